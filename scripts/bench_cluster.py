@@ -21,13 +21,13 @@ from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.runs import Assignment, Outcome, Result, Run
 from fleet.model.tasks import Task
+from fleet.observe.snapshot import observe
+from fleet.policy.decisions import Code
+from fleet.policy.plan import plan
 from fleet.store.store import Store
-from fleet.supervisor.admission import admit
 from fleet.supervisor.cluster.membership import Membership
-from fleet.supervisor.collect import record
-from fleet.supervisor.observe import observe
-from fleet.supervisor.planning.decisions import Code
-from fleet.supervisor.planning.plan import plan
+from fleet.supervisor.runs.admission import admit
+from fleet.supervisor.runs.collect import record
 
 NODES = 50
 REPOS = 10_000

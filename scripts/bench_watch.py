@@ -24,11 +24,11 @@ from fleet.model.config import Config, Sources
 from fleet.model.settings import Repo
 from fleet.model.units import HOUR
 from fleet.store.store import Store
+from fleet.supervisor.intake.watch import Watcher
 from fleet.trackers.api import Api
-from fleet.trackers.forge import Forge
-from fleet.trackers.forges import Forges
-from fleet.trackers.github import GitHub
-from fleet.trackers.watch import Watcher
+from fleet.trackers.connections import Forges
+from fleet.trackers.github.client import GitHub
+from fleet.trackers.protocols import Forge
 
 # By name, because the tests are neither installed nor typed.
 sys.path.insert(0, str(Path(__file__).parents[1]))

@@ -1,1 +1,1 @@
-"""One module per command: parse, call, print."""
+"""The command line: its entry point, shared options and output."""

@@ -31,7 +31,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            command: click.Command = getattr(import_module(f"fleet.cli.{cmd_name}"), cmd_name)
+            command: click.Command = getattr(import_module(f"fleet.cli.commands.{cmd_name}"), cmd_name)
             return command
         if not ctx.resilient_parsing and not cmd_name.startswith("-"):
             ctx.fail(f'No such command "{cmd_name}". {suggest(cmd_name, COMMANDS)}')

@@ -6,7 +6,7 @@ import textwrap
 
 from fleet.cli.output import say, say_styled
 from fleet.model.text import one_line
-from fleet.views.outline import CODE, Outline
+from fleet.reporting.formats.outline import CODE, Outline
 
 _WIDEST = 110
 _NO_BREAK = "\N{NO-BREAK SPACE}"

@@ -2,10 +2,10 @@
 
 from fleet.model.runs import Run
 from fleet.model.units import show_duration, show_size
+from fleet.policy.decisions import NEEDS_A_PERSON, Code, describe_hold
 from fleet.process.tree import Load
-from fleet.supervisor.planning.decisions import NEEDS_A_PERSON, Code, describe_hold
-from fleet.supervisor.reporting.status import RepoStatus, Status
-from fleet.views.wording import node_in_words
+from fleet.reporting.formats.wording import node_in_words
+from fleet.reporting.status import RepoStatus, Status
 
 HEADINGS = ["Repo", "Ready", "Blocked", "Claimed", "PRs", "State"]
 COLOURS: dict[str, str] = {

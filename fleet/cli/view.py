@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from fleet.cli.options import DEFAULT_FLEET_FILE, sources_from
-from fleet.model.config import Sources
+from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, FleetError, no_fleet_file
 from fleet.model.routing import Routing
+from fleet.model.settings import Repo
+from fleet.reporting.view import open_view
 from fleet.store.store import Store
-from fleet.views.view import open_view
 
 
 @contextmanager
@@ -40,3 +41,16 @@ def complete_names(ctx: click.Context, parameter: click.Parameter, typed: str) -
         if "TASK" in (parameter.metavar or ""):
             names += [task.name for task in view.store.tasks.open()]
     return [name for name in names if name.startswith(typed)]
+
+
+def safe_to_read(sources: Sources, config: Config) -> list[Repo]:
+    """Repos whose queue can be read with no write to a forge, or with a program that the user named just now."""
+    is_named = sources.overrides.queue_bin or sources.machine.queue_bin
+    return [repo for repo in config.watched() if is_named or not config.probe_for(repo)]
+
+
+def read_queues(store: Store, config: Config, repos: list[Repo]) -> None:
+    if repos:
+        from fleet.supervisor.intake.probing import read_now
+
+        read_now(store, config, repos, store.now)

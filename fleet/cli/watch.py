@@ -12,8 +12,8 @@ from rich.text import Text
 from fleet.cli.status_text import COLOURS, HEADINGS, cells_of, details, summary, warnings
 from fleet.model.errors import FleetError, explain
 from fleet.model.text import count, one_line
-from fleet.supervisor.planning.decisions import Code
-from fleet.supervisor.reporting.status import RepoStatus, Status
+from fleet.policy.decisions import Code
+from fleet.reporting.status import RepoStatus, Status
 
 _PLACE: dict[str, int] = {Code.RUNNING: 0, Code.IDLE: 2, Code.DISABLED: 3}
 

@@ -3,7 +3,8 @@
 import socket
 import sys
 
-from fleet.gui import dashboard, monitoring
+from fleet.gui.dashboard import monitoring
+from fleet.gui.dashboard import routes as dashboard
 from fleet.gui.guard import Guard
 from fleet.gui.server import Site
 from fleet.model import codec

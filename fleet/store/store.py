@@ -9,15 +9,15 @@ from fleet.model.config import Config
 from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
 from fleet.store.alerts import Alerts
-from fleet.store.chores import Chores
 from fleet.store.coverage import CoverageLog
 from fleet.store.database import Database, Sqlite
-from fleet.store.history import History
 from fleet.store.holds import Holds
+from fleet.store.job_claims import Chores
 from fleet.store.learning import Learning
 from fleet.store.migrate import migrate
 from fleet.store.nodes import Nodes
 from fleet.store.queues import Queues
+from fleet.store.retention import History
 from fleet.store.runs import Runs
 from fleet.store.tasks import Tasks
 from fleet.store.transfer import copy_rows

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fleet.model.errors import FleetError, UsageError
 from fleet.store.database import Database, Sqlite
-from fleet.store.history import History
 from fleet.store.holds import PER_NODE
 from fleet.store.migrate import MIGRATIONS, migrate
+from fleet.store.retention import History
 
 LEFT_BEHIND = (
     "{0} has history, and the shared database has none. "

@@ -14,22 +14,23 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Result, Run
 from fleet.model.settings import Profile
 from fleet.model.tasks import Task, TaskState
+from fleet.observe.runs import Standing, standing
+from fleet.policy.decisions import Code, Decision, Snapshot, chore
 from fleet.process.clock import Clock
 from fleet.process.stopfile import StopMode
 from fleet.store.store import Store
-from fleet.supervisor.collect import Standing, reclaim, record, standing
-from fleet.supervisor.consequences import count_interruption
-from fleet.supervisor.issue_status import Display
+from fleet.supervisor.control_state import Orders
+from fleet.supervisor.delivery.issue_status import Display
+from fleet.supervisor.delivery.publish import Publisher
+from fleet.supervisor.intake.polling import Poller
+from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.jobs import Job, Jobs
-from fleet.supervisor.litter import Litter, take_turn_to_clean
-from fleet.supervisor.orders import Orders
-from fleet.supervisor.planning.decisions import Code, Decision, Snapshot, chore
-from fleet.supervisor.polling import Poller
-from fleet.supervisor.probing import Prober
-from fleet.supervisor.publish import Publisher
-from fleet.supervisor.starting import Starter
-from fleet.supervisor.stopping import dismiss, ignores_stop, request_stop, settle
-from fleet.trackers.forges import Forges
+from fleet.supervisor.runs.collect import reclaim, record
+from fleet.supervisor.runs.consequences import count_interruption
+from fleet.supervisor.runs.garbage import Litter, take_turn_to_clean
+from fleet.supervisor.runs.starting import Starter
+from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, settle
+from fleet.trackers.connections import Forges
 from fleet.workspace.sync import AT_ONCE
 
 log = logging.getLogger(__name__)

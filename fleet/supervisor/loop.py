@@ -17,30 +17,30 @@ from anyio.abc import TaskGroup
 from fleet.model.errors import DatabaseDownError, FleetError, explain
 from fleet.model.holds import PUSH_FAILED
 from fleet.model.tasks import TaskState
+from fleet.observe.heartbeat import Heartbeat
+from fleet.observe.snapshot import observe
+from fleet.policy.decisions import Code, Decision, Snapshot
+from fleet.policy.plan import plan
 from fleet.process.clock import Clock
 from fleet.process.files import write_record
 from fleet.process.locks import is_held
 from fleet.process.stopfile import StopMode
 from fleet.process.suiteflag import forward_stop
+from fleet.reporting.concerns import Concern, concerns, node_concern
+from fleet.reporting.notifications.notifier import Notifier
+from fleet.reporting.status import node_problems
 from fleet.store.store import Store
 from fleet.supervisor import suite_lines
 from fleet.supervisor.actions import Actions
-from fleet.supervisor.alarm import Alarm
+from fleet.supervisor.announcements import Notices
 from fleet.supervisor.cluster.broadcasts import obey_broadcast
 from fleet.supervisor.cluster.membership import Membership, renewal_interval
-from fleet.supervisor.heartbeat import Heartbeat
+from fleet.supervisor.control_state import Orders
 from fleet.supervisor.jobs import Job, Jobs
-from fleet.supervisor.notices import Notices
-from fleet.supervisor.observe import observe
-from fleet.supervisor.orders import Orders
-from fleet.supervisor.planning.decisions import Code, Decision, Snapshot
-from fleet.supervisor.planning.plan import plan
-from fleet.supervisor.reporting.attention import Concern, concerns, node_concern
-from fleet.supervisor.reporting.chronicle import Chronicle
-from fleet.supervisor.reporting.notifier import Notifier
-from fleet.supervisor.reporting.status import node_problems
-from fleet.supervisor.stopping import request_stop
-from fleet.trackers.forges import Forges
+from fleet.supervisor.runs.stopping import request_stop
+from fleet.supervisor.uptime import Chronicle
+from fleet.supervisor.wakeup import Alarm
+from fleet.trackers.connections import Forges
 
 log = logging.getLogger(__name__)
 

@@ -13,19 +13,20 @@ from fleet.model.holds import PAUSED, Hold, Scope
 from fleet.model.runs import Result, Run
 from fleet.model.settings import Profile, TrackerKind
 from fleet.model.tasks import Task, TaskState
+from fleet.observe.heartbeat import Health, check_supervisor
+from fleet.observe.runs import Standing, standing
+from fleet.observe.snapshot import observe
+from fleet.policy.decisions import Code
+from fleet.policy.plan import plan
+from fleet.policy.transitions import afresh
 from fleet.process import doorbell
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
 from fleet.routing.doubt import numbered, open_question
 from fleet.store.store import Store
 from fleet.supervisor.cluster.membership import renew_leases, renewal_interval
-from fleet.supervisor.collect import Standing, record, standing
-from fleet.supervisor.escalation import afresh
-from fleet.supervisor.heartbeat import Health, check_supervisor
-from fleet.supervisor.observe import observe
-from fleet.supervisor.planning.decisions import Code
-from fleet.supervisor.planning.plan import plan
-from fleet.supervisor.stopping import dismiss, ignores_stop, request_stop, settle
+from fleet.supervisor.runs.collect import record
+from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, settle
 from fleet.trackers import local
 
 _POLL = 0.1
@@ -174,7 +175,7 @@ def _dismiss_idle_runs(store: Store, state: StateFolder, config: Config, repos: 
     """What a supervisor would do, for autospec-run workers that sleep through a graceful stop."""
     if not repos:
         return
-    from fleet.supervisor.probing import read_now
+    from fleet.supervisor.intake.probing import read_now
 
     read_now(store, config, [repo for repo in config.watched(repos) if repo.name in repos], store.now)
     for decision in plan(observe(store, state, config, store.now(), is_stopping=True), store.now()):

@@ -12,10 +12,10 @@ from fleet.model.config import Sources
 from fleet.process import doorbell
 from fleet.process.locks import Lock
 from fleet.store.store import Store
+from fleet.supervisor.control_state import SIGNALS, Orders
+from fleet.supervisor.logs import start_logging, start_suite_lines
 from fleet.supervisor.loop import Mode, Supervisor
-from fleet.supervisor.orders import SIGNALS, Orders
-from fleet.supervisor.own_log import start_logging, start_suite_lines
-from fleet.trackers.forges import Forges
+from fleet.trackers.connections import Forges
 
 
 def serve(

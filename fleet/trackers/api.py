@@ -10,7 +10,7 @@ from fleet.model.secrets import Redactor
 from fleet.model.text import one_line
 from fleet.model.units import DAY, HOUR, MINUTE, back_off, show_time
 from fleet.process.clock import Clock
-from fleet.trackers.forge import TrackerError, Trouble
+from fleet.trackers.protocols import TrackerError, Trouble
 
 MOST_PAGES = 400
 _TROUBLES = {401: Trouble.NO_LOGIN, 403: Trouble.FORBIDDEN, 404: Trouble.NOT_FOUND, 410: Trouble.NOT_FOUND}

@@ -8,7 +8,7 @@ from fleet.model.settings import as_written
 from fleet.model.tasks import Task
 from fleet.model.text import one_line, printable
 from fleet.routing.prompt import fenced
-from fleet.trackers.forge import Proposal
+from fleet.trackers.protocols import Proposal
 
 _JOINER = "\N{WORD JOINER}"
 _LONGEST_LIST = 30

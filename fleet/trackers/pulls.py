@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fleet.model.tasks import Task, TaskState
 from fleet.store.store import Store
-from fleet.trackers.forge import Pull, PullState
+from fleet.trackers.protocols import Pull, PullState
 
 
 def is_news(task: Task, pull: Pull | None) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from fleet.model.tasks import Gate
-from fleet.trackers.forge import Issue
+from fleet.trackers.protocols import Issue
 from fleet.trackers.showing import CLAIM_LABEL
 
 BLOCKING_LABELS = (

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from fleet.model.settings import TrackerKind
 from fleet.process.capture import capture
-from fleet.trackers.forge import TrackerError, Trouble
+from fleet.trackers.protocols import TrackerError, Trouble
 
 _GH_PATIENCE = 15.0
 

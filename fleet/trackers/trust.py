@@ -10,7 +10,7 @@ from collections.abc import Set
 
 from fleet.model.frozen import frozen
 from fleet.model.routing import Brief
-from fleet.trackers.forge import History, Issue
+from fleet.trackers.protocols import History, Issue
 from fleet.trackers.showing import MARKER
 
 _APPROVE = re.compile(r"(?i)\s*/approve[ \t]*(\r?\n|\Z)")

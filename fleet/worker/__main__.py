@@ -6,6 +6,6 @@ from fleet.worker.lean import defer_seldom_used_modules
 
 if __name__ == "__main__":
     defer_seldom_used_modules()
-    from fleet.worker.life import live
+    from fleet.worker.main import live
 
     live(*sys.argv[1:])

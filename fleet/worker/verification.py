@@ -4,6 +4,8 @@ import os
 import time
 from dataclasses import replace
 
+from fleet.evidence import base_checks as bases
+from fleet.evidence.review import Review, review
 from fleet.model.errors import FleetError, explain
 from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import RunFolder
@@ -11,9 +13,7 @@ from fleet.model.routes import Kind
 from fleet.model.runs import Assignment, Lack, Outcome, Result, Step, Usage
 from fleet.model.settings import Command, as_written
 from fleet.model.text import one_line
-from fleet.worker import bases
 from fleet.worker.commands import Commands, End, Exit
-from fleet.worker.review import Review, review
 from fleet.workspace.changes import Change
 from fleet.workspace.worktree import Worktree
 

@@ -10,7 +10,7 @@ import pytest
 from fleet.cli.main import COMMANDS
 from fleet.model.folders import RunFolder
 from fleet.process.locks import Lock
-from fleet.supervisor.reporting.runlog import RunLog
+from fleet.reporting.runlog import RunLog
 from tests.support.terminal import on_terminal
 from tests.support.waiting import until
 

@@ -6,7 +6,7 @@ import signal
 from dataclasses import replace
 
 from fleet.model.folders import RunFolder
-from fleet.worker.salvage import end_processes
+from fleet.worker.recovery import end_processes
 from tests.cluster.nodes import GATED, Cluster, await_log, finish, kill
 from tests.cluster.relay import relay_to
 from tests.support.fleet import SCRIPTED_AGENT

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import pytest
 
-from fleet.gui.dashboard_pages import overview_page, run_page
-from fleet.gui.monitoring import _Metrics
-from fleet.host.doctor_service import check_lease
-from fleet.host.doctor_shared import _clock, check_shared
-from fleet.host.findings import Level
-from fleet.host.service import Service, ServiceKind
-from fleet.host.service_needs import left_behind
+from fleet.gui.dashboard.monitoring import _Metrics
+from fleet.gui.dashboard.pages import overview_page, run_page
+from fleet.host.doctor.cluster import _clock, check_shared
+from fleet.host.doctor.findings import Level
+from fleet.host.doctor.service import check_lease
+from fleet.host.service.definition import Service, ServiceKind
+from fleet.host.service.needs import left_behind
 from fleet.model.config import Sources
 from fleet.model.folders import StateFolder
 from fleet.model.nodes import Node
 from fleet.model.runs import Outcome, Result, Run
 from fleet.model.tasks import TaskState
+from fleet.reporting.view import open_view
 from fleet.store.store import Store
-from fleet.views.view import open_view
 from tests.support.builders import a_config, a_repo
 from tests.support.postgres import query
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from fleet.gui.dashboard_charts import slots_of
-from fleet.gui.dashboard_log import log_chunk
+from fleet.gui.dashboard.charts import slots_of
+from fleet.gui.dashboard.log import log_chunk
 from fleet.model.errors import UsageError
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Run

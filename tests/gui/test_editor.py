@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from fleet.gui import editor_file
-from fleet.gui.editor_file import RefusedError, describe, save
+from fleet.gui.editor import file as editor_file
+from fleet.gui.editor.file import RefusedError, describe, save
 from fleet.model.config import Sources
 from fleet.process.locks import Lock
 from tests.support.github import github_hub

@@ -5,8 +5,8 @@ import os
 import anyio
 import pytest
 
-from fleet.gui.editor_file import RefusedError
-from fleet.gui.editor_repos import list_repos
+from fleet.gui.editor.file import RefusedError
+from fleet.gui.editor.repos import list_repos
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fleet.gui import dashboard, editor
+from fleet.gui.dashboard import routes as dashboard
+from fleet.gui.editor import routes as editor
 from fleet.model.config import Sources
 from tests.support.waiting import until
 

@@ -6,15 +6,15 @@ import time
 import psutil
 import pytest
 
-from fleet.host.doctor_service import check_services
-from fleet.host.doctor_state import check_database, check_folder
-from fleet.host.findings import Level, fail, lines_of, ok, worst_first
-from fleet.host.installed import Service, ServiceKind
+from fleet.host.doctor.findings import Level, fail, lines_of, ok, worst_first
+from fleet.host.doctor.service import check_services
+from fleet.host.doctor.state import check_database, check_folder
+from fleet.host.service.installed import Service, ServiceKind
 from fleet.model.config import Sources
 from fleet.model.folders import StateFolder
+from fleet.observe.heartbeat import Heartbeat
 from fleet.process.files import write_record
 from fleet.store.store import Store
-from fleet.supervisor.heartbeat import Heartbeat
 from tests.support import agents
 from tests.support.model_server import Say, Shell, model_server
 from tests.support.waiting import until

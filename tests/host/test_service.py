@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from fleet.cli.options import sources_from
-from fleet.host.env_file import read_env_file
-from fleet.host.installed import installed_services
+from fleet.host.service.env_file import read_env_file
+from fleet.host.service.installed import installed_services
 from fleet.model.errors import ConfigError
 from tests.support.fleet import SCRIPTED_AGENT, Fleet
 from tests.support.managers import stand_in, stand_in_managers

@@ -9,7 +9,7 @@ import socket
 import pytest
 
 from fleet.host.skill import sealed, skill_text
-from fleet.host.suite import MAX_BYTES, URL_VARIABLE
+from fleet.host.suite_installer import MAX_BYTES, URL_VARIABLE
 from tests.support.servers import QuietHandler, serving
 from tests.support.waiting import is_alive, until
 

@@ -20,14 +20,14 @@ from fleet.model.settings import HarnessKind
 from fleet.model.spending import Account
 from fleet.model.tasks import TaskState
 from fleet.model.units import DAY, HOUR
+from fleet.observe.snapshot import observe
+from fleet.policy.decisions import Code
+from fleet.policy.plan import plan
 from fleet.process.files import write_record
 from fleet.store.store import Store
 from fleet.supervisor import requests
-from fleet.supervisor.admission import admit
-from fleet.supervisor.collect import record
-from fleet.supervisor.observe import observe
-from fleet.supervisor.planning.decisions import Code
-from fleet.supervisor.planning.plan import plan
+from fleet.supervisor.runs.admission import admit
+from fleet.supervisor.runs.collect import record
 from tests.support.builders import a_config, a_profile, a_repo
 
 ACCOUNTS = {

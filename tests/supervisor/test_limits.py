@@ -11,8 +11,8 @@ from fleet.model.runs import Amount, Outcome, Result, Run, Usage
 from fleet.model.spending import Account, Entry, counted
 from fleet.model.tasks import Task
 from fleet.model.units import DAY, HOUR
-from fleet.supervisor.planning.decisions import Code, Snapshot
-from fleet.supervisor.planning.plan import plan
+from fleet.policy.decisions import Code, Snapshot
+from fleet.policy.plan import plan
 from tests.support.builders import a_config, a_profile, a_repo
 
 NOW = 100 * DAY

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from fleet.supervisor.own_log import MAX_BYTES
+from fleet.supervisor.logs import MAX_BYTES
 from tests.support.fleet import SCRIPTED_AGENT
 from tests.support.servers import silent_server
 from tests.support.waiting import until

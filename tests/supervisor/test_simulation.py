@@ -1,7 +1,7 @@
 import pytest
 
-from fleet.supervisor import consequences
-from fleet.supervisor.planning.budgets import Books
+from fleet.policy.budgets import Books
+from fleet.supervisor.runs import consequences
 from tests.supervisor.simulation import Simulation
 
 

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from fleet.model.folders import StateFolder
+from fleet.observe.heartbeat import check_supervisor
 from fleet.process.locks import is_held
-from fleet.supervisor.heartbeat import check_supervisor
 from fleet.workspace.gitcall import GitError, git
 from tests.support.fleet import Fleet
 from tests.support.waiting import is_alive, missing, until

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from fleet.model.folders import RunFolder
-from fleet.worker.salvage import end_processes
+from fleet.worker.recovery import end_processes
 from tests.support.waiting import until
 from tests.support.warm import run_warm
 

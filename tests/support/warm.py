@@ -40,7 +40,12 @@ def _server():
 
 
 def _serve():
-    for module in ("cli.main", "cli.status", "cli.runs", "cli.task", "config.load", "routing.policy"):
+    for module in (
+        "cli.main",
+        *(f"cli.commands.{name}" for name in ("status", "runs", "task")),
+        "config.load",
+        "routing.policy",
+    ):
         import_module(f"fleet.{module}")
     for line in sys.stdin:
         if (pid := os.fork()) == 0:

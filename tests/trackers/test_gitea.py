@@ -11,8 +11,8 @@ import httpx2
 import pytest
 
 from fleet.trackers.api import Api
-from fleet.trackers.forge import Forge, Glance, Listing, Proposal, PullState, TrackerError, Trouble
-from fleet.trackers.gitea import Gitea
+from fleet.trackers.gitea.client import Gitea
+from fleet.trackers.protocols import Forge, Glance, Listing, Proposal, PullState, TrackerError, Trouble
 from tests.support.gitea import Repo, gitea_hub
 
 QUEUE = ["auto-implement"]

@@ -9,8 +9,8 @@ import httpx2
 import pytest
 
 from fleet.trackers.api import Api
-from fleet.trackers.forge import Act, Glance, Proposal, PullState, TrackerError, Trouble
-from fleet.trackers.github import GitHub
+from fleet.trackers.github.client import GitHub
+from fleet.trackers.protocols import Act, Glance, Proposal, PullState, TrackerError, Trouble
 from tests.support.github import SimulatedClock, github_hub
 from tests.support.github_rest import Reply, refusal
 from tests.support.servers import QuietHandler, serving

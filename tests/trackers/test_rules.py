@@ -9,9 +9,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet.model.fit import misfit
-from fleet.trackers import github_answers, rules, trust
-from fleet.trackers.forge import Act, History, Issue
+from fleet.trackers import rules, trust
+from fleet.trackers.github import responses as github_answers
 from fleet.trackers.proposal import inert
+from fleet.trackers.protocols import Act, History, Issue
 from tests.support.builders import a_profile
 
 ISSUE = Issue(7, "Title", "Body", ("queue",), "outsider")

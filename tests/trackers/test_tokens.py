@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from fleet.model.settings import TrackerKind
-from fleet.trackers.forge import TrackerError
+from fleet.trackers.protocols import TrackerError
 from fleet.trackers.tokens import find_token
 from tests.support.waiting import missing
 

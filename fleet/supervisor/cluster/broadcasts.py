@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from fleet.model.folders import StateFolder
+from fleet.observe.snapshot import peers
 from fleet.process.files import write_atomically
 from fleet.process.stopfile import StopMode, read_stop, stop_text
 from fleet.store.store import Store
 from fleet.supervisor import requests
-from fleet.supervisor.observe import peers
 
 
 def broadcast(store: Store, state: StateFolder, mode: StopMode | None) -> None:

@@ -10,12 +10,12 @@ from fleet.model.errors import FleetError, UsageError
 from fleet.model.folders import StateFolder
 from fleet.model.nodes import Node
 from fleet.model.units import show_duration
+from fleet.observe.heartbeat import MISSED_TICKS
 from fleet.process.clock import uptime
 from fleet.process.files import write_atomically
 from fleet.process.lease import copy_lease
 from fleet.process.stopfile import read_stop
 from fleet.store.store import Store
-from fleet.supervisor.heartbeat import MISSED_TICKS
 
 _RENEWALS_IN_A_LEASE = 8
 

@@ -1,0 +1,60 @@
+"""`gc`"""
+
+from dataclasses import asdict
+
+import click
+
+from fleet.cli.options import config_options, json_option
+from fleet.cli.output import say, say_json, say_table
+from fleet.host.disk_space import RepoSpace, Unpushed, discard, survey
+from fleet.model.config import Sources
+from fleet.model.text import count
+from fleet.model.units import show_size
+from fleet.process.files import free_space
+from fleet.reporting.view import open_view
+from fleet.supervisor.runs.garbage import Litter
+
+_SIZES = ("checkout", "worktrees", "logs", "reclaimable")
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
+@click.option("--delete-unpushed", is_flag=True, help="Also delete, for good, unpushed work that no task is using.")
+@json_option
+@config_options
+def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) -> None:
+    """Show the space per repo, and delete finished worktrees, old logs and old history.
+
+    Unpushed work is listed and kept. Checkouts are never deleted.
+    """
+    with open_view(sources, write=not dry_run) as view:
+        litter, cutoff = Litter(view.store, view.state, view.config), view.store.now() - view.config.keep_history
+        spaces, old_runs = survey(view.store, view.config, litter), view.store.history.old_runs(cutoff)
+        unpushed = [work for space in spaces.values() for work in space.unpushed]
+        doomed = [work for work in unpushed if delete_unpushed and not work.is_in_use]
+        if not dry_run:
+            litter.sweep()
+            view.store.history.forget(cutoff)
+            for work in doomed:
+                discard(view.store, view.state, work)
+    reclaimed, free = sum(space.reclaimable for space in spaces.values()), free_space(view.state.path)
+    if as_json:
+        repos = [_repo_json(name, space, doomed) for name, space in spaces.items()]
+        say_json(dry_run=dry_run, repos=repos, reclaimed_bytes=reclaimed, forgotten_runs=old_runs, free_bytes=free)
+        return
+    rows = [[name, *(show_size(getattr(space, size)) for size in _SIZES)] for name, space in spaces.items()]
+    say_table(["Repo", *map(str.capitalize, _SIZES)], [list(row) for row in rows])
+    fate = "would be deleted" if dry_run else "deleted"
+    say(*(f"unpushed, {fate if work in doomed else 'kept'}: {_describe(work)}" for work in unpushed))
+    done = "Would reclaim {} and forget {}" if dry_run else "Reclaimed {} and forgot {}"
+    say(f"{done.format(show_size(reclaimed), count(old_runs, 'old run'))}. {show_size(free)} is free.")
+
+
+def _describe(work: Unpushed) -> str:
+    place = f"{work.ref} in {work.path}" if work.ref else f"the worktree {work.path}"
+    return f"{work.task or f'run {work.run}'}: {place}{', still in use' * work.is_in_use}"
+
+
+def _repo_json(name: str, space: RepoSpace, doomed: list[Unpushed]) -> dict[str, object]:
+    sizes = {f"{size}_bytes": getattr(space, size) for size in _SIZES}
+    return {"repo": name, **sizes, "unpushed": [asdict(work) | {"deleted": work in doomed} for work in space.unpushed]}

@@ -1,0 +1,59 @@
+"""`gui`"""
+
+import os
+import shutil
+import threading
+import time
+from contextlib import suppress
+
+import click
+
+from fleet.cli.browser import browser_options, invite, smoke_test
+from fleet.cli.options import config_options
+from fleet.cli.output import say
+from fleet.model.config import Sources
+from fleet.model.errors import FleetError, UsageError
+from fleet.model.units import parse_duration, show_duration
+
+_NAME = "fleet-gui"
+_IDLE_VARIABLE = "AUTOSPEC_GUI_IDLE_SECS"
+
+
+@click.command()
+@browser_options
+@config_options
+def gui(sources: Sources, no_browser: bool, print_url: bool, once: bool) -> None:
+    """Choose repos and settings in a browser.
+
+    It exits after a save, or when it has been idle for AUTOSPEC_GUI_IDLE_SECS (900).
+    """
+    if not shutil.which("gh"):
+        remedy = "Install the GitHub CLI, or edit the fleet file by hand."
+        raise FleetError(f"code_health:fleet_gui_missing_gh: `gh` lists your repos, and is not on PATH. {remedy}")
+    patience = _patience()
+
+    from fleet.gui.editor.routes import routes
+    from fleet.gui.guard import Guard
+    from fleet.gui.listener import listen_anywhere
+    from fleet.gui.server import Site
+
+    saved = threading.Event()
+    site = Site(routes(sources, saved.set), listen_anywhere(), Guard())
+    with site.serving(), suppress(KeyboardInterrupt):
+        invite(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
+        if once:
+            raise SystemExit(smoke_test(site, _NAME, ("/api/repos", "/api/config")))
+        while not saved.wait(min(patience - site.idle_for, 60)):
+            if site.idle_for >= patience:
+                say(f"{_NAME}: idle_timeout: no request for {show_duration(patience)}; nothing was saved.")
+                return
+        say(f"{_NAME}: saved {sources.fleet_file}.")
+        time.sleep(1)  # A script may read back what it saved.
+
+
+def _patience() -> float:
+    text = os.environ.get(_IDLE_VARIABLE) or "900"
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise UsageError(f'{_IDLE_VARIABLE}: "{text}" {error}') from None

@@ -1,0 +1,148 @@
+"""`init`"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from fleet.cli.commands.check import warnings_about
+from fleet.cli.commands.sync import sync_and_report
+from fleet.cli.options import FOLDER, config_options, here, json_option, parse_urls
+from fleet.cli.output import say, say_json, warn
+from fleet.harness.discovery import find_suite_skill
+from fleet.model.address import Address
+from fleet.model.config import Config, Sources
+from fleet.model.errors import UsageError
+from fleet.model.settings import AGENT_HARNESSES, HarnessKind, TrackerKind, WorkerKind
+from fleet.model.text import decode
+from fleet.workspace.suggest import suggest_verify
+
+# Only keys that the suite's schema knows, so that its scripts can read the file too.
+_FOR_THE_SUITE = """\
+# `autospec-fleet check` validates this file.
+version: 1
+workspace: .autospec-fleet/repos
+parallel_repos: 2
+"""
+_DAILY_USD = 10
+_BUILTIN = f"""\
+# Give each repo a `verify` command, such as `verify: npm test`. Only work that passes it is pushed.
+# To choose the agent, define a profile such as:
+#
+#   model_profiles:
+#     sonnet: {{harness: claude, model: sonnet}}
+#
+{_FOR_THE_SUITE}worker: builtin
+
+# The most to spend in any 24 hours. For a subscription, it is what the same use would cost by API.
+accounts:
+  claude: {{daily_usd: {_DAILY_USD}}}
+  codex: {{daily_usd: {_DAILY_USD}}}
+  opencode: {{daily_usd: {_DAILY_USD}}}
+
+"""
+
+
+@click.command()
+@click.argument("urls", metavar="URL...", nargs=-1)
+@click.option("--from", "listing", type=click.File("rb"), help="A file with a repo on each line; - is stdin.")
+@click.option("--workspace", type=FOLDER, help="Where the checkouts live.")
+@click.option("--dry-run", is_flag=True, help="Show what would be cloned, and change nothing.")
+@json_option
+@config_options
+def init(
+    sources: Sources,
+    urls: tuple[str, ...],
+    listing: BinaryIO | None,
+    workspace: Path | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Write the fleet file, or add repos to it, and clone them.
+
+    A URL can be `owner/name`, for a repo on github.com.
+    """
+    from fleet.config.edit import Draft
+    from fleet.config.load import load
+
+    urls = (*urls, *(_lines_of(listing) if listing else ()))
+    if not urls:
+        raise UsageError("no repo was given. Name at least one URL, or a file of them with --from.")
+    wanted = _by_name(parse_urls(tuple(map(_expand, urls))))
+    is_new = not sources.fleet_file.exists()
+    suite = next((harness for harness in AGENT_HARNESSES if find_suite_skill(harness, os.environ)), None)
+    draft = Draft(sources.fleet_file, _FOR_THE_SUITE if suite else _BUILTIN)
+    before = load(sources, {sources.fleet_file: draft.document()}, needs_repos=False)
+    if before.control:
+        raise UsageError(f"the repos come from the control repo {before.control.url}. Add them there.")
+    listed = {name.casefold(): repo.url for name, repo in before.repos.items()}
+    for name, address in wanted.items():
+        if name not in listed:
+            draft.add_repo(address.url)
+        elif listed[name] != address.url:
+            warn(f"{address.name} is already listed, as {listed[name]}. Edit the fleet file to change its URL.")
+    if workspace:
+        as_typed = sources.fleet_file.parent == Path.cwd()
+        draft.set("workspace", str(workspace if as_typed else here(workspace)))
+    config = load(sources, {sources.fleet_file: draft.document()})
+    repos = [repo for repo in config.repos.values() if repo.name.casefold() in wanted and repo.enabled]
+
+    if dry_run and as_json:
+        say_json(repos=[{"repo": r.name, "path": r.checkout, "state": "planned", "detail": None} for r in repos])
+    elif dry_run:
+        say(*(f"fleet: plan clone {repo.name} -> {repo.checkout}" for repo in repos))
+    else:
+        if config != before:
+            draft.save()
+            warn(f"Wrote {sources.fleet_file}.", *(_choices(config, suite) if is_new else ()))
+        succeeded = sync_and_report(sources, config, repos, as_json=as_json)
+        warn(*(f"next: {warning}" for warning in warnings_about(config)))
+        if any(repo.tracker is TrackerKind.LOCAL and repo.url.startswith("http") for repo in repos):
+            warn("next: tasks come from `task add`. For a forge's issues, set `tracker: gitea` or `tracker: github`.")
+        for repo in repos:
+            if repo.worker is WorkerKind.BUILTIN and not repo.verify and (command := suggest_verify(repo.checkout)):
+                warn(f"next: {repo.name}: add `verify: {command}` to its entry, if that is how it is tested.")
+        raise SystemExit(0 if succeeded else 1)
+
+
+def _lines_of(file: BinaryIO) -> list[str]:
+    """Without comments, list marks, or the further columns of `gh repo list`."""
+    try:
+        lines = decode(file.read()).splitlines()
+    except ValueError:
+        raise UsageError(f"{file.name}: is not a text file. Save it as UTF-8, with a repo on each line.") from None
+    firsts = (re.split(r"\t|\s+#|^\s*#", line)[0].strip().removeprefix("- ").strip(" ,\"'") for line in lines)
+    return list(filter(None, firsts))
+
+
+def _expand(url: str) -> str:
+    is_short = re.fullmatch(r"\w[\w-]*/[\w.-]+", url, re.ASCII) and not Path(url).exists()
+    return f"https://github.com/{url.removesuffix('.git')}.git" if is_short else url
+
+
+def _choices(config: Config, suite: HarnessKind | None) -> Iterator[str]:
+    if suite:
+        yield f"The worker is autospec-run, because {suite} has the suite's skill."
+        if any(repo.tracker is not TrackerKind.GITHUB for repo in config.repos.values()):
+            yield "It works only on GitHub issues. For a repo elsewhere, set `worker: builtin`."
+    else:
+        yield "The worker is builtin, because the autospec suite is not installed."
+    profile = config.profiles.get(next(iter(config.repos.values())).profile or "")
+    if profile:
+        who_pays = "costs nothing" if profile.is_free else f"uses your {profile.account} account"
+        yield f"The profile is {profile.name}, which runs {profile.harness} and {who_pays}."
+    if not suite:
+        yield f"Claude Code, Codex and OpenCode may each spend ${_DAILY_USD} a day. To change that, edit `accounts`."
+
+
+def _by_name(addresses: list[Address]) -> dict[str, Address]:
+    """One repo in two spellings counts once. Two repos with one name are an error."""
+    found: dict[str, Address] = {}
+    for address in addresses:
+        first = found.setdefault(address.name.casefold(), address)
+        if first.host != address.host or (first.host is None and first.url != address.url):
+            raise UsageError(f"{first.url} and {address.url} would both be {first.name}. Keep one of the two.")
+    return found

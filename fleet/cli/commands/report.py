@@ -1,0 +1,74 @@
+"""`report`"""
+
+import os
+
+import click
+
+from fleet.cli.options import config_options, json_option
+from fleet.cli.outline import say_outline
+from fleet.cli.output import say, say_json, warn
+from fleet.model.config import Config, Sources
+from fleet.model.errors import FleetError, UsageError
+from fleet.model.text import count
+from fleet.model.units import parse_duration
+from fleet.reporting.formats.outline import as_markdown
+from fleet.reporting.formats.report_json import report_json
+from fleet.reporting.formats.report_outline import digest_of, outline_of
+from fleet.reporting.notifications import sender as courier
+from fleet.reporting.report import Group, Report, build_report
+from fleet.reporting.view import open_view
+
+
+def _period(_: click.Context, __: click.Parameter, text: str) -> float:
+    try:
+        seconds = parse_duration(text)
+    except ValueError:
+        seconds = 0
+    if not seconds:
+        raise click.BadParameter(f'"{text}" is not a length of time. Write it like 90m, 12h or 7d.')
+    return seconds
+
+
+@click.command()
+@click.option(
+    "--since", "period", metavar="DURATION", default="12h", show_default=True, callback=_period, help="How far back."
+)
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@click.option("--notify", is_flag=True, help="Also send a summary to the URLs in the node file's notify_env.")
+@json_option
+@config_options
+def report(sources: Sources, period: float, markdown: bool, notify: bool, as_json: bool) -> None:
+    """Account for the night: tasks, evidence, spending and gaps."""
+    if markdown and as_json:
+        raise UsageError("--markdown and --json each say what to print. Choose one.")
+    with open_view(sources) as view:
+        urls = _urls(view.config, sources) if notify else None
+        status = view.status()
+        account = build_report(view.store, status, max(status.now - period, 0))
+    if as_json:
+        say_json(**report_json(account))
+    elif markdown:
+        say(*as_markdown(outline_of(account)))
+    else:
+        say_outline(outline_of(account))
+    if urls:
+        _send(urls, account, status.config.node_id)
+
+
+def _urls(config: Config, sources: Sources) -> str:
+    if not config.notify_env:
+        raise UsageError(f"--notify: {sources.node_file} has no notify_env. Set it to a variable with Apprise URLs.")
+    urls = os.environ.get(config.notify_env, "")
+    if obstacle := courier.obstacle(config.notify_env, urls):
+        raise UsageError(f"--notify: {obstacle}")
+    return urls
+
+
+def _send(urls: str, account: Report, node: str) -> None:
+    is_warning = bool(account.concerns or account.of(Group.NEEDS_YOU))
+    title = f"autospec-fleet on {node}: {outline_of(account).title}"
+    receipt = courier.send(urls, courier.Letter(title, tuple(digest_of(account)), is_warning))
+    if receipt.delivered:
+        warn(f"Sent to {count(receipt.delivered, 'service')}.")
+    if receipt.error:
+        raise FleetError(f"--notify: {receipt.error}")

@@ -1,0 +1,137 @@
+"""`run`"""
+
+import os
+import re
+import time
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from fleet.cli.commands.dry_run import show_decisions
+from fleet.cli.options import FILE, FOLDER, config_options, here, json_option, parse_urls, queue_bin_option
+from fleet.cli.output import say, warn
+from fleet.config import snapshot
+from fleet.host.service.env_file import read_env_file
+from fleet.model.config import Config, Overrides, Sources
+from fleet.model.errors import UsageError
+from fleet.observe.heartbeat import Health, check_supervisor
+from fleet.store.store import Store
+from fleet.supervisor import requests
+
+
+def _load_env_file(_: click.Context, __: click.Parameter, path: Path | None) -> None:
+    if path:
+        os.environ.update(read_env_file(here(path)))
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="One pass, for cron: collect, publish, launch. Workers carry on.")
+@click.option("--drain", is_flag=True, help="Exit when nothing runs or can start; 1 if a task was parked.")
+@click.option("--stay", is_flag=True, help="Idle under a stop instead of exiting, until `resume`.")
+@click.option(
+    "--http",
+    "port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve the dashboard, /healthz and /metrics on 127.0.0.1. Implies --stay.",
+)
+@click.option("--dry-run", is_flag=True, help="Print the decisions and change nothing.")
+@click.option("--resume", is_flag=True, help="Lift a stop first.")
+@click.option("--profile", metavar="NAME", help="Use this profile for every repo.")
+@click.option("--parallel", type=click.IntRange(min=1), metavar="N", help="Lower the number of runs at once.")
+@click.option("--repo", "urls", metavar="URL", multiple=True, help="Work on this repo only, listed or not. Repeatable.")
+@click.option("--workspace", type=FOLDER, help="Keep the checkouts here.")
+@queue_bin_option
+@click.option("--worker-id-prefix", metavar="ID", help="Replaces `fleet` in the worker ids given to /autospec-run.")
+@click.option(
+    "--env-file",
+    type=FILE,
+    callback=_load_env_file,
+    is_eager=True,  # The other options look at PATH.
+    expose_value=False,
+    help="Take variables from this file of NAME=value lines, if it exists.",
+)
+@click.option("--quiet", is_flag=True, help="Do not repeat that the fleet is stopped, or has a supervisor already.")
+@click.option(
+    "--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True, help="Of the log."
+)
+@json_option
+@config_options
+def run(
+    sources: Sources,
+    once: bool,
+    drain: bool,
+    stay: bool,
+    port: int | None,
+    dry_run: bool,
+    resume: bool,
+    profile: str | None,
+    parallel: int | None,
+    urls: tuple[str, ...],
+    workspace: Path | None,
+    queue_bin: str | None,
+    worker_id_prefix: str | None,
+    quiet: bool,
+    log_format: str,
+    as_json: bool,
+) -> None:
+    """Supervise the fleet, in the foreground.
+
+    \b
+    SIGINT, SIGTERM  let the live runs finish, then exit; a second one ends them
+    SIGHUP           reload the config
+    SIGUSR2          exit now, and leave the workers to the next supervisor
+    """
+    stay = stay or port is not None
+    if once + drain + stay > 1:
+        raise UsageError("--once, --drain and --stay (or --http) each say when to exit. Choose one.")
+    if as_json and not dry_run:
+        raise UsageError("--json goes with --dry-run. For a log in JSON, use --log-format json.")
+    if worker_id_prefix is not None and not re.fullmatch(r"\w[\w.:-]*", worker_id_prefix, re.ASCII):
+        raise UsageError(f'--worker-id-prefix: "{worker_id_prefix}" is not a name. Use letters, digits and . _ : -.')
+    repos = tuple(address.url for address in parse_urls(urls))
+    sources = replace(
+        sources,
+        overrides=Overrides(profile, parallel, workspace and here(workspace), repos, queue_bin, worker_id_prefix),
+    )
+    if dry_run:
+        show_decisions(sources, resume=resume, as_json=as_json)
+        return
+
+    from fleet.gui.sidecar import sidecar
+    from fleet.supervisor.loop import Mode
+    from fleet.supervisor.serve import serve
+
+    keeps_last_good = _must_carry_on(sources, unattended=once or stay)
+    loaded = snapshot.current(sources) if keeps_last_good else snapshot.valid(sources)
+    if resume:
+        requests.resume(sources.state)
+    mode = Mode.ONCE if once else Mode.DRAIN if drain else Mode.STAY if stay else Mode.DAEMON
+    companion = nullcontext() if port is None else sidecar(sources, port, click.echo)
+    code = serve(sources, loaded, mode, companion, json_logs=log_format == "json", quiet=quiet)
+    raise SystemExit(_defer_to_the_first(sources, loaded.config, quiet=quiet) if code is None else code)
+
+
+def _must_carry_on(sources: Sources, *, unattended: bool) -> bool:
+    """A typo must not stall cron or a service, nor strand live runs. A person at a prompt is better told at once."""
+    state = sources.state
+    if unattended or not state.heartbeat.exists():
+        return state.heartbeat.exists()
+    with Store.of(state, snapshot.current(sources).config, create=False) as store:
+        return bool(store.runs.here())
+
+
+def _defer_to_the_first(sources: Sources, config: Config, *, quiet: bool) -> int:
+    from fleet.reporting.notifications.notifier import Notifier
+
+    checkup = check_supervisor(sources.state)
+    if checkup.health is Health.UNHEALTHY:
+        warn(f"Another supervisor is in the way, and unhealthy: {checkup.complaint}")
+        Notifier(sources.state).found_unhealthy(config, checkup, time.time())
+        return 1
+    pid = f" (pid {checkup.present.pid})" if checkup.present else ""
+    if not quiet:
+        say(f"A supervisor is already running{pid}; this one has nothing to add.")
+    return 0

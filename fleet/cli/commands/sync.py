@@ -1,0 +1,105 @@
+"""`sync`"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from fleet.cli.options import config_options, json_option, parse_urls
+from fleet.cli.output import say, say_json, warn
+from fleet.config import snapshot
+from fleet.model.config import Config, Sources
+from fleet.model.errors import ConfigError
+from fleet.model.settings import Repo
+from fleet.model.sync import FAILED, Synced
+from fleet.process import doorbell
+from fleet.store.store import Store
+
+
+@click.command()
+@click.option("--config-repo", metavar="URL", help="Take the fleet file from this control repo from now on.")
+@json_option
+@config_options
+def sync(sources: Sources, config_repo: str | None, as_json: bool) -> None:
+    """Update the control repo, if there is one, then every enabled checkout.
+
+    A checkout with local changes or commits of its own is reported and left alone.
+    """
+    problem = _update_control_repo(sources, config_repo) if config_repo or _may_have_control_repo(sources) else None
+    if problem:
+        warn(*problem.splitlines(), "The last good config stays in force.")
+    config = snapshot.valid(sources).config
+    repos = [repo for repo in config.repos.values() if repo.enabled]
+    succeeded = sync_and_report(sources, config, repos, as_json=as_json)
+    raise SystemExit(0 if succeeded and not problem else 1)
+
+
+def _may_have_control_repo(sources: Sources) -> bool:
+    """Told by the snapshot, which spares most syncs the parser."""
+    try:
+        return snapshot.valid(sources).config.control is not None
+    except ConfigError:
+        return True
+
+
+def _update_control_repo(sources: Sources, url: str | None) -> str | None:
+    """What is wrong with the control repo, if the config from before can stand in for it."""
+    import anyio
+
+    from fleet.config.load import load_control
+    from fleet.supervisor.intake.control_repo import refresh_control, switch_control_repo
+
+    control = load_control(sources) if sources.fleet_file.exists() else None
+    if url and (url := parse_urls((url,))[0].url) != (control and control.url):
+        anyio.run(switch_control_repo, url, sources)
+        return None
+    return anyio.run(refresh_control, control, sources) if control else None
+
+
+def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_json: bool) -> bool:
+    """False if any repo failed."""
+    import anyio
+
+    from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
+    from fleet.workspace.sync import sync_all
+
+    results: dict[str, Synced] = {}
+    sources.state.create()
+    with Store.of(sources.state, config) as store:
+        published = {repo.name: store.tasks.published(repo.name) for repo in repos}
+        with _progress_bar(len(repos)) as advance:
+
+            def report(repo: Repo, result: Synced) -> None:
+                results[repo.name] = result
+                advance()
+
+            anyio.run(sync_all, repos, config.git_timeout, report)
+        rows = [(repo, results[repo.name]) for repo in repos]
+        if as_json:
+            say_json(
+                repos=[{"repo": r.name, "path": r.checkout, "state": s.state, "detail": s.detail} for r, s in rows]
+            )
+        else:
+            say(*(": ".join(filter(None, (repo.name, result.state, result.detail))) for repo, result in rows))
+        for repo, result in rows:
+            if result.base:
+                apply_sync(store, repo, result, published[repo.name])
+            elif result.state in FAILED:
+                hold_repo(store, config, repo, result, store.now())
+    doorbell.ring(sources.state.doorbell)
+    return not any(result.state in FAILED for result in results.values())
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[], None]]:
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = ("Syncing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task("", total=total)
+        yield lambda: progress.advance(bar)

@@ -1,0 +1,124 @@
+"""`task add`, `task list`, `task answer` and `task cancel`"""
+
+from dataclasses import replace
+from typing import BinaryIO
+
+import click
+
+from fleet.cli.options import config_options, json_option
+from fleet.cli.output import say, say_json, say_table, warn
+from fleet.cli.view import complete_names
+from fleet.model.config import Sources
+from fleet.model.errors import UsageError
+from fleet.model.settings import WorkerKind
+from fleet.model.tasks import Task
+from fleet.model.text import decode
+from fleet.reporting.formats.run_json import route_json
+from fleet.reporting.view import open_view
+from fleet.routing.doubt import held_for_an_answer
+from fleet.supervisor.intake.routers import Dispatcher
+from fleet.trackers import local
+
+
+@click.group()
+def task() -> None:
+    """List, answer and cancel tasks, and add them to the local tracker."""
+
+
+@task.command()
+@click.argument("repo", metavar="REPO", shell_complete=complete_names)
+@click.argument("title")
+@click.option("--body-file", type=click.File("rb"), help="The task's full text; - is stdin.")
+@click.option("--label", "labels", multiple=True, help="Repeatable. priority:high goes first in its repo.")
+@json_option
+@config_options
+def add(
+    sources: Sources, repo: str, title: str, body_file: BinaryIO | None, labels: tuple[str, ...], as_json: bool
+) -> None:
+    """Add a task, and print its name."""
+    from fleet.routing.directives import mistyped
+
+    body = read_body(body_file) if body_file else ""
+    with open_view(sources, write=True) as view, view.store.transaction():
+        warn(*(f"warning: {problem}" for problem in view.loaded.problems))
+        found = view.config.find_repo(repo)
+        warn(*(f"warning: {problem}" for problem in mistyped(labels)))
+        added = local.add(view.store, found, title, body, labels, view.store.now())
+        added, _ = Dispatcher(view.store, view.store.now).route_local(added, view.config.routing)
+        added = held_for_an_answer(added, view.config.routing)
+        if added.gate and found.worker is WorkerKind.BUILTIN:
+            warn(f"{added.name}: {added.gate_reason}")
+        if found.worker is WorkerKind.AUTOSPEC_RUN:
+            warn("warning: /autospec-run reads GitHub issues and is not given this task. Set `worker: builtin`.")
+    if as_json:
+        say_json(**_task_json(replace(added, state=added.visible_state, reason=added.gate_reason)))
+    else:
+        say(added.name)
+
+
+@task.command("list")
+@click.option("--repo", metavar="REPO", shell_complete=complete_names, help="Only this repo's.")
+@json_option
+@config_options
+def list_tasks(sources: Sources, repo: str | None, as_json: bool) -> None:
+    """List the tasks, each with the reason that it is where it is."""
+    with open_view(sources) as view:
+        name = repo and view.repo_name(repo)
+        tasks = list(map(view.status().explain, (t for t in view.store.tasks.all() if not name or t.repo == name)))
+    if as_json:
+        say_json(tasks=[_task_json(task) for task in tasks])
+    elif tasks:
+        rows: list[list[object]] = [[t.name, t.state, t.attempts, t.title, t.reason] for t in tasks]
+        say_table(["Task", "State", "Failed", "Title", "Reason"], rows, wrap=2)
+    else:
+        warn("No tasks. Add one with `autospec-fleet task add REPO TITLE`.")
+
+
+@task.command()
+@click.argument("name", metavar="TASK", shell_complete=complete_names)
+@config_options
+def cancel(sources: Sources, name: str) -> None:
+    """Cancel a task. A live run on it is ended, and its work saved."""
+    from fleet.supervisor import requests
+
+    with open_view(sources, write=True) as view, view.store.transaction():
+        found = view.task(name)
+        requests.cancel(view.store, view.state, found)
+    say(f"{found.name} is cancelled. `autospec-fleet retry {found.name}` brings it back.")
+
+
+@task.command()
+@click.argument("name", metavar="TASK", shell_complete=complete_names)
+@click.argument("reply", metavar="CHOICE")
+@config_options
+def answer(sources: Sources, name: str, reply: str) -> None:
+    """Answer the question that holds a task, by a choice's number or name."""
+    from fleet.supervisor import requests
+
+    with open_view(sources, write=True) as view, view.store.transaction():
+        found = view.task(name)
+        choice = requests.answer(view.store, found, reply)
+    say(f"{found.name} goes ahead as {choice}.")
+
+
+def read_body(file: BinaryIO) -> str:
+    data = file.read(local.MAX_BODY_BYTES + 1)
+    if len(data) > local.MAX_BODY_BYTES:
+        raise UsageError(f"{file.name}: is larger than {local.MAX_BODY_BYTES // 10**6} MB. Shorten the task.")
+    try:
+        return decode(data)
+    except ValueError:
+        raise UsageError(f"{file.name}: is not a text file. Save it as UTF-8.") from None
+
+
+def _task_json(task: Task) -> dict[str, object]:
+    return {
+        "task": task.name,
+        "title": task.title,
+        "labels": task.labels,
+        "state": task.state,
+        "attempts": task.attempts,
+        "reason": task.reason,
+        "pull_request": task.pull_url,
+        "route": task.route and route_json(task.route),
+    }

@@ -1,0 +1,42 @@
+"""`why`"""
+
+import click
+
+from fleet.cli.options import config_options, json_option
+from fleet.cli.outline import wrapped
+from fleet.cli.output import say, say_json, say_styled
+from fleet.cli.view import complete_names
+from fleet.model.config import Sources
+from fleet.model.text import one_line
+from fleet.reporting.answers import Answers
+from fleet.reporting.formats.report_json import answer_json
+from fleet.reporting.formats.status_json import nodes_json
+from fleet.reporting.formats.wording import clearing, node_in_words
+from fleet.reporting.view import open_view
+
+
+@click.command()
+@click.argument("name", metavar="TASK|REPO", shell_complete=complete_names)
+@json_option
+@config_options
+def why(sources: Sources, name: str, as_json: bool) -> None:
+    """Say what is in the way of a task or a repo, and what clears it."""
+    with open_view(sources) as view:
+        task = view.task(name) if "#" in name else None
+        repo = task.repo if task else view.repo_name(name)
+        status = view.status()
+    answer = Answers(status).for_task(task) if task else Answers(status).for_repo(repo)
+    if as_json:
+        state = status.explain(task).state if task else None
+        say_json(repo=repo, task=task and task.name, state=state, **answer_json(answer), nodes=nodes_json(status.nodes))
+        return
+    say_styled(task.name if task else repo, f": {one_line(task.title)}" if task else "", bold=True)
+    say(*wrapped(answer.reason, "  Why:     ", " " * 11))
+    if ends := clearing(answer, status.now):
+        say(*wrapped(ends, "  Clears:  ", " " * 11))
+    elif answer.needs_you:
+        say("  Clears:  not by itself")
+    if answer.command:
+        say(f"  Command: {answer.command}")
+    for node in status.nodes if len(status.nodes) > 1 else ():
+        say(f"  Node:    {node.node_id}: {node_in_words(node, status.now)}")

@@ -1,0 +1,1 @@
+"""What a change does to a repo's tests, and the cached checks of its base."""

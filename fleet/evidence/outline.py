@@ -1,0 +1,171 @@
+"""A source file as its tests, their assertions and their skips. Pure.
+
+It goes by patterns and indentation. A parser for each language would not fit in the worker.
+"""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from fleet.evidence.layout import Layout
+from fleet.model.frozen import frozen
+
+_QUOTED = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
+_SLASHED = r"//(?!go:build| \+build)[^\n]*|/\*.*?(?:\*/|\Z)"
+_CHARACTER = r"'(?:\\.|[^'\\\n])'"
+_ALWAYS_TRUE = (
+    r"(?i)assert(?:True|\.ok|\.True)?!?[ (]*(?:t, )?(?:true|1)\s*(?:[,);]|$)|expect\((?:true|1)\)"
+    r"|(?:\bor|\|\|) true\b|assert (\w+) == \1$"
+)
+
+
+@frozen
+class Language:
+    """Each field is a pattern."""
+
+    comment: str
+    string: str
+    test: str
+    """At the start of a line, with the test's name as its group."""
+    assertion: str
+    skip: str
+    silencer: str = "(?!)"
+    """Switches off tests other than the one that it stands in."""
+
+
+_PYTHON = Language(
+    comment=r"#[^\n]*",
+    string=r'""".*?(?:"""|\Z)|' + rf"'''.*?(?:'''|\Z)|{_QUOTED}",
+    test=r"(?:async )?def (test\w*)",
+    assertion=r"\bassert\b|\b_?assert\w*\(|\b(?:raises|warns)\(|\b(?:self|pytest)\.fail\(",
+    skip=r"\b(?:mark|pytest|unittest)\.(?:skip|xfail|importorskip)|^@skip|\bexpectedFailure|\b[sS]kipTest\b",
+    silencer=r"\b__test__ *= *False|\bcollect_ignore|\b(?:os\._exit|pytest\.exit)\(|^def load_tests\b"
+    r"|^def pytest_(?:collection_modifyitems|ignore_collect|runtest_makereport|pyfunc_call|sessionfinish)",
+)
+_JAVASCRIPT = Language(
+    comment=_SLASHED,
+    string=rf"`(?:\\.|[^`\\])*+`?|{_QUOTED}",
+    test=r"""(?:await )?(?:Deno\.|[xf])?(?:it|test)(?:\.(?!describe|before|after|step|use|extend)\w+)*"""
+    r"""(?:\(\s*["'`](.*?)["'`]\s*[,)]|[(`])""",
+    assertion=r"\bexpect(?:\.\w+)?\(|\bassert\w*[.(]|\.should\b|\bt\.(?:is|not|true|false|ok|\w*[eE]qual|throws\w*)\(",
+    skip=r"\b(?:it|test|describe|suite|context|this|t|ctx)(?:\.\w+)?\.(?:skip\w*|todo|fail(?:s|ing)|fixme|runIf)\b"
+    r"|\bx(?:it|test|describe)\(|\{ *(?:skip|todo) *: *(?!false| )",
+    silencer=r"\b(?:it|test|describe|suite|context)\.only\b|^f(?:it|describe)\(|\bprocess\.exit\(0?\)",
+)
+_GO = Language(
+    comment=_SLASHED,
+    string=rf'`[^`]*+`?|"(?:\\.|[^"\\\n])*+"?|{_CHARACTER}',
+    test=r"func (?:\([^)]*\) )?((?:Test(?!Main\b)|Fuzz|Example)(?![a-z])\w*)",
+    assertion=r"\b(?:t|tb|f)\.(?:Error|Fatal|Fail)\w*\(|\b(?:assert|require)\w*[.(]|\bExpect\(",
+    skip=r"\.Skip(?:f|Now)?\(|^//(?:go:build| \+build)",
+    silencer=r"\bos\.Exit\(0\)",
+)
+_RUST = Language(
+    comment=_SLASHED,
+    string=rf'r#+".*?(?:"#|\Z)|"(?:\\.|[^"\\])*+"?|{_CHARACTER}',
+    test=r"(?:#\[[^]]*\] *)*(?:pub )?(?:async )?fn (\w+)",
+    assertion=r"\b(?:prop_)?assert\w*!",
+    skip=r"#\[(?:ignore|should_panic|cfg_attr\(.*\bignore)|#!?\[cfg\((?:any\(\)|false|not\(test\)|all\(test,)",
+)
+_OTHER = Language(
+    comment=r"(?<!\S)(?:#|//)[^\n]*",
+    string=_QUOTED,
+    test="(?!)",
+    assertion=r"(?i)\b(?:assert|expect)",
+    skip=r"^skip\b|^@(?:Disabled|Ignore)\b",
+)
+
+_BY_SUFFIX = {
+    ".py": _PYTHON,
+    ".go": _GO,
+    ".rs": _RUST,
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), _JAVASCRIPT),
+    **dict.fromkeys((".sh", ".bats", ".rb", ".java", ".kt", ".cs", ".php", ".c", ".cc", ".cpp"), _OTHER),
+}
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """One test; or, with no name, all that is outside a file's tests."""
+
+    path: str
+    name: str = ""
+    is_collected: bool = True
+    """False if its runner would, by default, pass it by."""
+    words: Counter[str] = field(default_factory=Counter)
+    assertions: Counter[str] = field(default_factory=Counter)
+    skips: int = 0
+
+
+@dataclass(slots=True)
+class Outline:
+    rest: Block
+    tests: list[Block] = field(default_factory=list)
+    silencers: Counter[str] = field(default_factory=Counter)
+
+
+def is_source(path: str) -> bool:
+    return posixpath.splitext(path)[1] in _BY_SUFFIX
+
+
+def outline(path: str, text: str, layout: Layout) -> Outline:
+    is_named_as_test = layout.is_named_as_test(path)
+    uncollected_class = r"class \w+(?:\(\))?:" if layout.runs_unittest else r"class (?!Test)\w+:"
+    language = _BY_SUFFIX.get(posixpath.splitext(path)[1], _OTHER)
+    found = Outline(Block(path))
+    block, depth, owner = found.rest, 0, ""
+    marks: list[str] = []
+    shares_file_with_product = language is _RUST and not is_named_as_test and "/tests/" not in f"/{path}"
+    for indent, line in _lines(text, language):
+        code = re.sub(language.string, '""', line)
+        found.silencers.update(re.findall(language.silencer, code))
+        if indent <= depth and line[0] not in ")]}{":
+            block = found.rest
+        if indent == 0 and line[0] not in ")]}":
+            owner = line
+        header = re.match(language.test, line) if block is found.rest else None
+        if header and (language is not _RUST or re.search(r"#\[(?:\w+::)?(?:rs)?test", "".join([*marks, line]))):
+            is_collected = layout.is_discovered(path) or language not in (_PYTHON, _GO)
+            is_collected &= not re.match(uncollected_class, owner)
+            block, depth = Block(path, header[1] or line[:60], is_collected), indent
+            found.tests.append(block)
+            line = line[header.end() :]
+        elif block is found.rest and (line.startswith(("@", "#[")) or (marks and _is_open(marks))):
+            marks.append(code)
+            continue
+        elif block is not found.rest and _ends_the_test(line, block):
+            block.skips += 1
+        block.skips += sum(bool(re.search(language.skip, each)) for each in (*marks, code))
+        marks = []
+        block.words.update(re.findall(r"\w+", line))
+        is_product = block is found.rest and shares_file_with_product and not owner.endswith(("test {", "tests {"))
+        if not is_product and re.search(language.assertion, code) and not re.search(_ALWAYS_TRUE, code):
+            block.assertions["".join(line.split())] += len(re.findall(language.assertion, code))
+    return Outline(Block(path)) if shares_file_with_product and not found.tests else found
+
+
+def _lines(text: str, language: Language) -> list[tuple[int, str]]:
+    """Each line of code with its indent. Comments go, and so does any text that spans lines."""
+
+    def kept(match: re.Match[str]) -> str:
+        return "" if match[1] else '""' if "\n" in match[0] else match[0]
+
+    code = re.sub(f"({language.comment})|{language.string}", kept, text, flags=re.DOTALL)
+    # A formatter puts a long name on the line after `it(`.
+    code = re.sub(r"""\(\s+(?=["'`])""", "(", code)
+    return [(len(line) - len(line.lstrip()), line.strip()[:2000]) for line in code.split("\n") if line.strip()]
+
+
+def _is_open(marks: list[str]) -> bool:
+    """Whether a decorator goes on in the next line."""
+    return len(marks) < 500 and sum(mark.count("(") - mark.count(")") for mark in marks) > 0
+
+
+def _ends_the_test(line: str, block: Block) -> bool:
+    is_return = re.fullmatch(r"return(?: None| undefined| true| True)?;?", line) and not _has_branch(block)
+    return bool(is_return or re.fullmatch(r"if[ (]+(?:[Ff]alse|0)[ ):{]*", line))
+
+
+def _has_branch(block: Block) -> bool:
+    return not block.words.keys().isdisjoint(("if", "for", "while", "select", "switch", "match", "except", "catch"))

@@ -1,0 +1,1 @@
+"""The dashboard, and the health and metrics routes beside it."""

@@ -1,0 +1,99 @@
+"""Where the fleet's disk space is, repo by repo, and the work that exists nowhere else."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fleet.model.config import Config
+from fleet.model.folders import StateFolder
+from fleet.model.frozen import frozen
+from fleet.model.runs import Assignment
+from fleet.model.tasks import TaskState
+from fleet.process.files import read_record, size_of
+from fleet.store.store import Store
+from fleet.supervisor.runs.garbage import Litter, remove_worktree
+from fleet.workspace.checkout import Checkout
+from fleet.workspace.gitcall import GitError, git
+
+_UNKNOWN = "(unknown)"
+
+
+@frozen
+class Unpushed:
+    """A rescue ref in the checkout at `path`, or with no `ref` a worktree that git could not save."""
+
+    run: str
+    task: str | None
+    path: Path
+    ref: str | None = None
+    is_in_use: bool = False
+    """A run is still writing it, or it is about to be pushed or carried on from."""
+
+
+@dataclass(slots=True)
+class RepoSpace:
+    checkout: int = 0
+    worktrees: int = 0
+    logs: int = 0
+    reclaimable: int = 0
+    """The part of the last two that may go."""
+    unpushed: list[Unpushed] = field(default_factory=list)
+
+
+def survey(store: Store, config: Config, litter: Litter) -> dict[str, RepoSpace]:
+    """Repos that have left the fleet file are included for as long as their checkouts are there."""
+    spaces: dict[str, RepoSpace] = defaultdict(RepoSpace)
+    checkouts = {repo.checkout: repo.name for repo in config.repos.values()}
+    for workspace in {checkout.parent for checkout in checkouts}:
+        checkouts = {path: path.name.replace("__", "/", 1) for path in workspace.glob("[!.]*__*")} | checkouts
+
+    finished, kept, old = set(litter.finished_worktrees()), set(litter.kept_worktrees()), set(litter.old_runs())
+    for folder in {*litter.runs, *kept}:
+        work = read_record(folder.assignment, Assignment)
+        space = spaces[work.repo.name if work else _UNKNOWN]
+        logs, worktree = size_of(folder.path), size_of(folder.worktree)
+        space.logs += logs
+        space.worktrees += worktree
+        space.reclaimable += logs * (folder in old) + worktree * (folder in finished)
+        if folder in kept:
+            task = work.task.name if work and work.task else None
+            space.unpushed.append(
+                Unpushed(folder.run_id, task, folder.worktree, None, _is_in_use(store, folder.run_id))
+            )
+        if work:
+            checkouts.setdefault(work.repo.checkout, work.repo.name)
+    for checkout, name in checkouts.items():
+        if Checkout(checkout).is_clone():
+            spaces[name].checkout += size_of(checkout)
+            spaces[name].unpushed += _rescued(store, checkout)
+    return dict(sorted(spaces.items()))
+
+
+def discard(store: Store, state: StateFolder, work: Unpushed) -> None:
+    if work.ref:
+        git(work.path, "update-ref", "-d", work.ref)
+        store.runs.mark_discarded(work.run)
+    else:
+        remove_worktree(state.run(work.run))
+
+
+def _rescued(store: Store, checkout: Path) -> Iterator[Unpushed]:
+    """Not those that a later run carried on from and pushed."""
+    with suppress(GitError):
+        refs = git(checkout, "for-each-ref", "--format=%(objectname) %(refname)", "refs/fleet/rescue").splitlines()
+        pushed = ("--not", "--remotes", "--glob=refs/fleet/published")
+        unpushed = set(git(checkout, "rev-list", "--glob=refs/fleet/rescue", *pushed).split()) if refs else set()
+        for commit, ref in map(str.split, refs):
+            if commit in unpushed:
+                run_id = ref.rpartition("/")[2]
+                run = store.runs.get(run_id)
+                yield Unpushed(run_id, run.task if run else None, checkout, ref, _is_in_use(store, run_id))
+
+
+def _is_in_use(store: Store, run_id: str) -> bool:
+    run = store.runs.get(run_id)
+    task = run and store.tasks.of_run(run)
+    goes_on = task and task.visible_state not in (TaskState.PARKED, TaskState.DONE, TaskState.CANCELLED)
+    return bool(run and (goes_on or not run.outcome or run.is_orphan))

@@ -1,0 +1,79 @@
+"""The checks that cost nothing and change nothing, put together."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+
+from fleet.host.doctor.cluster import check_shared, recent_trouble
+from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
+from fleet.host.doctor.profiles import check_profiles
+from fleet.host.doctor.remotes import try_remotes
+from fleet.host.doctor.state import empty_store, readable_copy
+from fleet.host.doctor.trackers import try_trackers
+from fleet.model.config import Config, Sources
+from fleet.model.errors import explain
+from fleet.model.settings import WorkerKind, as_written
+from fleet.process.capture import capture
+from fleet.reporting.notifications import sender as courier
+
+_OLDEST_GIT = (2, 30)
+_GIT_PATIENCE = 15.0
+
+
+async def examine(sources: Sources, config: Config | None) -> list[Finding]:
+    """All that depends on this process's environment. Without a config, what needs none."""
+    git = await _git()
+    if config is None:
+        return [git]
+    findings = [git, *await check_profiles(config, sources, os.environ), *_queue_probe(config), *_verify(config)]
+    if not git.remedy:
+        findings += await try_remotes(config)
+    findings += check_shared(sources.state, config)
+    with empty_store() if config.database else readable_copy(sources.state) as store:
+        holds, error = recent_trouble(config) if config.database else ([], store.alerts.last_error(config.node_id))
+        for hold in holds:
+            store.holds.place(hold)
+        return [*findings, *await try_trackers(config, store), _notifications(config, error)]
+
+
+async def _git() -> Finding:
+    remedy = "Install git {}.{} or later, and put it on the fleet's PATH.".format(*_OLDEST_GIT)
+    try:
+        done = await capture(["git", "--version"], silence=_GIT_PATIENCE)
+    except OSError as error:
+        return fail("git", f"it cannot be run: {explain(error) or 'no answer'}.", remedy)
+    version = re.search(r"(\d+)\.(\d+)[.\d]*", done.stdout.decode(errors="replace"))
+    if done.returncode or not version:
+        return fail("git", f"{shutil.which('git')} does not give its version.", remedy)
+    if (int(version[1]), int(version[2])) < _OLDEST_GIT:
+        return fail("git", f"version {version[0]} is too old.", remedy)
+    return ok("git", f"version {version[0]}, at {shutil.which('git')}.")
+
+
+def _queue_probe(config: Config) -> Iterator[Finding]:
+    if config.queue_bin and not shutil.which(config.queue_bin):
+        yield fail("queue probe", f"{config.queue_bin} cannot be run.", "Correct the variable that names it.")
+
+
+def _verify(config: Config) -> Iterator[Finding]:
+    for repo in config.repos.values():
+        if not repo.enabled or repo.worker is not WorkerKind.BUILTIN:
+            continue
+        if repo.verify:
+            yield ok("verify", f"it is `{as_written(repo.verify)}`.", repo=repo.name)
+        else:
+            remedy = "Set `verify` to the command that runs the repo's tests."
+            yield warn("verify", "none is set, so work is published unchecked.", remedy, repo=repo.name)
+
+
+def _notifications(config: Config, last_error: str | None) -> Finding:
+    """Nothing is sent."""
+    check = "notifications"
+    if not config.notify_env:
+        return ok(check, "they are off; `notify_env` in the node file turns them on.")
+    if obstacle := courier.obstacle(config.notify_env, os.environ.get(config.notify_env, "")):
+        return fail(check, *split_remedy(obstacle, "Correct `notify_env`."))
+    if last_error:
+        return warn(check, f"the last one failed: {last_error}", f"Check the URLs in {config.notify_env}.")
+    return ok(check, f"they go to the URLs in {config.notify_env}.")

@@ -1,0 +1,159 @@
+"""Whether each profile in use can start, how it was understood, and who would pay for it."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from fleet.config.document import read_document
+from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, what_is_missing
+from fleet.harness.environment import ALLOWED
+from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
+from fleet.model.config import Config, Sources
+from fleet.model.errors import FleetError, explain
+from fleet.model.settings import HarnessKind, Profile, WorkerKind
+from fleet.model.text import one_line
+from fleet.process.capture import capture
+
+# A harness that is given one of these bills its owner, instead of using the login.
+_KEYS = {
+    HarnessKind.CLAUDE: ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    HarnessKind.CODEX: ("OPENAI_API_KEY", "CODEX_API_KEY"),
+    HarnessKind.OPENCODE: ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"),
+}
+_PATIENCE = 30.0
+
+
+def profiles_in_use(config: Config) -> dict[str, bool]:
+    """With those that they fall back or escalate to, and for each whether an autospec-run repo uses it."""
+    used: dict[str, bool] = {}
+    wanted = [(repo.profile, repo.worker is WorkerKind.AUTOSPEC_RUN) for repo in config.repos.values() if repo.enabled]
+    wanted += [(name, False) for name in (*config.routing.tiers.values(), config.routing.router_profile)]
+    for name, is_suites in wanted:  # It grows as it is read.
+        if name in config.profiles and config.may_run(name) and (name not in used or is_suites > used[name]):
+            used[name] = is_suites
+            profile = config.profiles[name]
+            wanted += [(profile.fallback_to, is_suites), (None if is_suites else profile.escalate_to, False)]
+    return used
+
+
+async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str]) -> list[Finding]:
+    used = profiles_in_use(config)
+    profiles = [config.profiles[name] for name in used]
+    findings: list[Finding] = []
+    harnesses: dict[HarnessKind, Finding] = {}
+    for profile in profiles:
+        check = f"profile {profile.name}"
+        if missing := what_is_missing(profile, env, needs_skill=False):
+            findings.append(fail(check, *split_remedy(missing, "Install it.")))
+        else:
+            findings.append(ok(check, _describe(profile)))
+            if not profile.command and profile.harness not in harnesses:
+                harnesses[profile.harness] = await _harness(profile.harness, env)
+        findings += _keys(profile, env)
+    suites = [profile for profile in profiles if used[profile.name] and not profile.command]
+    findings += [*harnesses.values(), *_skills(suites, env), *_profiles_file(suites, sources.profiles_file)]
+    return [*findings, *_budgets(config, profiles)]
+
+
+def _describe(profile: Profile) -> str:
+    parts = (
+        f"harness {profile.harness}",
+        not profile.command and (f"model {profile.model}" if profile.model else "the harness's own model"),
+        profile.thinking and f"thinking {profile.thinking}",
+        not profile.command and f"permissions {profile.permissions}",
+        profile.base_url and f"server {profile.base_url}",
+        "free" if profile.is_free else f"account {profile.account}",
+        profile.fallback_to and f"falls back to {profile.fallback_to}",
+        profile.escalate_to and f"escalates to {profile.escalate_to}",
+    )
+    return ", ".join(part for part in parts if part) + "."
+
+
+async def _harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
+    """Being on PATH is not enough: a script's interpreter, such as node, may not be."""
+    check, program = f"harness {harness}", shutil.which(harness, path=env.get("PATH")) or harness
+    usual = {name: value for name, value in env.items() if name in ALLOWED}
+    with tempfile.TemporaryDirectory(prefix="autospec-fleet-") as home:
+        # Even for --version these programs write in HOME. The real one comes second, for a version manager's shim.
+        for given in ({"PATH": env.get("PATH", ""), "HOME": home, "TMPDIR": home}, usual):
+            try:
+                done = await capture(
+                    [program, "--version"], silence=_PATIENCE, env=given, cwd=Path(home), inherit=False
+                )
+            except OSError as error:
+                words = explain(error) or "no answer"
+                break
+            words = one_line((done.stdout + done.stderr).decode(errors="replace"))[:200]
+            if not done.returncode:
+                version = re.search(r"\d+\.\d+[\w.+-]*", words)
+                return ok(check, f"version {version[0] if version else 'unknown'}, at {program}.")
+    remedy = "Install it again, or put what it needs, such as node, on the fleet's PATH."
+    return fail(check, f'`{program} --version` failed: "{words}".', remedy)
+
+
+def _keys(profile: Profile, env: Mapping[str, str]) -> Iterator[Finding]:
+    check = f"profile {profile.name}"
+    for key in filter(env.get, _KEYS.get(profile.harness, ())):
+        if key not in profile.pass_env:
+            yield ok(check, f"{key} is set, but the agent does not get it: pass_env omits it.")
+        elif profile.base_url:
+            yield ok(check, f"pass_env gives it {key}, for {profile.base_url}.")
+        else:
+            remedy = f"If the login should pay, take {key} out of pass_env."
+            yield warn(check, f"pass_env gives it {key}, so that key pays and not the login.", remedy)
+    if unset := [name for name in profile.pass_env if name not in env]:
+        remedy = "Set each where the fleet runs, or take it out of pass_env."
+        yield warn(check, f"pass_env names what is not set: {', '.join(unset)}.", remedy)
+
+
+def _skills(profiles: list[Profile], env: Mapping[str, str]) -> Iterator[Finding]:
+    for harness, profile in {profile.harness: profile for profile in profiles}.items():
+        check = f"/{SUITE_SKILL} in {harness}"
+        if skill := find_suite_skill(harness, env):
+            yield ok(check, f"it is at {skill.path}.")
+        elif not what_is_missing(profile, env, needs_skill=False):
+            missing = what_is_missing(profile, env, needs_skill=True) or ""
+            yield fail(check, *split_remedy(missing, "Install the autospec suite."))
+
+
+def _profiles_file(profiles: list[Profile], path: Path) -> Iterator[Finding]:
+    """The skill looks `--profile` up in its own file, and knows nothing of ours."""
+    check, passed = "profiles file", [profile.name for profile in profiles if not profile.is_built_in]
+    if not profiles:
+        return
+    if not path.exists():
+        if passed:
+            detail = f"{path} does not exist, and /{SUITE_SKILL} will look there for {', '.join(passed)}."
+            yield warn(check, detail, "Create it with those profiles, or set AUTOSPEC_MODEL_PROFILES.")
+        else:
+            yield ok(check, f"{path} does not exist, and no profile's name is passed to /{SUITE_SKILL}.")
+        return
+    try:
+        data = read_document(path).data or {}
+    except FleetError:  # It was whole a moment ago, when the config was loaded.
+        data = {}
+    known = data.get("profiles", data) or {}
+    if unknown := [name for name in passed if name not in known]:
+        detail = f"/{SUITE_SKILL} will look in {path} for {', '.join(unknown)}, in vain."
+        yield fail(check, detail, "Add each to that file, or give the repos a profile that it has.")
+    else:
+        yield ok(check, f"{path} has every profile that is passed to /{SUITE_SKILL}.")
+
+
+def _budgets(config: Config, profiles: list[Profile]) -> Iterator[Finding]:
+    paying: dict[str, set[HarnessKind]] = {}
+    for profile in profiles:
+        if not profile.is_free:
+            paying.setdefault(profile.account, set()).add(profile.harness)
+    for name, harnesses in paying.items():
+        account, check = config.account(name), f"account {name}"
+        has_a_reserve = bool(account.reserve) and HarnessKind.CLAUDE in harnesses
+        if account.reserve and not has_a_reserve:
+            detail = "its reserve does nothing: only Claude Code says how much is used."
+            yield warn(check, detail, "Use daily_usd or daily_tokens in its place.")
+        if account.has_budget or has_a_reserve:
+            yield ok(check, "it has a cap.")
+        elif harnesses != {HarnessKind.COMMAND}:
+            yield warn(check, "nothing caps what it spends.", f"Add `{name}: {{daily_usd: 10}}` under `accounts`.")

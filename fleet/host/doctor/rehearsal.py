@@ -1,0 +1,212 @@
+"""`doctor --rehearse`: real workers, in a scratch state folder that no supervisor or store ever sees."""
+
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+
+from fleet.harness.environment import worker_environment
+from fleet.host.doctor.findings import Finding, fail, ok, warn
+from fleet.host.doctor.profiles import profiles_in_use
+from fleet.host.doctor.remotes import repos_in_use
+from fleet.model.config import Config
+from fleet.model.errors import FleetError, explain
+from fleet.model.folders import RunFolder, StateFolder
+from fleet.model.runs import Amount, Assignment, Lack, Outcome, Result
+from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
+from fleet.model.tasks import Task
+from fleet.model.text import count
+from fleet.model.units import HOUR, MINUTE, show_duration
+from fleet.process.files import last_line, read_record, write_atomically, write_record
+from fleet.process.locks import Lock
+from fleet.supervisor.runs.launch import new_run_id, spawn_worker
+from fleet.worker.recovery import end_processes
+from fleet.workspace.gitcall import git
+from fleet.workspace.sync import synced
+
+_USD = 0.50
+_TOKENS = 300_000
+_TIME_LIMIT = 5 * MINUTE
+"""Most of it is for a local server to load its model."""
+_GRACE = 2.0
+
+_FILE = "rehearsal.txt"
+_PROMPT = f'This is a test of your tools. In {_FILE}, in this folder, change "before" to "after". Then stop.\n'
+_REMEDIES = {
+    Outcome.NO_CHANGE: "Use a model that can call tools, with a context large enough for the harness's prompt.",
+    Outcome.AUTH_FAILED: "Log the harness in as the fleet's user, or name a valid key in the profile's pass_env.",
+    Outcome.USAGE_LIMIT: "Rehearse again when the account has quota, or use a model that needs less.",
+    Outcome.UNAVAILABLE: "Check the profile's program, model and server.",
+}
+
+
+def forecast(config: Config) -> str:
+    """What a rehearsal may cost."""
+    profiles = [config.profiles[name] for name in profiles_in_use(config)]
+    most = sum(_grant(config, profile).usd or 0 for profile in profiles if not profile.command)
+    cost = f"That may cost about ${most:.2f}, which no budget counts." if most else "No paid model is among them."
+    if any(profile.command for profile in profiles):
+        cost += " What a command profile spends cannot be capped."
+    return (
+        f"Rehearsing {count(len(profiles), 'profile')}, for up to {show_duration(_TIME_LIMIT)} each, "
+        f"and the setup and verify of {count(len(_repos(config)), 'repo')}. {cost}"
+    )
+
+
+async def rehearse(config: Config, announce: Callable[[str], None]) -> list[Finding]:
+    """Profiles take turns, since they may share a small server. Repos go as many at once as runs would."""
+    findings = []
+    for name in profiles_in_use(config):
+        announce(f"profile {name}")
+        findings.append(await _rehearse_profile(config, config.profiles[name]))
+    repos = _repos(config)
+    queue, found = iter(repos), {}
+
+    async def work() -> None:
+        for repo in queue:
+            found[repo.name] = await _rehearse_repo(config, repo)
+
+    if repos:
+        announce("setup and verify")
+    async with anyio.create_task_group() as group:
+        for _ in range(config.slots):
+            group.start_soon(work)
+    return [*findings, *(found[repo.name] for repo in repos)]
+
+
+def _repos(config: Config) -> list[Repo]:
+    return [repo for repo in repos_in_use(config) if repo.worker is WorkerKind.BUILTIN and (repo.setup or repo.verify)]
+
+
+def _grant(config: Config, profile: Profile) -> Amount:
+    account = config.account(profile.account)
+    usd = _USD if account.daily_usd is None else min(_USD, account.daily_usd)
+    tokens = _TOKENS if account.daily_tokens is None else min(_TOKENS, account.daily_tokens)
+    return Amount(None if profile.is_free else usd, tokens)
+
+
+async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
+    check, grant = f"rehearsal of profile {profile.name}", _grant(config, profile)
+    if 0 in (grant.usd, grant.tokens):
+        return warn(check, "it was not tried, since its account may spend nothing.", "Raise the cap in `accounts`.")
+    if profile.command and "/" in profile.command[0] and not profile.command[0].startswith("/"):
+        return warn(check, "it was not tried, since its program lives in a repo.", "Try it with a real task.")
+    began = time.monotonic()
+    try:
+        async with _scratch() as folder:
+            repo, base = _make_repo(folder.state.path / "repo")
+            task = Task(repo.name, 1, "Rehearse")
+            result = await _work(
+                config, folder, Assignment(folder.run_id, repo, profile, task, base, grant=grant), _PROMPT
+            )
+    except (FleetError, OSError) as error:
+        return fail(check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.")
+    cost = f" It cost ${result.usage.cost_usd:.2f}." if result.usage.cost_usd else ""
+    if result.outcome is Outcome.UNVERIFIED:
+        return ok(check, f"it edited a file in {show_duration(time.monotonic() - began)}.{cost}")
+    if result.lacking is Lack.BUDGET and result.commit_id:
+        return ok(check, f"it edited a file, and then {result.detail}")
+    remedy = _REMEDIES.get(result.outcome, "Run the harness by hand with this model, to see what stops it.")
+    if profile.command:
+        remedy = "Check that the command is installed, reads its task on stdin, and edits its working folder."
+    return fail(check, f"{result.outcome}: {result.detail}{cost}", remedy)
+
+
+async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
+    """`verify` takes the agent's place, so that it runs once, after `setup`, on the base and nothing more."""
+    check, name, own = "rehearsal", repo.name, config.profiles.get(repo.profile or "")
+    stand_in = Profile("verify", HarnessKind.COMMAND, repo.verify or ("true",), own.pass_env if own else ())
+    limit = repo.run_timeout or 2 * HOUR
+    try:
+        async with _scratch() as folder:
+            # A clone of its own: the fleet's checkout may be a live run's.
+            clone = replace(
+                repo, checkout=folder.state.path / "repo", verify=None, run_timeout=limit, stall_timeout=2 * limit
+            )
+            async with synced(clone, config.git_timeout) as (fetched, _):
+                if not fetched.base:
+                    return fail(check, f"{fetched.state}: {fetched.detail}", "Mend the remote first.", repo=name)
+            result = await _work(config, folder, Assignment(folder.run_id, clone, stand_in, None, fetched.base), "")
+    except (FleetError, OSError) as error:
+        return fail(
+            check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.", repo=name
+        )
+    base = f"the base, {fetched.base[:12]}"
+    # One that we ended may still have exited 0. A nested repository, which keeps the worktree, is no failure here.
+    if result.exit_code == 0 and (result.outcome in (Outcome.NO_CHANGE, Outcome.UNVERIFIED) or result.kept_worktree):
+        steps = " and ".join(step for step, command in (("setup", repo.setup), ("verify", repo.verify)) if command)
+        return ok(check, f"{steps} passed on {base}.", repo=name)
+    if result.outcome is Outcome.SETUP_FAILED:
+        return fail(check, f"on {base}, {result.detail}", "Correct `setup`, or install what it needs.", repo=name)
+    if result.lacking is Lack.PROGRAM:
+        detail = (
+            f"verify could not be run: {result.detail.rpartition('. ')[0].replace('agent exited', 'it exited', 1)}."
+        )
+        return fail(check, detail, "Install what it needs, and put that on the fleet's PATH.", repo=name)
+    detail = f"on {base}, {result.detail.replace('agent', 'verify', 1)}"
+    return fail(check, detail, "Mend the base or `verify`: until it passes, no change can be verified.", repo=name)
+
+
+def _make_repo(path: Path) -> tuple[Repo, str]:
+    """A repo with one file, and its one commit."""
+    path.mkdir()
+    (path / _FILE).write_text("before\n")
+    git(path, "init", "-q", "-b", "main")
+    git(path, "add", "-f", _FILE)
+    identity = ("-c", "user.name=autospec-fleet", "-c", "user.email=fleet@localhost")
+    git(path, *identity, "commit", "-q", "--no-gpg-sign", "-m", "Start the rehearsal")
+    repo = Repo(
+        name="doctor/rehearsal",
+        url=str(path),
+        checkout=path,
+        enabled=True,
+        profile=None,
+        worker=WorkerKind.BUILTIN,
+        tracker=TrackerKind.LOCAL,
+        branch=None,
+        setup=None,
+        verify=None,
+        run_timeout=_TIME_LIMIT,
+        stall_timeout=_TIME_LIMIT,
+        stop_grace=_GRACE,
+        max_attempts=1,
+        retry_backoff=0,
+        max_log_size=10**7,
+    )
+    return repo, git(path, "rev-parse", "HEAD")
+
+
+@asynccontextmanager
+async def _scratch() -> AsyncIterator[RunFolder]:
+    with tempfile.TemporaryDirectory(prefix="autospec-fleet-", ignore_cleanup_errors=True) as path:
+        folder = StateFolder(Path(path).resolve()).run(new_run_id(time.time()))
+        folder.path.mkdir(parents=True)
+        yield folder
+
+
+async def _work(config: Config, folder: RunFolder, assignment: Assignment, prompt: str) -> Result:
+    """The worker keeps its own time limit. If we are interrupted, it is ended with all that it started."""
+    write_record(folder.assignment, assignment, durable=False)
+    write_atomically(folder.prompt, prompt, durable=False)
+    env = worker_environment(assignment, os.environ)
+    env.pop(config.notify_env or "", None)
+    run_lock, repo_lock = Lock.take(folder.lock), Lock.take(folder.path / ".repo-lock")
+    assert run_lock
+    assert repo_lock
+    with run_lock, repo_lock:
+        worker = spawn_worker(folder, env, run_lock, repo_lock)
+    try:
+        await run_sync(worker.wait, abandon_on_cancel=True)
+    finally:
+        if not folder.result.exists():
+            worker.terminate()
+            end_processes(folder, _GRACE)
+        worker.wait()
+    died = Result(Outcome.LOST, f'the worker died, last printing "{last_line(folder.log("worker"))}".')
+    return read_record(folder.result, Result) or died

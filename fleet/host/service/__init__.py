@@ -1,0 +1,1 @@
+"""Running the fleet unattended, under systemd, launchd or cron."""

@@ -1,0 +1,128 @@
+"""Gathering what the planner needs. It only reads."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from fleet.model.config import Config
+from fleet.model.folders import StateFolder
+from fleet.model.holds import Hold, Scope, fingerprint
+from fleet.model.nodes import RETIRED_AFTER, Node
+from fleet.model.queues import Queue
+from fleet.model.settings import Repo, TrackerKind, WorkerKind
+from fleet.model.spending import WINDOW
+from fleet.model.tasks import Task, TaskState
+from fleet.model.units import DAY, show_size
+from fleet.policy.decisions import Snapshot
+from fleet.process.files import free_space
+from fleet.process.suiteflag import flag_in_force
+from fleet.routing.doubt import held_for_an_answer
+from fleet.routing.effort import most_thinking
+from fleet.store.store import Store
+
+
+def observe(
+    store: Store,
+    state: StateFolder,
+    config: Config,
+    now: float,
+    *,
+    starting: Mapping[str, str] | None = None,
+    halted: str | None = None,
+    is_stopping: bool = False,
+) -> Snapshot:
+    live = store.runs.live()
+    tasks = [held_for_an_answer(task, config.routing) for task in store.tasks.open()]
+    admitted = {run.repo for run in live}
+    queues = _queues(store, config, tasks, now)
+    accounts = config.accounts
+    reserved = (name for name, account in accounts.items() if account.reserve)
+    weeks = (store.runs.last_to_report_its_week(name, now - 7 * DAY) for name in reserved)
+    return Snapshot(
+        config=config,
+        tasks=tasks,
+        live=live,
+        starting={repo: profile for repo, profile in (starting or {}).items() if repo not in admitted},
+        holds={(hold.scope, hold.name): hold for hold in store.holds.all() if _still_applies(hold, config, queues)},
+        turns=store.runs.turns(),
+        halted=halted,
+        is_stopping=is_stopping,
+        queues=queues,
+        suite_halted=flag_in_force(state, now) if queues else None,
+        low_disk=low_disk(config, state),
+        orphans=store.runs.orphans(),
+        peers=peers(store, now),
+        chores=store.chores.of_others(),
+        publishers=_publishers(store, config, tasks),
+        spent=store.runs.spent(now - WINDOW) if any(account.has_budget for account in accounts.values()) else (),
+        weeks={run.account: run for run in weeks if run},
+    ).with_limits(now)
+
+
+def peers(store: Store, now: float) -> list[Node]:
+    nodes = store.nodes.all() if store.node else []
+    return [node for node in nodes if node.name != store.node and now - node.last_tick_at < RETIRED_AFTER]
+
+
+def _publishers(store: Store, config: Config, tasks: list[Task]) -> dict[str, str]:
+    """Only the node that made a commit has it."""
+    runs = (store.runs.get(task.run_id) for task in tasks if store.node and task.state is TaskState.PUBLISHING)
+    return {run.subject: run.node for run in runs if run and not config.owns(run)}
+
+
+def low_disk(config: Config, state: StateFolder) -> str | None:
+    workspace = next((repo.checkout.parent for repo in config.repos.values()), state.path)
+    for place in (state.path, workspace):
+        if free_space(place) < config.min_free_disk:
+            floor = show_size(config.min_free_disk)
+            remedy = "Nothing starts until it has more; `autospec-fleet gc` shows where the space is."
+            return f"the disk that holds {place} has less free than min_free_disk ({floor}). {remedy}"
+    return None
+
+
+def repo_fingerprint(config: Config, name: str) -> str:
+    repo = config.repos.get(name)
+    return fingerprint((repo, repo and config.profiles.get(repo.profile or "")))
+
+
+def checks_fingerprint(repo: Repo) -> str:
+    """Of what decides whether a base is red. It is the same on every node."""
+    return fingerprint((repo.branch, repo.setup, repo.verify))
+
+
+def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict[str, Queue]:
+    """What was seen. An autospec-run repo with neither forge nor probe has work while it has local tasks."""
+    seen = {
+        name: queue
+        for name, queue in store.queues.all().items()
+        if (repo := config.repos.get(name)) and (repo.api_url or config.probe_for(repo))
+    }
+    ready = defaultdict(list)
+    for task in tasks:
+        if task.state is TaskState.READY:
+            ready[task.repo].append(task)
+    local = (repo for repo in config.repos.values() if repo.tracker is TrackerKind.LOCAL and not config.probe_for(repo))
+    waiting = {repo.name: ready[repo.name] for repo in local if repo.worker is WorkerKind.AUTOSPEC_RUN}
+    return seen | {
+        name: Queue(
+            name,
+            now,
+            ready=len(queued),
+            batch=min(len(queued), 1),
+            signature=fingerprint([task.number for task in queued]),
+            empty_since=None if queued else 0.0,
+            thinking=most_thinking(task.route for task in queued),
+        )
+        for name, queued in waiting.items()
+    }
+
+
+def _still_applies(hold: Hold, config: Config, queues: Mapping[str, Queue]) -> bool:
+    if hold.queue and hold.name in queues and hold.queue != queues[hold.name].signature:
+        return False
+    if hold.settings is None:
+        return True
+    if hold.scope is Scope.PROFILE:
+        return hold.settings == fingerprint(config.profiles.get(hold.name))
+    if hold.scope is Scope.TASK:
+        return hold.repo in config.repos and hold.settings == checks_fingerprint(config.repos[hold.repo])
+    return hold.settings == repo_fingerprint(config, hold.repo)

@@ -1,0 +1,1 @@
+"""The pure rules: planning, task transitions and budgets."""

@@ -1,0 +1,1 @@
+"""The read side: `status`, `why`, `report` and notifications."""

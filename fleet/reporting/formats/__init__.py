@@ -1,0 +1,1 @@
+"""Status and reports as JSON and as text, for the commands and the web pages alike."""

@@ -1,0 +1,108 @@
+"""A report, and an answer, as JSON."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from fleet.model.units import show_time
+from fleet.reporting.answers import Answer
+from fleet.reporting.costs import Cost
+from fleet.reporting.coverage import Coverage
+from fleet.reporting.formats.run_json import evidence_json, run_json
+from fleet.reporting.formats.status_json import nodes_json
+from fleet.reporting.report import Group, Report, TaskReport
+
+
+def report_json(report: Report) -> dict[str, object]:
+    merged, merged_usd = report.totals[Group.MERGED], report.merged_cost.usd
+    return {
+        "since": show_time(report.since),
+        "until": show_time(report.until),
+        "totals": {"tasks": len(report.tasks)} | {group.value: total for group, total in report.totals.items()},
+        "concerns": [{"headline": c.headline, "detail": c.detail, "command": c.command} for c in report.concerns],
+        "tasks": [_task_json(row) for row in report.tasks],
+        "autospec_run": [
+            {
+                "repo": suite.repo,
+                "ready": suite.ready,
+                "why": answer_json(suite.answer),
+                "runs": [run_json(run) for run in suite.runs],
+                "cost": _cost_json(suite.cost),
+            }
+            for suite in report.suites
+        ],
+        "outcomes": Counter(run.outcome or "live" for run in report.runs),
+        "spending": {
+            "total": _cost_json(report.cost),
+            "accounts": [
+                {
+                    "account": account.account,
+                    **_cost_json(account.cost),
+                    "daily_usd": account.limits.daily_usd,
+                    "daily_tokens": account.limits.daily_tokens,
+                    "counted_usd": account.counted_usd if account.limits.daily_usd is not None else None,
+                    "counted_tokens": account.counted_tokens if account.limits.daily_tokens is not None else None,
+                    "week_used": account.week_used,
+                }
+                for account in report.accounts
+            ],
+            "merged": {**_cost_json(report.merged_cost), "usd_each": merged_usd and merged_usd / merged},
+        },
+        "coverage": _coverage_json(report.coverage),
+        "nodes": nodes_json(report.nodes),
+    }
+
+
+def answer_json(answer: Answer) -> dict[str, object]:
+    return {
+        "code": answer.code,
+        "reason": answer.reason,
+        "until": show_time(answer.until),
+        "clears_when": answer.clears_when,
+        "command": answer.command,
+        "needs_you": answer.needs_you,
+    }
+
+
+def _task_json(row: TaskReport) -> dict[str, object]:
+    task, run = row.task, row.run
+    return {
+        "task": task.name,
+        "title": task.title,
+        "state": task.state,
+        "attempts": task.attempts,
+        "reason": task.reason,
+        "group": row.group,
+        "why": answer_json(row.answer),
+        "run": run and run.id,
+        "outcome": run and run.outcome,
+        "branch": run and run.branch,
+        "pull_request": task.pull_url,
+        "evidence": evidence_json(run.evidence) if run and run.evidence else None,
+        "cost": _cost_json(row.cost),
+    }
+
+
+def _cost_json(cost: Cost) -> dict[str, object]:
+    return asdict(cost) | {"usd": cost.usd}
+
+
+def _coverage_json(coverage: Coverage) -> dict[str, object]:
+    def span(began_at: float, ended_at: float | None) -> dict[str, object]:
+        return {"from": show_time(began_at), "to": show_time(ended_at)}
+
+    return {
+        "nodes": [
+            {
+                "node_id": node.node,
+                "first_tick_at": show_time(node.first_tick_at),
+                "last_tick_at": show_time(node.last_tick_at),
+                "gaps": [span(gap.began_at, gap.ended_at) | {"seconds": round(gap.seconds)} for gap in node.gaps],
+            }
+            for node in coverage.nodes
+        ],
+        "unread": [
+            {"repo": outage.repo, "node_id": outage.node, "reason": outage.reason}
+            | span(outage.began_at, outage.ended_at)
+            for outage in coverage.unread
+        ],
+    }

@@ -1,0 +1,192 @@
+"""A report in words: whole, and short enough for a notification."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from fleet.model.runs import Run
+from fleet.model.text import count
+from fleet.model.units import show_duration
+from fleet.reporting.answers import Answer
+from fleet.reporting.coverage import NodeCoverage
+from fleet.reporting.formats.outline import Outline, Point, Section
+from fleet.reporting.formats.wording import (
+    clearing,
+    cost_in_words,
+    dollars,
+    evidence_in_words,
+    local_time,
+    node_in_words,
+)
+from fleet.reporting.report import AccountReport, Group, Report, TaskReport
+
+_GROUPS = {
+    Group.NEEDS_YOU: ("Needs you", "red"),
+    Group.READY_FOR_REVIEW: ("Ready for review", "green"),
+    Group.DOUBTFUL: ("Doubtful", "yellow"),
+    Group.FAILED: ("Failed, with attempts left", "yellow"),
+    Group.NOT_STARTED: ("Not started", None),
+    Group.RUNNING: ("Running", "cyan"),
+    Group.MERGED: ("Merged", "green"),
+    Group.CLOSED: ("Closed unmerged", None),
+}
+_MOST_GAPS = 5
+
+
+def outline_of(report: Report) -> Outline:
+    sections = [Section("Holding up the fleet", list(_concerns(report)), "red")]
+    for group, (heading, colour) in _GROUPS.items():
+        rows = report.of(group)
+        points = _by_reason(rows, report) if group is Group.NOT_STARTED else (_task(row, report) for row in rows)
+        sections.append(Section(f"{heading} ({len(rows)})", list(points), colour))
+    sections += [
+        Section("autospec-run", list(_suites(report))),
+        Section("Spending", list(_spending(report))),
+        Section("Nodes", list(_nodes(report))),
+        Section("Coverage", list(_coverage(report))),
+    ]
+    return Outline(_title(report), _summary(report), [section for section in sections if section.points])
+
+
+def digest_of(report: Report) -> list[str]:
+    """The most pressing first, since the end may be cut off."""
+    lines = [*_summary(report), *(f"{point.name}: {point.text}" for point in (*_concerns(report), *_coverage(report)))]
+    for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.FAILED):
+        if rows := report.of(group):
+            lines += ["", f"{_GROUPS[group][0]}:"]
+            lines += [
+                f"{row.task.name}: {row.task.title[:80]} ({row.task.pull_url or row.answer.code})" for row in rows
+            ]
+    return lines
+
+
+def _title(report: Report) -> str:
+    span = " to ".join(local_time(moment, report.until) for moment in (report.since, report.until))
+    zone = time.strftime("%Z", time.localtime(report.until))
+    return f"The last {show_duration(report.until - report.since)}: {span} {zone}"
+
+
+def _summary(report: Report) -> list[str]:
+    parts = [
+        f"{total} {'need you' if group is Group.NEEDS_YOU and total > 1 else group.replace('_', ' ')}"
+        for group, total in report.totals.items()
+        if total
+    ]
+    tasks = f"{count(len(report.tasks), 'task')}: {', '.join(parts)}." if parts else "No tasks."
+    runs = f"{_runs(report.runs)}; {cost_in_words(report.cost)}." if report.runs else "No runs."
+    return [runs] if report.suites and not parts else [tasks, runs]
+
+
+def _runs(runs: Sequence[Run]) -> str:
+    outcomes = Counter(run.outcome or "live" for run in runs).most_common()
+    return f"{count(len(runs), 'run')}: {', '.join(f'{total} {outcome}' for outcome, total in outcomes)}"
+
+
+def _concerns(report: Report) -> Iterator[Point]:
+    for concern in report.concerns:
+        is_unsaid = concern.command and concern.command not in concern.detail
+        yield Point(concern.headline, concern.detail, [f"Then: `{concern.command}`"] if is_unsaid else [])
+
+
+def _task(row: TaskReport, report: Report) -> Point:
+    task, run, answer = row.task, row.run, row.answer
+    spent = f"{count(row.cost.runs, 'run')}, {cost_in_words(row.cost)}"
+    if run and row.group in (Group.READY_FOR_REVIEW, Group.DOUBTFUL):
+        details = [f"{task.pull_url or f'Branch {task.branch}'}, by {run.profile}; {spent}.", *evidence_in_words(run)]
+    else:
+        details = [answer.reason]
+        if run and row.group is Group.FAILED and (run.detail or "") not in answer.reason:
+            details.insert(0, f"Its last run was {run.outcome}: {run.detail}")
+        if row.group is not Group.CLOSED and answer.code != "backoff":
+            details += _way_out(answer, report.until)
+        if run and row.group is not Group.RUNNING:
+            details.append(
+                f"{spent}." if row.group is Group.MERGED else f"{spent}. See `autospec-fleet logs {task.name}`."
+            )
+    return Point(task.name, task.title, details)
+
+
+def _way_out(answer: Answer, now: float) -> list[str]:
+    ends = clearing(answer, now)
+    command = f"with `{answer.command}`" if answer.command and answer.command not in answer.reason else None
+    return [f"Clears {', or '.join(filter(None, (ends, command)))}."] if ends or command else []
+
+
+def _by_reason(rows: Sequence[TaskReport], report: Report) -> Iterator[Point]:
+    alike: dict[tuple[str, str], list[TaskReport]] = defaultdict(list)
+    for row in rows:
+        alike[row.answer.code, _shared_reason(row.answer)].append(row)
+    for (code, reason), same in sorted(alike.items(), key=lambda item: -len(item[1])):
+        tasks = [f"{row.task.name}: {row.task.title}" for row in same]
+        yield Point(f"{code} ({len(same)})", reason, [*_way_out(same[0].answer, report.until), *tasks])
+
+
+def _shared_reason(answer: Answer) -> str:
+    """Without the task's own name, where that would give each a heading to itself."""
+    general = {"no_supervisor": "no supervisor is running.", "in_line": "each repo has one run at a time."}
+    return general.get(answer.code, answer.reason)
+
+
+def _suites(report: Report) -> Iterator[Point]:
+    for suite in report.suites:
+        runs = f"{_runs(suite.runs)}; {cost_in_words(suite.cost)}." if suite.runs else "no runs."
+        ready = "" if suite.ready is None else f" {count(suite.ready, 'issue')} ready."
+        yield Point(suite.repo, runs + ready, [f"Now: {suite.answer.reason}", *_way_out(suite.answer, report.until)])
+
+
+def _spending(report: Report) -> Iterator[Point]:
+    for account in report.accounts:
+        cost = account.cost
+        tokens = f"{cost.tokens:,} tokens" if cost.tokens else "tokens unknown"
+        spent = f"{count(cost.runs, 'run')}, {cost_in_words(cost)}, {tokens}." if cost.runs else "no runs."
+        yield Point(account.account, spent, list(_budgets(account)))
+    if merged := len(report.of(Group.MERGED)):
+        cost = report.merged_cost
+        each = "unknown" if cost.usd is None else dollars(cost.usd / merged)
+        if cost.usd is not None:
+            each = f"{'at least ' * bool(cost.unknown_runs)}{each}{' estimated' * (cost.estimated_usd is not None)}"
+        yield Point("Per merged pull request", f"{each}, from {count(cost.runs, 'run')} for {merged} merged.")
+
+
+def _budgets(account: AccountReport) -> Iterator[str]:
+    limits, how = account.limits, "counts for the last 24 hours, with estimates and live runs."
+    if limits.daily_usd is not None:
+        yield f"Of its daily_usd of {dollars(limits.daily_usd)}, {dollars(account.counted_usd)} {how}"
+    if limits.daily_tokens is not None:
+        yield f"Of its daily_tokens of {limits.daily_tokens:,}, {account.counted_tokens:,} {how}"
+    if account.week_used is not None:
+        yield f"{account.week_used:.0%} of its week is used."
+    elif limits.reserve:
+        yield "How much of its week is used is unknown."
+
+
+def _nodes(report: Report) -> Iterator[Point]:
+    for node in report.nodes if len(report.nodes) > 1 else ():
+        yield Point(node.node_id, f"{node_in_words(node, report.until)}.")
+
+
+def _coverage(report: Report) -> Iterator[Point]:
+    for node in report.coverage.nodes:
+        yield _node(node, report.until)
+    for outage in report.coverage.unread:
+        where = f" on {outage.node}" if len(report.coverage.nodes) > 1 else ""
+        span = _span(outage.began_at, outage.ended_at, report.until)
+        yield Point(outage.repo, f"could not be read{where} {span}.", [outage.reason])
+
+
+def _node(node: NodeCoverage, now: float) -> Point:
+    name = f"node {node.node}"
+    if node.last_tick_at is None:
+        return Point(name, "has never ticked. Start it with `autospec-fleet run`.")
+    first = f" since its first tick, {local_time(node.first_tick_at, now)}" if node.first_tick_at else ""
+    if not node.gaps:
+        return Point(name, f"no gaps{first}.")
+    longest = sorted(sorted(node.gaps, key=lambda gap: -gap.seconds)[:_MOST_GAPS], key=lambda gap: gap.began_at)
+    details = [f"{show_duration(gap.seconds)}, {_span(gap.began_at, gap.ended_at, now)}" for gap in longest]
+    if more := len(node.gaps) - len(longest):
+        details.append(f"and {count(more, 'shorter gap')}")
+    return Point(name, f"not ticking for {show_duration(sum(gap.seconds for gap in node.gaps))}{first}.", details)
+
+
+def _span(began_at: float, ended_at: float | None, now: float) -> str:
+    return f"from {local_time(began_at, now)} {f'to {local_time(ended_at, now)}' if ended_at else 'until now'}"

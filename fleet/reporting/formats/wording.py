@@ -1,0 +1,69 @@
+"""Times, costs, answers and evidence, in words."""
+
+import time
+from collections.abc import Iterator
+
+from fleet.model.evidence import Check
+from fleet.model.runs import Run
+from fleet.model.text import count
+from fleet.model.units import DAY, show_duration
+from fleet.reporting.answers import Answer
+from fleet.reporting.costs import Cost
+from fleet.reporting.nodes import NodeStatus
+
+_MOST_FILES = 3
+
+
+def local_time(moment: float, now: float) -> str:
+    return time.strftime("%a %H:%M" if abs(now - moment) < 3 * DAY else "%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def clearing(answer: Answer, now: float) -> str | None:
+    """What follows the word "clears"."""
+    ends = []
+    if answer.until:
+        ends.append(f"in {show_duration(answer.until - now)} ({local_time(answer.until, now)})")
+    if answer.clears_when:
+        ends.append(f"when {answer.clears_when}")
+    return ", or ".join(ends) or None
+
+
+def node_in_words(node: NodeStatus, now: float) -> str:
+    return (
+        f"supervisor {node.state}"
+        + (f" (pid {node.pid})" if node.pid else "")
+        + (f", last tick {show_duration(max(now - node.last_tick_at, 0))} ago" if node.last_tick_at else "")
+        + f"; {node.in_use} of {node.slots} slots in use"
+        + (f"; stopped ({node.stop})" if node.stop else "")
+    )
+
+
+def dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def cost_in_words(cost: Cost) -> str:
+    if cost.usd is None:
+        return "cost unknown"
+    words = dollars(cost.usd)
+    if cost.estimated_usd is not None:
+        words += " estimated" if cost.reported_usd is None else f" ({dollars(cost.estimated_usd)} of it estimated)"
+    return f"{words} plus {count(cost.unknown_runs, 'run')} of unknown cost" if cost.unknown_runs else words
+
+
+def evidence_in_words(run: Run) -> Iterator[str]:
+    if not (evidence := run.evidence):
+        yield f"{run.outcome}: {run.detail}"
+        return
+    yield from (f"Weakened: {clause}" for clause in evidence.weakened)
+    yield f"`{evidence.command}` {_ending(evidence.verify)} on {evidence.verify.commit[:10]}."
+    yield evidence.proof
+    if evidence.tests:
+        more = len(evidence.tests) - _MOST_FILES
+        yield f"Tests: {', '.join(evidence.tests[:_MOST_FILES])}" + (f" and {more} more" if more > 0 else "")
+    yield f"Log: {evidence.verify.log}"
+
+
+def _ending(check: Check) -> str:
+    took = show_duration(check.seconds) if check.seconds >= 1 else "under a second"
+    return f"was cut off after {took}" if check.exit_code is None else f"exited {check.exit_code} in {took}"

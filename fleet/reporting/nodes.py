@@ -1,0 +1,53 @@
+"""Every node as this one sees it: itself by its lock and heartbeat, and the others by their last tick."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from fleet.model.config import Config
+from fleet.model.frozen import frozen
+from fleet.model.nodes import Node
+from fleet.model.runs import Run
+from fleet.observe.heartbeat import Checkup, Health
+from fleet.process.stopfile import Stop
+
+
+@frozen
+class NodeStatus:
+    node_id: str
+    state: Health
+    last_tick_at: float | None
+    slots: int
+    in_use: int
+    stop: str | None
+    problems: tuple[str, ...]
+    pid: int | None = None
+    """Known only of this node's supervisor."""
+
+
+def this_node(
+    config: Config, checkup: Checkup, health: Health, stop: Stop | None, workers: Iterable[Run], problems: Sequence[str]
+) -> NodeStatus:
+    beat, present = checkup.heartbeat, checkup.present
+    return NodeStatus(
+        node_id=config.node_id,
+        state=health,
+        last_tick_at=beat.at if beat else None,
+        slots=config.slots,
+        in_use=sum(map(config.owns, workers)),
+        stop=stop.mode.value if stop else None,
+        problems=tuple(problems),
+        pid=present.pid if present else None,
+    )
+
+
+def other_nodes(peers: Iterable[Node], workers: Iterable[Run], now: float) -> list[NodeStatus]:
+    in_use = Counter(run.node for run in workers)
+    return [
+        NodeStatus(p.name, _health(p, now), p.last_tick_at, p.slots, in_use[p.name], p.stop, p.problems) for p in peers
+    ]
+
+
+def _health(peer: Node, now: float) -> Health:
+    if peer.is_silent(now):
+        return Health.UNHEALTHY
+    return Health.RUNNING if peer.is_ticking else Health.ABSENT

@@ -1,0 +1,1 @@
+"""Telling a person what needs them, by chat, mail or push."""

@@ -1,0 +1,180 @@
+"""The account of a period, as plain data. Like `status`, it needs no supervisor and writes nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import StrEnum
+
+from fleet.model.frozen import frozen
+from fleet.model.runs import CHARGED, Outcome, Run
+from fleet.model.settings import WorkerKind
+from fleet.model.spending import WINDOW, Account
+from fleet.model.tasks import Task, TaskState
+from fleet.reporting.answers import Answer, Answers
+from fleet.reporting.concerns import Concern, concerns, node_concern
+from fleet.reporting.costs import Cost, cost_of
+from fleet.reporting.coverage import Coverage, read_coverage
+from fleet.reporting.nodes import NodeStatus
+from fleet.reporting.status import Status
+from fleet.store.store import Store
+
+
+class Group(StrEnum):
+    """In the order of the report."""
+
+    NEEDS_YOU = "needs_you"
+    READY_FOR_REVIEW = "ready_for_review"
+    DOUBTFUL = "doubtful"
+    FAILED = "failed"
+    """With attempts left. A task that has none needs you."""
+    NOT_STARTED = "not_started"
+    RUNNING = "running"
+    MERGED = "merged"
+    CLOSED = "closed"
+
+
+@frozen
+class TaskReport:
+    task: Task
+    """As `task list` shows it."""
+    group: Group
+    answer: Answer
+    run: Run | None
+    """Its latest, which has the evidence."""
+    cost: Cost
+    """Of every run that it ever had, so of its failures too."""
+
+
+@frozen
+class SuiteReport:
+    """An autospec-run repo. The suite picks its own issues, so we know of runs and not of tasks."""
+
+    repo: str
+    runs: tuple[Run, ...]
+    ready: int | None
+    answer: Answer
+    cost: Cost
+
+
+@frozen
+class AccountReport:
+    account: str
+    cost: Cost
+    limits: Account
+    counted_usd: float
+    """Against its daily budget now, whatever the period: with estimates, and with the grants of live runs."""
+    counted_tokens: int
+    week_used: float | None
+
+
+@frozen
+class Report:
+    since: float
+    until: float
+    concerns: tuple[Concern, ...]
+    """What needs a person and is no single task's."""
+    tasks: tuple[TaskReport, ...]
+    suites: tuple[SuiteReport, ...]
+    runs: tuple[Run, ...]
+    """Every run that was live in the period. One that began before it counts whole."""
+    cost: Cost
+    accounts: tuple[AccountReport, ...]
+    merged_cost: Cost
+    """Of all the merged tasks together."""
+    coverage: Coverage
+    nodes: tuple[NodeStatus, ...] = ()
+    """As they stand now, this one first."""
+
+    def of(self, group: Group) -> list[TaskReport]:
+        return [row for row in self.tasks if row.group is group]
+
+    @property
+    def totals(self) -> dict[Group, int]:
+        return {group: len(self.of(group)) for group in Group}
+
+
+def build_report(store: Store, status: Status, since: float) -> Report:
+    answers = Answers(status)
+    runs = [status.as_ended(run) for run in store.runs.between(since, status.now)]
+    rows, merged_runs = [], []
+    for task in _tasks_of_the_period(store, status, runs, since):
+        history = store.runs.history(task.repo, task.number) if task.run_id else []
+        history = [status.as_ended(run) for run in history]
+        latest = next((run for run in reversed(history) if not run.is_router), None)
+        answer = answers.for_task(task)
+        group = _group_of(task, answer, latest)
+        rows.append(TaskReport(status.explain(task), group, answer, latest, cost_of(history)))
+        merged_runs += history if group is Group.MERGED else []
+    return Report(
+        since=since,
+        until=status.now,
+        concerns=tuple(_shared_concerns(status)),
+        tasks=tuple(rows),
+        suites=tuple(_suites(status, answers, runs)),
+        runs=tuple(runs),
+        cost=cost_of(runs),
+        accounts=tuple(_accounts(store, status, runs)),
+        merged_cost=cost_of(merged_runs),
+        coverage=read_coverage(store, status.snapshot, since, status.now),
+        nodes=tuple(status.nodes),
+    )
+
+
+def _tasks_of_the_period(store: Store, status: Status, runs: Sequence[Run], since: float) -> list[Task]:
+    """Those that are open, however old, and those that ran or ended in it."""
+    tasks = {(task.repo, task.number): task for task in (*store.tasks.ended(since), *status.snapshot.tasks)}
+    for key in {(run.repo, run.task_number) for run in runs if run.task_number is not None} - tasks.keys():
+        if task := store.tasks.get(*key):
+            tasks[key] = task
+    return [tasks[key] for key in sorted(tasks)]
+
+
+def _group_of(task: Task, answer: Answer, latest: Run | None) -> Group:
+    state = task.visible_state
+    if state is TaskState.PUBLISHED:
+        return Group.DOUBTFUL if latest and latest.outcome is Outcome.DOUBTFUL else Group.READY_FOR_REVIEW
+    if answer.needs_you and not answer.is_shared:
+        return Group.NEEDS_YOU
+    if state in (TaskState.DONE, TaskState.CANCELLED):
+        is_merged = state is TaskState.DONE and (task.pull or (latest and latest.is_merged))
+        return Group.MERGED if is_merged else Group.CLOSED
+    if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):
+        return Group.FAILED
+    return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
+
+
+def _shared_concerns(status: Status) -> Iterator[Concern]:
+    for node in status.nodes:
+        for problem in node.problems:
+            yield replace(node_concern(node.node_id, problem), headline=f"node {node.node_id}")
+    if status.stop:
+        yield Concern("stop", "the fleet", f"it is {status.stop}", "autospec-fleet resume")
+    yield from (concern for concern in concerns(status.snapshot, status.decisions, status.now) if not concern.task)
+
+
+def _suites(status: Status, answers: Answers, runs: Sequence[Run]) -> Iterator[SuiteReport]:
+    """Those that had a run, or have work."""
+    by_repo: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        if run.task_number is None:
+            by_repo[run.repo].append(run)
+    queues = {name: queue for name, queue in status.snapshot.queues.items() if not queue.error}
+    suites = (repo.name for repo in status.config.repos.values() if repo.worker is WorkerKind.AUTOSPEC_RUN)
+    for name in sorted({*by_repo, *(name for name in suites if name in queues and queues[name].ready)}):
+        ready = queues[name].ready if name in queues else None
+        yield SuiteReport(name, tuple(by_repo[name]), ready, answers.for_repo(name), cost_of(by_repo[name]))
+
+
+def _accounts(store: Store, status: Status, runs: Sequence[Run]) -> Iterator[AccountReport]:
+    day = store.runs.between(status.now - WINDOW, status.now)
+    for name in sorted({run.account for run in runs} | {run.account for run in day} & status.config.accounts.keys()):
+        own, counted = [run for run in runs if run.account == name], [run for run in day if run.account == name]
+        weeks = (run.usage.week_used for run in reversed(own) if run.usage.week_used is not None)
+        yield AccountReport(
+            name,
+            cost_of(own),
+            status.config.account(name),
+            sum(run.counted_usd for run in counted),
+            sum(run.counted_tokens for run in counted),
+            next(weeks, None),
+        )

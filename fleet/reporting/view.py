@@ -1,0 +1,103 @@
+"""The fleet as a person sees it: the config that is really in force, the store, and names as people type them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from fleet.config import snapshot
+from fleet.model.config import Config, Sources
+from fleet.model.errors import ConfigError, UsageError
+from fleet.model.folders import StateFolder
+from fleet.model.frozen import frozen
+from fleet.model.runs import Run
+from fleet.model.settings import Profile
+from fleet.model.tasks import Task
+from fleet.model.text import suggest
+from fleet.observe.heartbeat import Checkup, check_supervisor
+from fleet.process import doorbell
+from fleet.reporting.status import Status
+from fleet.store.store import Store
+
+_TASK = re.compile(r"(.+)#([0-9]{1,9})")
+
+
+@frozen
+class View:
+    state: StateFolder
+    loaded: snapshot.ConfigSnapshot
+    checkup: Checkup
+    store: Store
+
+    @property
+    def config(self) -> Config:
+        return self.loaded.config
+
+    def status(self) -> Status:
+        return Status(self.store, self.state, self.loaded, self.checkup, self.store.now())
+
+    def profile(self, name: str) -> Profile:
+        if name not in self.config.profiles:
+            raise UsageError(f'unknown profile "{name}". {suggest(name, self.config.profiles)}')
+        return self.config.profiles[name]
+
+    def repo_name(self, text: str) -> str:
+        """A configured repo, or one that only history remembers."""
+        try:
+            return self.config.find_repo(text).name
+        except UsageError:
+            if text in self.store.runs.turns() or any(task.repo == text for task in self.store.tasks.all()):
+                return text
+            raise
+
+    def elsewhere(self, run: Run) -> str | None:
+        """Where the run's logs are, if another node has them."""
+        if self.config.owns(run) or self.state.run(run.id).path.exists():
+            return None
+        return f"the logs of run {run.id} are on node {run.node}. Read them there, with `autospec-fleet logs {run.id}`."
+
+    def task(self, text: str) -> Task:
+        if not (parts := _TASK.fullmatch(text.strip())):
+            raise UsageError(f'"{text}" is not a task. Write it like owner/name#7.')
+        task = self.store.tasks.get(self.repo_name(parts[1]), int(parts[2]))
+        if task is None:
+            raise UsageError(f'there is no task "{text}". `autospec-fleet task list` shows those that exist.')
+        return task
+
+
+@contextmanager
+def open_view(sources: Sources, *, write: bool = False) -> Iterator[View]:
+    """With `write`, the supervisor is woken afterwards to see what changed."""
+    checkup = check_supervisor(sources.state)
+    loaded = snapshot.current(_in_force(sources, checkup))
+    if write and loaded.names_another_store:
+        raise ConfigError(*loaded.problems)
+    if write:
+        sources.state.create()
+    with Store.of(sources.state, loaded.config, create=write) as store:
+        yield View(sources.state, loaded, checkup, store)
+        if write:
+            store.ring()
+    if write:
+        doorbell.ring(sources.state.doorbell)
+
+
+def config_in_force(sources: Sources) -> Config:
+    """Without opening the store."""
+    return snapshot.current(_in_force(sources, check_supervisor(sources.state))).config
+
+
+def _in_force(asked: Sources, checkup: Checkup) -> Sources:
+    """Unless told otherwise, see what the running supervisor sees, or use the last one's node file and probe."""
+    beat = checkup.heartbeat
+    if beat is None or beat.sources.fleet_file != asked.fleet_file:
+        return asked
+    last = beat.sources
+    probe = asked.overrides.queue_bin or asked.machine.queue_bin or last.overrides.queue_bin or last.machine.queue_bin
+    if not asked.required and (checkup.present or not asked.fleet_file.exists()):
+        asked = last
+    elif not asked.required and all(path.exists() for path in last.required):
+        asked = replace(last, overrides=asked.overrides, machine=asked.machine)
+    return replace(
+        asked, overrides=replace(asked.overrides, queue_bin=probe if probe != asked.machine.queue_bin else None)
+    )

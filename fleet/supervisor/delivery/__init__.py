@@ -1,0 +1,1 @@
+"""Sending results out: branches, pull requests, and the status on each issue."""

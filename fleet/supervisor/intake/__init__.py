@@ -1,0 +1,1 @@
+"""Bringing outside changes into the store: issues, queues, remotes and the control repo."""

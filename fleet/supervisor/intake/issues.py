@@ -1,0 +1,143 @@
+"""From a repo's issues to its tasks: labels first, then trust, then dependencies. Each gets a route on the way."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from fleet.model.routing import Brief, Routing
+from fleet.model.settings import Repo, WorkerKind
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.text import one_line
+from fleet.routing.doubt import held_for_an_answer, open_question
+from fleet.supervisor.intake.routers import Dispatcher
+from fleet.trackers import rules, trust
+from fleet.trackers.protocols import Forge, Issue, TrackerError, Trouble
+from fleet.trackers.showing import CLAIM_LABEL, labels_shown
+
+if TYPE_CHECKING:
+    from fleet.routing.policy import Router
+
+_PASSING_TROUBLES = (Trouble.RATE_LIMITED, Trouble.UNREACHABLE, Trouble.NO_LOGIN)
+
+
+def by_labels(task: Task, issue: Issue | None, repo: Repo) -> Task:
+    """Read `task` before `issue`, or a claim that we took off in between looks like another worker's."""
+    gate = rules.gate_by_labels(issue, repo.label, claim_is_ours=CLAIM_LABEL in labels_shown(task))
+    # Once a run has started, the title stays the approved one: it goes into the pull request.
+    if issue and task.state is TaskState.READY:
+        task = replace(task, title=one_line(issue.title), labels=issue.labels, version=issue.version)
+    return replace(task, gate=gate[0] if gate else None, gate_reason=gate[1] if gate else None)
+
+
+class Intake:
+    """One look at one repo. What it learns from the forge is remembered for that look only."""
+
+    def __init__(
+        self, forge: Forge, repo: Repo, dispatcher: Dispatcher, routing: Routing, listed: Iterable[Issue] = ()
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._routing = routing
+        self._forge = forge
+        self._repo = repo
+        self._is_suite = repo.worker is WorkerKind.AUTOSPEC_RUN
+        self._listed = tuple(listed)
+        self._issues: dict[str, Issue | None] = {f"{repo.name}#{issue.number}": issue for issue in self._listed}
+        self._waits_for: dict[str, list[str]] = {}
+        self._may_triage: dict[str, bool] = {}
+
+    async def all(self, known: Mapping[int, Task], *, afresh: bool) -> list[Task]:
+        """A task for each listed issue. One that has not changed keeps its verdict, which a launch checks again."""
+        tasks = []
+        for issue in self._listed:
+            before = known.get(issue.number) or Task(self._repo.name, issue.number, "", tracker=self._repo.tracker)
+            tasks.append(await self._updated(before, issue, afresh=afresh))
+        return [self._with_cycle_named(task) for task in tasks]
+
+    async def one(self, task: Task) -> tuple[Task, Brief | None]:
+        """The task as its issue stands this moment and, unless it is gated, what an agent may be given."""
+        issue = await self._forge.issue(task.repo, task.number)
+        task = by_labels(task, issue, self._repo)
+        return (task, None) if task.gate or issue is None else await self._examine(task, issue, thoroughly=True)
+
+    def waiting_on_the_unlisted(self) -> int:
+        """How many tasks wait for an issue whose closing would not show in a glance at the queue."""
+        listed = {f"{self._repo.name}#{issue.number}" for issue in self._listed}
+        return sum(not listed.issuperset(unmet) for unmet in self._waits_for.values())
+
+    async def _updated(self, before: Task, listed: Issue, *, afresh: bool) -> Task:
+        issue: Issue | None = listed
+        if before.shown and by_labels(before, listed, self._repo).gate is Gate.CLAIMED:
+            issue = await self._forge.issue(before.repo, before.number)  # The listing is older than `before`.
+        task = by_labels(before, issue, self._repo)
+        if task.gate or issue is None or task.state is not TaskState.READY:
+            return replace(task, version=None)
+        is_unchanged = before.version == issue.version and before.gate in (None, Gate.UNTRUSTED)
+        if issue.version and is_unchanged and not (afresh and (before.gate or open_question(before))):
+            return before
+        return (await self._examine(task, issue, thoroughly=False))[0]
+
+    async def _examine(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, Brief | None]:
+        """Trust comes first, or a stranger could spend our requests on a long list of dependencies."""
+        task, brief = await self._vet(task, issue, thoroughly=thoroughly)
+        if not task.gate and (unmet := await self._unmet_dependencies(issue)):
+            self._waits_for[task.name] = unmet
+            return replace(task, gate=Gate.WAITING, gate_reason=f"it waits for {', '.join(unmet)}."), None
+        return task, brief
+
+    async def _vet(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, Brief | None]:
+        # The suite has a safety review of its own. And an insider's issue needs its history only for the prompt,
+        # or for the answer to a question.
+        if self._is_suite or (not thoroughly and await self._trusted([issue.author])):
+            task = self._routed(task, Brief(issue.title, issue.body, issue.labels, task.repo, not self._is_suite))
+            if self._is_suite or not self._awaits_answer(task):
+                return task, None
+        history = await self._forge.history(task.repo, task.number)
+        trusted = await self._trusted(trust.people(issue, history))
+        verdict = trust.judge(issue, history, trusted, self._repo.label, task.seal)
+        brief = trust.brief(task.repo, issue, history, trusted)
+        task = replace(task, labels=brief.labels, seal=verdict.seal)
+        if verdict.objection:
+            return replace(task, gate=Gate.UNTRUSTED, gate_reason=verdict.objection), None
+        return self._routed(task, brief), brief
+
+    def _routed(self, task: Task, brief: Brief) -> Task:
+        return replace(task, route=self._router.route(brief, task))
+
+    def _awaits_answer(self, task: Task) -> bool:
+        return held_for_an_answer(task, self._routing).gate is Gate.ASKED
+
+    @cached_property
+    def _router(self) -> "Router":
+        return self._dispatcher.router(self._routing)
+
+    async def _unmet_dependencies(self, issue: Issue) -> list[str]:
+        repo = self._repo.name
+        written = rules.dependencies(repo, issue.body, as_the_suite_reads=self._is_suite)
+        if len(written) > rules.MOST_DEPENDENCIES:
+            return [f"more than {rules.MOST_DEPENDENCIES} issues, which is too many to check"]
+        unmet = [name for name in written if not rules.is_met(await self._dependency(name), issue.number)]
+        if issue.may_have_blockers and not self._is_suite:
+            unmet += await self._forge.blockers(repo, issue.number)
+        return list(dict.fromkeys(unmet))
+
+    async def _dependency(self, name: str) -> Issue | None:
+        if name not in self._issues:
+            repo, _, number = name.partition("#")
+            try:
+                self._issues[name] = await self._forge.issue(repo, int(number))
+            except TrackerError as error:
+                if error.trouble in _PASSING_TROUBLES:
+                    raise
+                self._issues[name] = None
+        return self._issues[name]
+
+    async def _trusted(self, people: Iterable[str | None]) -> set[str]:
+        names = set(filter(None, people))
+        for name in sorted(names - self._may_triage.keys()):
+            self._may_triage[name] = await self._forge.may_triage(self._repo.name, name)
+        return {name for name in names if self._may_triage[name]}
+
+    def _with_cycle_named(self, task: Task) -> Task:
+        cycle = rules.find_cycle(task.name, self._waits_for)
+        return replace(task, gate_reason=f"its dependencies form a cycle: {' -> '.join(cycle)}.") if cycle else task

@@ -1,0 +1,122 @@
+"""Finding out what has changed elsewhere: in the queues, and on the remotes that a task waits for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import anyio
+
+from fleet.model.config import Config
+from fleet.model.holds import Scope, fingerprint
+from fleet.model.settings import Repo, TrackerKind
+from fleet.model.sync import SyncState
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.policy.decisions import Snapshot
+from fleet.process.clock import Clock
+from fleet.store.store import Store
+from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
+from fleet.supervisor.intake.probing import Prober
+from fleet.supervisor.jobs import Job, Jobs
+from fleet.trackers.connections import by_server
+from fleet.workspace.sync import synced
+
+_POLLS_CLAIMED = 1.2
+"""A little more than one, so that a node keeps the job, and its caches, for as long as it ticks."""
+
+
+class Poller:
+    def __init__(
+        self, store: Store, config: Config, prober: Prober, jobs: Jobs, remotes: anyio.Semaphore, clock: Clock
+    ) -> None:
+        self._store = store
+        self._prober = prober
+        self._jobs = jobs
+        self._remotes = remotes
+        self._clock = clock
+        self._unread = {repo.api_url for repo in config.watched() if repo.api_url}
+
+    def is_unread(self, repo: Repo) -> bool:
+        """Whether we know its queue only from an earlier supervisor, and so must choose no task from it."""
+        return repo.api_url in self._unread
+
+    def poll(self, snapshot: Snapshot) -> None:
+        self._read_queues(snapshot)
+        if snapshot.is_stopping:
+            self._unread.clear()
+            return
+        for task in snapshot.tasks:  # A new rule or correction may have settled the doubt.
+            if task.gate is Gate.ASKED and task.tracker is TrackerKind.LOCAL:
+                self._jobs.start(Job.POLL, task.name, partial(self._reroute, task, snapshot.config))
+        for repo in self._awaited_remotes(snapshot):
+            self._jobs.start(Job.POLL, repo.name, partial(self._sync, repo, snapshot.config))
+
+    def read_queue(self, name: str, config: Config) -> None:
+        """Out of turn."""
+        if repos := [repo for repo in config.watched() if repo.name == name]:
+            self._jobs.start(Job.PROBE, name, partial(self._read, name, repos, config))
+
+    def _read_queues(self, snapshot: Snapshot) -> None:
+        config, live = snapshot.config, {run.repo for run in snapshot.live}
+        busy = live | {task.repo for task in snapshot.tasks if task.state is TaskState.PUBLISHED}
+        watched = [
+            repo
+            for repo in config.watched(busy)
+            if config.is_for_us(repo) and (repo.name in live or not snapshot.is_stopping)
+        ]
+        ours = by_server(self._claim("poll", watched, config))
+        # Another node keeps the rest up to date. Their job reads nothing, but its end brings the next tick.
+        for server in {*ours, *self._unread}:
+            self._jobs.start(Job.PROBE, server, partial(self._read, server, ours.get(server, []), config))
+
+    def _awaited_remotes(self, snapshot: Snapshot) -> Iterator[Repo]:
+        """Where a branch is to be merged, or a base to be mended."""
+        config, holds = snapshot.config, [hold for hold in snapshot.holds.values() if hold.base]
+        published = (task for task in snapshot.tasks if task.state is TaskState.PUBLISHED)
+        waiting = {task.repo for task in published if task.tracker is TrackerKind.LOCAL} | {h.repo for h in holds}
+        waiting -= {run.repo for run in snapshot.live} | snapshot.starting.keys()
+        repos = [repo for repo in map(config.repos.get, waiting) if repo and repo.enabled and config.is_for_us(repo)]
+        held_here = {hold.repo for hold in holds if hold.scope is Scope.REPO}  # No other node can lift those.
+        yield from (repo for repo in repos if repo.name in held_here)
+        yield from self._claim("sync", [repo for repo in repos if repo.name not in held_here], config)
+
+    def _claim(self, what: str, repos: list[Repo], config: Config) -> Iterator[Repo]:
+        """Those that no other node is polling."""
+        for name, group in _groups(what, repos).items():
+            if self._store.chores.claim(name, _POLLS_CLAIMED * config.poll_interval):
+                yield from group
+
+    async def _read(self, server: str, repos: list[Repo], config: Config) -> None:
+        await self._prober.read(config, repos)
+        self._unread.discard(server)
+        if repos and self._store.node:
+            self._hand_on_if_unreadable(repos)
+            self._store.ring()
+        await self._prober.offer_claims(config, repos)
+
+    def _hand_on_if_unreadable(self, repos: list[Repo]) -> None:
+        """The fault may be this node's login or network, and must not stall the others."""
+        queues = self._store.queues.all()
+        for name, group in _groups("poll", repos).items():
+            if all(repo.name in queues and queues[repo.name].error for repo in group):
+                self._store.chores.give_up(name)
+
+    async def _reroute(self, task: Task, config: Config) -> None:
+        self._prober.watcher.dispatcher.route_local(replace(task, gate=None, gate_reason=None), config.routing)
+
+    async def _sync(self, repo: Repo, config: Config) -> None:
+        async with self._remotes:
+            published = self._store.tasks.published(repo.name)
+            async with synced(repo, config.git_timeout) as (result, _):
+                if result.base:
+                    apply_sync(self._store, repo, result, published)
+                elif result.state is not SyncState.BUSY:
+                    hold_repo(self._store, config, repo, result, self._clock())
+
+
+def _groups(what: str, repos: list[Repo]) -> dict[str, list[Repo]]:
+    """By the name of their chore. Every node that may poll a repo puts it in the same group."""
+    groups = defaultdict(list)
+    for repo in repos:
+        groups[repo.api_url, repo.nodes, repo.profile].append(repo)
+    return {f"{what} {fingerprint(sorted(repo.name for repo in group))}": group for group in groups.values()}

@@ -1,0 +1,78 @@
+"""Reading queues: from a forge, or for some autospec-run repos through a program."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import anyio
+
+from fleet.model.config import Config
+from fleet.model.queues import Queue
+from fleet.model.routes import Route
+from fleet.model.routing import Brief
+from fleet.model.settings import Repo
+from fleet.model.units import MINUTE
+from fleet.process.clock import Clock
+from fleet.store.store import Store
+from fleet.supervisor.intake.watch import Watcher
+from fleet.trackers.connections import Forges, by_server
+from fleet.trackers.suite_probe import probe
+
+_AT_ONCE = 8
+_PATIENCE = 4
+"""In git_timeouts: the suite reads every issue before it prints anything."""
+_STALE_CLAIM = 5 * MINUTE
+
+
+class Prober:
+    def __init__(self, store: Store, forges: Forges, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._offered_at: dict[str, float] = {}
+        self.watcher = Watcher(store, forges, clock)
+
+    async def read(self, config: Config, repos: Sequence[Repo], *, afresh: bool = False) -> None:
+        async with anyio.create_task_group() as group:
+            for same_server in by_server(repo for repo in repos if not config.probe_for(repo)).values():
+                group.start_soon(partial(self.watcher.poll, config, same_server, afresh=afresh))
+            group.start_soon(self._read_by_program, config, [repo for repo in repos if config.probe_for(repo)])
+
+    async def ask(self, program: str, config: Config, repo: Repo) -> Queue:
+        def route(brief: Brief) -> Route:
+            return self.watcher.dispatcher.router(config.routing).route(brief)
+
+        return await probe(program, repo, _PATIENCE * config.git_timeout, self._clock, route)
+
+    async def offer_claims(self, config: Config, repos: Sequence[Repo]) -> None:
+        """Give the suite the chance to requeue claims that no live run of ours accounts for. It writes to GitHub."""
+        queues, live = self._store.queues.all(), {run.repo for run in self._store.runs.live()}
+        for repo in repos:
+            is_claimed = repo.name in queues and queues[repo.name].claimed and repo.name not in live
+            is_due = self._clock() - self._offered_at.get(repo.name, 0) >= _STALE_CLAIM
+            if is_claimed and is_due and (program := config.second_opinion_for(repo)):
+                self._offered_at[repo.name] = self._clock()
+                if (await self.ask(program, config, repo)).batch:
+                    await self.watcher.poll(config, [repo], afresh=True)
+
+    async def _read_by_program(self, config: Config, repos: list[Repo]) -> None:
+        waiting, queues = iter(repos), []
+
+        async def work() -> None:
+            for repo in waiting:
+                queues.append(await self.ask(config.probe_for(repo) or "", config, repo))
+
+        async with anyio.create_task_group() as group:
+            for _ in range(_AT_ONCE):
+                group.start_soon(work)
+        # Saved together, so that the order of launches is the fair one and not that of the replies.
+        for queue in queues:
+            self._store.queues.save(queue)
+
+
+def read_now(store: Store, config: Config, repos: Sequence[Repo], clock: Clock) -> None:
+    """For a command, outside any event loop."""
+
+    async def read() -> None:
+        async with Forges(store, clock) as forges:
+            await Prober(store, forges, clock).read(config, repos, afresh=True)
+
+    anyio.run(read)

@@ -1,1 +1,0 @@
-"""Deciding what happens next, from a snapshot. Pure."""

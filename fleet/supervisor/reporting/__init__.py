@@ -1,1 +1,0 @@
-"""Telling a person how the fleet stands and what happened."""

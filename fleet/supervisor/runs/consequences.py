@@ -1,0 +1,148 @@
+"""What an ended run means: for its task's allowance, and for what is held.
+
+A failure that is not charged to a task holds something instead, so that nothing loops for free.
+"""
+
+import logging
+from dataclasses import replace
+from itertools import takewhile
+
+from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
+from fleet.model.routes import Tier
+from fleet.model.runs import Assignment, Lack, Outcome, Result, Run
+from fleet.model.settings import HarnessKind
+from fleet.model.tasks import Task, TaskState
+from fleet.model.text import count
+from fleet.model.units import DAY, HOUR, MINUTE, back_off
+from fleet.observe.snapshot import checks_fingerprint
+from fleet.policy.decisions import describe_hold
+from fleet.store.store import Store
+
+log = logging.getLogger(__name__)
+
+DEATHS_ALIKE = 3
+"""On so many different tasks, and the fault is the profile's."""
+
+_LONGEST_STATED_HOLD = 32 * DAY
+_INTERRUPTING = {
+    Lack.BUDGET: "it used up its grant",
+    Lack.LEASE: "its lease was not renewed",
+    Lack.DISK: "the disk was full",
+}
+_LOG_IN = {
+    HarnessKind.CLAUDE: "claude auth login",
+    HarnessKind.CODEX: "codex login",
+    HarnessKind.OPENCODE: "opencode auth login",
+}
+
+
+def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -> None:
+    if result.outcome is Outcome.VERIFY_FAILED and run.route and run.route.tier is Tier.QUICK:
+        from fleet.routing.corrections import correction_of  # It brings the routers, which `status` can do without.
+
+        store.learning.correct(
+            correction_of(task.title, run.route, "tier", Tier.STANDARD, now, task=task.name, by_hand=False)
+        )
+        fields = {"event": "misclassified", "task": task.name, "run": run.id}
+        log.info("%s: misclassified as quick; from now on it is standard.", task.name, extra=fields)
+
+
+def update_holds(store: Store, assignment: Assignment, result: Result, now: float) -> None:
+    repo, profile, task = assignment.repo, assignment.profile, assignment.task
+    if _refund_deaths_alike(store, assignment, result):
+        detail = f"it died at once on {DEATHS_ALIKE} tasks in a row, which get those attempts back: {result.detail}"
+        result = replace(result, outcome=Outcome.UNAVAILABLE, detail=detail)
+    hold = Hold(Scope.PROFILE, profile.name, result.outcome.value, result.detail, now, settings=fingerprint(profile))
+    on_repo = replace(hold, scope=Scope.REPO, name=repo.name, settings=assignment.settings)
+
+    if task and not assignment.is_router and (how := _interruption(result)):
+        count_interruption(store, task, how, repo.max_attempts, now, first_wait=MINUTE if result.signalled else 0)
+
+    match result.outcome:
+        case Outcome.USAGE_LIMIT if result.lacking is Lack.BUDGET:
+            pass  # The books hold the account, if it is spent.
+        case Outcome.USAGE_LIMIT:
+            until = result.resets_at and min(result.resets_at, now + _LONGEST_STATED_HOLD)
+            _strike(store, replace(hold, scope=Scope.ACCOUNT, name=profile.account, settings=None, until=until))
+        case Outcome.AUTH_FAILED:
+            log_in = "" if profile.base_url else f", or run `{_LOG_IN[profile.harness]}` as the fleet's user"
+            remedy = f"Name a valid key in the profile's pass_env{log_in}."
+            _strike(store, replace(hold, detail=f"{result.detail} {remedy}"))
+        case Outcome.UNAVAILABLE:
+            _strike(store, replace(hold, lacking=result.lacking))
+        case Outcome.SETUP_FAILED:
+            _strike(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
+        case Outcome.BASE_RED if task:
+            _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
+            detail = f"{result.detail} Mend the base, or `verify`."
+            on_task = Hold(Scope.TASK, task.name, hold.cause, detail, now, base=assignment.base)
+            on_task = replace(on_task, settings=checks_fingerprint(repo))
+            store.holds.place(on_task)
+            log.warning(describe_hold(on_task, now), extra={"event": "held", "task": task.name})
+        case Outcome.STOPPED:
+            if result.signalled and not task:
+                _strike(store, on_repo)
+        case _:
+            _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
+            if task:
+                _forget(store, now, (Scope.REPO, repo.name), (Scope.TASK, task.name))
+            elif not result.asked_to_stop:
+                # The suite exits 0 having done nothing in several ways, so every run is doubted until the queue moves.
+                detail = f"its queue has not been seen to change since a run that was {result.outcome}: {result.detail}"
+                doubt = replace(on_repo, cause=NO_PROGRESS, detail=detail, queue=assignment.queue)
+                store.holds.strike(doubt, max(repo.retry_backoff, 5), longest=DAY)
+
+
+def count_interruption(store: Store, task: Task, how: str, allowed: int, now: float, first_wait: float = 0) -> None:
+    """A run that is cut short is not charged, so a task that is cut short every time could spend without end."""
+    last = store.holds.get(Scope.TASK, task.name)
+    strikes = last.strikes + 1 if last and last.cause == INTERRUPTED else 1
+    detail = f"{count(strikes, 'run')} in a row ended early, the last because {how}."
+    until = None if strikes > allowed else now + back_off(first_wait, strikes, HOUR)
+    store.holds.place(hold := Hold(Scope.TASK, task.name, INTERRUPTED, detail, now, until, strikes))
+    if hold.in_force(now):
+        log.warning(describe_hold(hold, now), extra={"event": "held", "task": task.name})
+
+
+def _interruption(result: Result) -> str | None:
+    """Why a run is free though its agent may have been paid, where the task itself could be the cause."""
+    if result.signalled:
+        return "its worker was sent a signal"
+    if result.outcome is Outcome.SETUP_FAILED:
+        return "its work could not be checked" if result.commit_id else None
+    return _INTERRUPTING.get(result.lacking) if result.lacking else None
+
+
+def _strike(store: Store, hold: Hold) -> None:
+    placed = store.holds.strike(hold, MINUTE, longest=HOUR)
+    if placed.since == hold.since:  # One alert for each spell of trouble, however many runs it costs.
+        log.warning(describe_hold(placed, hold.since), extra={"event": "held"})
+
+
+def _forget(store: Store, now: float, *keys: tuple[Scope, str]) -> None:
+    """A run got past these, so their old strikes no longer count. A hold still in force is newer than the run."""
+    for scope, name in keys:
+        if (hold := store.holds.get(scope, name)) and not hold.in_force(now):
+            store.holds.lift(scope, name)
+
+
+def _refund_deaths_alike(store: Store, assignment: Assignment, result: Result) -> bool:
+    """If the profile's latest runs all died as this one did, on enough different tasks, none was a task's fault."""
+    if not result.early_death:
+        return False
+    latest = store.runs.latest_of(assignment.profile.name, most=200)
+    alike = list(takewhile(lambda run: run.early_death == result.early_death, latest))
+    if len({run.subject for run in alike}) < DEATHS_ALIKE:
+        return False
+    for run in alike:
+        if run.outcome is Outcome.AGENT_FAILED:
+            store.runs.correct_outcome(run.id, Outcome.UNAVAILABLE)
+            if task := store.tasks.of_run(run):
+                store.tasks.advance(task, _refunded(task, f"Its last run was {Outcome.UNAVAILABLE}: {run.detail}"))
+    return True
+
+
+def _refunded(task: Task, reason: str) -> Task:
+    task = replace(task, attempts=max(task.attempts - 1, 0), not_before=0.0)
+    waits = task.state in (TaskState.READY, TaskState.PARKED)
+    return replace(task, state=TaskState.READY, reason=reason) if waits else task

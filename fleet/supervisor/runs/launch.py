@@ -1,0 +1,116 @@
+"""Admitting a run and starting its worker."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+from fleet.harness.environment import worker_environment
+from fleet.model.config import Config
+from fleet.model.errors import explain
+from fleet.model.folders import RunFolder, StateFolder
+from fleet.model.routing import Brief
+from fleet.model.runs import Assignment, Outcome, Result, Run
+from fleet.model.tasks import Task
+from fleet.process.awake import keep_awake
+from fleet.process.clock import uptime
+from fleet.process.files import write_atomically, write_record
+from fleet.process.lease import copy_lease
+from fleet.process.locks import Lock
+from fleet.process.tree import RUN_ID_VARIABLE
+from fleet.routing.prompt import suite_arguments, write_prompt
+from fleet.store.store import Store
+from fleet.supervisor.runs.admission import admit
+
+_RESERVE_BYTES = 65536
+
+
+class Launcher:
+    def __init__(self, store: Store, state: StateFolder) -> None:
+        self._store = store
+        self._state = state
+        self._workers: list[subprocess.Popen[bytes]] = []
+
+    def launch(
+        self,
+        config: Config,
+        assignment: Assignment,
+        task: Task | None,
+        brief: Brief | None,
+        repo_lock: Lock,
+        now: float,
+    ) -> Run | None:
+        """None if the run was not admitted, as when `task` is no longer what the store has.
+
+        Dying at any point here leaves a run that collection can settle.
+        """
+        folder = self._state.run(assignment.run_id)
+        folder.path.mkdir(parents=True)
+        # Taken before the run is visible in the store, so that it never looks lost.
+        run_lock = Lock.take(folder.lock)
+        assert run_lock
+        with run_lock:
+            run = None
+            try:
+                self._furnish(folder, assignment, brief, config, now)
+                run = admit(self._store, config, assignment, task, now)
+            finally:
+                if not run:
+                    shutil.rmtree(folder.path, ignore_errors=True)
+            if not run:
+                return None
+            try:
+                env = worker_environment(assignment, os.environ)
+                env.pop(config.notify_env or "", None)
+                worker = spawn_worker(folder, env, run_lock, repo_lock)
+            except OSError as error:
+                detail = f"the worker could not start: {explain(error)}"
+                write_record(folder.result, Result(Outcome.UNAVAILABLE, detail, time.time()))
+                return run
+            self._workers.append(worker)
+            self._store.runs.set_pid(run.id, worker.pid)
+            if waker := keep_awake(worker.pid, folder.lock, env.get("PATH", os.defpath)):
+                self._workers.append(waker)  # To be reaped like one.
+        return replace(run, pid=worker.pid)
+
+    def reap(self) -> None:
+        self._workers = [worker for worker in self._workers if worker.poll() is None]
+
+    def _furnish(
+        self, folder: RunFolder, assignment: Assignment, brief: Brief | None, config: Config, now: float
+    ) -> None:
+        write_record(folder.assignment, assignment)
+        if config.database and assignment.task:
+            copy_lease(folder, uptime() - max(self._store.now() - now, 0), config.lease)
+        write_atomically(folder.reserve, os.urandom(_RESERVE_BYTES), durable=False)
+        if brief:
+            prompt = write_prompt(assignment, brief, config.routing)
+        else:
+            prompt = suite_arguments(assignment.profile, assignment.worker_id or "")
+            folder.suite_marker.parent.mkdir(parents=True, exist_ok=True)
+            folder.suite_marker.touch()
+        write_atomically(folder.prompt, prompt)
+
+
+def new_run_id(now: float) -> str:
+    """Sorts by time, and is random enough that no other fleet's sweep can match it."""
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(4).hex()}"
+
+
+def spawn_worker(folder: RunFolder, env: dict[str, str], *locks: Lock) -> "subprocess.Popen[bytes]":
+    """Not through anyio, which kills its children when it is cancelled. A worker must outlive us."""
+    descriptors = [lock.fd for lock in locks]
+    with folder.log("worker").open("ab") as log:
+        return subprocess.Popen(
+            # -P and the working folder: a repo with a `fleet` package of its own must not become the worker.
+            [sys.executable, "-P", "-m", "fleet.worker", folder.path, *map(str, descriptors)],
+            cwd=folder.path,
+            env={**env, RUN_ID_VARIABLE: folder.run_id},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=descriptors,
+            start_new_session=True,
+        )

@@ -1,0 +1,48 @@
+"""Ending runs on request, and settling those whose workers cannot."""
+
+import time
+
+from fleet.model.folders import RunFolder
+from fleet.model.runs import Assignment, Result, Run
+from fleet.process.files import read_record
+from fleet.process.locks import Lock
+from fleet.process.stopfile import StopMode
+from fleet.worker.recovery import end_processes, salvage
+
+_TIME_TO_SAVE = 30.0
+
+
+def request_stop(folder: RunFolder, mode: StopMode = StopMode.IMMEDIATE) -> None:
+    """Asked through a file and not a signal, so that no pid needs trusting."""
+    request = folder.stop if mode is StopMode.IMMEDIATE else folder.drain
+    if not request.exists():
+        request.touch()
+
+
+def dismiss(folder: RunFolder) -> None:
+    """End an autospec-run worker that has nothing to do. Unlike a stop, this does not touch the suite's flag."""
+    folder.idle.touch()
+
+
+def ignores_stop(folder: RunFolder) -> bool:
+    """Whether a worker has had its grace and time to save, and is still there: frozen, most likely."""
+    try:
+        waited = time.time() - folder.stop.stat().st_mtime
+    except FileNotFoundError:
+        return False
+    assignment = read_record(folder.assignment, Assignment)
+    return waited > (assignment.repo.stop_grace if assignment else 0) + _TIME_TO_SAVE
+
+
+def settle(run: Run, folder: RunFolder) -> None:
+    """Bring a run whose worker is dead, or ignores its stop, to a result. Blocks for up to `stop_grace`."""
+    folder.path.mkdir(parents=True, exist_ok=True)
+    lock = Lock.take(folder.lock, patience=0.2)
+    is_overdue = ignores_stop(folder)  # Whoever ends the worker, another may be first to the lock.
+    if lock is None and is_overdue:
+        end_processes(folder, grace=0)
+        lock = Lock.take(folder.lock, patience=2)
+    if lock:
+        with lock:
+            if read_record(folder.result, Result) is None:
+                salvage(run, folder, was_stopped=is_overdue)

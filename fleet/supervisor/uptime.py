@@ -1,0 +1,45 @@
+"""What a supervisor writes down as it ticks, for later reports. Most ticks write nothing."""
+
+from dataclasses import replace
+
+from fleet.policy.decisions import Snapshot
+from fleet.reporting.coverage import spell_after_tick, unreadable
+from fleet.store.coverage import Spell
+from fleet.store.store import Store
+
+_BETWEEN_WRITES = 30.0
+
+
+class Chronicle:
+    def __init__(self, store: Store, *, is_one_pass: bool) -> None:
+        self._store = store
+        self._is_one_pass = is_one_pass
+        self._spell: Spell | None = None
+        self._unread: set[str] | None = None
+
+    def note(self, snapshot: Snapshot, now: float) -> None:
+        if not self._spell or abs(now - self._spell.last_tick_at) >= _BETWEEN_WRITES:
+            with self._store.transaction():
+                spell = self._spell_at(snapshot, now)
+                self._store.coverage.save_spell(spell)
+                self._store.tasks.date_endings(now)
+            self._spell = spell
+        self._note_outages(snapshot, now)
+
+    def _spell_at(self, snapshot: Snapshot, now: float) -> Spell:
+        config = snapshot.config
+        interval = None if self._is_one_pass else config.poll_interval
+        spell = spell_after_tick(self._store.coverage.latest_spells(config.node_id, 2), config.node_id, now, interval)
+        # The ticks of one slow pass say nothing about cron's schedule.
+        return replace(spell, patience=self._spell.patience) if self._spell and self._is_one_pass else spell
+
+    def _note_outages(self, snapshot: Snapshot, now: float) -> None:
+        node, unread = snapshot.config.node_id, unreadable(snapshot)
+        known = self._store.coverage.repos_out(node) if self._unread is None else self._unread
+        if known != unread.keys():
+            with self._store.transaction():
+                for repo in known - unread.keys():
+                    self._store.coverage.end_outage(node, repo, now)
+                for repo in unread.keys() - known:
+                    self._store.coverage.begin_outage(unread[repo])
+        self._unread = set(unread)

@@ -1,0 +1,101 @@
+"""Reading Gitea's answers. Pure. One of the wrong shape raises one of MALFORMED."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote
+
+import httpx2
+
+from fleet.trackers.protocols import Act, Issue, Proposal, Pull, PullState
+
+_REVISIONS_KEPT = 20
+_DRAFT = re.compile(r"WIP:|\[WIP\]", re.IGNORECASE)
+# The login comes from the avatar's address. The name beside it may be a full name, which anyone can set to anything.
+_REVISER = re.compile(r'<img [^>]*?\bsrc="[^"]*/user/avatar/([^/"]+)/\d+"')
+_REVISED_AT = re.compile(r'<relative-time [^>]*\bdatetime="([^"]+)"')
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+
+def has_pulls(about: Any) -> bool:
+    """Otherwise the list of them is a 404."""
+    return about["has_pull_requests"] and not about["empty"] and not about["mirror"]
+
+
+def grants(team: Any, units: Sequence[str], levels: Sequence[str]) -> bool:
+    return any((team["units_map"] or {}).get(unit) in levels for unit in units or ())
+
+
+def named(labels: Any, names: Sequence[str]) -> list[Any]:
+    wanted = {name.casefold() for name in names}
+    return [label for label in labels or () if label["name"].casefold() in wanted]
+
+
+def issue(item: Any) -> Issue:
+    title, body = string(item["title"]), string(item["body"])
+    labels = tuple(string(label["name"]) for label in item["labels"] or ())
+    version = digest(title, body, labels, item["state"], item["comments"], item["updated_at"])
+    is_open = {"open": True, "closed": False}[item["state"]]
+    return Issue(int(item["number"]), title, body, labels, author(item), is_open, version)
+
+
+def pull(item: Any) -> Pull:
+    state = PullState.MERGED if item["merged"] else PullState(item["state"])
+    # The label outlives the branch, while `ref` turns into refs/pull/N/head. It is empty for a push to refs/for/*,
+    # by which any reader can open a pull request within the repo itself.
+    branch = string(item["head"]["label"]) if item["head"]["repo_id"] == item["base"]["repo_id"] else None
+    return Pull(int(item["number"]), string(item["html_url"]), state, branch or None)
+
+
+def pull_title(proposal: Proposal) -> str:
+    """The prefix is all that makes a draft, so quote a title that has one by chance."""
+    title = proposal.title.strip()
+    if _DRAFT.match(title):
+        title = f'"{title}"'
+    return f"WIP: {title}" if proposal.is_draft else title
+
+
+def revisions(response: httpx2.Response) -> list[Act] | None:
+    """The edits in the "edited" menu. It is no documented API, so any surprise means None: we cannot tell."""
+    try:
+        acts = []
+        for row in sorted(response.json()["results"] or (), key=lambda row: int(row["value"])):
+            reviser = _REVISER.match(row["name"])
+            acts.append(Act(unquote(reviser[1]) if reviser else None, moment(_REVISED_AT.findall(row["name"])[-1])))
+    except MALFORMED:
+        return None
+    if len(acts) == 1:
+        return None
+    if len(acts) >= _REVISIONS_KEPT:  # Gitea has begun to forget some, though never the first or the last.
+        acts.append(Act(None, max(act.at for act in acts)))
+    return acts[1:]  # The first is the text as it was opened.
+
+
+def author(item: Any) -> str | None:
+    # What was migrated from another forge is filed under whoever migrated it. A deleted account's id is -1.
+    user = item["user"]
+    return string(user["login"]) if user and user["id"] > 0 and not item.get("original_author") else None
+
+
+def act(item: Any, text: Any = "") -> Act:
+    return Act(author(item), moment(item["created_at"]), string(text))
+
+
+def in_order(acts: list[Act]) -> tuple[Act, ...]:
+    return tuple(sorted(acts, key=lambda act: act.at))
+
+
+def moment(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+def string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{type(value).__name__} in place of text")
+    return value
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

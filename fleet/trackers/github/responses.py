@@ -1,0 +1,132 @@
+"""GitHub's answers, as the fleet's own types."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from fleet.trackers.protocols import Act, Glance, History, Issue, Pull, PullState, TrackerError, Trouble
+
+_T = TypeVar("_T")
+_EDITS_KEPT = 100
+
+
+@contextmanager
+def well_formed(host: str) -> Iterator[None]:
+    """Whatever reads an answer does so in here."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        message = f"{host} gave an answer that is not GitHub's ({type(error).__name__}). Check api_url."
+        raise TrackerError(Trouble.REFUSED, message) from None
+
+
+def typed(value: object, kind: type[_T]) -> _T:
+    if not isinstance(value, kind):
+        raise TypeError(f"not {kind.__name__}")
+    return value
+
+
+def check_health(repo: str, node: Any) -> None:
+    name = typed(node["nameWithOwner"], str)
+    if name.casefold() != repo.casefold():
+        raise TrackerError(Trouble.RENAMED, f"{repo} is now {name}. Change its url in the config.")
+    if node["isDisabled"]:
+        raise TrackerError(
+            Trouble.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or take it out of the config."
+        )
+    if node["isArchived"]:
+        raise TrackerError(Trouble.ARCHIVED, f"{repo} is archived. Unarchive it, or take it out of the config.")
+    check_has_issues(repo, node)
+
+
+def check_has_issues(repo: str, node: Any) -> None:
+    if not node["hasIssuesEnabled"]:
+        raise TrackerError(Trouble.NO_ISSUES, f"{repo} has issues turned off. Turn them on in its settings.")
+
+
+def glance(node: Any, read_after: float) -> Glance:
+    issues, pulls = node["issues"], node["pullRequests"]
+    marks = [_mark_if_recent(issue, read_after) for issue in issues["nodes"]]
+    is_empty = typed(issues["totalCount"], int) + typed(pulls["totalCount"], int) == 0
+    return Glance(_digest(issues, pulls, marks), is_empty)
+
+
+def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
+    names = tuple(typed(label["name"], str) for label in labels)
+    title, body = typed(node["title"], str), typed(node["body"], str)
+    is_open = (node.get("pullState") or node["state"]) == "OPEN"
+    blockers = node["issueDependenciesSummary"]["blockedBy"] if "issueDependenciesSummary" in node else 0
+    times = (node["updatedAt"], node["lastEditedAt"], _mark_if_recent(node, read_after))
+    version = _digest(times, title, body, sorted(names), is_open, blockers)
+    return Issue(typed(node["number"], int), title, body, names, _login(node["author"]), is_open, version, blockers > 0)
+
+
+def listed_pull(node: Any) -> Pull:
+    branch = None if node["isCrossRepository"] else typed(node["headRefName"], str)
+    return Pull(typed(node["number"], int), typed(node["url"], str), PullState.OPEN, branch)
+
+
+def rest_pull(item: Any) -> Pull:
+    head = item["head"]
+    # A fork that was deleted leaves no repo.
+    is_ours = head["repo"] is not None and head["repo"]["id"] == item["base"]["repo"]["id"]
+    state = PullState.MERGED if item["merged_at"] else PullState(item["state"])
+    branch = typed(head["ref"], str) if is_ours else None
+    return Pull(typed(item["number"], int), typed(item["html_url"], str), state, branch)
+
+
+def history(node: Any, events: Sequence[Any], edits: Sequence[Any], comments: Sequence[Any]) -> History:
+    labellings, changes = [], _body_edits(node, edits)
+    for event in events:
+        actor, at = _login(event["actor"]), _time(event["createdAt"])
+        if event["__typename"] == "LabeledEvent":
+            labellings.append(Act(actor, at, typed(event["label"]["name"], str)))
+        else:
+            changes.append(Act(actor, at))
+    said = [Act(_login(each["author"]), _time(each["createdAt"]), typed(each["body"], str)) for each in comments]
+    return History(_oldest_first(labellings), _oldest_first(changes), _oldest_first(said))
+
+
+def _body_edits(node: Any, edits: Sequence[Any]) -> list[Act]:
+    acts = list(_oldest_first([Act(_login(edit["editor"]), _time(edit["editedAt"])) for edit in reversed(edits)]))
+    creation = Act(_login(node["author"]), _time(node["createdAt"]))
+    if node["includesCreatedEdit"] and creation in acts:
+        acts.remove(creation)
+    if len(edits) >= _EDITS_KEPT:
+        # GitHub drops the oldest revisions beyond these, and anyone may have made them.
+        acts.insert(0, Act(None, acts[0].at))
+    if node["lastEditedAt"] and not any(act.at >= _time(node["lastEditedAt"]) for act in acts):
+        acts.append(Act(_login(node["editor"]), _time(node["lastEditedAt"])))
+    return acts
+
+
+def _mark_if_recent(node: Any, read_after: float) -> str | None:
+    """Times are in whole seconds, so a second change within this one would leave `updatedAt` as it is.
+
+    A version taken that early gets a mark of its own, and so differs from the next one, whichever process takes that.
+    """
+    return os.urandom(8).hex() if _time(node["updatedAt"]) + 1 > read_after else None
+
+
+def _login(actor: Any) -> str | None:
+    if actor is None:
+        return None
+    # GraphQL drops an app's suffix. Without it the app would get the rights of a person with the same name.
+    login = typed(actor["login"], str)
+    return login.removesuffix("[bot]") + "[bot]" if actor["__typename"] == "Bot" else login
+
+
+def _time(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+def _oldest_first(acts: Sequence[Act]) -> tuple[Act, ...]:
+    return tuple(sorted(acts, key=lambda act: act.at))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

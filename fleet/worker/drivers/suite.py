@@ -1,0 +1,57 @@
+"""The autospec-run worker: the suite's skill, in the checkout. It claims, reviews and merges by itself."""
+
+import time
+from dataclasses import replace
+
+from fleet.model.errors import FleetError, explain
+from fleet.model.folders import RunFolder
+from fleet.model.runs import Assignment, Outcome, Result, Step
+from fleet.process.stopfile import StopMode, requested_stop
+from fleet.process.suiteflag import flag_path, forward_stop
+from fleet.worker.agent import Agent
+from fleet.worker.commands import Commands
+from fleet.worker.finish import conclude, save_work
+from fleet.workspace.suite_checkout import BorrowedCheckout
+
+
+class SuiteRun:
+    def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
+        self._assignment = assignment
+        self._folder = folder
+        self._commands = commands
+        self._agent = Agent(assignment, folder, commands)
+        self._checkout = BorrowedCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
+        self._stop: StopMode | None = None
+
+    def carry_out(self) -> None:
+        forward_stop(self._folder.state, time.time())  # A power cut may have left our flag standing.
+        conclude(self._folder, self._checkout, self._agent.obstacle() or self._prepare() or self._work())
+
+    def _prepare(self) -> Result | None:
+        try:
+            self._commands.env |= self._checkout.identity()
+            self._checkout.note_start()
+            flag_path().parent.mkdir(exist_ok=True)  # A sandboxed skill may write there, but cannot create it.
+            self._commands.begin(Step.AGENT)
+        except (FleetError, OSError) as error:
+            return Result(Outcome.SETUP_FAILED, f"the checkout could not be read: {explain(error)}")
+        return None
+
+    def _work(self) -> Result:
+        result = self._agent.run(self._checkout.path, (self._checkout.git_dir,), is_dismissed=self._keep_watch)
+        stop = requested_stop(self._folder)
+        if stop is StopMode.IMMEDIATE and result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED):
+            result = replace(result, outcome=Outcome.STOPPED, detail="stopped on request.")
+        elif self._folder.idle.exists() and result.outcome is Outcome.AGENT_FAILED:
+            result = replace(result, outcome=Outcome.FINISHED, detail="it was idle, so it was ended to free its slot.")
+        result = save_work(self._assignment, self._checkout, replace(result, asked_to_stop=stop is not None))
+        return result if result.commit_id else self._agent.having_made_nothing(result)
+
+    def _keep_watch(self) -> bool:
+        """Keep the suite's stop flag right, with or without a supervisor. True once the run has been found idle."""
+        if self._agent.eats_into_reserve and not self._stop:
+            self._folder.drain.touch()
+        before, self._stop = self._stop, requested_stop(self._folder)
+        if before or self._stop:
+            forward_stop(self._folder.state, time.time())
+        return self._folder.idle.exists()

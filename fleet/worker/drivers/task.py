@@ -1,0 +1,129 @@
+"""The builtin worker: worktree, setup, agent, commit, verify."""
+
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from fleet.model.errors import FleetError, explain
+from fleet.model.folders import RunFolder
+from fleet.model.routes import Tier
+from fleet.model.runs import Assignment, Lack, Outcome, Result, Step
+from fleet.model.settings import Command
+from fleet.model.text import count
+from fleet.worker.agent import Agent
+from fleet.worker.commands import Commands
+from fleet.worker.finish import conclude, save_work
+from fleet.worker.verification import Verification
+from fleet.workspace.worktree import Worktree
+
+
+class BuiltinRun:
+    def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
+        self._assignment = assignment
+        self._repo = assignment.repo
+        self._folder = folder
+        self._commands = commands
+        self._agent = Agent(assignment, folder, commands)
+        self._worktree = Worktree(self._repo.checkout, folder.worktree, assignment.run_id, assignment.base)
+        self._started_from: str | None = None
+        self._route = assignment.task.route if assignment.task else None
+
+    def carry_out(self) -> None:
+        conclude(self._folder, self._worktree, self._agent.obstacle() or self._prepare() or self._work())
+
+    def _prepare(self) -> Result | None:
+        """None when the worktree is ready for the agent."""
+        commands, worktree = self._commands, self._worktree
+        try:
+            commands.begin(Step.WORKTREE)
+            worktree.create()
+            commands.env |= worktree.identity()
+            if still_red := self._still_red():
+                return still_red
+            if self._repo.setup:
+                commands.begin(Step.SETUP)
+                if failure := self._run(Step.SETUP, self._repo.setup):
+                    return failure
+            if program := _missing_program(self._repo.verify, worktree.path, commands.env):
+                # Found out now, before an agent is paid for work that nothing could check.
+                detail = f"verify needs {program}, which is not on PATH. Install it."
+                return Result(Outcome.SETUP_FAILED, detail, lacking=Lack.PROGRAM)
+            worktree.note_start(after_setup=bool(self._repo.setup))
+            # After setup, which half-done work could break on every run from now on.
+            if self._assignment.saved_work:
+                self._started_from = worktree.bring_in(self._assignment.saved_work)
+            commands.begin(Step.AGENT)
+        except (FleetError, OSError) as error:
+            return Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
+        return None
+
+    def _still_red(self) -> Result | None:
+        """Without this, every push to a red base would pay for another run of every task that waits on it."""
+        task, verify = self._assignment.task, self._repo.verify
+        if not (verify and task and task.steering.met_red_base):
+            return None
+        nothing_yet = Result(Outcome.BASE_RED, "")
+        return self._verification(nothing_yet).red_base(verify)
+
+    def _verification(self, so_far: Result) -> Verification:
+        return Verification(self._assignment, self._folder, self._commands, self._worktree, so_far)
+
+    def _work(self) -> Result:
+        result = self._agent.run(self._worktree.path, (self._repo.checkout / ".git", self._worktree.git_dir))
+        result = save_work(self._assignment, self._worktree, result)
+        if result.kept_worktree:
+            return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
+        if result.outcome is not Outcome.FINISHED:
+            return self._agent.having_made_nothing(result) if result.commit_id in (None, self._started_from) else result
+        if not result.commit_id:
+            detail = f"the agent ended normally and changed nothing.{self._agent.its_account()}"
+            return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
+        verdict = self._as_a_document(result.commit_id) or self._verify(result.commit_id, result)
+        remark = ""
+        if result.commit_id == self._started_from and self._assignment.last_failure:
+            remark = f" All of the work is from an attempt that failed; this one added none.{self._agent.its_account()}"
+        return replace(
+            result,
+            outcome=verdict.outcome,
+            detail=verdict.detail + remark,
+            signalled=verdict.signalled,
+            lacking=verdict.lacking,
+            evidence=verdict.evidence,
+        )
+
+    def _as_a_document(self, commit: str) -> Result | None:
+        """None for code. Passing tests say nothing of a document, so it is never called verified."""
+        route = self._route
+        if not route or (route.yields_code and route.tier is not Tier.NONE):
+            return None
+        names = self._worktree.changed_files(commit)
+        others = [name for name in names if not name.lower().endswith((".md", ".markdown"))]
+        if route.yields_code and others:  # It seemed to ask for nothing, but the agent found work to do.
+            return None
+        remark = f" It also changes {count(len(others), 'other file')}." if others else ""
+        if names == others:
+            return Result(Outcome.UNVERIFIED, f"a document was asked for, and the change holds none.{remark}")
+        return Result(Outcome.UNVERIFIED, f"it is a document, which nothing checked.{remark}")
+
+    def _verify(self, commit: str, so_far: Result) -> Result:
+        if not self._repo.verify:
+            return Result(Outcome.UNVERIFIED, "nothing checked the change, because `verify` is not set.")
+        try:
+            return self._verification(so_far).judge(commit, self._repo.verify)
+        except (FleetError, OSError) as error:
+            return Result(Outcome.SETUP_FAILED, f"verify could not start: {explain(error)}")
+
+    def _run(self, step: Step, command: Command) -> Result | None:
+        """None if it succeeded."""
+        ended = self._commands.run(step, command, self._worktree.path)
+        return None if ended.succeeded else self._commands.failure(step, ended)
+
+
+def _missing_program(command: Command | None, cwd: Path, env: dict[str, str]) -> str | None:
+    """The command's first word, if that is a program of this machine's and is not there."""
+    words = command[2].split() if command and command[:2] == ("sh", "-c") and len(command) > 2 else command
+    if not words or not re.fullmatch(r"\w[\w.+-]*|/[\w./+-]+", words[0]):
+        return None
+    lookup = ("/bin/sh", "-c", 'command -v "$0"', words[0])
+    return words[0] if subprocess.run(lookup, cwd=cwd, env=env, stdout=subprocess.DEVNULL).returncode else None
