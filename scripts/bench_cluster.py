@@ -40,7 +40,7 @@ class SimulatedNode:
     def __init__(self, store: Store, config: Config, state: StateFolder) -> None:
         self.store, self.config, self.state = store, config, state
         state.create()
-        Membership(store, state, is_one_pass=False).attend(config)
+        Membership(store, state, is_one_pass=False).renew(config)
 
     def tick(self) -> tuple[list[Task], float, float]:
         """The tasks that it would start, and the CPU seconds that observing and planning took."""

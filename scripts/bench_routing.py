@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from fleet.model.routes import Kind, Thinking, Workflow
-from fleet.model.routing import AutoThink, Brief, Routing, Rule
+from fleet.model.routing import AutoThink, Routing, Rule, TaskText
 from fleet.routing.fitting import fit
 from fleet.routing.policy import Router
 from fleet.routing.training import Example, case_of, macro_f1
@@ -66,8 +66,8 @@ def issues(folder: Path, name: str) -> list[Example]:
     return [Example(row["title"], row["body"] or "", Kind(row["type"]), row["repo"]) for row in rows(folder, name)]
 
 
-def brief(issue: Example) -> Brief:
-    return Brief(issue.title, issue.body, repo=issue.repo)
+def brief(issue: Example) -> TaskText:
+    return TaskText(issue.title, issue.body, repo=issue.repo)
 
 
 def examples(table: list[dict[str, Any]]) -> Iterator[Figure]:
@@ -78,7 +78,7 @@ def examples(table: list[dict[str, Any]]) -> Iterator[Figure]:
             config.get("enabled", True), Thinking(config.get("floor", "off")), Thinking(config.get("ceiling", "high"))
         )
         rules = tuple(Rule(rule["match"], {"thinking": rule["level"]}) for rule in config.get("rules", ()))
-        got = getattr(Router(Routing(auto_think=bounds, rules=rules)).route(Brief(row["input"])), row["router"])
+        got = getattr(Router(Routing(auto_think=bounds, rules=rules)).route(TaskText(row["input"])), row["router"])
         right += got == row["expected"]
         if got != row["expected"]:
             print(f"  {row['id']}: {got}, but {row['expected']} was expected")
@@ -141,7 +141,7 @@ def trained(data: list[Example]) -> Iterator[Figure]:
         yield Figure(f"{name}: mean macro-F1 over {FOLDS} folds", mean(scores.values()), at_least=target)
 
 
-def milliseconds(router: Router, task: Brief) -> float:
+def milliseconds(router: Router, task: TaskText) -> float:
     """Of processor time, which other programs on the machine disturb least."""
     start = time.thread_time()
     router.route(task)
@@ -153,7 +153,7 @@ def speed(name: str, router: Router, data: dict[str, list[Example]]) -> Iterator
         middle = median(milliseconds(router, brief(issue)) for issue in some)
         yield Figure(f"{name}: median route on {source}, ms", middle, under=1)
     bodies = ((shape * MEGABYTE)[:MEGABYTE] for shape in SHAPES)
-    worst = max(milliseconds(router, task) for body in bodies for task in (Brief("Export", body), Brief(body)))
+    worst = max(milliseconds(router, task) for body in bodies for task in (TaskText("Export", body), TaskText(body)))
     yield Figure(f"{name}: slowest of {len(SHAPES)} shapes of 1 MB, as body or title, ms", worst, under=50)
 
 

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from fleet.model.errors import ConfigError, UsageError
 from fleet.model.routes import Kind
-from fleet.model.routing import Brief, label_names
+from fleet.model.routing import TaskText, label_names
 from fleet.model.text import decode
 from fleet.routing.kind import kind_of_labels
 
@@ -15,7 +15,7 @@ _MOST_PROBLEMS = 20
 _FORM = 'Write each line like {"title": "...", "body": "..."}.'
 
 
-def read_issues(file: BinaryIO, *, with_kind: bool = False) -> list[tuple[Brief, Kind | None]]:
+def read_issues(file: BinaryIO, *, with_kind: bool = False) -> list[tuple[TaskText, Kind | None]]:
     """All of them, or an error that names the bad lines. The file may be gzipped, or hold one JSON array."""
     issues, problems = [], []
     for place, text in _entries(file):
@@ -50,7 +50,7 @@ def _entries(file: BinaryIO) -> list[tuple[int, Any]]:
     return [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
 
 
-def _brief(entry: Any) -> Brief:
+def _brief(entry: Any) -> TaskText:
     if not isinstance(entry, dict) or not {"title", "body"} & entry.keys():
         raise ValueError(f"has neither a title nor a body. {_FORM}")
     for name in ("title", "body", "repo"):
@@ -59,10 +59,10 @@ def _brief(entry: Any) -> Brief:
     if not isinstance(entry.get("labels"), list | None):
         raise ValueError('its labels are not a list. Write them like ["bug"].')
     title, body, repo = (entry.get(name) or "" for name in ("title", "body", "repo"))
-    return Brief(title, body, label_names(entry.get("labels")), repo)
+    return TaskText(title, body, label_names(entry.get("labels")), repo)
 
 
-def _kind(entry: Any, brief: Brief) -> Kind | None:
+def _kind(entry: Any, brief: TaskText) -> Kind | None:
     """None for an issue with no `type` whose labels name no kind."""
     named = entry.get("type")
     found = kind_of_labels(brief.labels if named is None else [str(named)])

@@ -87,5 +87,5 @@ def _exact_encoding(content: bytes) -> tuple[bytes, str]:
     encoding = encoding_of(content)
     if encoding not in ("utf-8-sig", "utf-16", "utf-32"):
         return b"", encoding
-    orders = ["utf-8"] if encoding == "utf-8-sig" else [f"{encoding}-le", f"{encoding}-be"]
-    return next((mark, order) for order in orders if content.startswith(mark := "\ufeff".encode(order)))
+    control = ["utf-8"] if encoding == "utf-8-sig" else [f"{encoding}-le", f"{encoding}-be"]
+    return next((mark, order) for order in control if content.startswith(mark := "\ufeff".encode(order)))

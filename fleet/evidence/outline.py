@@ -99,7 +99,7 @@ class Block:
 
 
 @dataclass(slots=True)
-class Outline:
+class SourceOutline:
     rest: Block
     tests: list[Block] = field(default_factory=list)
     silencers: Counter[str] = field(default_factory=Counter)
@@ -109,11 +109,11 @@ def is_source(path: str) -> bool:
     return posixpath.splitext(path)[1] in _BY_SUFFIX
 
 
-def outline(path: str, text: str, layout: Layout) -> Outline:
+def outline(path: str, text: str, layout: Layout) -> SourceOutline:
     is_named_as_test = layout.is_named_as_test(path)
     uncollected_class = r"class \w+(?:\(\))?:" if layout.runs_unittest else r"class (?!Test)\w+:"
     language = _BY_SUFFIX.get(posixpath.splitext(path)[1], _OTHER)
-    found = Outline(Block(path))
+    found = SourceOutline(Block(path))
     block, depth, owner = found.rest, 0, ""
     marks: list[str] = []
     shares_file_with_product = language is _RUST and not is_named_as_test and "/tests/" not in f"/{path}"
@@ -142,7 +142,7 @@ def outline(path: str, text: str, layout: Layout) -> Outline:
         is_product = block is found.rest and shares_file_with_product and not owner.endswith(("test {", "tests {"))
         if not is_product and re.search(language.assertion, code) and not re.search(_ALWAYS_TRUE, code):
             block.assertions["".join(line.split())] += len(re.findall(language.assertion, code))
-    return Outline(Block(path)) if shares_file_with_product and not found.tests else found
+    return SourceOutline(Block(path)) if shares_file_with_product and not found.tests else found
 
 
 def _lines(text: str, language: Language) -> list[tuple[int, str]]:

@@ -9,14 +9,14 @@ from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
 from fleet.model.text import one_line
-from fleet.workspace.changes import Change, changes, text_of
+from fleet.workspace.changes import FileChange, changes, text_of
 
 
 @frozen
 class Review:
     tests: tuple[str, ...]
     """Added or altered, and not merely moved."""
-    overlay: tuple[Change, ...]
+    overlay: tuple[FileChange, ...]
     """Deletions too: a moved test would clash with its old self, and that failure would pass for proof."""
     is_only_tests: bool
     weakened: tuple[str, ...]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from fleet.evidence.layout import Layout
 from fleet.evidence.manifests import reader_for, words_of
-from fleet.evidence.outline import Block, Outline, is_source, outline
+from fleet.evidence.outline import Block, SourceOutline, is_source, outline
 from fleet.model.frozen import frozen
 from fleet.model.text import count, one_line
 
@@ -32,8 +32,8 @@ def matters(path: str, layout: Layout) -> bool:
 def weakenings(edits: Iterable[Edit], layout: Layout) -> list[str]:
     """One clause for each, which names its file."""
     found = []
-    old: dict[str, Outline] = {}
-    new: dict[str, Outline] = {}
+    old: dict[str, SourceOutline] = {}
+    new: dict[str, SourceOutline] = {}
     for edit in edits:
         path = edit.path
         if control := layout.control(path):
@@ -62,7 +62,7 @@ def _may_hold_tests(path: str, layout: Layout) -> bool:
     return is_test_code or layout.is_named_as_test(path) or path.endswith(".rs")
 
 
-def _tests(side: dict[str, Outline]) -> list[Block]:
+def _tests(side: dict[str, SourceOutline]) -> list[Block]:
     return [test for file in side.values() for test in file.tests]
 
 
@@ -105,7 +105,7 @@ def _likeness(one: Block, other: Block) -> float:
 
 
 def _deleted(
-    old: dict[str, Outline], new: dict[str, Outline], successors: dict[Block, Block], layout: Layout
+    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[Block, Block], layout: Layout
 ) -> Iterator[str]:
     fresh = set(_tests(new)).difference(successors.values())
     taken_over = Counter(line for test in fresh if test.is_collected and not test.skips for line in test.assertions)
@@ -126,7 +126,9 @@ def _moved_away(successors: dict[Block, Block], layout: Layout) -> Iterator[str]
             yield f"tests were moved from {old} to {new}, which verify does not name"
 
 
-def _skipped(old: dict[str, Outline], new: dict[str, Outline], successors: dict[Block, Block]) -> Iterator[str]:
+def _skipped(
+    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[Block, Block]
+) -> Iterator[str]:
     skipped = defaultdict(list)
     origins = defaultdict(set, {path: {path} for path in new if path in old})
     for test, successor in successors.items():
@@ -147,7 +149,9 @@ def _skipped(old: dict[str, Outline], new: dict[str, Outline], successors: dict[
             yield f"{path} gained {silencer.removeprefix('def ').rstrip('(')}, which can switch off other tests"
 
 
-def _unasserted(old: dict[str, Outline], new: dict[str, Outline], successors: dict[Block, Block]) -> Iterator[str]:
+def _unasserted(
+    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[Block, Block]
+) -> Iterator[str]:
     """An assertion that was rewritten in place, or moved anywhere, is not a removed one."""
     pairs = successors | {file.rest: new[path].rest if path in new else Block(path) for path, file in old.items()}
     predecessors = {after: before for before, after in pairs.items()}

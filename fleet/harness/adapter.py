@@ -24,7 +24,7 @@ class Skill:
 
 
 @frozen
-class Job:
+class AgentRequest:
     profile: Profile
     text: str
     """The prompt, or the skill's arguments."""
@@ -52,8 +52,8 @@ class Invocation:
 
 
 @frozen
-class Report:
-    """What the harness's own records say. Nothing that the model or a tool wrote decides a field but `last_words`."""
+class HarnessReport:
+    """What the harness's own records say. The words of the model or a tool decide only `final_message`."""
 
     fault: Outcome | None = None
     """`usage_limit`, `auth_failed`, `unavailable` or `agent_failed`. None: it ended normally."""
@@ -63,7 +63,7 @@ class Report:
     usage: Usage = field(default_factory=Usage)
     denials: tuple[str, ...] = ()
     """The tools that it was not allowed to use."""
-    last_words: str = ""
+    final_message: str = ""
     """The model's last message."""
     model_answered: bool = False
     reached_max_usd: bool = False
@@ -85,14 +85,14 @@ class Reader(Protocol):
 
     def read_stderr(self, line: bytes) -> None: ...
 
-    def report(self, exit_code: int | None, now: float) -> Report:
+    def report(self, exit_code: int | None, now: float) -> HarnessReport:
         """`exit_code` is None if we ended the process, and then the records alone decide."""
 
 
 class Adapter(Protocol):
     """A module of this package, named after its harness."""
 
-    def invocation(self, job: Job) -> Invocation:
+    def invocation(self, request: AgentRequest) -> Invocation:
         """Raises PermissionError for a repo whose own hooks it cannot keep from running."""
 
     def reader(self) -> Reader: ...

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import Invocation, Job, Report, Skill
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, server_root
 from fleet.harness.events import Value, brief, parse, show_call, show_note, show_output, show_raw, show_text, tokens
 from fleet.harness.faults import LONGEST_WAIT, MAX_RETRIES, Complaint, Fault, classify
@@ -42,10 +42,10 @@ def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
     return [Skill(name, folder / "skills" / name / "SKILL.md"), Skill(name, folder / "commands" / f"{name}.md")]
 
 
-def invocation(job: Job) -> Invocation:
-    profile = job.profile
-    argv = ["claude", "-p", *_permissions(job), "--output-format", "stream-json", "--verbose"]
-    env = {name: value for name, value in _DEFAULTS.items() if name not in job.env}
+def invocation(request: AgentRequest) -> Invocation:
+    profile = request.profile
+    argv = ["claude", "-p", *_permissions(request), "--output-format", "stream-json", "--verbose"]
+    env = {name: value for name, value in _DEFAULTS.items() if name not in request.env}
     if model := bare_model(profile, "anthropic"):
         argv += ["--model", model]
     if profile.thinking:
@@ -57,26 +57,26 @@ def invocation(job: Job) -> Invocation:
     if not profile.repo_hooks:  # The repo's CLAUDE.md goes with its settings.
         argv += ["--setting-sources", "user", "--append-system-prompt", _READ_THE_GUIDE]
     if profile.base_url:
-        server = _server(profile.base_url, model, job.env)
+        server = _server(profile.base_url, model, request.env)
         env |= server
         # The user's settings outrank the environment, and may name another server or a real key. None of this
         # is secret: a key that the user passed stays in the environment.
         argv += ["--settings", json.dumps({"env": server, "apiKeyHelper": ""})]
     # For another server's models, Claude would invent the prices.
-    caps_cost = job.max_usd is not None and not profile.base_url
+    caps_cost = request.max_usd is not None and not profile.base_url
     if caps_cost:
-        argv += ["--max-budget-usd", f"{max(job.max_usd or 0, 0.0001):.4f}"]
-    stdin = f"/{job.skill.name} {job.text}" if job.skill else job.text
+        argv += ["--max-budget-usd", f"{max(request.max_usd or 0, 0.0001):.4f}"]
+    stdin = f"/{request.skill.name} {request.text}" if request.skill else request.text
     return Invocation((*argv, *profile.args), stdin, env, caps_cost)
 
 
-def _permissions(job: Job) -> list[str]:
+def _permissions(request: AgentRequest) -> list[str]:
     tools: tuple[str, ...] = _NARROW_TOOLS
-    if job.profile.permissions is Permissions.FULL:
+    if request.profile.permissions is Permissions.FULL:
         if os.geteuid() != 0:
             return ["--permission-mode", "bypassPermissions"]
         tools += (*_WIDER_TOOLS, "Edit", "Write", "NotebookEdit")  # Claude refuses root the bypass.
-    elif job.is_suites:
+    elif request.is_suites:
         tools += (*_WIDER_TOOLS, *_SUITE_EDITS)
     return ["--permission-mode", "acceptEdits", "--allowedTools", ",".join(tools)]
 
@@ -108,7 +108,7 @@ class _Reader:
         self._quota: dict[str, float] = {}
         self._week_ends_at: float | None = None
         self._denials: dict[str, None] = {}
-        self._last_words = ""
+        self._final_message = ""
         self._answered = False
         self._inputs: dict[str, int | None] = {}
         self._written = 0
@@ -153,7 +153,7 @@ class _Reader:
             return
         self._is_final, self._api_error = False, event["error"].text
         if not is_error and (text := _text_of(event["message"]["content"])):
-            self._last_words = text
+            self._final_message = text
 
     def _read_limits(self, info: Value) -> None:
         self._resets_at = info["resetsAt"].number if info["status"].text == "rejected" else None
@@ -170,19 +170,19 @@ class _Reader:
     def read_stderr(self, line: bytes) -> None:
         self._complaint.read(line)
 
-    def report(self, exit_code: int | None, now: float) -> Report:
+    def report(self, exit_code: int | None, now: float) -> HarnessReport:
         fault = self._fault(exit_code)
         resets_at = None
         if fault and fault.outcome is Outcome.USAGE_LIMIT:
             wait = (self._retry["retry_delay_ms"].number or 0) / 1000
             resets_at = plausible(self._resets_at or now + wait, now)
-        return Report(
+        return HarnessReport(
             fault=fault.outcome if fault else None,
             error=fault.error if fault else "",
             resets_at=resets_at,
             usage=self._usage(now),
             denials=tuple(self._denials),
-            last_words=self._last_words,
+            final_message=self._final_message,
             model_answered=self._answered,
             reached_max_usd=self._is_final and self._result["subtype"].text == "error_max_budget_usd",
         )
@@ -199,7 +199,7 @@ class _Reader:
         status = result["api_error_status"].number
         if status or self._api_error or result["terminal_reason"].text == "api_error":
             # Only here is `result` Claude's own wording. Otherwise it is the model's last message.
-            words = result["result"].text if result["result"].text != self._last_words else ""
+            words = result["result"].text if result["result"].text != self._final_message else ""
             # A request that was refused as such may be the task's doing; one with no proper reply is not.
             is_refused = status or self._api_error not in ("", "unknown")
             default = Outcome.AGENT_FAILED if is_refused else Outcome.UNAVAILABLE

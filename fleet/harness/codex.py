@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import Invocation, Job, Report, Skill
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
 from fleet.harness.events import Value, parse, show_call, show_note, show_output, show_raw, show_text, tokens
 from fleet.harness.faults import MAX_RETRIES, Complaint, Fault, Retries, classify
@@ -31,20 +31,20 @@ def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
     return [Skill(name, folder / "skills" / name / "SKILL.md") for folder in folders]
 
 
-def invocation(job: Job) -> Invocation:
-    profile = job.profile
-    argv = ["codex", "exec", "--json", *_sandbox(job)]
+def invocation(request: AgentRequest) -> Invocation:
+    profile = request.profile
+    argv = ["codex", "exec", "--json", *_sandbox(request)]
     # Codex gives a limit's reset only as a local time with no zone.
     env = {"TZ": "UTC"}
     trust = "trusted" if profile.repo_hooks else "untrusted"
     # A table, since a dotted key would be split at the dots in the path.
-    settings = [*_SETTINGS, f'projects={{{_toml(job.cwd)}={{trust_level="{trust}"}}}}']
+    settings = [*_SETTINGS, f'projects={{{_toml(request.cwd)}={{trust_level="{trust}"}}}}']
     if profile.repo_hooks:
         argv.append("--dangerously-bypass-hook-trust")
     else:  # An untrusted project loses its AGENTS.md along with its config.
         settings.append(f"developer_instructions={_toml(_READ_THE_GUIDE)}")
-    if "TZ" in job.env:
-        settings.append(f"shell_environment_policy.set.TZ={_toml(job.env['TZ'])}")
+    if "TZ" in request.env:
+        settings.append(f"shell_environment_policy.set.TZ={_toml(request.env['TZ'])}")
     if model := bare_model(profile, "openai"):
         argv += ["--model", model]
     if profile.thinking:
@@ -52,7 +52,7 @@ def invocation(job: Job) -> Invocation:
         nearest = {Thinking.OFF: "none" if profile.base_url else "low", Thinking.MINIMAL: "low"}
         settings.append(f'model_reasoning_effort="{nearest.get(profile.thinking, profile.thinking.value)}"')
     if profile.base_url:
-        env[_KEY_VARIABLE] = job.env.get("OPENAI_API_KEY") or PLACEHOLDER_KEY
+        env[_KEY_VARIABLE] = request.env.get("OPENAI_API_KEY") or PLACEHOLDER_KEY
         settings += [
             f'model_provider="{PROVIDER}"',
             f'model_providers.{PROVIDER}={{name="{PROVIDER}",base_url={_toml(openai_url(profile.base_url))},'
@@ -60,17 +60,19 @@ def invocation(job: Job) -> Invocation:
             f'env_key="{_KEY_VARIABLE}",request_max_retries=0,stream_max_retries={MAX_RETRIES}}}',
         ]
     argv += [word for setting in settings for word in ("-c", setting)]
-    return Invocation((*argv, *profile.args, "-"), f"${job.skill.name} {job.text}" if job.skill else job.text, env)
+    return Invocation(
+        (*argv, *profile.args, "-"), f"${request.skill.name} {request.text}" if request.skill else request.text, env
+    )
 
 
-def _sandbox(job: Job) -> list[str]:
-    if job.profile.permissions is Permissions.FULL:
+def _sandbox(request: AgentRequest) -> list[str]:
+    if request.profile.permissions is Permissions.FULL:
         return ["--sandbox", "danger-full-access"]
     argv = ["--sandbox", "workspace-write"]
-    folders = list(job.git_dirs)  # Each is read-only unless it is named itself, even inside a writable one.
-    if job.is_suites:
+    folders = list(request.git_dirs)  # Each is read-only unless it is named itself, even inside a writable one.
+    if request.is_suites:
         argv += ["-c", "sandbox_workspace_write.network_access=true"]
-        folders += [Path("/tmp"), Path(job.env["HOME"], ".autospec")]
+        folders += [Path("/tmp"), Path(request.env["HOME"], ".autospec")]
     return argv + [word for folder in folders for word in ("--add-dir", str(folder))]
 
 
@@ -91,7 +93,7 @@ class _Reader:
         self._failure: Fault | None = None
         self._retries = Retries()
         self._usage = Value()
-        self._last_words = ""
+        self._final_message = ""
         self._answered = False
         self._complaint = Complaint()
 
@@ -116,7 +118,7 @@ class _Reader:
                 self._answered, self._failure = True, None
                 self._retries.clear()
                 if item["type"].text == "agent_message":
-                    self._last_words = item["text"].text
+                    self._final_message = item["text"].text
 
     def _end(self, failure: Fault | None) -> None:
         self.is_done, self._failure = True, failure
@@ -133,17 +135,17 @@ class _Reader:
     def read_stderr(self, line: bytes) -> None:
         self._complaint.read(line)
 
-    def report(self, exit_code: int | None, now: float) -> Report:
+    def report(self, exit_code: int | None, now: float) -> HarnessReport:
         fault = self._failure or self._retries.fault
         if not fault and (exit_code or not self.is_done):
             fault = self._complaint.fault(exit_code)
-        return Report(
+        return HarnessReport(
             fault=fault.outcome if fault else None,
             error=fault.error if fault else "",
             resets_at=stated_reset(fault.error, now) if fault and fault.outcome is Outcome.USAGE_LIMIT else None,
             # These two already include the cached and the reasoning tokens.
             usage=Usage(None, tokens([self._usage["input_tokens"]]), tokens([self._usage["output_tokens"]])),
-            last_words=self._last_words,
+            final_message=self._final_message,
             model_answered=self._answered,
         )
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import Invocation, Job, Report, Skill
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
 from fleet.harness.events import Value, brief, parse, show_call, show_note, show_output, show_raw, show_text, tokens
 from fleet.harness.faults import LONGEST_WAIT, Complaint, Fault, Retries, classify
@@ -32,21 +32,21 @@ def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
     ]
 
 
-def invocation(job: Job) -> Invocation:
-    profile = job.profile
+def invocation(request: AgentRequest) -> Invocation:
+    profile = request.profile
     # Without --dir it works in $PWD, without --title it pays a model for one, and only its log shows retries.
-    argv = ["opencode", "run", "--format", "json", "--dir", str(job.cwd), "--title", "autospec-fleet"]
+    argv = ["opencode", "run", "--format", "json", "--dir", str(request.cwd), "--title", "autospec-fleet"]
     argv += ["--print-logs", "--log-level", "ERROR"]
     env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
     config: dict[str, object] = {"experimental": {"continue_loop_on_deny": True}}
     if profile.permissions is Permissions.FULL:
         argv.append("--auto")
     else:
-        config["permission"] = {"external_directory": _outside_folders(job)}
+        config["permission"] = {"external_directory": _outside_folders(request)}
     if not profile.repo_hooks:
-        refuse_plugins(job.cwd, profile.name)
+        refuse_plugins(request.cwd, profile.name)
         env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
-        config["instructions"] = [str(job.cwd / "AGENTS.md")]  # That switch would drop it too.
+        config["instructions"] = [str(request.cwd / "AGENTS.md")]  # That switch would drop it too.
     variant = None
     if profile.thinking:
         nearest = {Thinking.OFF: "none" if profile.base_url else "low", Thinking.MINIMAL: "low"}
@@ -56,22 +56,22 @@ def invocation(job: Job) -> Invocation:
     if profile.base_url:
         name = bare_model(profile) or "default"
         model = f"{PROVIDER}/{name}"
-        provider = _provider(profile.base_url, name, variant, job.env)
+        provider = _provider(profile.base_url, name, variant, request.env)
         config |= {"enabled_providers": [PROVIDER], "small_model": model, "provider": {PROVIDER: provider}}
     if model:
         argv += ["--model", model]
-    if job.skill:
-        argv += ["--agent" if job.skill.is_agent else "--command", job.skill.name]
-    theirs = parse(_plain_json(job.env.get("OPENCODE_CONFIG_CONTENT", ""))).raw
+    if request.skill:
+        argv += ["--agent" if request.skill.is_agent else "--command", request.skill.name]
+    theirs = parse(_plain_json(request.env.get("OPENCODE_CONFIG_CONTENT", ""))).raw
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(_merged(theirs, config))
-    return Invocation((*argv, *profile.args), job.text, env)
+    return Invocation((*argv, *profile.args), request.text, env)
 
 
-def _outside_folders(job: Job) -> dict[str, str]:
+def _outside_folders(request: AgentRequest) -> dict[str, str]:
     """Any other is asked about, which in a headless run refuses it."""
-    folders = list(job.git_dirs)
-    if job.is_suites:
-        folders += [Path("/tmp"), Path("/private/tmp"), Path(job.env["HOME"], ".autospec")]
+    folders = list(request.git_dirs)
+    if request.is_suites:
+        folders += [Path("/tmp"), Path("/private/tmp"), Path(request.env["HOME"], ".autospec")]
     return {f"{folder}/*": "allow" for folder in folders}
 
 
@@ -134,7 +134,7 @@ class _Reader:
         self._cost = 0.0
         self._input = self._output = 0
         self._denials: dict[str, None] = {}
-        self._last_words = ""
+        self._final_message = ""
         self._answered = False
         self._complaint = Complaint()
 
@@ -160,7 +160,7 @@ class _Reader:
             case "text" if part["synthetic"] or self._reason:  # Its own "continue", after a summary's "stop".
                 self._goes_on = True
             case "text":
-                self._answered, self._last_words = True, part["text"].text
+                self._answered, self._final_message = True, part["text"].text
             case "tool_use":
                 self._answered = self._goes_on = True  # Some servers end a step of tool calls with "stop" too.
                 if part["state"]["error"].text.startswith(_REFUSALS):
@@ -194,19 +194,19 @@ class _Reader:
         elif found := re.search(r' error="?ProviderModelNotFoundError:? ?([^"\\]*)', text):
             self._logged = Fault(Outcome.UNAVAILABLE, brief(found[1]) or "model not found")
 
-    def report(self, exit_code: int | None, now: float) -> Report:
+    def report(self, exit_code: int | None, now: float) -> HarnessReport:
         fault = self._fault(exit_code)
         resets_at = None
         if fault and fault.outcome is Outcome.USAGE_LIMIT:
             resets_at = _reset(self._error["data"], now) or stated_reset(fault.error, now)
-        return Report(
+        return HarnessReport(
             fault=fault.outcome if fault else None,
             error=fault.error if fault else "",
             resets_at=resets_at,
             # A model with no price list costs 0.
             usage=Usage(self._cost or None, self._input or None, self._output or None),
             denials=tuple(self._denials),
-            last_words=self._last_words,
+            final_message=self._final_message,
             model_answered=self._answered,
         )
 

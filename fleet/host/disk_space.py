@@ -13,7 +13,7 @@ from fleet.model.runs import Assignment
 from fleet.model.tasks import TaskState
 from fleet.process.files import read_record, size_of
 from fleet.store.store import Store
-from fleet.supervisor.runs.garbage import Litter, remove_worktree
+from fleet.supervisor.runs.garbage import GarbageCollector, remove_worktree
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
 
@@ -42,15 +42,19 @@ class RepoSpace:
     unpushed: list[Unpushed] = field(default_factory=list)
 
 
-def survey(store: Store, config: Config, litter: Litter) -> dict[str, RepoSpace]:
+def survey(store: Store, config: Config, collector: GarbageCollector) -> dict[str, RepoSpace]:
     """Repos that have left the fleet file are included for as long as their checkouts are there."""
     spaces: dict[str, RepoSpace] = defaultdict(RepoSpace)
     checkouts = {repo.checkout: repo.name for repo in config.repos.values()}
     for workspace in {checkout.parent for checkout in checkouts}:
         checkouts = {path: path.name.replace("__", "/", 1) for path in workspace.glob("[!.]*__*")} | checkouts
 
-    finished, kept, old = set(litter.finished_worktrees()), set(litter.kept_worktrees()), set(litter.old_runs())
-    for folder in {*litter.runs, *kept}:
+    finished, kept, old = (
+        set(collector.finished_worktrees()),
+        set(collector.kept_worktrees()),
+        set(collector.old_runs()),
+    )
+    for folder in {*collector.runs, *kept}:
         work = read_record(folder.assignment, Assignment)
         space = spaces[work.repo.name if work else _UNKNOWN]
         logs, worktree = size_of(folder.path), size_of(folder.worktree)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from fleet.model import codec
 from fleet.model.frozen import frozen
-from fleet.model.runs import Lack
+from fleet.model.runs import Shortage
 
 PUSH_FAILED = "push_failed"
 BRANCH_TAKEN = "branch_taken"
@@ -53,7 +53,7 @@ class Hold:
     """The commit that failed. The hold is lifted when the base moves."""
     queue: str | None = None
     """The signature of the queue that a run left as it was. The hold lapses when the queue changes."""
-    lacking: Lack | None = None
+    lacking: Shortage | None = None
 
     @property
     def repo(self) -> str:

@@ -140,7 +140,7 @@ class Route:
 
 
 @frozen
-class Steering:
+class RouteHints:
     """What has been learned about a task's route that its text does not say."""
 
     answer: str | None = None

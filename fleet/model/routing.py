@@ -74,7 +74,7 @@ class Routing:
 
 
 @frozen
-class Brief:
+class TaskText:
     """A task's words, and whose they are."""
 
     title: str

@@ -57,7 +57,7 @@ PROVIDER_FAULTS = frozenset({Outcome.USAGE_LIMIT, Outcome.AUTH_FAILED, Outcome.U
 FAILURES = frozenset(Outcome) - PUBLISHED - {Outcome.STOPPED, Outcome.FINISHED, Outcome.ROUTED}
 
 
-class Lack(StrEnum):
+class Shortage(StrEnum):
     """What the node lacked, in a run that ended through no fault of the provider."""
 
     PROGRAM = "program"
@@ -95,7 +95,7 @@ class Usage:
     def week_used(self) -> float | None:
         return (self.quota or {}).get("seven_day")
 
-    def eats_into(self, reserve: float) -> bool:
+    def crosses(self, reserve: float) -> bool:
         return self.week_used is not None and round(self.week_used + reserve, 6) >= 1
 
 
@@ -172,7 +172,7 @@ class Result:
     model_answered: bool = False
     summary: str = ""
     """The agent's last words, redacted."""
-    lacking: Lack | None = None
+    lacking: Shortage | None = None
     resets_at: float | None = None
     """When the provider says that its usage limit ends."""
     early_death: str | None = None

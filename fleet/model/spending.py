@@ -27,7 +27,7 @@ class Account:
 
 
 @frozen
-class Entry:
+class LedgerEntry:
     """One run in an account's books: what it used or, while it lives, what it was granted."""
 
     account: str
@@ -37,9 +37,9 @@ class Entry:
     is_estimate: bool = False
 
 
-def entry_of(run: Run) -> Entry:
+def entry_of(run: Run) -> LedgerEntry:
     is_estimate = run.usage.cost_usd is None and run.counted_usd > 0
-    return Entry(run.account, run.ended_at, run.counted_usd, run.counted_tokens, is_estimate)
+    return LedgerEntry(run.account, run.ended_at, run.counted_usd, run.counted_tokens, is_estimate)
 
 
 def counted(result: Result) -> Amount:

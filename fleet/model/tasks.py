@@ -4,7 +4,7 @@ from dataclasses import field
 from enum import StrEnum
 
 from fleet.model.frozen import frozen
-from fleet.model.routes import Route, Steering
+from fleet.model.routes import Route, RouteHints
 from fleet.model.settings import TrackerKind
 
 BRANCH_PREFIX = "fleet/task-"
@@ -66,7 +66,7 @@ class Task:
     """As last worked out. A launch works it out again."""
     spent_usd: float = 0.0
     """Since it was added or last retried, estimates included."""
-    steering: Steering = field(default_factory=Steering)
+    steering: RouteHints = field(default_factory=RouteHints)
 
     @property
     def visible_state(self) -> TaskState:

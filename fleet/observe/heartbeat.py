@@ -40,7 +40,7 @@ class Health(StrEnum):
 
 
 @frozen
-class Checkup:
+class SupervisorHealth:
     health: Health
     heartbeat: Heartbeat | None
     """The last one written, even if by a supervisor that is gone."""
@@ -51,7 +51,7 @@ class Checkup:
         return None if self.health is Health.ABSENT else self.heartbeat
 
 
-def check_supervisor(state: StateFolder) -> Checkup:
+def check_supervisor(state: StateFolder) -> SupervisorHealth:
     checkup = _check(state)
     if checkup.health is Health.UNHEALTHY:
         time.sleep(0.25)  # One that has only just taken the lock has not replaced the last heartbeat yet.
@@ -59,13 +59,13 @@ def check_supervisor(state: StateFolder) -> Checkup:
     return checkup
 
 
-def _check(state: StateFolder) -> Checkup:
+def _check(state: StateFolder) -> SupervisorHealth:
     held = is_held(state.supervisor_lock)
     beat = read_record(state.heartbeat, Heartbeat)
     if not held:
-        return Checkup(Health.ABSENT, beat)
+        return SupervisorHealth(Health.ABSENT, beat)
     complaint = _complaint(beat) if beat else f"a supervisor holds {state.supervisor_lock} but has never ticked."
-    return Checkup(Health.UNHEALTHY if complaint else Health.RUNNING, beat, complaint)
+    return SupervisorHealth(Health.UNHEALTHY if complaint else Health.RUNNING, beat, complaint)
 
 
 def _complaint(beat: Heartbeat) -> str | None:

@@ -14,25 +14,25 @@ from fleet.process.files import read_record
 from fleet.process.locks import is_held
 
 
-class Standing(Enum):
+class Liveness(Enum):
     ALIVE = auto()
     LOST = auto()
 
 
-def standing(folder: RunFolder) -> Result | Standing:
+def inspect_run(folder: RunFolder) -> Result | Liveness:
     """The lock is tested first: the other way round, a worker that ended in between would look lost."""
     if is_held(folder.lock):
-        return Standing.ALIVE
-    return read_record(folder.result, Result) or Standing.LOST
+        return Liveness.ALIVE
+    return read_record(folder.result, Result) or Liveness.LOST
 
 
-def as_it_stands(run: Run, folder: RunFolder) -> Run:
+def with_latest_result(run: Run, folder: RunFolder) -> Run:
     """A run as it will be recorded, if its worker has ended and nobody has collected it yet."""
     is_elsewhere = run.lease_ends_at is not None and not folder.path.exists()
-    found = Standing.ALIVE if run.outcome or is_elsewhere else standing(folder)
-    if found is Standing.ALIVE:
+    found = Liveness.ALIVE if run.outcome or is_elsewhere else inspect_run(folder)
+    if found is Liveness.ALIVE:
         return run
-    if found is Standing.LOST:
+    if found is Liveness.LOST:
         detail = "the worker died. Its agent may still be at work, until `run` or `stop` ends it and saves the work."
         return replace(run, outcome=Outcome.LOST, detail=detail)
     amount = counted(found)
@@ -51,7 +51,7 @@ def as_it_stands(run: Run, folder: RunFolder) -> Run:
     )
 
 
-def assignment_now(folder: RunFolder, config: Config) -> Assignment | None:
+def current_assignment(folder: RunFolder, config: Config) -> Assignment | None:
     """The run as it was assigned, at today's addresses. It still serves a repo that has left the config."""
     work = read_record(folder.assignment, Assignment)
     if work and (repo := config.repos.get(work.repo.name)) and repo.tracker is work.repo.tracker:
@@ -62,7 +62,7 @@ def assignment_now(folder: RunFolder, config: Config) -> Assignment | None:
 def as_if_collected(snapshot: Snapshot, state: StateFolder, now: float) -> Snapshot:
     """What the next supervisor will plan with, once it has recorded the results that wait."""
     runs = {run.id: run for run in snapshot.live}
-    ended = {run.id: found for run in snapshot.live if isinstance(found := standing(state.run(run.id)), Result)}
+    ended = {run.id: found for run in snapshot.live if isinstance(found := inspect_run(state.run(run.id)), Result)}
     if not ended:
         return snapshot
 
@@ -73,7 +73,7 @@ def as_if_collected(snapshot: Snapshot, state: StateFolder, now: float) -> Snaps
         return task_after(task, runs[task.run_id or ""], result, repo.retry_backoff if repo else 0, now)
 
     live = [run for run in snapshot.live if run.id not in ended]
-    finished = [as_it_stands(runs[run_id], state.run(run_id)) for run_id in ended]
+    finished = [with_latest_result(runs[run_id], state.run(run_id)) for run_id in ended]
     return replace(
         snapshot,
         live=live,

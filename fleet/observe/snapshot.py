@@ -51,7 +51,7 @@ def observe(
         low_disk=low_disk(config, state),
         orphans=store.runs.orphans(),
         peers=peers(store, now),
-        chores=store.chores.of_others(),
+        job_claims=store.job_claims.of_others(),
         publishers=_publishers(store, config, tasks),
         spent=store.runs.spent(now - WINDOW) if any(account.has_budget for account in accounts.values()) else (),
         weeks={run.account: run for run in weeks if run},

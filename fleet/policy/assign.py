@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fleet.model.fit import misfit
 from fleet.model.holds import Scope
 from fleet.model.routing import OnDoubt
-from fleet.model.runs import PROVIDER_FAULTS, Lack
+from fleet.model.runs import PROVIDER_FAULTS, Shortage
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task
 from fleet.policy.decisions import Code, Decision, Snapshot, held
@@ -56,7 +56,7 @@ def _try(
     repo: Repo, task: Task | None, wanted: Profile, snapshot: Snapshot, slots: Slots, now: float, *, is_router: bool
 ) -> Decision:
     hold = snapshot.hold_on(wanted, now, needs_skill=not task)
-    profile = _stand_in(wanted, task, snapshot, now) if hold else wanted
+    profile = _fallback(wanted, task, snapshot, now) if hold else wanted
     if profile is None:
         assert hold
         return held(repo.name, hold, now)
@@ -65,18 +65,18 @@ def _try(
     reason += f", since {wanted.name} is held ({hold.cause})." if hold else "."
     if earlier := snapshot.holds.get((Scope.REPO, repo.name)):
         reason += f" The last try ended in {earlier.cause}: {earlier.detail}"
-    stands_in_for = wanted.name if hold else None
+    fallback_from = wanted.name if hold else None
     return slots.take(repo.name, profile, task) or Decision(
-        repo.name, Code.START, reason, task, profile=profile, stands_in_for=stands_in_for, is_router=is_router
+        repo.name, Code.START, reason, task, profile=profile, fallback_from=fallback_from, is_router=is_router
     )
 
 
-def _stand_in(profile: Profile, task: Task | None, snapshot: Snapshot, now: float) -> Profile | None:
+def _fallback(profile: Profile, task: Task | None, snapshot: Snapshot, now: float) -> Profile | None:
     """The first profile along `fallback_to` that is not held. Only a provider's fault is got round, never a pause."""
     config, seen = snapshot.config, {profile.name}
     while hold := snapshot.hold_on(profile, now, needs_skill=not task):
         name = profile.fallback_to
-        if hold.cause not in PROVIDER_FAULTS or hold.lacking not in (None, Lack.PROGRAM):
+        if hold.cause not in PROVIDER_FAULTS or hold.lacking not in (None, Shortage.PROGRAM):
             return None
         if name in seen or name not in config.profiles or not config.may_run(name):
             return None

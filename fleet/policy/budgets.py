@@ -13,7 +13,7 @@ from fleet.model.config import Config
 from fleet.model.holds import BUDGET, BUDGET_IN_USE, RESERVE, Hold, Scope
 from fleet.model.runs import Amount, Run
 from fleet.model.settings import Profile
-from fleet.model.spending import ASSUMED, WINDOW, Entry, least_useful
+from fleet.model.spending import ASSUMED, WINDOW, LedgerEntry, least_useful
 from fleet.model.tasks import Task
 from fleet.model.units import DAY
 
@@ -22,7 +22,7 @@ _ROOM_TO_FINISH = 5
 
 
 @dataclass(slots=True)
-class _Meter:
+class _Budget:
     """One daily budget of one account."""
 
     key: str
@@ -42,8 +42,8 @@ class _Meter:
     def least(self) -> float:
         return least_useful(self.cap, self.assumed)
 
-    def share(self, seats: int) -> float:
-        return min(self.left, max(self.left / seats, _ROOM_TO_FINISH * self.assumed))
+    def share(self, concurrent_runs: int) -> float:
+        return min(self.left, max(self.left / concurrent_runs, _ROOM_TO_FINISH * self.assumed))
 
     def frees_at(self) -> float | None:
         """When enough of what was spent has left the window. Never, for a budget of nothing."""
@@ -55,23 +55,23 @@ class _Meter:
         return None
 
 
-class Books:
-    def __init__(self, config: Config, ended: Iterable[Entry], live: Iterable[Run], slots: int) -> None:
+class BudgetLedger:
+    def __init__(self, config: Config, ended: Iterable[LedgerEntry], live: Iterable[Run], slots: int) -> None:
         """`ended` are the runs of the last 24 hours, the earliest first. `slots` are those of all nodes."""
         self._config = config
         self._slots = slots
-        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        self._entries: dict[str, list[LedgerEntry]] = defaultdict(list)
         for entry in ended:
             self._entries[entry.account].append(entry)
-        self._usd: dict[str, _Meter] = {}
-        self._tokens: dict[str, _Meter] = {}
+        self._usd: dict[str, _Budget] = {}
+        self._tokens: dict[str, _Budget] = {}
         for name, account in config.accounts.items():
             if account.daily_usd is not None:
                 used = [(entry.ended_at or 0, entry.usd) for entry in self._entries[name]]
-                self._usd[name] = _meter("daily_usd", account.daily_usd, ASSUMED.usd, "${:.2f}".format, used)
+                self._usd[name] = _budget("daily_usd", account.daily_usd, ASSUMED.usd, "${:.2f}".format, used)
             if account.daily_tokens is not None:
                 used = [(entry.ended_at or 0, entry.tokens) for entry in self._entries[name]]
-                self._tokens[name] = _meter(
+                self._tokens[name] = _budget(
                     "daily_tokens", account.daily_tokens, ASSUMED.tokens, "{:,.0f}".format, used
                 )
         self.live: Counter[str] = Counter()
@@ -81,60 +81,61 @@ class Books:
     def open(self, account: str, grant: Amount) -> None:
         """Count one more live run."""
         self.live[account] += 1
-        for meter, amount in self._meters(account, grant):
-            meter.granted += amount
+        for budget, amount in self._budgets(account, grant):
+            budget.granted += amount
 
     def grant(self, profile: Profile, task: Task | None) -> Amount:
         """An equal share for each run that could still start beside the live ones."""
         config, name = self._config, profile.account
         usd, tokens = self._usd.get(name), self._tokens.get(name)
         at_once = min(self._slots, len(config.repos), config.account(name).max_parallel or self._slots)
-        seats = max(at_once - self.live[name], 1)
-        limits = [usd.share(seats)] if usd else []
+        concurrent_runs = max(at_once - self.live[name], 1)
+        limits = [usd.share(concurrent_runs)] if usd else []
         if task and (max_usd := config.repos[task.repo].max_usd) is not None:
             limits.append(max_usd - task.spent_usd)
         return Amount(
-            None if profile.is_free else min(limits, default=None), int(tokens.share(seats)) if tokens else None
+            None if profile.is_free else min(limits, default=None),
+            int(tokens.share(concurrent_runs)) if tokens else None,
         )
 
     def covers(self, account: str, grant: Amount) -> bool:
-        return all(meter.left >= max(amount, meter.least) for meter, amount in self._meters(account, grant))
+        return all(budget.left >= max(amount, budget.least) for budget, amount in self._budgets(account, grant))
 
     def hold(self, account: str, now: float) -> Hold | None:
         """Why the account can afford no further run, if that is so."""
-        meters = [meter for meter, _ in self._meters(account, Amount())]
-        if spent := [meter for meter in meters if meter.cap - meter.spent < meter.least]:
-            meter = max(spent, key=lambda meter: meter.frees_at() or math.inf)
-            is_estimate = meter.key == "daily_usd" and any(entry.is_estimate for entry in self._entries[account])
+        budgets = [budget for budget, _ in self._budgets(account, Amount())]
+        if spent := [budget for budget in budgets if budget.cap - budget.spent < budget.least]:
+            budget = max(spent, key=lambda budget: budget.frees_at() or math.inf)
+            is_estimate = budget.key == "daily_usd" and any(entry.is_estimate for entry in self._entries[account])
             detail = (
-                f"it has used {'an estimated ' * is_estimate}{meter.show(meter.spent)} in the last 24 hours, "
-                f"and its {meter.key} is {meter.show(meter.cap)}."
+                f"it has used {'an estimated ' * is_estimate}{budget.show(budget.spent)} in the last 24 hours, "
+                f"and its {budget.key} is {budget.show(budget.cap)}."
             )
-            since = meter.ended[-1][0] if meter.ended else now
-            return Hold(Scope.ACCOUNT, account, BUDGET, detail, since, meter.frees_at())
-        for meter in meters:
-            if meter.left < meter.least:
-                detail = f"what is left of its {meter.key} of {meter.show(meter.cap)} is set aside for live runs."
+            since = budget.ended[-1][0] if budget.ended else now
+            return Hold(Scope.ACCOUNT, account, BUDGET, detail, since, budget.frees_at())
+        for budget in budgets:
+            if budget.left < budget.least:
+                detail = f"what is left of its {budget.key} of {budget.show(budget.cap)} is set aside for live runs."
                 return Hold(Scope.ACCOUNT, account, BUDGET_IN_USE, detail, now)
         return None
 
-    def _meters(self, account: str, grant: Amount) -> Iterator[tuple[_Meter, float]]:
-        for meters, amount in ((self._usd, grant.usd), (self._tokens, grant.tokens)):
-            if account in meters:
-                yield meters[account], amount or 0
+    def _budgets(self, account: str, grant: Amount) -> Iterator[tuple[_Budget, float]]:
+        for budgets, amount in ((self._usd, grant.usd), (self._tokens, grant.tokens)):
+            if account in budgets:
+                yield budgets[account], amount or 0
 
 
-def limit_holds(config: Config, books: Books, weeks: Mapping[str, Run], now: float) -> Iterator[Hold]:
+def limit_holds(config: Config, ledger: BudgetLedger, weeks: Mapping[str, Run], now: float) -> Iterator[Hold]:
     """`weeks` has each account's last run that said how much of the week is used."""
     for name, account in config.accounts.items():
         reserved = _reserve_hold(weeks[name], account.reserve) if account.reserve and name in weeks else None
-        holds = [hold for hold in (reserved, books.hold(name, now)) if hold and hold.in_force(now)]
+        holds = [hold for hold in (reserved, ledger.hold(name, now)) if hold and hold.in_force(now)]
         if holds:
             yield max(holds, key=lambda hold: hold.until or 0)
 
 
 def _reserve_hold(run: Run, reserve: float) -> Hold | None:
-    if not run.usage.eats_into(reserve):
+    if not run.usage.crosses(reserve):
         return None
     ended_at = run.ended_at or run.started_at
     detail = f"{run.usage.week_used:.0%} of its week is used, and its reserve leaves {reserve:.0%} for you."
@@ -142,7 +143,7 @@ def _reserve_hold(run: Run, reserve: float) -> Hold | None:
     return Hold(Scope.ACCOUNT, run.account, RESERVE, detail, ended_at, run.usage.week_ends_at or ended_at + DAY)
 
 
-def _meter(
+def _budget(
     key: str, cap: float, assumed: float | None, show: Callable[[float], str], used: list[tuple[float, float]]
-) -> _Meter:
-    return _Meter(key, cap, assumed or 0, show, used, spent=sum(amount for _, amount in used), granted=0)
+) -> _Budget:
+    return _Budget(key, cap, assumed or 0, show, used, spent=sum(amount for _, amount in used), granted=0)

@@ -9,12 +9,12 @@ from fleet.model.frozen import frozen
 from fleet.model.holds import LIMITS, Hold, Scope
 from fleet.model.nodes import Node
 from fleet.model.queues import Queue
-from fleet.model.runs import Lack, Run
+from fleet.model.runs import Run, Shortage
 from fleet.model.settings import Profile
-from fleet.model.spending import Entry
+from fleet.model.spending import LedgerEntry
 from fleet.model.tasks import Task
 from fleet.model.units import show_duration
-from fleet.policy.budgets import Books, limit_holds
+from fleet.policy.budgets import BudgetLedger, limit_holds
 
 
 @frozen
@@ -38,7 +38,7 @@ class Snapshot:
     """Why no autospec-run worker may start, if that is so."""
     low_disk: str | None = None
     """Why there is no room for another run, if that is so."""
-    spent: Sequence[Entry] = ()
+    spent: Sequence[LedgerEntry] = ()
     """The runs of the last 24 hours, if any account has a budget."""
     weeks: Mapping[str, Run] = field(default_factory=dict)
     """For each account with a reserve, the last run that said how much of its week is used."""
@@ -47,7 +47,7 @@ class Snapshot:
     """This node's. They have ended for the fleet, but may still be at work."""
     peers: Sequence[Node] = ()
     """The other nodes that share the database."""
-    chores: Mapping[str, str] = field(default_factory=dict)
+    job_claims: Mapping[str, str] = field(default_factory=dict)
     """What they are doing for all, and which of them is."""
     publishers: Mapping[str, str] = field(default_factory=dict)
     """For each task that another node is to publish, that node."""
@@ -57,14 +57,14 @@ class Snapshot:
         """The runs that take this node's slots."""
         return [*filter(self.config.owns, self.live), *self.orphans]
 
-    def books(self, now: float) -> Books:
+    def ledger(self, now: float) -> BudgetLedger:
         slots = self.config.slots + sum(peer.slots for peer in self.peers if peer.takes_work(now))
-        return Books(self.config, self.spent, self.live, slots)
+        return BudgetLedger(self.config, self.spent, self.live, slots)
 
     def with_limits(self, now: float) -> "Snapshot":
         """With the holds that follow from the books. Of two on one account, the one that lasts longer stands."""
         holds = {key: hold for key, hold in self.holds.items() if hold.cause not in LIMITS}
-        for limit in limit_holds(self.config, self.books(now), self.weeks, now):
+        for limit in limit_holds(self.config, self.ledger(now), self.weeks, now):
             other = holds.get((limit.scope, limit.name))
             if not (other and other.in_force(now)) or (other.until or 0) < (limit.until or 0):
                 holds[limit.scope, limit.name] = limit
@@ -76,7 +76,7 @@ class Snapshot:
 
     def hold_on(self, profile: Profile, now: float, *, needs_skill: bool) -> Hold | None:
         own = self.hold(Scope.PROFILE, profile.name, now)
-        if own and (needs_skill or own.lacking is not Lack.SKILL):
+        if own and (needs_skill or own.lacking is not Shortage.SKILL):
             return own
         return self.hold(Scope.ACCOUNT, profile.account, now)
 
@@ -129,7 +129,7 @@ class Decision:
     """When the reason ends by itself."""
     profile: Profile | None = None
     """What to start with."""
-    stands_in_for: str | None = None
+    fallback_from: str | None = None
     is_router: bool = False
     run_id: str | None = None
     """What to dismiss, wind down, abort or reclaim."""
@@ -141,7 +141,7 @@ class Decision:
         return self.code not in _ABOUT_WORK_UNDER_WAY
 
 
-def chore(code: Code, subject: str) -> str:
+def job_name(code: Code, subject: str) -> str:
     """The name under which a node claims an action, so that no other repeats it."""
     return f"{code} {subject}"
 

@@ -12,7 +12,7 @@ from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.assign import assign
-from fleet.policy.decisions import Code, Decision, Snapshot, chore, held
+from fleet.policy.decisions import Code, Decision, Snapshot, held, job_name
 from fleet.policy.slots import Slots
 from fleet.policy.upkeep import upkeep, used_up
 
@@ -58,7 +58,7 @@ def _at_work(repo: Repo, run: Run | None, snapshot: Snapshot, now: float) -> Dec
         return Decision(repo.name, Code.RUNNING, f"{reason}, but {unknown.reason}" if unknown else f"{reason}.")
     if repo.name in snapshot.starting:
         return Decision(repo.name, Code.STARTING, "its checkout is being synced for a run.")
-    if node := snapshot.chores.get(chore(Code.START, repo.name)):
+    if node := snapshot.job_claims.get(job_name(Code.START, repo.name)):
         return Decision(repo.name, Code.STARTING, f"node {node} is starting a run in it.")
     return None
 

@@ -21,9 +21,9 @@ class Slots:
         self._starts = [(run.profile, run.started_at) for run in snapshot.here]
         self._starts += [(profile, now) for profile in snapshot.starting.values()]
         self._in_use = Counter(profile for profile, _ in self._starts)
-        self._books = snapshot.books(now)
+        self._ledger = snapshot.ledger(now)
         for profile in filter(None, map(snapshot.config.profiles.get, snapshot.starting.values())):
-            self._books.open(profile.account, self._books.grant(profile, None))
+            self._ledger.open(profile.account, self._ledger.grant(profile, None))
 
     def take(self, repo: str, profile: Profile, task: Task | None) -> Decision | None:
         """Count the repo in, or say which limit keeps it out."""
@@ -35,10 +35,10 @@ class Slots:
             reason = f"it is waiting for the profile {profile.name}, whose max_parallel is {profile.max_parallel}."
             return Decision(repo, Code.PROFILE_FULL, reason)
         most = config.account(profile.account).max_parallel
-        if most and self._books.live[profile.account] >= most:
+        if most and self._ledger.live[profile.account] >= most:
             reason = f"it is waiting for the account {profile.account}, whose max_parallel is {most}."
             return Decision(repo, Code.ACCOUNT_FULL, reason)
-        if limit := self._books.hold(profile.account, self._now):
+        if limit := self._ledger.hold(profile.account, self._now):
             return held(repo, limit, self._now)
         for key in ((Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account)):
             if (hold := self._snapshot.holds.get(key)) and (until := self._probed_until(hold)):
@@ -46,7 +46,7 @@ class Slots:
                 return Decision(repo, Code.PROBING, reason, until=until)
         self._starts.append((profile.name, self._now))
         self._in_use[profile.name] += 1
-        self._books.open(profile.account, self._books.grant(profile, task))
+        self._ledger.open(profile.account, self._ledger.grant(profile, task))
         return None
 
     def _probed_until(self, ended: Hold) -> float | None:

@@ -40,7 +40,7 @@ def escalated(task: Task, run: Run) -> Task:
     return task
 
 
-def afresh(task: Task) -> Task:
+def reset_attempts(task: Task) -> Task:
     """With all of its allowance, and as if no run had failed."""
     return replace(
         task,

@@ -7,8 +7,8 @@ from fleet.model.settings import Repo
 from fleet.model.spending import ASSUMED, least_useful
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
-from fleet.policy.decisions import Code, Decision, Snapshot, chore
-from fleet.trackers.showing import notice_for
+from fleet.policy.decisions import Code, Decision, Snapshot, job_name
+from fleet.trackers.showing import status_comment_for
 
 EMPTY_POLLS = 2
 """How many poll intervals an autospec-run worker may sit on an empty queue: time to tidy up after its last issue."""
@@ -63,8 +63,8 @@ def _settle_with_peers(snapshot: Snapshot, now: float) -> Iterator[Decision]:
 
 def _show_states(snapshot: Snapshot) -> Iterator[Decision]:
     for task in snapshot.tasks:
-        notice = notice_for(task)
-        if notice and notice.key != task.shown and chore(Code.SHOW, task.name) not in snapshot.chores:
+        notice = status_comment_for(task)
+        if notice and notice.key != task.shown and job_name(Code.SHOW, task.name) not in snapshot.job_claims:
             yield Decision(task.repo, Code.SHOW, f"{task.name} is to be shown as {task.visible_state}.", task)
 
 

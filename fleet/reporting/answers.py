@@ -117,7 +117,7 @@ class Answers:
             return self._from_decision(alone, task)
         if actual.code not in (Code.START, Code.STARTING, Code.RUNNING) or not alone.task:
             return self._from_decision(actual, task)
-        is_attended = self._status.checkup.health is Health.RUNNING or self._status.takers(task.repo, task)
+        is_attended = self._status.supervisor.health is Health.RUNNING or self._status.takers(task.repo, task)
         if actual.code is Code.START and not is_attended:
             return self._awaiting_a_tick("in_line", f"it is in line in {task.repo}.")
         live = self._live.get(task.repo)
@@ -141,7 +141,7 @@ class Answers:
     def _from_decision(self, decision: Decision, task: Task | None = None) -> Answer:
         """What keeps this node from starting it need not keep the others."""
         answer = self._on_this_node(decision)
-        is_unattended = decision.code is Code.START and self._status.checkup.health is not Health.RUNNING
+        is_unattended = decision.code is Code.START and self._status.supervisor.health is not Health.RUNNING
         is_local = decision.hold.scope in PER_NODE if decision.hold else decision.code in _OF_ONE_NODE
         if not (is_unattended or is_local) or not (takers := self._status.takers(decision.repo, decision.task or task)):
             return answer
@@ -202,11 +202,11 @@ class Answers:
 
     def _awaiting_a_tick(self, code: str, reason: str) -> Answer:
         """Nothing is in the way, unless there is nobody to act."""
-        checkup = self._status.checkup
-        if checkup.health is Health.RUNNING:
+        supervisor = self._status.supervisor
+        if supervisor.health is Health.RUNNING:
             return Answer(code, reason)
-        if checkup.health is Health.UNHEALTHY:
-            return Answer("unhealthy", checkup.complaint or "", needs_you=True, is_shared=True)
+        if supervisor.health is Health.UNHEALTHY:
+            return Answer("unhealthy", supervisor.complaint or "", needs_you=True, is_shared=True)
         reason = f"{reason} No supervisor is running."
         return Answer("no_supervisor", reason, None, "cron makes its next pass", "autospec-fleet run", is_shared=True)
 

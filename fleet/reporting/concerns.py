@@ -7,14 +7,14 @@ from fleet.model.frozen import frozen
 from fleet.model.holds import LIMITS, PAUSED, RATE_LIMITED, Hold, Scope, fingerprint
 from fleet.model.nodes import Node
 from fleet.model.queues import Queue
-from fleet.model.runs import Lack, Outcome
+from fleet.model.runs import Outcome, Shortage
 from fleet.model.sync import SyncState
 from fleet.model.tasks import Gate, TaskState
 from fleet.model.units import show_duration
 from fleet.policy.decisions import NEEDS_A_PERSON, Code, Decision, Snapshot, command_to_lift
-from fleet.trackers.protocols import Trouble
+from fleet.trackers.protocols import TrackerFault
 
-_STUBBORN = 4
+_PERSISTENT_FAILURES = 4
 """After so many failures in a row, a fault that usually passes is taken not to."""
 
 _NO_FAULT = {*LIMITS, PAUSED, RATE_LIMITED, Outcome.USAGE_LIMIT, SyncState.EMPTY}
@@ -37,12 +37,12 @@ class Concern:
 def needs_a_person(hold: Hold) -> bool:
     if hold.cause in _NO_FAULT:
         return False
-    lacks = hold.lacking in (Lack.SKILL, Lack.DISK)
-    return hold.until is None or hold.cause in _LASTING or lacks or hold.strikes >= _STUBBORN
+    lacks = hold.lacking in (Shortage.SKILL, Shortage.DISK)
+    return hold.until is None or hold.cause in _LASTING or lacks or hold.strikes >= _PERSISTENT_FAILURES
 
 
 def is_refused(queue: Queue | None) -> bool:
-    return queue is not None and queue.trouble not in (None, Trouble.RATE_LIMITED, Trouble.UNREACHABLE)
+    return queue is not None and queue.trouble not in (None, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 
 
 def lifting(hold: Hold, config: Config) -> str | None:

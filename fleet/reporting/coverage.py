@@ -10,7 +10,7 @@ from fleet.model.sync import SyncState
 from fleet.model.units import DAY, MINUTE
 from fleet.observe.heartbeat import MISSED_TICKS
 from fleet.policy.decisions import Snapshot
-from fleet.store.coverage import Outage, Spell
+from fleet.store.coverage import Outage, UptimeInterval
 from fleet.store.store import Store
 
 _DAEMON_PATIENCE = 3 * MINUTE
@@ -42,24 +42,28 @@ class Coverage:
     unread: tuple[Outage, ...]
 
 
-def spell_after_tick(earlier: Sequence[Spell], node: str, now: float, interval: float | None) -> Spell:
+def interval_after_tick(
+    earlier: Sequence[UptimeInterval], node: str, now: float, interval: float | None
+) -> UptimeInterval:
     """The spell that a tick belongs to, given the node's last two.
 
     A pass from cron has no `interval`. We cannot read its schedule, so two equal waits in a row are taken for it.
     """
     patience = max(MISSED_TICKS * interval, _DAEMON_PATIENCE) if interval else _CRON_PATIENCE
-    earlier = [spell for spell in earlier if spell.began_at <= now]  # The clock may have been set back.
+    earlier = [
+        interval_so_far for interval_so_far in earlier if interval_so_far.began_at <= now
+    ]  # The clock may have been set back.
     if not earlier:
-        return Spell(node, now, now, patience)
+        return UptimeInterval(node, now, now, patience)
     last, wait = earlier[-1], now - earlier[-1].last_tick_at
     by_schedule = patience if interval else max(patience, 1.5 * wait)
     if wait <= last.patience:
-        return Spell(node, last.began_at, now, by_schedule)
+        return UptimeInterval(node, last.began_at, now, by_schedule)
     if not interval and len(earlier) > 1:
         wait_before = last.last_tick_at - earlier[-2].last_tick_at
         if last.last_tick_at - last.began_at <= MINUTE and abs(wait - wait_before) <= MINUTE:
-            return Spell(node, earlier[-2].began_at, now, by_schedule)
-    return Spell(node, now, now, patience)
+            return UptimeInterval(node, earlier[-2].began_at, now, by_schedule)
+    return UptimeInterval(node, now, now, patience)
 
 
 def unreadable(snapshot: Snapshot) -> dict[str, Outage]:
@@ -73,12 +77,12 @@ def unreadable(snapshot: Snapshot) -> dict[str, Outage]:
 
 def read_coverage(store: Store, snapshot: Snapshot, since: float, now: float) -> Coverage:
     here = snapshot.config.node_id
-    spells: dict[str, list[Spell]] = defaultdict(list, {here: []})
-    for spell in store.coverage.spells(since):
-        spells[spell.node].append(spell)
+    intervals: dict[str, list[UptimeInterval]] = defaultdict(list, {here: []})
+    for interval_so_far in store.coverage.intervals(since):
+        intervals[interval_so_far.node].append(interval_so_far)
     nodes = (
         node_coverage(node, own, since, now)
-        for node, own in sorted(spells.items())
+        for node, own in sorted(intervals.items())
         if node == here or own[-1].last_tick_at > since - _RETIRED_AFTER
     )
     # A command may have read a repo, or failed to, since the last tick.
@@ -91,13 +95,13 @@ def read_coverage(store: Store, snapshot: Snapshot, since: float, now: float) ->
     return Coverage(tuple(nodes), (*unread, *current.values()))
 
 
-def node_coverage(node: str, spells: Sequence[Spell], since: float, now: float) -> NodeCoverage:
-    if not spells:
+def node_coverage(node: str, intervals: Sequence[UptimeInterval], since: float, now: float) -> NodeCoverage:
+    if not intervals:
         return NodeCoverage(node, (Gap(since, None, now - since),), None, None)
     gaps = []
-    for spell, next_tick in zip(spells, [*(later.began_at for later in spells[1:]), None], strict=True):
-        began_at = max(spell.last_tick_at, since)
-        if next_tick is not None or now - spell.last_tick_at > spell.patience:
+    for interval_so_far, next_tick in zip(intervals, [*(later.began_at for later in intervals[1:]), None], strict=True):
+        began_at = max(interval_so_far.last_tick_at, since)
+        if next_tick is not None or now - interval_so_far.last_tick_at > interval_so_far.patience:
             gaps.append(Gap(began_at, next_tick, (next_tick or now) - began_at))
-    first = spells[0].began_at
-    return NodeCoverage(node, tuple(gaps), first if first > since else None, spells[-1].last_tick_at)
+    first = intervals[0].began_at
+    return NodeCoverage(node, tuple(gaps), first if first > since else None, intervals[-1].last_tick_at)

@@ -7,7 +7,7 @@ from fleet.model.config import Config
 from fleet.model.frozen import frozen
 from fleet.model.nodes import Node
 from fleet.model.runs import Run
-from fleet.observe.heartbeat import Checkup, Health
+from fleet.observe.heartbeat import Health, SupervisorHealth
 from fleet.process.stopfile import Stop
 
 
@@ -25,9 +25,14 @@ class NodeStatus:
 
 
 def this_node(
-    config: Config, checkup: Checkup, health: Health, stop: Stop | None, workers: Iterable[Run], problems: Sequence[str]
+    config: Config,
+    supervisor: SupervisorHealth,
+    health: Health,
+    stop: Stop | None,
+    workers: Iterable[Run],
+    problems: Sequence[str],
 ) -> NodeStatus:
-    beat, present = checkup.heartbeat, checkup.present
+    beat, present = supervisor.heartbeat, supervisor.present
     return NodeStatus(
         node_id=config.node_id,
         state=health,

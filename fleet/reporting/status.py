@@ -12,13 +12,13 @@ from fleet.model.errors import disk_full
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
 from fleet.model.holds import PUSH_FAILED, RATE_LIMITED, Hold, Scope
-from fleet.model.runs import FAILURES, Lack, Run
+from fleet.model.runs import FAILURES, Run, Shortage
 from fleet.model.settings import Repo, TrackerKind, WorkerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
 from fleet.model.units import DAY, show_duration
-from fleet.observe.heartbeat import Checkup, Health
-from fleet.observe.runs import as_if_collected, as_it_stands
+from fleet.observe.heartbeat import Health, SupervisorHealth
+from fleet.observe.runs import as_if_collected, with_latest_result
 from fleet.observe.snapshot import low_disk, observe
 from fleet.policy.decisions import Code, Decision, describe_hold
 from fleet.policy.plan import plan
@@ -62,16 +62,16 @@ class Status:
         store: Store,
         state: StateFolder,
         loaded: ConfigSnapshot,
-        checkup: Checkup,
+        supervisor: SupervisorHealth,
         now: float,
         *,
         heed_stop: bool = True,
     ) -> None:
         self.config = loaded.config
-        self.checkup = checkup
+        self.supervisor = supervisor
         self.now = now
         self.stop = read_stop(state.stop) if heed_stop else None
-        beat = checkup.present
+        beat = supervisor.present
         halted = f"the fleet is {self.stop}" if self.stop else beat.halted if beat else None
         recorded = observe(
             store,
@@ -87,29 +87,29 @@ class Status:
         self.decisions = plan(self.snapshot, now)
         self._by_repo = {decision.repo: decision for decision in self.decisions if decision.is_about_repo}
 
-        runs = [as_it_stands(run, state.run(run.id)) for run in recorded.live]
+        runs = [with_latest_result(run, state.run(run.id)) for run in recorded.live]
         self.uncollected = {run.repo: run for run in runs if run.outcome}
         self.workers = [run for run in runs if not run.outcome]
         failures = [*store.runs.failures(now - _RECENT, _MOST_FAILURES), *runs]
         self.failures = list({run.id: run for run in failures if run.outcome in FAILURES}.values())
         self.holds: list[Hold] = [hold for hold in self.snapshot.holds.values() if hold.in_force(now)]
-        self.problems = node_problems(state, loaded) + ([checkup.complaint] if checkup.complaint else [])
+        self.problems = node_problems(state, loaded) + ([supervisor.complaint] if supervisor.complaint else [])
         self.problems += [
             f"{task.name} cannot start, because {task.repo} is not in the fleet file. List it, or cancel the task."
             for task in self.snapshot.tasks
             if task.visible_state is TaskState.READY and task.repo not in self.config.repos
         ]
         # Expired holds too: only a run that gets further shows that the program has come.
-        lacks = [hold for hold in self.snapshot.holds.values() if hold.lacking is Lack.PROGRAM]
+        lacks = [hold for hold in self.snapshot.holds.values() if hold.lacking is Shortage.PROGRAM]
         self.problems += [
             f"the {hold.scope} {hold.name} lacked a program at its last run: {hold.detail}" for hold in lacks
         ]
-        self.health = Health.UNHEALTHY if lacks else checkup.health
+        self.health = Health.UNHEALTHY if lacks else supervisor.health
         if self.config.notify_env and (error := store.alerts.last_error(self.config.node_id)):
             self.problems.append(f"the last notification failed: {error}")
         if is_left_behind(store, state, self.config):
             self.problems.append(LEFT_BEHIND.format(state.database, self.config.database))
-        self.here = this_node(self.config, checkup, self.health, self.stop, self.workers, self.problems)
+        self.here = this_node(self.config, supervisor, self.health, self.stop, self.workers, self.problems)
         self.nodes = [self.here, *other_nodes(self.snapshot.peers, self.workers, now)]
         self.problems += [silence_of(peer, now) for peer in self.snapshot.peers if peer.is_silent(now)]
 
@@ -202,7 +202,7 @@ class Status:
         if decision.code is Code.IDLE:
             others = [f"{count(tasks[s], 'task')} {s}" for s in _ALSO_WORTH_SAYING if tasks[s]]
             reason = f"no task is ready; {', '.join(others)}." if others else reason
-            if self.checkup.health is Health.UNHEALTHY:
+            if self.supervisor.health is Health.UNHEALTHY:
                 reason = f"{reason} {self._who_acts()}"
         return RepoStatus(repo, self._counts(repo, tasks), state, reason)
 
@@ -227,7 +227,7 @@ class Status:
         if run := self.uncollected.get(decision.repo):
             return "ended", f"run {run.id} awaits collection as {run.outcome}: {run.detail} {self._who_acts()}".strip()
         if decision.code is Code.START:
-            takers = self.checkup.health is not Health.RUNNING and self.takers(decision.repo, decision.task)
+            takers = self.supervisor.health is not Health.RUNNING and self.takers(decision.repo, decision.task)
             return "ready", f"{decision.reason} {f'It is left to {takers}.' if takers else self._who_acts()}".strip()
         if decision.code is Code.UNKNOWN and (seen := self.snapshot.queues.get(decision.repo)):
             age = show_duration(self.now - seen.observed_at)
@@ -239,12 +239,12 @@ class Status:
             Health.RUNNING: "",
             Health.ABSENT: "It waits for the next `autospec-fleet run`.",
             Health.UNHEALTHY: "The supervisor is unhealthy.",
-        }[self.checkup.health]
+        }[self.supervisor.health]
 
 
 def is_left_behind(store: Store, state: StateFolder, config: Config) -> bool:
     """Whether this node was pointed at an empty shared database without its history."""
-    return bool(config.database) and store.history.is_empty() and has_history(state.database)
+    return bool(config.database) and store.retention.is_empty() and has_history(state.database)
 
 
 def node_problems(state: StateFolder, loaded: ConfigSnapshot) -> list[str]:

@@ -14,7 +14,7 @@ from fleet.model.runs import Run
 from fleet.model.settings import Profile
 from fleet.model.tasks import Task
 from fleet.model.text import suggest
-from fleet.observe.heartbeat import Checkup, check_supervisor
+from fleet.observe.heartbeat import SupervisorHealth, check_supervisor
 from fleet.process import doorbell
 from fleet.reporting.status import Status
 from fleet.store.store import Store
@@ -26,7 +26,7 @@ _TASK = re.compile(r"(.+)#([0-9]{1,9})")
 class View:
     state: StateFolder
     loaded: snapshot.ConfigSnapshot
-    checkup: Checkup
+    supervisor: SupervisorHealth
     store: Store
 
     @property
@@ -34,7 +34,7 @@ class View:
         return self.loaded.config
 
     def status(self) -> Status:
-        return Status(self.store, self.state, self.loaded, self.checkup, self.store.now())
+        return Status(self.store, self.state, self.loaded, self.supervisor, self.store.now())
 
     def profile(self, name: str) -> Profile:
         if name not in self.config.profiles:
@@ -68,14 +68,14 @@ class View:
 @contextmanager
 def open_view(sources: Sources, *, write: bool = False) -> Iterator[View]:
     """With `write`, the supervisor is woken afterwards to see what changed."""
-    checkup = check_supervisor(sources.state)
-    loaded = snapshot.current(_in_force(sources, checkup))
+    supervisor = check_supervisor(sources.state)
+    loaded = snapshot.current(_in_force(sources, supervisor))
     if write and loaded.names_another_store:
         raise ConfigError(*loaded.problems)
     if write:
         sources.state.create()
     with Store.of(sources.state, loaded.config, create=write) as store:
-        yield View(sources.state, loaded, checkup, store)
+        yield View(sources.state, loaded, supervisor, store)
         if write:
             store.ring()
     if write:
@@ -87,14 +87,14 @@ def config_in_force(sources: Sources) -> Config:
     return snapshot.current(_in_force(sources, check_supervisor(sources.state))).config
 
 
-def _in_force(asked: Sources, checkup: Checkup) -> Sources:
+def _in_force(asked: Sources, supervisor: SupervisorHealth) -> Sources:
     """Unless told otherwise, see what the running supervisor sees, or use the last one's node file and probe."""
-    beat = checkup.heartbeat
+    beat = supervisor.heartbeat
     if beat is None or beat.sources.fleet_file != asked.fleet_file:
         return asked
     last = beat.sources
     probe = asked.overrides.queue_bin or asked.machine.queue_bin or last.overrides.queue_bin or last.machine.queue_bin
-    if not asked.required and (checkup.present or not asked.fleet_file.exists()):
+    if not asked.required and (supervisor.present or not asked.fleet_file.exists()):
         asked = last
     elif not asked.required and all(path.exists() for path in last.required):
         asked = replace(last, overrides=asked.overrides, machine=asked.machine)

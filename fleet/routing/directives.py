@@ -8,7 +8,7 @@ from itertools import chain, islice
 from fleet.model.fit import REASONING, parse_ctx
 from fleet.model.frozen import frozen
 from fleet.model.routes import Question, Source, Thinking, Tier
-from fleet.model.routing import FIELDS, Brief, allowed
+from fleet.model.routing import FIELDS, TaskText, allowed
 from fleet.routing.kind import kind_of_labels
 
 _NAMES = {"t": "thinking", "think": "thinking"} | {
@@ -38,7 +38,7 @@ class Claim:
     """Made of all tasks like this one, and not of this one."""
 
 
-def stated(brief: Brief) -> Iterator[Claim]:
+def stated(brief: TaskText) -> Iterator[Claim]:
     """The strongest first. A comment's directive lasts beyond the next comment only if it stands alone."""
     comments = [text for _, text in reversed(brief.comments)]
     sticky = [text for text in comments if _only_directs(text)]

@@ -135,8 +135,8 @@ def _wording(intent: str, title_length: int) -> Wording:
     # In "build: bump the parser" and "[test] add a case", the order comes after the tag.
     starts = [0, *(at + 1 for at, word in enumerate(title[:_TAG_REACH]) if word in (":", "]"))]
     verbs = [at for start in starts if (at := leading_verb(title, start)) is not None]
-    orders = [at for at in verbs if title[at + 1 : at + 2] not in ((":",), ("]",))]
-    verb_at = next(iter(orders or verbs), None)
+    control = [at for at in verbs if title[at + 1 : at + 2] not in ((":",), ("]",))]
+    verb_at = next(iter(control or verbs), None)
     asks = "?" in title or any(title[start] in _QUESTION_WORDS for start in starts if start < len(title))
     return Wording(title, words(intent[title_length:]), verb_at, asks and verb_at is None)
 

@@ -13,13 +13,13 @@ from fleet.model.routes import (
     Question,
     Role,
     Route,
+    RouteHints,
     Source,
-    Steering,
     Thinking,
     Tier,
     Workflow,
 )
-from fleet.model.routing import FIELDS, Brief, Correction, OnDoubt, Routing, allowed
+from fleet.model.routing import FIELDS, Correction, OnDoubt, Routing, TaskText, allowed
 from fleet.model.tasks import Task
 from fleet.routing.classifier import KindModel, predict
 from fleet.routing.corrections import learned, shifted
@@ -48,9 +48,9 @@ class Router:
         self.corrections = corrections
         self.model = model
 
-    def route(self, brief: Brief, task: Task | None = None) -> Route:
+    def route(self, brief: TaskText, task: Task | None = None) -> Route:
         """With a `task` the text is queued for work, and not only asked about."""
-        reading, steering = read(brief.title, brief.body), task.steering if task else Steering()
+        reading, steering = read(brief.title, brief.body), task.steering if task else RouteHints()
         claims = [
             *stated(brief),
             *self._rules(reading),
@@ -72,7 +72,7 @@ class Router:
                         yield Claim(name, value, Source.RULE, f'it matches the rule "{rule.match}"', is_general=True)
 
 
-def _advice(steering: Steering) -> Iterator[Claim]:
+def _advice(steering: RouteHints) -> Iterator[Claim]:
     for name, text in (steering.advice or {}).items():
         if name in FIELDS and (value := allowed(name, text)):
             yield Claim(name, value, Source.ROUTER, "a router run chose it")
@@ -87,7 +87,9 @@ def _answer(question: Question, replies: list[str]) -> Claim | None:
 class _Draft:
     """One route being decided, field by field. Each takes the strongest claim, and else its own router's choice."""
 
-    def __init__(self, router: Router, brief: Brief, reading: Reading, claims: list[Claim], task: Task | None) -> None:
+    def __init__(
+        self, router: Router, brief: TaskText, reading: Reading, claims: list[Claim], task: Task | None
+    ) -> None:
         self._router = router
         self._repo = brief.repo
         self._reading = reading

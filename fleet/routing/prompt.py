@@ -3,13 +3,13 @@
 import re
 
 from fleet.model.routes import ABOUT_THE_FLEET, Kind, Route
-from fleet.model.routing import FIELDS, Brief, Routing
+from fleet.model.routing import FIELDS, Routing, TaskText
 from fleet.model.runs import Assignment
 from fleet.model.settings import Profile, as_written
 from fleet.routing.parts import PARTS
 
 
-def write_prompt(work: Assignment, brief: Brief, routing: Routing) -> str:
+def write_prompt(work: Assignment, brief: TaskText, routing: Routing) -> str:
     """The task's own words come last, whole and fenced, so that nothing in them can pass for ours."""
     assert work.task
     assert work.task.route

@@ -7,7 +7,7 @@ from fleet.store.database import Database
 
 
 @frozen
-class Spell:
+class UptimeInterval:
     """Ticks that followed each other with no gap."""
 
     node: str
@@ -30,26 +30,26 @@ class CoverageLog:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def latest_spells(self, node: str, most: int) -> list[Spell]:
+    def latest_intervals(self, node: str, most: int) -> list[UptimeInterval]:
         """Oldest first."""
         rows = self._db.query("SELECT * FROM spells WHERE node = ? ORDER BY began_at DESC LIMIT ?", node, most)
-        return [Spell(**row) for row in reversed(rows)]
+        return [UptimeInterval(**row) for row in reversed(rows)]
 
-    def save_spell(self, spell: Spell) -> None:
+    def save_interval(self, interval: UptimeInterval) -> None:
         """It replaces those of its node that began with it or later."""
         with self._db.transaction():
-            self._db.query("DELETE FROM spells WHERE node = ? AND began_at >= ?", spell.node, spell.began_at)
+            self._db.query("DELETE FROM spells WHERE node = ? AND began_at >= ?", interval.node, interval.began_at)
             sql = "INSERT INTO spells (node, began_at, last_tick_at, patience) VALUES (?, ?, ?, ?)"
-            self._db.query(sql, *astuple(spell))
+            self._db.query(sql, *astuple(interval))
 
-    def spells(self, since: float) -> list[Spell]:
+    def intervals(self, since: float) -> list[UptimeInterval]:
         """Those that began after `since`, and each node's last one before. Oldest first."""
         rows = self._db.query(
             "SELECT * FROM spells WHERE began_at > ? OR (node, began_at) IN"
             " (SELECT node, MAX(began_at) FROM spells WHERE began_at <= ? GROUP BY node) ORDER BY began_at",
             *(since, since),
         )
-        return [Spell(**row) for row in rows]
+        return [UptimeInterval(**row) for row in rows]
 
     def begin_outage(self, outage: Outage) -> None:
         sql = "INSERT INTO outages (node, repo, reason, began_at, ended_at) VALUES (?, ?, ?, ?, ?)"

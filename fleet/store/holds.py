@@ -38,7 +38,7 @@ class Holds:
                 self._node if hold.scope in PER_NODE else "",
             )
 
-    def strike(self, hold: Hold, first_wait: float, longest: float = HOUR) -> Hold:
+    def record_failure(self, hold: Hold, first_wait: float, longest: float = HOUR) -> Hold:
         """Place a hold that lasts twice as long as the last one for the same thing did.
 
         A hold that states its own end gets just that the first time. A repeat keeps the first one's `since`.

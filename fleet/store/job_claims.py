@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fleet.store.database import Database
 
 
-class Chores:
+class JobClaims:
     def __init__(self, database: Database, node: str | None) -> None:
         """With no `node` there are no others, and every chore is ours."""
         self._db = database

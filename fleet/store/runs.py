@@ -4,7 +4,7 @@ import json
 
 from fleet.model import codec
 from fleet.model.runs import FAILURES, Outcome, Result, Run
-from fleet.model.spending import Entry, counted
+from fleet.model.spending import LedgerEntry, counted
 from fleet.store.database import Database
 
 
@@ -131,11 +131,11 @@ class Runs:
         found = [*self._select("ended_at >= ?", since), *self.live()]
         return sorted((run for run in found if run.started_at <= until), key=lambda run: run.started_at)
 
-    def spent(self, since: float) -> list[Entry]:
+    def spent(self, since: float) -> list[LedgerEntry]:
         """The runs that ended after `since`, the earliest end first."""
         return self._entries("ended_at > ? ORDER BY ended_at", since)
 
-    def books(self, since: float) -> list[Entry]:
+    def ledger(self, since: float) -> list[LedgerEntry]:
         """Those, and then the live runs."""
         return self.spent(since) + self._entries("ended_at IS NULL")
 
@@ -156,10 +156,10 @@ class Runs:
         (row,) = self._db.query("SELECT COUNT(*) AS n FROM runs WHERE ended_at IS NULL AND account = ?", account)
         return int(row["n"])
 
-    def _entries(self, where: str, *parameters: object) -> list[Entry]:
+    def _entries(self, where: str, *parameters: object) -> list[LedgerEntry]:
         columns = "account, ended_at, counted_usd, counted_tokens, cost_usd IS NULL AND counted_usd > 0 AS is_estimate"
         rows = self._db.query(f"SELECT {columns} FROM runs WHERE {where}", *parameters)
-        return [Entry(*row.values()) for row in rows]
+        return [LedgerEntry(*row.values()) for row in rows]
 
     def _select(self, where: str, *parameters: object) -> list[Run]:
         rows = self._db.query(f"SELECT * FROM runs WHERE {where}", *parameters)

@@ -12,12 +12,12 @@ from fleet.store.alerts import Alerts
 from fleet.store.coverage import CoverageLog
 from fleet.store.database import Database, Sqlite
 from fleet.store.holds import Holds
-from fleet.store.job_claims import Chores
+from fleet.store.job_claims import JobClaims
 from fleet.store.learning import Learning
 from fleet.store.migrate import migrate
 from fleet.store.nodes import Nodes
 from fleet.store.queues import Queues
-from fleet.store.retention import History
+from fleet.store.retention import Retention
 from fleet.store.runs import Runs
 from fleet.store.tasks import Tasks
 from fleet.store.transfer import copy_rows
@@ -37,12 +37,12 @@ class Store:
         self.runs = Runs(database, node)
         self.holds = Holds(database, node)
         self.queues = Queues(database)
-        self.history = History(database)
+        self.retention = Retention(database)
         self.learning = Learning(database)
         self.coverage = CoverageLog(database)
         self.alerts = Alerts(database)
         self.nodes = Nodes(database)
-        self.chores = Chores(database, node)
+        self.job_claims = JobClaims(database, node)
 
     @classmethod
     def of(cls, state: StateFolder, config: Config | None, *, create: bool = True) -> Self:

@@ -48,7 +48,7 @@ class Tasks:
     def mark_shown(self, task: Task, shown: str) -> None:
         self._db.query("UPDATE tasks SET shown = ? WHERE repo = ? AND number = ?", shown, task.repo, task.number)
 
-    def make_way(self, repo: str, tracker: TrackerKind) -> bool:
+    def archive_previous_tracker(self, repo: str, tracker: TrackerKind) -> bool:
         """After a change of tracker, move the old one's tasks and runs to `repo@old`: the numbers would clash.
 
         False while one of them is still being worked on.

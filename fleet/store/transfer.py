@@ -10,7 +10,7 @@ from fleet.model.errors import FleetError, UsageError
 from fleet.store.database import Database, Sqlite
 from fleet.store.holds import PER_NODE
 from fleet.store.migrate import MIGRATIONS, migrate
-from fleet.store.retention import History
+from fleet.store.retention import Retention
 
 LEFT_BEHIND = (
     "{0} has history, and the shared database has none. "
@@ -40,7 +40,7 @@ def copy_rows(source: Database, target: Database) -> dict[str, int]:
     return {table: len(rows) for table, rows in contents.items()}
 
 
-def hand_over(source: Database, target: Database, name: str, node: str) -> dict[str, int]:
+def export_to_shared(source: Database, target: Database, name: str, node: str) -> dict[str, int]:
     """Give a single node's history to a shared database. `source` is changed on the way, so pass a copy."""
     # Alone, a node owned everything, whatever it was called. From now on only the name says whose a thing is.
     for scope in PER_NODE:
@@ -48,7 +48,7 @@ def hand_over(source: Database, target: Database, name: str, node: str) -> dict[
     source.query("UPDATE runs SET node = ? WHERE id IN (SELECT run_id FROM tasks WHERE state = 'publishing')", node)
     with target.transaction():
         migrate(target, name)
-        if not History(target).is_empty():
+        if not Retention(target).is_empty():
             raise UsageError(
                 f"{name} has tasks or runs already, and two histories cannot be merged. Name an empty database."
             )
@@ -72,7 +72,7 @@ def has_history(path: Path) -> bool:
     """False, too, if the file cannot be read."""
     if path.exists():
         with suppress(FleetError), closing(_ReadOnly(path)) as database:
-            return not History(database).is_empty()
+            return not Retention(database).is_empty()
     return False
 
 

@@ -14,20 +14,20 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Result, Run
 from fleet.model.settings import Profile
 from fleet.model.tasks import Task, TaskState
-from fleet.observe.runs import Standing, standing
-from fleet.policy.decisions import Code, Decision, Snapshot, chore
+from fleet.observe.runs import Liveness, inspect_run
+from fleet.policy.decisions import Code, Decision, Snapshot, job_name
 from fleet.process.clock import Clock
 from fleet.process.stopfile import StopMode
 from fleet.store.store import Store
-from fleet.supervisor.control_state import Orders
-from fleet.supervisor.delivery.issue_status import Display
+from fleet.supervisor.control_state import ControlState
+from fleet.supervisor.delivery.issue_status import StatusPoster
 from fleet.supervisor.delivery.publish import Publisher
 from fleet.supervisor.intake.polling import Poller
 from fleet.supervisor.intake.probing import Prober
-from fleet.supervisor.jobs import Job, Jobs
+from fleet.supervisor.jobs import JobKind, Jobs
 from fleet.supervisor.runs.collect import reclaim, record
 from fleet.supervisor.runs.consequences import count_interruption
-from fleet.supervisor.runs.garbage import Litter, take_turn_to_clean
+from fleet.supervisor.runs.garbage import GarbageCollector, gc_is_due
 from fleet.supervisor.runs.starting import Starter
 from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, settle
 from fleet.trackers.connections import Forges
@@ -37,30 +37,30 @@ log = logging.getLogger(__name__)
 
 
 class Actions:
-    def __init__(self, store: Store, orders: Orders, forges: Forges, jobs: Jobs, clock: Clock) -> None:
+    def __init__(self, store: Store, control: ControlState, forges: Forges, jobs: Jobs, clock: Clock) -> None:
         self._store = store
-        self._state = orders.sources.state
+        self._state = control.sources.state
         self._jobs = jobs
         self._clock = clock
         self._remotes = anyio.Semaphore(AT_ONCE)
         prober = Prober(store, forges, clock)
-        self.poller = Poller(store, orders.config, prober, jobs, self._remotes, clock)
-        self._starter = Starter(store, orders, forges, prober, clock)
+        self.poller = Poller(store, control.config, prober, jobs, self._remotes, clock)
+        self._starter = Starter(store, control, forges, prober, clock)
         self._publisher = Publisher(store, self._state, forges, clock)
-        self._display = Display(store, self._state, forges, clock)
+        self._status_poster = StatusPoster(store, self._state, forges, clock)
         self.starting: dict[str, str] = {}
 
     def collect(self, runs: Iterable[Run], config: Config) -> None:
         self._starter.launcher.reap()
         for run in runs:
             folder = self._state.run(run.id)
-            found = standing(folder)
+            found = inspect_run(folder)
             if isinstance(found, Result):
                 record(self._store, run, folder, found, self._clock())
                 if not run.task:  # At once, so that a run which moved its queue is not taken for one that did not.
                     self.poller.read_queue(run.repo, config)
-            elif found is Standing.LOST or ignores_stop(folder):
-                self._jobs.start(Job.SETTLE, run.id, partial(run_sync, settle, run, folder))
+            elif found is Liveness.LOST or ignores_stop(folder):
+                self._jobs.start(JobKind.SETTLE, run.id, partial(run_sync, settle, run, folder))
 
     def carry_out(self, decision: Decision, config: Config) -> None:
         match decision:
@@ -68,10 +68,10 @@ class Actions:
                 pass
             case Decision(code=Code.START, profile=Profile() as profile):
                 start = partial(self._start, config, decision)
-                if self._jobs.start(Job.START, decision.repo, start):
+                if self._jobs.start(JobKind.START, decision.repo, start):
                     self.starting[decision.repo] = profile.name
             case Decision(code=Code.PUBLISH, task=Task() as task):
-                self._jobs.start(Job.PUBLISH, task.name, partial(self._publish, task, config))
+                self._jobs.start(JobKind.PUBLISH, task.name, partial(self._publish, task, config))
             case Decision(code=Code.PARK, task=Task() as task):
                 self._park(task, decision.reason, config)
             case Decision(code=Code.DISMISS, run_id=str() as run_id):
@@ -83,31 +83,31 @@ class Actions:
             case Decision(code=Code.ABORT, run_id=str() as run_id):
                 request_stop(self._state.run(run_id))
             case Decision(code=Code.RECLAIM, run_id=str() as run_id):
-                self._jobs.start(Job.SETTLE, run_id, partial(self._reclaim, run_id, decision.reason))
-            case Decision(code=Code.SHOW, task=Task() as task) if self._display.is_due(task):
-                self._jobs.start(Job.SHOW, task.name, partial(self._show, task, config))
+                self._jobs.start(JobKind.SETTLE, run_id, partial(self._reclaim, run_id, decision.reason))
+            case Decision(code=Code.SHOW, task=Task() as task) if self._status_poster.is_due(task):
+                self._jobs.start(JobKind.SHOW, task.name, partial(self._show, task, config))
 
     def clean_up_if_due(self, snapshot: Snapshot) -> None:
         async def clean_up() -> None:
-            self._store.history.forget(self._clock() - config.keep_history)
-            await run_sync(Litter(self._store, self._state, config).sweep)
+            self._store.retention.forget(self._clock() - config.keep_history)
+            await run_sync(GarbageCollector(self._store, self._state, config).sweep)
 
         config = snapshot.config
-        if not snapshot.is_stopping and take_turn_to_clean(self._state, is_urgent=bool(snapshot.low_disk)):
-            self._jobs.start(Job.CLEAN, "", clean_up)
+        if not snapshot.is_stopping and gc_is_due(self._state, is_urgent=bool(snapshot.low_disk)):
+            self._jobs.start(JobKind.CLEAN, "", clean_up)
 
     async def _start(self, config: Config, decision: Decision) -> None:
         try:
-            with self._store.chores.doing(chore(Code.START, decision.repo), _longest_chore(config)) as is_ours:
+            with self._store.job_claims.doing(job_name(Code.START, decision.repo), _claim_duration(config)) as is_ours:
                 if is_ours:
                     await self._starter.start(config, decision)
         finally:
             del self.starting[decision.repo]
 
     async def _show(self, task: Task, config: Config) -> None:
-        with self._store.chores.doing(chore(Code.SHOW, task.name), _longest_chore(config)) as is_ours:
+        with self._store.job_claims.doing(job_name(Code.SHOW, task.name), _claim_duration(config)) as is_ours:
             if is_ours:
-                await self._display.show(task, config)
+                await self._status_poster.show(task, config)
 
     async def _reclaim(self, run_id: str, why: str) -> None:
         reclaim(self._store, run_id, why, self._clock())
@@ -133,6 +133,6 @@ class Actions:
             log.warning("%s: %s", task.name, reason, extra={"event": "parked", "task": task.name})
 
 
-def _longest_chore(config: Config) -> float:
+def _claim_duration(config: Config) -> float:
     """After this another node may repeat it, in case ours has died."""
     return min(config.lease, 2 * config.git_timeout)

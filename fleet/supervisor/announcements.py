@@ -10,7 +10,7 @@ from fleet.policy.decisions import NEEDS_A_PERSON, Code, Decision, Snapshot
 log = logging.getLogger(__name__)
 
 
-class Notices:
+class Announcements:
     def __init__(self) -> None:
         self._obstacles: set[Decision] = set()
         self._forwarding: str | None = None

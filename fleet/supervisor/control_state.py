@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
 
 
-class Orders:
+class ControlState:
     def __init__(self, sources: Sources, loaded: snapshot.ConfigSnapshot) -> None:
         self.sources = sources
         self.stop = read_stop(sources.state.stop)
@@ -68,7 +68,7 @@ class Orders:
         if not self._loaded.is_current(self.sources):
             self._reload()
 
-    def obey(self, number: signal.Signals) -> None:
+    def handle_signal(self, number: signal.Signals) -> None:
         if number is signal.SIGHUP:
             self._reload()
         elif number is signal.SIGUSR2:

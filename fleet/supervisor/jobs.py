@@ -6,7 +6,7 @@ from enum import Enum, auto
 from anyio.abc import TaskGroup
 
 
-class Job(Enum):
+class JobKind(Enum):
     START = auto()
     SETTLE = auto()
     PUBLISH = auto()
@@ -26,12 +26,12 @@ class Jobs:
         self._group = group
         self._on_end = on_end
         self._on_error = on_error
-        self._running: set[tuple[Job, str]] = set()
+        self._running: set[tuple[JobKind, str]] = set()
 
-    def any_of(self, *kinds: Job) -> bool:
+    def any_of(self, *kinds: JobKind) -> bool:
         return any(kind in kinds for kind, _ in self._running)
 
-    def start(self, kind: Job, name: str, work: Callable[[], Awaitable[object]]) -> bool:
+    def start(self, kind: JobKind, name: str, work: Callable[[], Awaitable[object]]) -> bool:
         """False if that job is running already."""
         if (kind, name) in self._running:
             return False
@@ -39,7 +39,7 @@ class Jobs:
         self._group.start_soon(self._run, (kind, name), work)
         return True
 
-    async def _run(self, key: tuple[Job, str], work: Callable[[], Awaitable[object]]) -> None:
+    async def _run(self, key: tuple[JobKind, str], work: Callable[[], Awaitable[object]]) -> None:
         try:
             await work()
         except Exception as error:

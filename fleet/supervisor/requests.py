@@ -14,11 +14,11 @@ from fleet.model.runs import Result, Run
 from fleet.model.settings import Profile, TrackerKind
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.heartbeat import Health, check_supervisor
-from fleet.observe.runs import Standing, standing
+from fleet.observe.runs import Liveness, inspect_run
 from fleet.observe.snapshot import observe
 from fleet.policy.decisions import Code
 from fleet.policy.plan import plan
-from fleet.policy.transitions import afresh
+from fleet.policy.transitions import reset_attempts
 from fleet.process import doorbell
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
@@ -58,8 +58,8 @@ def wait_until_stopped(
     next_probe = 0.0
     while read_stop(state.stop):
         # Before the runs are read: a supervisor that is gone by now can have launched nothing since.
-        checkup = check_supervisor(state)
-        supervisor = checkup.heartbeat if checkup.health is Health.RUNNING else None
+        supervisor_health = check_supervisor(state)
+        supervisor = supervisor_health.heartbeat if supervisor_health.health is Health.RUNNING else None
         live = own_runs(store, state)
         for run in live:
             if mode is StopMode.IMMEDIATE:
@@ -119,7 +119,7 @@ def retry(store: Store, state: StateFolder, task: Task) -> Task:
     under_way = task.state is TaskState.RUNNING or (
         task.state is TaskState.PUBLISHING and not _is_stranded(store, task)
     )
-    refilled = afresh(task)
+    refilled = reset_attempts(task)
     if not under_way:
         refilled = replace(refilled, state=TaskState.READY, reason=None, past_pull=task.pull or 0)
     store.tasks.advance(task, refilled)
@@ -164,10 +164,10 @@ def _is_stranded(store: Store, task: Task) -> bool:
 
 def _collect(store: Store, state: StateFolder, run: Run) -> None:
     folder = state.run(run.id)
-    found = standing(folder)
+    found = inspect_run(folder)
     if isinstance(found, Result):
         record(store, run, folder, found, store.now())
-    elif found is Standing.LOST or ignores_stop(folder):
+    elif found is Liveness.LOST or ignores_stop(folder):
         settle(run, folder)
 
 

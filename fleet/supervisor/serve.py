@@ -12,7 +12,7 @@ from fleet.model.config import Sources
 from fleet.process import doorbell
 from fleet.process.locks import Lock
 from fleet.store.store import Store
-from fleet.supervisor.control_state import SIGNALS, Orders
+from fleet.supervisor.control_state import SIGNALS, ControlState
 from fleet.supervisor.logs import start_logging, start_suite_lines
 from fleet.supervisor.loop import Mode, Supervisor
 from fleet.trackers.connections import Forges
@@ -37,24 +37,24 @@ def serve(
         start_logging(state.log, as_json=json_logs, quiet=quiet)
         if mode is Mode.ONCE:
             start_suite_lines()
-        return anyio.run(_supervise, store, Orders(sources, loaded), mode, bell)
+        return anyio.run(_supervise, store, ControlState(sources, loaded), mode, bell)
 
 
-async def _supervise(store: Store, orders: Orders, mode: Mode, bell: int) -> int:
+async def _supervise(store: Store, control: ControlState, mode: Mode, bell: int) -> int:
     async def hear_signals(signals: AsyncIterator[signal.Signals]) -> None:
         async for number in signals:
-            orders.obey(number)
-            supervisor.alarm.ring()
+            control.handle_signal(number)
+            supervisor.wakeup.ring()
 
     async def hear_doorbell() -> None:
         while True:
             await anyio.wait_readable(bell)
             os.read(bell, 65536)
-            supervisor.alarm.ring()
+            supervisor.wakeup.ring()
 
     with anyio.open_signal_receiver(*SIGNALS) as signals:
         async with Forges(store, store.now) as forges, anyio.create_task_group() as group:
-            supervisor = Supervisor(store, orders, forges, mode, group, store.now)
+            supervisor = Supervisor(store, control, forges, mode, group, store.now)
             group.start_soon(hear_signals, signals)
             group.start_soon(hear_doorbell)
             code = await supervisor.run()

@@ -3,35 +3,37 @@
 from dataclasses import replace
 
 from fleet.policy.decisions import Snapshot
-from fleet.reporting.coverage import spell_after_tick, unreadable
-from fleet.store.coverage import Spell
+from fleet.reporting.coverage import interval_after_tick, unreadable
+from fleet.store.coverage import UptimeInterval
 from fleet.store.store import Store
 
 _BETWEEN_WRITES = 30.0
 
 
-class Chronicle:
+class UptimeRecorder:
     def __init__(self, store: Store, *, is_one_pass: bool) -> None:
         self._store = store
         self._is_one_pass = is_one_pass
-        self._spell: Spell | None = None
+        self._interval: UptimeInterval | None = None
         self._unread: set[str] | None = None
 
     def note(self, snapshot: Snapshot, now: float) -> None:
-        if not self._spell or abs(now - self._spell.last_tick_at) >= _BETWEEN_WRITES:
+        if not self._interval or abs(now - self._interval.last_tick_at) >= _BETWEEN_WRITES:
             with self._store.transaction():
-                spell = self._spell_at(snapshot, now)
-                self._store.coverage.save_spell(spell)
+                interval = self._interval_at(snapshot, now)
+                self._store.coverage.save_interval(interval)
                 self._store.tasks.date_endings(now)
-            self._spell = spell
+            self._interval = interval
         self._note_outages(snapshot, now)
 
-    def _spell_at(self, snapshot: Snapshot, now: float) -> Spell:
+    def _interval_at(self, snapshot: Snapshot, now: float) -> UptimeInterval:
         config = snapshot.config
-        interval = None if self._is_one_pass else config.poll_interval
-        spell = spell_after_tick(self._store.coverage.latest_spells(config.node_id, 2), config.node_id, now, interval)
+        poll_interval = None if self._is_one_pass else config.poll_interval
+        interval = interval_after_tick(
+            self._store.coverage.latest_intervals(config.node_id, 2), config.node_id, now, poll_interval
+        )
         # The ticks of one slow pass say nothing about cron's schedule.
-        return replace(spell, patience=self._spell.patience) if self._spell and self._is_one_pass else spell
+        return replace(interval, patience=self._interval.patience) if self._interval and self._is_one_pass else interval
 
     def _note_outages(self, snapshot: Snapshot, now: float) -> None:
         node, unread = snapshot.config.node_id, unreadable(snapshot)

@@ -7,7 +7,7 @@ import anyio
 _PULSE = 1.0
 
 
-class Alarm:
+class Wakeup:
     def __init__(self) -> None:
         self._rung = anyio.Event()
 

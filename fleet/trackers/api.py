@@ -10,10 +10,15 @@ from fleet.model.secrets import Redactor
 from fleet.model.text import one_line
 from fleet.model.units import DAY, HOUR, MINUTE, back_off, show_time
 from fleet.process.clock import Clock
-from fleet.trackers.protocols import TrackerError, Trouble
+from fleet.trackers.protocols import TrackerError, TrackerFault
 
 MOST_PAGES = 400
-_TROUBLES = {401: Trouble.NO_LOGIN, 403: Trouble.FORBIDDEN, 404: Trouble.NOT_FOUND, 410: Trouble.NOT_FOUND}
+_FAULTS = {
+    401: TrackerFault.NO_LOGIN,
+    403: TrackerFault.FORBIDDEN,
+    404: TrackerFault.NOT_FOUND,
+    410: TrackerFault.NOT_FOUND,
+}
 
 
 class Api:
@@ -34,7 +39,7 @@ class Api:
         """Any answer but a rate limit is returned. No redirect is followed: that would turn a POST into a GET."""
         url = httpx2.URL(path if "://" in path else self.root + path)
         if (url.scheme, url.netloc) != (httpx2.URL(self.root).scheme, self.host.encode()):
-            raise TrackerError(Trouble.REFUSED, f"{self.host} pointed to another server, which gets no token.")
+            raise TrackerError(TrackerFault.REFUSED, f"{self.host} pointed to another server, which gets no token.")
         if self.clock() < self.not_before:
             raise self._waiting()
         try:
@@ -42,7 +47,7 @@ class Api:
             response = await self._client.request(method, url, headers=headers, follow_redirects=False, **options)
         except httpx2.HTTPError as error:
             why = self.quote(str(error)) or type(error).__name__
-            raise TrackerError(Trouble.UNREACHABLE, f"{self.host} did not answer: {why}.") from None
+            raise TrackerError(TrackerFault.UNREACHABLE, f"{self.host} did not answer: {why}.") from None
         if _is_limit(response):
             raise self.limited(response)
         return response
@@ -62,7 +67,7 @@ class Api:
             # Only its query: behind a proxy a forge may name itself by an address that is not the one we use.
             path = path.partition("?")[0] + "?" + httpx2.URL(response.links["next"]["url"]).query.decode()
             options.pop("params", None)
-        raise TrackerError(Trouble.REFUSED, f"{self.host} gave more than {MOST_PAGES} pages.")
+        raise TrackerError(TrackerFault.REFUSED, f"{self.host} gave more than {MOST_PAGES} pages.")
 
     def json(self, response: httpx2.Response) -> Any:
         if not response.is_success:
@@ -70,17 +75,23 @@ class Api:
         try:
             return response.json() if response.content else None
         except ValueError:
-            raise TrackerError(Trouble.REFUSED, f"{self.host} did not answer in JSON. Check api_url.") from None
+            raise TrackerError(TrackerFault.REFUSED, f"{self.host} did not answer in JSON. Check api_url.") from None
 
     def failure(self, response: httpx2.Response) -> TrackerError:
         status = response.status_code
-        other = Trouble.RENAMED if response.is_redirect else Trouble.UNREACHABLE if status >= 500 else Trouble.REFUSED
+        other = (
+            TrackerFault.RENAMED
+            if response.is_redirect
+            else TrackerFault.UNREACHABLE
+            if status >= 500
+            else TrackerFault.REFUSED
+        )
         try:
             words = self.quote(str(response.json()["message"]))
         except (ValueError, KeyError, TypeError):
             words = response.reason_phrase
         remedy = " Renew its token." if status == 401 else ""
-        return TrackerError(_TROUBLES.get(status, other), f"{self.host} answered {status}: {words}.{remedy}")
+        return TrackerError(_FAULTS.get(status, other), f"{self.host} answered {status}: {words}.{remedy}")
 
     def limited(self, response: httpx2.Response) -> TrackerError:
         """Note a rate limit, in whatever form it came. Nothing more is sent until it is over."""
@@ -96,7 +107,7 @@ class Api:
 
     def _waiting(self) -> TrackerError:
         message = f"{self.host} asked for no more requests until {show_time(self.not_before)}."
-        return TrackerError(Trouble.RATE_LIMITED, message, retry_at=self.not_before)
+        return TrackerError(TrackerFault.RATE_LIMITED, message, retry_at=self.not_before)
 
 
 def _is_limit(response: httpx2.Response) -> bool:

@@ -13,7 +13,7 @@ from fleet.model.holds import Hold, Scope
 from fleet.model.settings import Repo, TrackerKind
 from fleet.process.clock import Clock
 from fleet.store.store import Store
-from fleet.trackers.protocols import Forge, Trouble
+from fleet.trackers.protocols import Forge, TrackerFault
 from fleet.trackers.tokens import find_token, host_of
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Forges(AsyncExitStack):
             if api.not_before > obeyed:
                 detail = "it asked for no more requests for now."
                 self._store.holds.place(
-                    Hold(Scope.TRACKER, host, Trouble.RATE_LIMITED, detail, self._clock(), api.not_before)
+                    Hold(Scope.TRACKER, host, TrackerFault.RATE_LIMITED, detail, self._clock(), api.not_before)
                 )
 
     @asynccontextmanager

@@ -22,7 +22,7 @@ def add(store: Store, repo: Repo, title: str, body: str, labels: Iterable[str], 
     title = one_line(title)
     if not 0 < len(title) <= MAX_TITLE:
         raise UsageError(f"a title has 1 to {MAX_TITLE} characters, not {len(title)}. Put detail in --body-file.")
-    if not store.tasks.make_way(repo.name, repo.tracker):
+    if not store.tasks.archive_previous_tracker(repo.name, repo.tracker):
         raise UsageError(f"{repo.name} still has a live run from its earlier tracker. Wait for it, or cancel it.")
     return store.tasks.add(repo.name, title, body, dict.fromkeys(filter(None, map(one_line, labels))), now)
 

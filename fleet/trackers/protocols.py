@@ -12,7 +12,7 @@ from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
 
 
-class Trouble(StrEnum):
+class TrackerFault(StrEnum):
     NO_LOGIN = "no_login"
     RATE_LIMITED = "rate_limited"
     RENAMED = "renamed"
@@ -28,7 +28,7 @@ class Trouble(StrEnum):
 class TrackerError(FleetError):
     """Its message says what happened and the way out, and never holds a token."""
 
-    def __init__(self, trouble: Trouble, message: str, *, retry_at: float | None = None) -> None:
+    def __init__(self, trouble: TrackerFault, message: str, *, retry_at: float | None = None) -> None:
         super().__init__(message)
         self.trouble = trouble
         self.retry_at = retry_at
@@ -75,7 +75,7 @@ class Listing:
 
 
 @frozen
-class Glance:
+class QueueVersion:
     version: str
     """Changes when the listing does."""
     is_empty: bool = False
@@ -83,7 +83,7 @@ class Glance:
 
 
 @frozen
-class Act:
+class IssueEvent:
     """Something that someone did to an issue."""
 
     actor: str | None
@@ -94,13 +94,13 @@ class Act:
 
 
 @frozen
-class History:
+class IssueHistory:
     """Each list is whole, and oldest first."""
 
-    labellings: tuple[Act, ...] = ()
-    edits: tuple[Act, ...] = ()
+    labellings: tuple[IssueEvent, ...] = ()
+    edits: tuple[IssueEvent, ...] = ()
     """Of the title or the body. Where the forge cannot rule one out, there is one, at the latest possible time."""
-    comments: tuple[Act, ...] = ()
+    comments: tuple[IssueEvent, ...] = ()
 
 
 @frozen
@@ -115,7 +115,7 @@ class Proposal:
 class Forge(Protocol):
     """One server, with one token."""
 
-    async def glance(self, repos: Mapping[str, Sequence[str]]) -> dict[str, Glance | TrackerError]:
+    async def queue_versions(self, repos: Mapping[str, Sequence[str]]) -> dict[str, QueueVersion | TrackerError]:
         """The cheapest way to tell which listings changed, given each repo's labels. It answers for every repo.
 
         A repo that is renamed, archived, gone, forbidden or without issues gets its own error, and spares the rest.
@@ -130,7 +130,7 @@ class Forge(Protocol):
     async def issue(self, repo: str, number: int) -> Issue | None:
         """None if it was deleted or moved. A pull request's number reads as an issue, open until merged or closed."""
 
-    async def history(self, repo: str, number: int) -> History: ...
+    async def history(self, repo: str, number: int) -> IssueHistory: ...
 
     async def blockers(self, repo: str, number: int) -> list[str]:
         """The open issues that the forge itself records as blocking this one, as `owner/name#7`."""

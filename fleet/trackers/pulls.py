@@ -7,7 +7,7 @@ from fleet.store.store import Store
 from fleet.trackers.protocols import Pull, PullState
 
 
-def is_news(task: Task, pull: Pull | None) -> bool:
+def has_ended_since_retry(task: Task, pull: Pull | None) -> bool:
     """Whether it has ended, and since the last `retry`. One that a person closed is never opened again unasked."""
     return pull is not None and pull.state is not PullState.OPEN and pull.number > task.past_pull
 

@@ -18,7 +18,7 @@ WRITING = "open"
 
 
 @frozen
-class Notice:
+class StatusComment:
     label: str | None
     text: str
     is_final: bool = False
@@ -29,7 +29,7 @@ class Notice:
         return f"{'final' if self.is_final else 'open'} {self.label} {fingerprint(self.text)}"
 
 
-def notice_for(task: Task) -> Notice | None:
+def status_comment_for(task: Task) -> StatusComment | None:
     """None for an issue that we have never touched. No agent's words or local paths go into a comment."""
     if task.tracker is TrackerKind.LOCAL or not (task.run_id or task.shown or task.gate is Gate.ASKED):
         return None
@@ -54,7 +54,7 @@ def notice_for(task: Task) -> Notice | None:
         case _:
             label, words = None, f"is not working on this now, and will come back to it.{failed}"
     is_final = task.visible_state in (TaskState.DONE, TaskState.CANCELLED)
-    return Notice(label, f"{MARKER}\nautospec-fleet {words}", is_final)
+    return StatusComment(label, f"{MARKER}\nautospec-fleet {words}", is_final)
 
 
 def labels_shown(task: Task) -> list[str]:

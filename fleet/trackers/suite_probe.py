@@ -12,7 +12,7 @@ from fleet.model.errors import explain
 from fleet.model.holds import fingerprint
 from fleet.model.queues import Queue
 from fleet.model.routes import Route
-from fleet.model.routing import Brief, label_names
+from fleet.model.routing import TaskText, label_names
 from fleet.model.secrets import redact
 from fleet.model.settings import Repo
 from fleet.model.text import one_line
@@ -24,7 +24,7 @@ from fleet.routing.effort import most_thinking
 _LISTS = ("ready", "blocked", "claimed", "conflicts", "batch")
 
 
-async def probe(program: str, repo: Repo, timeout: float, clock: Clock, route: Callable[[Brief], Route]) -> Queue:
+async def probe(program: str, repo: Repo, timeout: float, clock: Clock, route: Callable[[TaskText], Route]) -> Queue:
     """Never raises: a failed probe gives a queue that is unknown, with the reason."""
     asked_at = clock()
     argv = [program, "queue", "ready", "--repo", repo.name, "--batch-size", "1"]
@@ -54,12 +54,12 @@ def _queue(repo: str, answer: Any, now: float) -> Queue:
     return Queue(repo, now, max(ready, batch), blocked, claimed, conflicts, batch, fingerprint(to_do))
 
 
-def _briefs(repo: str, answer: Any) -> Iterator[Brief]:
+def _briefs(repo: str, answer: Any) -> Iterator[TaskText]:
     """Of the ready issues that the program says more of than their numbers."""
     for issue in (*(answer.get("ready") or ()), *answer["batch"]):
         if isinstance(issue, dict) and (issue.get("title") or issue.get("labels")):
             title, body = (str(issue.get(name) or "") for name in ("title", "body"))
-            yield Brief(title, body, label_names(issue.get("labels")), repo, author_is_trusted=False)
+            yield TaskText(title, body, label_names(issue.get("labels")), repo, author_is_trusted=False)
 
 
 def _numbers(issues: Any) -> list[str]:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from fleet.model.settings import TrackerKind
 from fleet.process.capture import capture
-from fleet.trackers.protocols import TrackerError, Trouble
+from fleet.trackers.protocols import TrackerError, TrackerFault
 
 _GH_PATIENCE = 15.0
 
@@ -27,7 +27,7 @@ async def find_token(kind: TrackerKind, host: str, hosts: Collection[str], env: 
     if not token or not re.fullmatch(r"[!-~]+", token):
         ways = [*([f"run `gh auth login --hostname {host}`"] if kind is TrackerKind.GITHUB else [])]
         ways += [f"set {name}" for name in variables[-1:]]
-        raise TrackerError(Trouble.NO_LOGIN, f"there is no usable token for {host}: {', or '.join(ways)}.")
+        raise TrackerError(TrackerFault.NO_LOGIN, f"there is no usable token for {host}: {', or '.join(ways)}.")
     return token
 
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Set
 
 from fleet.model.frozen import frozen
-from fleet.model.routing import Brief
-from fleet.trackers.protocols import History, Issue
+from fleet.model.routing import TaskText
+from fleet.trackers.protocols import Issue, IssueHistory
 from fleet.trackers.showing import MARKER
 
 _APPROVE = re.compile(r"(?i)\s*/approve[ \t]*(\r?\n|\Z)")
@@ -23,12 +23,12 @@ class Verdict:
     """The approval's time and the text that it covers, to be given back at the next look."""
 
 
-def people(issue: Issue, history: History) -> set[str]:
+def people(issue: Issue, history: IssueHistory) -> set[str]:
     acts = (*history.labellings, *history.edits, *history.comments)
     return {name for name in (issue.author, *(act.actor for act in acts)) if name}
 
 
-def judge(issue: Issue, history: History, trusted: Set[str], queue_label: str, last_seal: str | None) -> Verdict:
+def judge(issue: Issue, history: IssueHistory, trusted: Set[str], queue_label: str, last_seal: str | None) -> Verdict:
     if issue.author in trusted:  # Then nobody else can edit it but those with write access.
         return Verdict()
     remedy = f"Someone with triage access can comment /approve, or remove and add the label {queue_label}."
@@ -56,12 +56,12 @@ def judge(issue: Issue, history: History, trusted: Set[str], queue_label: str, l
     return Verdict(seal=seal)
 
 
-def trusted_labels(issue: Issue, history: History, trusted: Set[str]) -> tuple[str, ...]:
+def trusted_labels(issue: Issue, history: IssueHistory, trusted: Set[str]) -> tuple[str, ...]:
     labeller = {act.text.casefold(): act.actor for act in history.labellings}
     return tuple(label for label in issue.labels if labeller.get(label.casefold(), issue.author) in trusted)
 
 
-def brief(repo: str, issue: Issue, history: History, trusted: Set[str]) -> Brief:
+def brief(repo: str, issue: Issue, history: IssueHistory, trusted: Set[str]) -> TaskText:
     """What may reach a prompt or steer a route."""
     comments, replies, was_asked = [], [], False
     for act in history.comments:
@@ -74,4 +74,4 @@ def brief(repo: str, issue: Issue, history: History, trusted: Set[str]) -> Brief
                 replies.append(text.strip())
                 was_asked = False  # Later talk on the issue is no answer.
     labels = trusted_labels(issue, history, trusted)
-    return Brief(issue.title, issue.body, labels, repo, issue.author in trusted, tuple(comments), tuple(replies))
+    return TaskText(issue.title, issue.body, labels, repo, issue.author in trusted, tuple(comments), tuple(replies))

@@ -6,6 +6,6 @@ from fleet.worker.lean import defer_seldom_used_modules
 
 if __name__ == "__main__":
     defer_seldom_used_modules()
-    from fleet.worker.main import live
+    from fleet.worker.main import run
 
-    live(*sys.argv[1:])
+    run(*sys.argv[1:])

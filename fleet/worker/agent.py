@@ -7,15 +7,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from fleet.harness.adapter import Invocation, Job, Report, Skill, adapter_for
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill, adapter_for
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, what_is_missing
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import PROVIDER_FAULTS, Assignment, Lack, Outcome, Result, Step
+from fleet.model.runs import PROVIDER_FAULTS, Assignment, Outcome, Result, Shortage, Step
 from fleet.model.text import one_line
 from fleet.process.files import last_line, tail, write_atomically
 from fleet.worker.commands import Commands, End, Exit
-from fleet.worker.meter import Meter
+from fleet.worker.meter import UsageMeter
 
 _SHELL_CANNOT_RUN = (126, 127)
 _AT_ONCE = 15.0
@@ -35,19 +35,19 @@ class Agent:
         self._reader = self._adapter.reader() if self._adapter else None
         self._ended = Exit(End.NOT_STARTED)
         self._took = 0.0
-        self._report = Report()
+        self._report = HarnessReport()
         self._grant = assignment.grant
-        self._meter = Meter(assignment, self._reader)
+        self._meter = UsageMeter(assignment, self._reader)
 
     @property
-    def eats_into_reserve(self) -> bool:
-        return self._meter.eats_into_reserve
+    def crosses_reserve(self) -> bool:
+        return self._meter.crosses_reserve
 
     def obstacle(self) -> Result | None:
         if missing := what_is_missing(self._profile, self._commands.env, needs_skill=False):
-            return Result(Outcome.UNAVAILABLE, missing, lacking=Lack.PROGRAM)
+            return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.PROGRAM)
         missing = what_is_missing(self._profile, self._commands.env, needs_skill=self._is_suite)
-        return Result(Outcome.UNAVAILABLE, missing, lacking=Lack.SKILL) if missing else None
+        return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.SKILL) if missing else None
 
     def run(self, cwd: Path, git_dirs: tuple[Path, ...], *, is_dismissed: Callable[[], bool] = lambda: False) -> Result:
         """`finished` means only that the agent ended normally. It says nothing of its work."""
@@ -73,13 +73,13 @@ class Agent:
             self._report = self._reader.report(self._ended.code if self._ended.end is End.EXITED else None, time.time())
         return self._judge()
 
-    def having_made_nothing(self, result: Result) -> Result:
+    def classify_idle_failure(self, result: Result) -> Result:
         """Some failures are the node's or the provider's only if the agent got no work done before them."""
         ended, unheard, at_once = self._ended, not self._report.model_answered, self._took < _AT_ONCE
         if at_once and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
             remedy = f"Install the program, or correct the profile {self._profile.name}."
             return replace(
-                result, outcome=Outcome.UNAVAILABLE, detail=f"{result.detail} {remedy}", lacking=Lack.PROGRAM
+                result, outcome=Outcome.UNAVAILABLE, detail=f"{result.detail} {remedy}", lacking=Shortage.PROGRAM
             )
         if self._reader and unheard and result.outcome is Outcome.STALLED:
             return replace(result, outcome=Outcome.UNAVAILABLE, detail=f"the model never answered: {result.detail}")
@@ -88,9 +88,9 @@ class Agent:
             return replace(result, early_death=f"{ended.code} {re.sub(r'[^ ]*[0-9/][^ ]*', '', result.detail)}")
         return result
 
-    def its_account(self) -> str:
+    def final_message(self) -> str:
         """What the agent said for itself, and what it was refused."""
-        words = self._quote(self._report.last_words if self._reader else last_line(self._folder.log(Step.AGENT)))
+        words = self._quote(self._report.final_message if self._reader else last_line(self._folder.log(Step.AGENT)))
         denials = self._report.denials
         said = f' It said: "{words}"' if words else ""
         return said + (f" It was denied: {self._quote(', '.join(dict.fromkeys(denials)))}." if denials else "")
@@ -105,7 +105,7 @@ class Agent:
         if self._slash_command:
             # A harness fills a command's arguments in first, and then runs what follows a "!" as shell.
             skill, text = Skill(self._slash_command, Path(), is_suites=False), re.sub("!(?=`)|(?<=```)!", " ! ", text)
-        return self._adapter.invocation(Job(self._profile, text, cwd, git_dirs, env, skill, self._grant.usd))
+        return self._adapter.invocation(AgentRequest(self._profile, text, cwd, git_dirs, env, skill, self._grant.usd))
 
     def _supervise(self, silence: float) -> End | None:
         if self._reader and self._reader.is_hopeless:
@@ -123,9 +123,9 @@ class Agent:
         result = self._commands.failure(Step.AGENT, ended)
         by_itself = ended.end in (End.EXITED, End.DISMISSED)
         if ended.end is End.NOT_STARTED:
-            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=Lack.PROGRAM)
+            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=Shortage.PROGRAM)
         elif by_itself and (used_up := self._meter.used_up(report)):
-            result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=Lack.BUDGET)
+            result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=Shortage.BUDGET)
         elif report.fault in PROVIDER_FAULTS and (by_itself or ended.end is End.STALLED):
             result = Result(report.fault, self._complaint() or result.detail, resets_at=report.resets_at)
         elif by_itself and not report.fault and (self._reader or ended.succeeded):
@@ -138,7 +138,7 @@ class Agent:
         return replace(result, exit_code=code, usage=usage, model_answered=report.model_answered)
 
     def _summary(self) -> str:
-        words = self._report.last_words if self._reader else tail(self._folder.log(Step.AGENT))
+        words = self._report.final_message if self._reader else tail(self._folder.log(Step.AGENT))
         redact = self._commands.redactor.text
         return redact(words[-20_000:])[-4000:] if self._is_router else redact(words[:20_000])[:4000]
 

@@ -55,7 +55,7 @@ class Child:
     def is_running(self) -> bool:
         return self._process.returncode is None
 
-    def attend(self, seconds: float) -> None:
+    def pump(self, seconds: float) -> None:
         """Pass output on for so long, or until a signal arrives."""
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:

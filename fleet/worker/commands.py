@@ -17,7 +17,7 @@ from fleet.harness.environment import run_environment, secret_values
 from fleet.model.errors import disk_full
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
-from fleet.model.runs import CHARGED, Assignment, Lack, Outcome, Progress, Result, Step
+from fleet.model.runs import CHARGED, Assignment, Outcome, Progress, Result, Shortage, Step
 from fleet.model.secrets import Redactor
 from fleet.model.settings import Command
 from fleet.model.text import one_line
@@ -30,9 +30,9 @@ from fleet.worker.child import Child, Output
 from fleet.worker.log import CappedLog
 
 _POLL = 0.5
-_BETWEEN_WEIGHINGS = 2.0
+_MEMORY_CHECK_INTERVAL = 2.0
 _SHORT_GRACE = 2.0
-_DISK_TO_BLAME = 10.0
+_DISK_FULL_WINDOW = 10.0
 """A command that fails within so many seconds of the disk being full is taken to have failed of that."""
 _FAILED = {Step.SETUP: Outcome.SETUP_FAILED, Step.AGENT: Outcome.AGENT_FAILED}
 
@@ -84,8 +84,8 @@ class Commands:
         # With the repo's lock in the agent's hands too, killing us cannot let a second agent in.
         self._inherited = (repo_lock, os.open(folder.tag, os.O_WRONLY | os.O_CREAT, 0o600))
         self._signalled = False
-        self._weigh_at = 0.0
-        self._blames_disk_until = 0.0
+        self._next_memory_check = 0.0
+        self._disk_was_full_until = 0.0
         self._lease = LeaseWatch(folder)
         self._wakeups, writer = os.pipe()
         os.set_blocking(writer, False)
@@ -133,7 +133,7 @@ class Commands:
             had_its_time = end in _GET_LITTLE_GRACE or (end is End.STOPPED and self._stop_patience)
             grace = min(self._repo.stop_grace, _SHORT_GRACE) if had_its_time else self._repo.stop_grace
             # Output is still read meanwhile: a process blocked on a full pipe could not use its grace.
-            tree.Tree(self._folder.run_id, root=os.getpid()).end(self._lease.limit(grace), pause=child.attend)
+            tree.Tree(self._folder.run_id, root=os.getpid()).end(self._lease.limit(grace), pause=child.pump)
         return Exit(end, process.returncode)
 
     def failure(self, step: Step, ended: Exit) -> Result:
@@ -144,7 +144,7 @@ class Commands:
                 outcome, detail = Outcome.STOPPED, f"stopped on request during the {step} step."
             case End.LAPSED:
                 detail = f"its lease was not renewed, so it stopped during the {step} step."
-                return Result(Outcome.STOPPED, detail, lacking=Lack.LEASE)
+                return Result(Outcome.STOPPED, detail, lacking=Shortage.LEASE)
             case End.SIGNALLED:
                 outcome, detail = Outcome.STOPPED, f"the worker was sent a signal from outside during the {step} step."
             case End.STALLED:
@@ -163,8 +163,8 @@ class Commands:
                 words = one_line(errors or last_line(self._folder.log(step)))
                 detail = f"{step} was killed by signal {-code}" if code < 0 else f"{step} exited {code}"
                 detail += f', last printing "{words}".' if words else "."
-        if outcome in CHARGED and time.monotonic() < self._blames_disk_until:
-            return Result(Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=Lack.DISK)
+        if outcome in CHARGED and time.monotonic() < self._disk_was_full_until:
+            return Result(Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=Shortage.DISK)
         return Result(outcome, detail, signalled=ended.end is End.SIGNALLED)
 
     def _watch(self, child: Child, output: Output, supervise: Supervision) -> End:
@@ -173,16 +173,16 @@ class Commands:
                 return end
             if self._is_too_large():
                 return End.OUT_OF_MEMORY
-            child.attend(_POLL)
+            child.pump(_POLL)
             # Not only at the end: a command that runs out of room often deletes what it wrote, and then fails.
             if disk_is_full(self._folder.path):
-                self._blames_disk_until = time.monotonic() + _DISK_TO_BLAME
+                self._disk_was_full_until = time.monotonic() + _DISK_FULL_WINDOW
         return End.EXITED
 
     def _is_too_large(self) -> bool:
-        if not self._repo.max_memory or time.monotonic() < self._weigh_at:
+        if not self._repo.max_memory or time.monotonic() < self._next_memory_check:
             return False
-        self._weigh_at = time.monotonic() + _BETWEEN_WEIGHINGS
+        self._next_memory_check = time.monotonic() + _MEMORY_CHECK_INTERVAL
         most = self._repo.max_memory
         return any(load.memory > most for load in tree.loads([os.getpid()], exact_above=most).values())
 

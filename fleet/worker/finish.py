@@ -7,14 +7,14 @@ from typing import Protocol
 
 from fleet.model.errors import FleetError, disk_full, explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import CHARGED, Assignment, Lack, Outcome, Result
+from fleet.model.runs import CHARGED, Assignment, Outcome, Result, Shortage
 from fleet.process.files import disk_is_full, write_record
 from fleet.process.suiteflag import forward_stop
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.rescue import Saved
 
 
-class Workplace(Protocol):
+class WorkArea(Protocol):
     """A worktree, or a borrowed checkout."""
 
     path: Path
@@ -24,7 +24,7 @@ class Workplace(Protocol):
     def tidy(self) -> None: ...
 
 
-def save_work(assignment: Assignment, place: Workplace, result: Result) -> Result:
+def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result:
     """Put the work in the rescue ref and say so in the result. What git cannot save stays where it is."""
     task = assignment.task
     subject = f"{task.title}\n\nFleet-Task: {task.name}\n" if task else "Left in the checkout by /autospec-run\n\n"
@@ -32,19 +32,19 @@ def save_work(assignment: Assignment, place: Workplace, result: Result) -> Resul
         saved = place.save(f"{subject}Fleet-Run: {assignment.run_id}\n")
     except (FleetError, OSError) as error:
         if isinstance(error, GitError) and error.is_disk_full:
-            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=Lack.DISK)
+            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=Shortage.DISK)
         return _kept(result, place, f"git could not save it: {explain(error)}")
     result = replace(result, commit_id=saved.commit_id, rescue_ref=saved.rescue_ref)
     return _kept(result, place, f"{saved.nested[0]} is a git repository of its own") if saved.nested else result
 
 
-def conclude(folder: RunFolder, place: Workplace, result: Result) -> None:
+def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
     """The result comes before the clean-up, so a half-deleted worktree is never taken for work."""
     if result.outcome in CHARGED and (folder.out_of_space.exists() or disk_is_full(folder.path)):
         result = replace(
             result,
             outcome=Outcome.UNAVAILABLE,
-            lacking=Lack.DISK,
+            lacking=Shortage.DISK,
             detail=f"{result.detail} But {disk_full(folder.path)}",
         )
     _report(folder, replace(result, ended_at=time.time()))
@@ -62,6 +62,6 @@ def _report(folder: RunFolder, result: Result) -> None:
         write_record(folder.result, result)
 
 
-def _kept(result: Result, place: Workplace, why: str) -> Result:
+def _kept(result: Result, place: WorkArea, why: str) -> Result:
     detail = f"{result.detail} The work is left in {place.path}, because {why.rstrip('.')}."
     return replace(result, detail=detail, kept_worktree=True)

@@ -14,7 +14,7 @@ from fleet.process import doorbell
 from fleet.worker.commands import Commands
 
 
-def live(path: str, run_lock: str, repo_lock: str) -> None:
+def run(path: str, run_lock: str, repo_lock: str) -> None:
     folder = RunFolder(Path(path))
     try:
         _carry_out(folder, int(repo_lock))
@@ -41,6 +41,6 @@ def _carry_out(folder: RunFolder, repo_lock: int) -> None:
 
         RouterRun(assignment, folder, commands).carry_out()
     else:
-        from fleet.worker.drivers.task import BuiltinRun
+        from fleet.worker.drivers.task import TaskRun
 
-        BuiltinRun(assignment, folder, commands).carry_out()
+        TaskRun(assignment, folder, commands).carry_out()

@@ -2,7 +2,7 @@
 
 import time
 
-from fleet.harness.adapter import Reader, Report
+from fleet.harness.adapter import HarnessReport, Reader
 from fleet.model.runs import Assignment
 from fleet.model.spending import so_far
 
@@ -10,7 +10,7 @@ _INTERVAL = 0.25
 """The worker asks after every block of output, and adding up a long run takes time."""
 
 
-class Meter:
+class UsageMeter:
     def __init__(self, assignment: Assignment, reader: Reader | None) -> None:
         self._grant = assignment.grant
         self._reserve = assignment.reserve
@@ -19,21 +19,21 @@ class Meter:
         self._read_at = 0.0
         self._over: str | None = None
         self.watches_cost = True
-        self.eats_into_reserve = False
+        self.crosses_reserve = False
 
     def has_run_out(self) -> bool:
         if self._reader and time.monotonic() - self._read_at >= _INTERVAL:
             self._read_at = time.monotonic()
             usage = self._reader.report(None, time.time()).usage
             used, grant = so_far(usage), self._grant
-            self.eats_into_reserve = bool(self._reserve and usage.eats_into(self._reserve))
+            self.crosses_reserve = bool(self._reserve and usage.crosses(self._reserve))
             if grant.tokens is not None and (used.tokens or 0) >= grant.tokens:
                 self._over = f"{grant.tokens:,} tokens"
             elif self.watches_cost and grant.usd is not None and (used.usd or 0) >= grant.usd:
                 self._over = _dollars(grant.usd)
         return self._over is not None
 
-    def used_up(self, report: Report) -> str | None:
+    def used_up(self, report: HarnessReport) -> str | None:
         """The grant that ended the run, whether we or the harness noticed."""
         return _dollars(self._grant.usd) if report.reached_max_usd and self._grant.usd is not None else self._over
 

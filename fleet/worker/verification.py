@@ -4,17 +4,17 @@ import os
 import time
 from dataclasses import replace
 
-from fleet.evidence import base_checks as bases
+from fleet.evidence import base_checks
 from fleet.evidence.review import Review, review
 from fleet.model.errors import FleetError, explain
 from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import RunFolder
 from fleet.model.routes import Kind
-from fleet.model.runs import Assignment, Lack, Outcome, Result, Step, Usage
+from fleet.model.runs import Assignment, Outcome, Result, Shortage, Step, Usage
 from fleet.model.settings import Command, as_written
 from fleet.model.text import one_line
 from fleet.worker.commands import Commands, End, Exit
-from fleet.workspace.changes import Change
+from fleet.workspace.changes import FileChange
 from fleet.workspace.worktree import Worktree
 
 _NOT_FOUND = 127
@@ -51,7 +51,11 @@ class Verification:
         command = self._commands.redactor.text(as_written(verify))
         evidence = Evidence(command, check, tests=tuple(map(one_line, seen.tests)), weakened=weakened)
         self._so_far = replace(self._so_far, evidence=evidence)
-        verdict = self._blame(failure, evidence, verify) if failure else self._weigh(evidence, seen, verify)
+        verdict = (
+            self._classify_failure(failure, evidence, verify)
+            if failure
+            else self._classify_pass(evidence, seen, verify)
+        )
         if self._cut_short and self._cut_short.outcome is Outcome.STOPPED:
             return replace(self._cut_short, evidence=verdict.evidence)
         return verdict
@@ -64,7 +68,7 @@ class Verification:
         detail = f"verify still fails on the base, now {self._base[:12]}, so no agent was started."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0))
 
-    def _blame(self, failure: Result, evidence: Evidence, verify: Command) -> Result:
+    def _classify_failure(self, failure: Result, evidence: Evidence, verify: Command) -> Result:
         if failure.outcome is not Outcome.VERIFY_FAILED:
             return replace(failure, evidence=evidence)
         base = self._check_base(verify)
@@ -76,11 +80,11 @@ class Verification:
             return replace(failure, detail=f"{failure.detail} The base could not be checked: {self._cut_short.detail}")
         return failure
 
-    def _weigh(self, evidence: Evidence, seen: Review, verify: Command) -> Result:
+    def _classify_pass(self, evidence: Evidence, seen: Review, verify: Command) -> Result:
         if seen.tests and seen.is_only_tests:
             evidence = replace(evidence, before=evidence.verify)  # The same files, so the same check.
         elif seen.tests:
-            evidence = replace(evidence, before=self._check_away(Step.BEFORE, verify, seen.overlay))
+            evidence = replace(evidence, before=self._check_on_base(Step.BEFORE, verify, seen.overlay))
         # A failure with the new tests means little until the base is known to pass without them.
         if evidence.before.exit_code if evidence.before else self._needs_proof:
             # Afresh if it was red: that may have been a bad night, and would now pass for proof.
@@ -97,14 +101,14 @@ class Verification:
         return Result(Outcome.VERIFIED, "verify passed.", evidence=evidence)
 
     def _check_base(self, verify: Command, *, recall_red: bool = True) -> Check:
-        known = bases.recall(self._folder.state, self._repo, self._base)
+        known = base_checks.recall(self._folder.state, self._repo, self._base)
         if known and (recall_red or not known.exit_code):
             return known
-        check = self._check_away(Step.BASE, verify)
-        bases.remember(self._folder.state, self._repo, check)
+        check = self._check_on_base(Step.BASE, verify)
+        base_checks.remember(self._folder.state, self._repo, check)
         return check
 
-    def _check_away(self, step: Step, verify: Command, overlay: tuple[Change, ...] = ()) -> Check:
+    def _check_on_base(self, step: Step, verify: Command, overlay: tuple[FileChange, ...] = ()) -> Check:
         """On the base, set up afresh: what the change built or installed must not help it."""
         check = Check(self._base, None, 0.0, str(self._folder.log(step)))
         try:
@@ -116,7 +120,7 @@ class Verification:
                 check, failure = self._check(step, self._base, verify)
         except (FleetError, OSError) as error:
             failure = Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
-        if check.exit_code is None or check.exit_code in _KILLED or (failure and failure.lacking is Lack.DISK):
+        if check.exit_code is None or check.exit_code in _KILLED or (failure and failure.lacking is Shortage.DISK):
             self._cut_short = failure
             return replace(check, exit_code=None)
         return check

@@ -8,31 +8,34 @@ from fleet.workspace.rescue import split
 
 
 @frozen
-class Entry:
+class TreeEntry:
     mode: str
     object_id: str
 
 
 @frozen
-class Change:
+class FileChange:
     """A move is two of these. An entry is None where the file does not exist."""
 
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
-def changes(checkout: Path, base: str, commit: str) -> list[Change]:
+def changes(checkout: Path, base: str, commit: str) -> list[FileChange]:
     fields = split(git(checkout, "diff-tree", "-r", "-z", "--no-renames", base, commit))
     found = []
     for raw, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, status = raw[1:].split()
-        entries = (None if status == "A" else Entry(old_mode, old), None if status == "D" else Entry(new_mode, new))
-        found.append(Change(path, *entries))
+        entries = (
+            None if status == "A" else TreeEntry(old_mode, old),
+            None if status == "D" else TreeEntry(new_mode, new),
+        )
+        found.append(FileChange(path, *entries))
     return found
 
 
-def text_of(checkout: Path, entry: Entry | None) -> str | None:
+def text_of(checkout: Path, entry: TreeEntry | None) -> str | None:
     if entry is None:
         return None
     if entry.mode == SUBMODULE:

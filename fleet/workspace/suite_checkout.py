@@ -18,7 +18,7 @@ class _Start:
     """A person's `.env`, say. It stays theirs even if the run stops ignoring it."""
 
 
-class BorrowedCheckout:
+class SuiteCheckout:
     def __init__(self, checkout: Path, record: Path, run_id: str) -> None:
         self.path = checkout
         self.git_dir = checkout / ".git"

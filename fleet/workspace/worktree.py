@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleet.model.frozen import frozen
 from fleet.process.files import make_writable, read_record, remove_tree, write_atomically, write_record
-from fleet.workspace.changes import Change
+from fleet.workspace.changes import FileChange
 from fleet.workspace.gitcall import GitError, git
 from fleet.workspace.rescue import Saved, WorkingFolder, split
 
@@ -103,7 +103,7 @@ class Worktree:
         self._clean()
         return True
 
-    def return_to_base(self, overlay: tuple[Change, ...]) -> None:
+    def return_to_base(self, overlay: tuple[FileChange, ...]) -> None:
         """Leave nothing but the base's files, with these changes laid over them. Only once the work is saved."""
         folder, commit = self._folder, self._base
         if overlay:

@@ -76,7 +76,7 @@ class Cluster(ExitStack):
     def at_work(self, node):
         """The node's one run, once its agent has started and the node has nothing more to do for it."""
         node.marked("agent")
-        until(lambda: not any(name.startswith("start") for name in self.store.chores.of_others()))
+        until(lambda: not any(name.startswith("start") for name in self.store.job_claims.of_others()))
         (run,) = (run for run in self.store.runs.live() if run.node == node.name)
         return run
 

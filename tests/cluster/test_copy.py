@@ -13,7 +13,7 @@ from fleet.model.runs import Outcome, Result, Run
 from fleet.model.tasks import TaskState
 from fleet.process.locks import is_held
 from fleet.store.store import Store, connect
-from fleet.store.transfer import hand_over, read_untouched, tables
+from fleet.store.transfer import export_to_shared, read_untouched, tables
 from tests.support.postgres import query
 
 
@@ -79,7 +79,7 @@ def test_a_copy_that_fails_leaves_nothing(fleet, database_url):
     with closing(read_untouched(seed(fleet))) as source, closing(connect(database_url)) as target:
         source.query("UPDATE holds SET strikes = 'many'")
         with pytest.raises(FleetError):
-            hand_over(source, target, database_url, "mini")
+            export_to_shared(source, target, database_url, "mini")
         assert not target.has_table("tasks")
 
 
@@ -89,7 +89,7 @@ def test_corrections_made_in_the_target_are_kept_and_come_last(fleet, database_u
         query(database_url, insert, "later")
     with closing(read_untouched(seed(fleet))) as source, closing(connect(database_url)) as target:
         source.query(insert, "earlier")
-        hand_over(source, target, database_url, "mini")
+        export_to_shared(source, target, database_url, "mini")
         rows = target.query("SELECT value FROM corrections ORDER BY position")
     assert [row["value"] for row in rows] == ["earlier", "later"]
 

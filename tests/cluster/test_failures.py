@@ -17,7 +17,7 @@ DOWN = "cannot be used"
 AGENTS_WORDS = SCRIPTED_AGENT.partition('echo "$FLEET_TASK')[0]
 
 
-def test_t8_node_that_is_woken_past_its_lease_neither_publishes_nor_frees_its_successors_claim(cluster):
+def test_node_that_is_woken_past_its_lease_neither_publishes_nor_frees_its_successors_claim(cluster):
     remote = cluster.remote()
     cluster.configure(remote)
     nodes = {name: cluster.node(name) for name in "abc"}

@@ -142,7 +142,7 @@ def test_tracker_is_polled_by_one_node_and_an_issue_gets_one_comment_and_one_pul
         finish(*[node.start("run", "--drain") for node in nodes])
         assert (len(repo.comments(number)), len(repo.pulls()), len(cluster.history())) == (1, 1, 1)
         assert repo.labels(number) == {*QUEUED, "fleet:published"}
-        assert cluster.store.chores.of_others() == {}, "a node that leaves hands the polling on"
+        assert cluster.store.job_claims.of_others() == {}, "a node that leaves hands the polling on"
 
         polling = []
         for node in nodes:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet.harness.adapter import Job, Skill, adapter_for
+from fleet.harness.adapter import AgentRequest, Skill, adapter_for
 from fleet.harness.opencode_plugins import RepoHooksError
 from fleet.model.routes import Thinking
 from fleet.model.settings import HarnessKind, Permissions
@@ -17,8 +17,8 @@ SERVER = "http://127.0.0.1:11434"
 
 def invoke(harness, env=None, skill=None, cwd=Path("/no/such/worktree"), **keys):
     profile = a_profile(harness=HarnessKind(harness), command=(), **keys)
-    job = Job(profile, "--the text", cwd, (Path("/repo/.git"),), {"HOME": "/home/u", **(env or {})}, skill)
-    return adapter_for(harness).invocation(job)
+    request = AgentRequest(profile, "--the text", cwd, (Path("/repo/.git"),), {"HOME": "/home/u", **(env or {})}, skill)
+    return adapter_for(harness).invocation(request)
 
 
 def line(invocation):

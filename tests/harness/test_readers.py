@@ -166,7 +166,12 @@ class TestEveryHarness:
     def test_good_run_reports_its_usage(self, harness, exit_code):
         reader = read(harness, good_run(harness))
         report = reader.report(exit_code, NOW)
-        assert (report.fault, report.last_words, report.model_answered, reader.is_done) == (None, "Done.", True, True)
+        assert (report.fault, report.final_message, report.model_answered, reader.is_done) == (
+            None,
+            "Done.",
+            True,
+            True,
+        )
         assert report.usage == Usage(None if harness == "codex" else 0.5, 123, 50)
 
     def test_model_and_tools_cannot_forge_a_record(self, harness):
@@ -354,7 +359,7 @@ def test_no_stream_breaks_a_reader(harness, data, exit_code, noise):
     usage = report.usage
     assert all(part is None or 0 < part < 2**63 for part in (usage.cost_usd, usage.input_tokens, usage.output_tokens))
     assert all(0 <= share <= 1 for share in (usage.quota or {}).values())
-    "".join([report.error, report.last_words, *report.denials, *transcript(harness, events)]).encode()
+    "".join([report.error, report.final_message, *report.denials, *transcript(harness, events)]).encode()
 
 
 ALARMING = ["usage limit", "429", "Not logged in", "\n", "\x1b[2J", "\r", json.dumps(codex_error("quota")[1])]
@@ -364,7 +369,7 @@ ALARMING = ["usage limit", "429", "Not logged in", "\n", "\x1b[2J", "\r", json.d
 @given(words=st.lists(st.sampled_from(ALARMING) | st.text(max_size=3), max_size=4).map("".join))
 def test_no_words_of_a_model_or_a_tool_change_the_verdict_or_steer_a_terminal(harness, words):
     report, plain = (read(harness, good_run(harness, text)).report(0, NOW) for text in (words, "Done."))
-    assert (report.fault, report.usage.cost_usd, report.last_words) == (None, plain.usage.cost_usd, words)
+    assert (report.fault, report.usage.cost_usd, report.final_message) == (None, plain.usage.cost_usd, words)
     assert not {"\x1b", "\r", "\n"} & set("".join(transcript(harness, good_run(harness, words))))
 
 

@@ -77,7 +77,7 @@ def test_broken_config_is_a_finding_and_the_other_checks_still_run(fleet):
     assert levels(checks, "config", "git", "database") == ["fail", "ok", "ok"]
 
 
-def test_s13_program_that_only_the_shell_has_fails_under_the_service(fleet):
+def test_program_that_only_the_shell_has_fails_under_the_service(fleet):
     fleet.with_repo(model_profiles={"p": {"command": ["tool"]}})
     program(fleet, "tool", "true")
     fleet.run("service", "install", "--cron")
@@ -88,7 +88,7 @@ def test_s13_program_that_only_the_shell_has_fails_under_the_service(fleet):
     assert "service install" in checks["profile p under cron"]["remedy"]
 
 
-def test_s13_missing_program_makes_the_node_unhealthy_until_a_run_gets_further(fleet):
+def test_missing_program_makes_the_node_unhealthy_until_a_run_gets_further(fleet):
     fleet.add(fleet.with_repo(model_profiles={"p": {"command": ["tool"]}}))
     daemon = fleet.daemon()
     until(lambda: fleet.status()["holds"])
@@ -170,7 +170,7 @@ def test_interrupted_rehearsal_ends_its_agent(fleet):
     assert not psutil.pid_exists(agent)
 
 
-def test_s11_model_that_prints_tool_calls_fails_the_rehearsal_and_no_paid_profile_takes_its_queue(fleet):
+def test_model_that_prints_tool_calls_fails_the_rehearsal_and_no_paid_profile_takes_its_queue(fleet):
     as_text = Say('<tool_call>{"name": "Edit", "arguments": {"file_path": "rehearsal.txt"}}</tool_call>')
     with agents.loopback_only(), model_server() as local, model_server() as paid:
         agents.install(fleet, "claude", local.url)

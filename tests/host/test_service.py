@@ -157,9 +157,9 @@ def test_a_crontab_that_cannot_be_read_is_not_replaced(fleet):
 def test_a_path_too_long_for_cron_is_cut_to_what_is_needed(fleet):
     stand_in(fleet, "checker", "")
     fleet.with_repo(verify="checker --all")
-    for letter in "abcde":
-        (fleet.root / (letter * 200)).mkdir()
-        fleet.env["PATH"] += f":{fleet.root / (letter * 200)}"
+    for notification in "abcde":
+        (fleet.root / (notification * 200)).mkdir()
+        fleet.env["PATH"] += f":{fleet.root / (notification * 200)}"
     assert f"PATH={fleet.root}/bin:/" in (line := fleet.ask("service", "print", "--cron"))
     assert "a" * 200 not in line
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.holds import Hold, Scope
-from fleet.model.runs import Lack, Run
+from fleet.model.runs import Run, Shortage
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Task, TaskState
 from fleet.policy.decisions import Code, Snapshot
@@ -167,8 +167,8 @@ def faulty(*keys, cause="unavailable", until=NOW + 60, lacking=None):
         (faulty((Scope.ACCOUNT, "shared"), cause="usage_limit"), None, "r"),
         (faulty((Scope.PROFILE, "p")), ("p", "r"), None),
         (faulty((Scope.PROFILE, "p"), cause="paused"), None, None),
-        (faulty((Scope.PROFILE, "p"), lacking=Lack.DISK), None, None),
-        (faulty((Scope.PROFILE, "p"), lacking=Lack.SKILL), None, "p"),
+        (faulty((Scope.PROFILE, "p"), lacking=Shortage.DISK), None, None),
+        (faulty((Scope.PROFILE, "p"), lacking=Shortage.SKILL), None, "p"),
         (faulty((Scope.ACCOUNT, "shared"), (Scope.PROFILE, "r")), None, None),
     ],
 )

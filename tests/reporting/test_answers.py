@@ -10,12 +10,12 @@ from fleet.config.snapshot import ConfigSnapshot
 from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Hold, Scope
-from fleet.model.routes import Steering
+from fleet.model.routes import RouteHints
 from fleet.model.runs import Outcome, Result, Run, Usage
 from fleet.model.spending import Account
 from fleet.model.tasks import Gate, TaskState
 from fleet.model.units import DAY, HOUR
-from fleet.observe.heartbeat import Checkup, Health
+from fleet.observe.heartbeat import Health, SupervisorHealth
 from fleet.process.locks import Lock
 from fleet.process.stopfile import StopMode, write_stop
 from fleet.reporting.answers import Answers
@@ -65,7 +65,7 @@ class World:
 
     def status(self):
         loaded = ConfigSnapshot(self.config, ())
-        return Status(self.store, self.state, loaded, Checkup(self.health, None), NOW)
+        return Status(self.store, self.state, loaded, SupervisorHealth(self.health, None), NOW)
 
     def why(self, subject):
         answers = Answers(self.status())
@@ -93,7 +93,7 @@ def test_each_task_of_a_repo_gets_its_own_obstacle(world):
     running = world.task(None, state=TaskState.RUNNING)
     behind = world.task()
     waiting = world.task(not_before=NOW + 90, attempts=1)
-    escalated = world.task(steering=Steering(failed_with=("p",)))
+    escalated = world.task(steering=RouteHints(failed_with=("p",)))
     blocked = world.task(gate=Gate.WAITING, gate_reason="it waits for #1.")
     spent = world.task(attempts=3)
     world.hold(Scope.ACCOUNT, "dear", "usage_limit", until=NOW + HOUR)

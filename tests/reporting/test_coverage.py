@@ -9,7 +9,7 @@ from fleet.reporting.coverage import read_coverage
 from fleet.store.database import Sqlite
 from fleet.store.migrate import migrate
 from fleet.store.store import Store
-from fleet.supervisor.uptime import Chronicle
+from fleet.supervisor.uptime import UptimeRecorder
 from tests.support.builders import a_config, a_repo
 from tests.support.clock import WallClock
 from tests.support.waiting import until
@@ -54,17 +54,17 @@ def gaps(store, since, now):
 )
 def test_gaps(database, is_cron, ticks, since, now, expected):
     store = Store(database)
-    daemon = Chronicle(store, is_one_pass=False)
+    daemon = UptimeRecorder(store, is_one_pass=False)
     for minute in ticks:
-        (Chronicle(store, is_one_pass=True) if is_cron else daemon).note(QUIET, T0 + minute * MINUTE)
+        (UptimeRecorder(store, is_one_pass=True) if is_cron else daemon).note(QUIET, T0 + minute * MINUTE)
     assert gaps(store, since, now) == expected
 
 
 def test_busy_daemon_seldom_writes_and_keeps_one_row(database):
-    chronicle, query, statements = Chronicle(Store(database), is_one_pass=False), database.query, []
+    uptime, query, statements = UptimeRecorder(Store(database), is_one_pass=False), database.query, []
     database.query = lambda sql, *parameters: statements.append(sql) or query(sql, *parameters)
     for tick in range(3000):
-        chronicle.note(QUIET, T0 + tick / 10)
+        uptime.note(QUIET, T0 + tick / 10)
     assert statements.count("COMMIT") == 10
     assert len(statements) < 100
     assert len(query("SELECT * FROM spells")) == 1
@@ -75,14 +75,14 @@ def test_repo_that_was_unreadable_in_the_night_is_reported_after_it_recovers(dat
     for hour, error in enumerate([None, "no route", "timed out", None]):
         now = T0 + hour * HOUR
         snapshot = Snapshot(QUIET.config, queues={"org/api": Queue("org/api", now, error=error)})
-        Chronicle(store, is_one_pass=True).note(snapshot, now)
+        UptimeRecorder(store, is_one_pass=True).note(snapshot, now)
     (outage,) = read_coverage(store, QUIET, T0, T0 + 4 * HOUR).unread
     assert (outage.repo, outage.reason) == ("org/api", "no route")
     assert (outage.began_at, outage.ended_at) == (T0 + HOUR, T0 + 3 * HOUR)
     assert not read_coverage(store, QUIET, T0 + 3.5 * HOUR, T0 + 4 * HOUR).unread
 
 
-def test_p7_three_hours_of_sleep_cost_the_run_nothing_and_show_as_a_gap(fleet):
+def test_three_hours_of_sleep_cost_the_run_nothing_and_show_as_a_gap(fleet):
     clock = WallClock(fleet)
     remote = fleet.with_repo(poll_interval="1s", stall_timeout="15m", run_timeout="2h")
     task = fleet.add(remote, "mark agent; gate go; echo done > work")

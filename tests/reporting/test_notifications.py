@@ -14,7 +14,7 @@ import pytest
 
 from fleet.model.folders import StateFolder
 from fleet.model.units import MINUTE
-from fleet.reporting.notifications import sender as courier
+from fleet.reporting.notifications import sender
 from fleet.reporting.notifications.notifier import Notifier
 from tests.support.builders import a_config
 from tests.support.clock import WallClock
@@ -57,7 +57,7 @@ def alerts(fleet):
 
 def couriers(fleet):
     found = psutil.process_iter(["cmdline", "cwd"])
-    return [p for p in found if courier.__name__ in (p.info["cmdline"] or ()) and p.info["cwd"] == str(fleet.folder)]
+    return [p for p in found if sender.__name__ in (p.info["cmdline"] or ()) and p.info["cwd"] == str(fleet.folder)]
 
 
 def test_parked_task_is_told_once_by_an_endpoint_that_hangs_then_fails_then_works(fleet, endpoint):
@@ -88,7 +88,9 @@ def test_parked_task_is_told_once_by_an_endpoint_that_hangs_then_fails_then_work
     fleet.run("run", "--once")
 
     assert alerts(fleet) == [(2, True)]
-    assert [letter["title"] for letter in endpoint.letters] == [f"autospec-fleet on mini: {task} is parked"] * 2
+    assert [notification["title"] for notification in endpoint.letters] == [
+        f"autospec-fleet on mini: {task} is parked"
+    ] * 2
     assert f"autospec-fleet retry {task}" in endpoint.letters[1]["message"]
     assert "@everyone" not in endpoint.letters[1]["message"]
     assert fleet.status()["problems"] == []
@@ -118,8 +120,8 @@ def test_hold_and_frozen_supervisor_are_each_told_once(fleet, endpoint):
 def test_broken_database_is_told_once_without_it(tmp_path, monkeypatch, endpoint):
     state, config, posted = StateFolder(tmp_path), a_config([], notify_env="ALERTS"), []
     state.database.write_text("This is no database, though it is long enough to be read as one." * 9)
-    dispatch = courier.dispatch
-    monkeypatch.setattr(courier, "dispatch", lambda *arguments: posted.append(dispatch(*arguments)))
+    dispatch = sender.dispatch
+    monkeypatch.setattr(sender, "dispatch", lambda *arguments: posted.append(dispatch(*arguments)))
     for now in (0, 60):
         monkeypatch.setenv("ALERTS", endpoint.url)
         Notifier(state).failing(config, "the database is damaged.", now)
@@ -130,11 +132,11 @@ def test_broken_database_is_told_once_without_it(tmp_path, monkeypatch, endpoint
 def test_silent_service_is_cut_off_and_a_long_letter_is_cut_short(endpoint):
     with silent_server() as silent:
         urls = f"{silent.replace('http', 'json')}/?rto=600, nonsense://{SECRET}"
-        receipt = courier.send(urls, courier.Letter("title", ("text",), time_limit=0.1))
-    assert (receipt.delivered, SECRET in receipt.error) == (0, False)
-    assert "not one that Apprise knows; service 1 (JSON) did not answer in time" in receipt.error
+        result = sender.send(urls, sender.Notification("title", ("text",), time_limit=0.1))
+    assert (result.delivered, SECRET in result.error) == (0, False)
+    assert "not one that Apprise knows; service 1 (JSON) did not answer in time" in result.error
 
-    assert courier.send(endpoint.url, courier.Letter("title", ("x" * 10**6,) * 3 + ("y",) * 900)).delivered == 1
+    assert sender.send(endpoint.url, sender.Notification("title", ("x" * 10**6,) * 3 + ("y",) * 900)).delivered == 1
     assert len(endpoint.letters[0]["message"]) < 2000
 
 

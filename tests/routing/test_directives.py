@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet.model.routes import Question, Workflow
-from fleet.model.routing import FIELDS, Brief
+from fleet.model.routing import FIELDS, TaskText
 from fleet.routing.directives import choice_in, stated
 
 CHOICES = st.sampled_from([(name, value) for name, values in FIELDS.items() for value in values])
@@ -14,7 +14,7 @@ LINE_ENDS = st.sampled_from(["\n", "\r\n"])
 
 
 def claims(body="", **brief):
-    return [(claim.field, claim.value) for claim in stated(Brief("Title", body, **brief))]
+    return [(claim.field, claim.value) for claim in stated(TaskText("Title", body, **brief))]
 
 
 @given(CHOICES, FORMS, st.sampled_from([str.lower, str.upper]), PROSE, st.booleans(), LINE_ENDS)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleet.model.routes import Steering, Thinking, Tier
-from fleet.model.routing import FIELDS, AutoThink, Brief, OnDoubt, Routing, Rule
+from fleet.model.routes import RouteHints, Thinking, Tier
+from fleet.model.routing import FIELDS, AutoThink, OnDoubt, Routing, Rule, TaskText
 from fleet.model.tasks import Task
 from fleet.model.units import DAY
 from fleet.routing.corrections import correction_of, in_force
@@ -21,7 +21,7 @@ TASK = Task("org/api", 1, "")
 
 
 def route(title=BUG, *, routing=None, corrections=(), task=None, **brief):
-    return Router(routing or Routing(), corrections).route(Brief(title, **brief), task)
+    return Router(routing or Routing(), corrections).route(TaskText(title, **brief), task)
 
 
 def correction(title, name, value, at=0.0, **options):
@@ -38,7 +38,7 @@ def test_each_source_outranks_the_next():
         "labels": ("workflow:security",),
         "routing": Routing(rules=(Rule("export", {"workflow": "embrace"}),)),
         "corrections": [correction(BUG, "workflow", "multi")],
-        "task": replace(TASK, steering=Steering(advice={"workflow": "parallel"})),
+        "task": replace(TASK, steering=RouteHints(advice={"workflow": "parallel"})),
     }
     found = []
     for dropped in [*given, None]:
@@ -179,7 +179,7 @@ def test_one_reply_ends_the_doubt_and_an_unclear_one_leaves_the_lighter_tier(rep
 
 
 def test_failed_quick_task_is_standard_whatever_its_label_says():
-    task = replace(TASK, steering=Steering(least_tier=Tier.STANDARD))
+    task = replace(TASK, steering=RouteHints(least_tier=Tier.STANDARD))
     assert [route(labels=(f"tier:{tier}",), task=task).tier for tier in ("quick", "heavy")] == ["standard", "heavy"]
 
 

@@ -12,7 +12,7 @@ from fleet.model.queues import Queue
 from fleet.model.runs import Outcome, Result, Run
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Gate, Task, TaskState
-from fleet.store.coverage import Outage, Spell
+from fleet.store.coverage import Outage, UptimeInterval
 from fleet.store.database import Sqlite
 from fleet.store.migrate import MIGRATIONS, migrate
 from fleet.store.postgres import Postgres
@@ -82,8 +82,8 @@ def test_run_is_finished_once_and_then_frees_its_repo(store):
 def test_hold_doubles_with_each_failure_after_it_ended_up_to_an_hour(store):
     hold, waits = Hold(Scope.PROFILE, "p", "unavailable", "", NOW), []
     for _ in range(8):
-        store.holds.strike(hold, 60)
-        placed = store.holds.strike(hold, 60)  # A second run that failed at the same time.
+        store.holds.record_failure(hold, 60)
+        placed = store.holds.record_failure(hold, 60)  # A second run that failed at the same time.
         waits.append(placed.until - hold.since)
         hold = replace(hold, since=placed.until)
     assert waits == [60, 120, 240, 480, 960, 1920, 3600, 3600]
@@ -136,11 +136,11 @@ def test_damaged_store_is_reported_and_kept(fleet):
 
 def test_stated_reset_is_honoured_once_and_then_backed_off_and_a_pause_outranks_it(store):
     limit = Hold(Scope.PROFILE, "p", "usage_limit", "", NOW, until=NOW + 2)
-    assert store.holds.strike(limit, 60).until == NOW + 2
-    assert store.holds.strike(replace(limit, since=NOW + 3, until=NOW + 5), 60).until == NOW + 123
+    assert store.holds.record_failure(limit, 60).until == NOW + 2
+    assert store.holds.record_failure(replace(limit, since=NOW + 3, until=NOW + 5), 60).until == NOW + 123
     pause = Hold(Scope.PROFILE, "p", "paused", "", NOW, until=NOW + 9000)
     store.holds.place(pause)
-    assert store.holds.strike(limit, 60) == pause
+    assert store.holds.record_failure(limit, 60) == pause
 
 
 def test_queue_remembers_how_long_it_has_been_idle_until_a_claim_or_an_error(store):
@@ -154,12 +154,12 @@ def test_queue_remembers_how_long_it_has_been_idle_until_a_claim_or_an_error(sto
 
 
 def test_coverage_is_kept_for_each_node(store):
-    old, last, new = (Spell("a", NOW + at, NOW + at + 5, 60) for at in (-200, -100, 100))
-    other = Spell("b", NOW - 300, NOW, 60)
+    old, last, new = (UptimeInterval("a", NOW + at, NOW + at + 5, 60) for at in (-200, -100, 100))
+    other = UptimeInterval("b", NOW - 300, NOW, 60)
     for spell in (old, replace(last, last_tick_at=NOW - 100), other, last, new):
-        store.coverage.save_spell(spell)
-    assert store.coverage.spells(NOW) == [other, last, new]
-    assert store.coverage.latest_spells("a", 2) == [last, new]
+        store.coverage.save_interval(spell)
+    assert store.coverage.intervals(NOW) == [other, last, new]
+    assert store.coverage.latest_intervals("a", 2) == [last, new]
 
     for node in "aab":
         store.coverage.begin_outage(Outage(node, "a/a", "no route", NOW))
@@ -196,5 +196,5 @@ def test_old_task_is_forgotten_unless_its_issue_would_bring_it_back(store):
         store.tasks.note(task := Task("org/api", number, "Old", tracker=TrackerKind.GITEA, gate=gate), NOW)
         store.tasks.advance(task, replace(task, state=TaskState.CANCELLED))
     store.tasks.date_endings(NOW)
-    store.history.forget(NOW + 1)
+    store.retention.forget(NOW + 1)
     assert [task.number for task in store.tasks.all()] == [1, 3]

@@ -15,7 +15,7 @@ from pathlib import Path
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Scope
 from fleet.model.hours import Hours
-from fleet.model.runs import CHARGED, Assignment, Lack, Outcome, Result, Run, Usage
+from fleet.model.runs import CHARGED, Assignment, Outcome, Result, Run, Shortage, Usage
 from fleet.model.settings import HarnessKind
 from fleet.model.spending import Account
 from fleet.model.tasks import TaskState
@@ -98,7 +98,7 @@ class Simulation:
             self.seen[decision.hold.cause if decision.hold else decision.code.value] += 1
             task = decision.task
             if decision.code is Code.START:
-                self.starting[decision.repo] = decision, snapshot.books(self.now).grant(decision.profile, task)
+                self.starting[decision.repo] = decision, snapshot.ledger(self.now).grant(decision.profile, task)
             elif decision.code in (Code.PARK, Code.PUBLISH):
                 state = TaskState.PARKED if decision.code is Code.PARK else TaskState.DONE
                 self.store.tasks.advance(task, replace(task, state=state))
@@ -134,7 +134,7 @@ class Simulation:
         if snapshot.hold_on(profile, self.now, needs_skill=False) or not CONFIG.active_hours.include(self.now):
             return
         # The stale one stands for another node's, which was worked out before ours were admitted.
-        grant = self.random.choice((stale_grant, snapshot.books(self.now).grant(profile, task)))
+        grant = self.random.choice((stale_grant, snapshot.ledger(self.now).grant(profile, task)))
         work = Assignment(f"run-{self.seen['run']}", CONFIG.repos[task.repo], profile, task, "base", grant=grant)
         if not (run := admit(self.store, CONFIG, work, task, self.now)):
             self.seen["refused"] += 1
@@ -150,16 +150,16 @@ class Simulation:
         task, name, repo = work.task.name, work.profile.account, work.repo
         self.ledger = [entry for entry in self.ledger if not entry.ended_at or entry.ended_at > self.now - DAY]
         account, live = ACCOUNTS[name], [entry.run for entry in self.live()]
-        books = [entry for entry in self.ledger if entry.run.account == name]
+        ledger = [entry for entry in self.ledger if entry.run.account == name]
         assert self.attempts[task] < repo.max_attempts, f"{task} passed max_attempts"
         if repo.max_usd:
             assert 0 < work.grant.usd <= repo.max_usd - self.task_usd[task] + ROUNDING, f"{task} passed max_usd"
         if account.daily_usd:
             assert work.grant.usd > 0, f"{name} got no grant"
-            assert sum(entry.usd for entry in books) <= account.daily_usd + ROUNDING, f"{name} passed daily_usd"
+            assert sum(entry.usd for entry in ledger) <= account.daily_usd + ROUNDING, f"{name} passed daily_usd"
         if account.daily_tokens:
             assert work.grant.tokens > 0, f"{name} got no grant"
-            assert sum(entry.tokens for entry in books) <= account.daily_tokens, f"{name} passed daily_tokens"
+            assert sum(entry.tokens for entry in ledger) <= account.daily_tokens, f"{name} passed daily_tokens"
         assert not account.reserve or self.now >= self.reserved_until, f"{name} used its reserve"
         assert sum(run.account == name for run in live) <= (account.max_parallel or 99), f"{name} passed max_parallel"
         assert len({run.repo for run in live}) == len(live) <= CONFIG.slots, "too many runs"
@@ -175,7 +175,7 @@ class Simulation:
             usage = replace(usage, quota={"seven_day": used}, week_ends_at=ends_at)
             self.now += 1  # So that it is plain which run reported last.
             entry.ended_at, self.reserved_until = self.now, ends_at if used >= 0.7 else 0.0
-        lacking = self.random.choice((None, Lack.BUDGET)) if outcome is Outcome.USAGE_LIMIT else None
+        lacking = self.random.choice((None, Shortage.BUDGET)) if outcome is Outcome.USAGE_LIMIT else None
         result = Result(outcome, "by chance.", self.now, usage=usage, lacking=lacking)
         self.attempts[run.task] += outcome in CHARGED
         self.task_usd[run.task] += entry.usd

@@ -35,7 +35,7 @@ def age(fleet, days):
         database.execute("UPDATE tasks SET ended_at = ? WHERE state IN ('done', 'cancelled')", [then])
 
 
-def test_g6_finished_tasks_are_reclaimed_the_unfinished_one_is_kept_and_nothing_starts_on_a_low_disk(fleet):
+def test_finished_tasks_are_reclaimed_the_unfinished_one_is_kept_and_nothing_starts_on_a_low_disk(fleet):
     remotes = [fleet.remote(f"org/{name}", {".gitignore": "build/\n"}) for name in ("api", "web")]
     fleet.configure(*remotes, max_attempts=1)
     for remote in remotes * 10:
@@ -83,7 +83,7 @@ def test_old_logs_and_history_go_but_unpushed_work_stays_until_a_flag_says_other
     assert fleet.add(remote) == "org/api#4"
 
 
-def test_p4_gc_spares_a_live_run_and_work_that_its_task_will_carry_on_from(fleet):
+def test_gc_spares_a_live_run_and_work_that_its_task_will_carry_on_from(fleet):
     remote = fleet.with_repo(keep_logs=0)
     name = fleet.add(remote, "echo half > work; mark agent; gate never")
     fleet.run("run", "--once")

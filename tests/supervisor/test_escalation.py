@@ -51,7 +51,7 @@ def test_parked_task_names_its_failure_and_its_work_and_retry_starts_afresh(flee
     assert (again["profile"], remote.local("show", f"{again['rescue_ref']}:answer")) == ("cheap", "wrong")
 
 
-def test_s4_red_base_holds_the_task_without_escalation_until_the_base_moves(fleet):
+def test_red_base_holds_the_task_without_escalation_until_the_base_moves(fleet):
     remote = fleet.remote(files={"answer": "wrong\n"})
     fleet.configure(remote, model_profiles=PROFILES, default_profile="cheap", verify=VERIFY)
     name = fleet.add(remote, "echo $FLEET_RUN_ID >> work")

@@ -56,10 +56,10 @@ def test_budget_returns_as_old_runs_leave_the_last_24_hours():
 def test_grant_is_a_share_of_what_is_left_and_at_most_the_tasks_remainder():
     live = Run("run", "org/c", 1, "node", "p", NOW, account="p", counted_usd=20)
     snapshot = snapshot_of(Account(daily_usd=100), [(HOUR, 20, 0)], live=[live])
-    assert snapshot.books(NOW).grant(a_profile(), TASKS[0]) == Amount(usd=30)
-    assert snapshot.books(NOW).grant(a_profile(is_free=True), TASKS[0]) == Amount()
+    assert snapshot.ledger(NOW).grant(a_profile(), TASKS[0]) == Amount(usd=30)
+    assert snapshot.ledger(NOW).grant(a_profile(is_free=True), TASKS[0]) == Amount()
     snapshot.config.repos["org/a"] = a_repo("org/a", max_usd=3)
-    assert snapshot.books(NOW).grant(a_profile(), replace(TASKS[0], spent_usd=1)) == Amount(usd=2)
+    assert snapshot.ledger(NOW).grant(a_profile(), replace(TASKS[0], spent_usd=1)) == Amount(usd=2)
 
 
 @pytest.mark.parametrize(

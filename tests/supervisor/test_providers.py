@@ -41,14 +41,14 @@ def one_task(fleet, **settings):
     return remote, fleet.add(remote, "")
 
 
-def test_p9_agent_that_hangs_after_its_result_is_ended_and_verified(fleet, model):
+def test_agent_that_hangs_after_its_result_is_ended_and_verified(fleet, model):
     model.script(WORK, Call("Bash", {"command": "sleep 600", "run_in_background": True}), Say())
     remote, _ = one_task(fleet)
     (run,) = fleet.drain()
     assert (run["outcome"], run["exit_code"], remote.branches()) == ("verified", None, ["fleet/task-1"])
 
 
-def test_p9_agent_that_goes_silent_is_stalled_with_its_work_saved(fleet, model):
+def test_agent_that_goes_silent_is_stalled_with_its_work_saved(fleet, model):
     model.script(Shell("echo done > work; sleep 600"))
     remote, _ = one_task(fleet, stall_timeout="20s")  # It includes the time that Claude Code takes to start.
     (run,) = fleet.drain(code=1)
@@ -56,12 +56,12 @@ def test_p9_agent_that_goes_silent_is_stalled_with_its_work_saved(fleet, model):
     assert remote.local("show", f"{run['rescue_ref']}:work") == "done"
 
 
-def test_p9_agent_that_reads_stdin_twice_finds_it_closed(fleet):
+def test_agent_that_reads_stdin_twice_finds_it_closed(fleet):
     fleet.add(fleet.with_repo(), "read -r answer || echo closed > work")
     assert fleet.drain()[0]["outcome"] == "verified"
 
 
-def test_p9_line_of_five_megabytes_is_read_whole(fleet, model):
+def test_line_of_five_megabytes_is_read_whole(fleet, model):
     model.script(WORK, Say("word " * 1_000_000))
     _, task = one_task(fleet)
     (run,) = fleet.drain()
@@ -69,7 +69,7 @@ def test_p9_line_of_five_megabytes_is_read_whole(fleet, model):
     assert len(json.loads(fleet.run("logs", "--raw", task).stdout.splitlines()[-1])["result"]) >= 4_999_999
 
 
-def test_s1_success_with_an_api_error_publishes_nothing_and_charges_nothing(fleet, model):
+def test_success_with_an_api_error_publishes_nothing_and_charges_nothing(fleet, model):
     model.script(WORK, Refuse(500))
     remote, task = one_task(fleet)
     (run,) = fleet.drain()
@@ -77,7 +77,7 @@ def test_s1_success_with_an_api_error_publishes_nothing_and_charges_nothing(flee
     assert (run["outcome"], remote.branches(), fleet.task(task)["attempts"]) == ("unavailable", [], 0)
 
 
-def test_s2_agent_that_says_done_with_its_tools_denied_is_no_change(fleet, model):
+def test_agent_that_says_done_with_its_tools_denied_is_no_change(fleet, model):
     model.script(Call("Write", {"file_path": str(fleet.home / "outside"), "content": "x"}), Say("All done."))
     one_task(fleet)
     (run,) = fleet.drain(code=1)
@@ -85,7 +85,7 @@ def test_s2_agent_that_says_done_with_its_tools_denied_is_no_change(fleet, model
     assert 'It said: "All done." It was denied: Write.' in run["detail"]
 
 
-def test_s6_when_quota_returns_only_the_task_that_waited_for_it_starts(fleet, model):
+def test_when_quota_returns_only_the_task_that_waited_for_it_starts(fleet, model):
     remote, parked = one_task(fleet)
     fleet.drain(code=1)
     waiting = fleet.add(remote, "")
@@ -100,7 +100,7 @@ def test_s6_when_quota_returns_only_the_task_that_waited_for_it_starts(fleet, mo
     assert (fleet.task(parked)["state"], fleet.status()["holds"]) == ("parked", [])
 
 
-def test_s7_harness_that_dies_alike_on_three_tasks_is_held_and_they_are_refunded(fleet):
+def test_harness_that_dies_alike_on_three_tasks_is_held_and_they_are_refunded(fleet):
     remotes = [fleet.remote(f"org/r{n}") for n in range(4)]
     fleet.configure(*remotes, max_attempts=1, model_profiles={"p": {"command": "echo Fault at $PWD $$; exit 3"}})
     for remote in remotes * 10:
@@ -120,7 +120,7 @@ def test_tasks_that_fail_each_in_its_own_way_do_not_hold_the_profile(fleet):
     assert fleet.status()["holds"] == []
 
 
-def test_s8_limit_mid_task_saves_the_work_and_holds_only_that_account(fleet, model):
+def test_limit_mid_task_saves_the_work_and_holds_only_that_account(fleet, model):
     reset = int(time.time()) + 7200
     model.script(Shell("echo first > half"), limit_until(reset))
     api, other = fleet.remote(), fleet.remote("org/other")
@@ -160,7 +160,7 @@ def test_run_falls_up_with_its_saved_work_and_the_history_shows_it(fleet, model)
     assert second["cost_usd"] > 0
 
 
-def test_s10_key_in_the_daemons_environment_reaches_the_agent_only_through_pass_env(fleet, model):
+def test_key_in_the_daemons_environment_reaches_the_agent_only_through_pass_env(fleet, model):
     fleet.env["ANTHROPIC_API_KEY"] = key = "made-up-key-that-bills"
     model.script(Shell("env > work"), Say())
     remote, _ = one_task(fleet)
@@ -179,7 +179,7 @@ def test_s10_key_in_the_daemons_environment_reaches_the_agent_only_through_pass_
     assert not [path for path in fleet.state.glob("runs/*/*") if key.encode() in path.read_bytes()]
 
 
-def test_s12_lapsed_login_holds_the_profile_with_one_alert_that_has_the_remedy(fleet, model):
+def test_lapsed_login_holds_the_profile_with_one_alert_that_has_the_remedy(fleet, model):
     model.script(Refuse(401, {"type": "authentication_error", "message": "The token has expired."}))
     remotes = [fleet.remote(f"org/r{n}") for n in range(3)]
     fleet.configure(*remotes, model_profiles={"sonnet": SONNET})
@@ -258,7 +258,7 @@ def test_worker_ends_a_run_that_has_used_its_tokens(fleet, model):
     assert remote.local("show", f"{run['rescue_ref']}:work") == "done"
 
 
-def test_s9_no_run_starts_once_the_week_is_down_to_its_reserve(fleet, model):
+def test_no_run_starts_once_the_week_is_down_to_its_reserve(fleet, model):
     reset = int(time.time()) + 3 * 86400
     week = {"status": "allowed", "7d-utilization": 0.72, "7d-reset": reset, "5h-utilization": 0.1, "5h-reset": reset}
     model.headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in week.items()}

@@ -98,7 +98,7 @@ def test_dry_run_shows_the_decisions_and_changes_nothing(fleet):
     assert files() == before
 
 
-def test_s5_crashes_and_empty_successes_use_one_allowance_across_restarts(fleet):
+def test_crashes_and_empty_successes_use_one_allowance_across_restarts(fleet):
     remote = fleet.with_repo(max_attempts=5, poll_interval="50ms")
     task = fleet.add(remote, 'n=$(wc -l < ~/journal); mark "run$n"; gate "run$n"; exit $((n % 2))')
     daemon = fleet.daemon()

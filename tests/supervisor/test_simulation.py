@@ -1,6 +1,6 @@
 import pytest
 
-from fleet.policy.budgets import Books
+from fleet.policy.budgets import BudgetLedger
 from fleet.supervisor.runs import consequences
 from tests.supervisor.simulation import Simulation
 
@@ -14,7 +14,7 @@ def test_no_allowance_or_budget_is_ever_passed(tmp_path):
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "complaint"),
     [
-        (Books, "covers", lambda *_: True, "passed daily_"),
+        (BudgetLedger, "covers", lambda *_: True, "passed daily_"),
         (consequences, "CHARGED", frozenset(), "passed max_attempts"),
     ],
 )

@@ -28,7 +28,7 @@ def assert_all_three_are_rescued(remote, run):
     assert remote.local("show", f"{ref}:untracked") == "untracked"
 
 
-def test_p1_killed_supervisor_collects_one_run_and_adopts_the_other(fleet):
+def test_killed_supervisor_collects_one_run_and_adopts_the_other(fleet):
     first, second = fleet.remote("org/first"), fleet.remote("org/second")
     fleet.configure(first, second, max_attempts=1)
     fleet.add(first, "echo before; mark first; gate first; echo after; exit 7")
@@ -55,7 +55,7 @@ def test_p1_killed_supervisor_collects_one_run_and_adopts_the_other(fleet):
     assert sorted(fleet.journal()) == ["org/first#1", "org/second#1"]
 
 
-def test_p3_killed_worker_admits_no_second_agent_and_loses_no_work(fleet):
+def test_killed_worker_admits_no_second_agent_and_loses_no_work(fleet):
     remote = fleet.with_repo(max_attempts=1)
     fleet.add(remote, f"{THREE_KINDS_OF_WORK} trap '' TERM; mark agent; gate never")
     fleet.add(
@@ -99,7 +99,7 @@ def test_worker_killed_during_verify_keeps_the_work_and_publishes_nothing(fleet)
 
 
 @pytest.mark.parametrize("worker_is_dead", [False, True])
-def test_p4_immediate_stop_rescues_everything_and_retry_keeps_it(fleet, worker_is_dead):
+def test_immediate_stop_rescues_everything_and_retry_keeps_it(fleet, worker_is_dead):
     remote = fleet.with_repo()
     task = fleet.add(
         remote, f"[ -e ~/agent.mark ] && date > work && exit; {THREE_KINDS_OF_WORK} mark agent; gate never"
@@ -138,7 +138,7 @@ def fill(fleet):
     return filler
 
 
-def test_p5_full_disk_is_named_and_earlier_state_still_loads(small_disk):
+def test_full_disk_is_named_and_earlier_state_still_loads(small_disk):
     fleet = small_disk
     remote = fleet.with_repo()
     fleet.add(remote)
@@ -168,7 +168,7 @@ def test_task_that_fills_the_disk_every_time_is_held(small_disk):
     assert (fleet.outcomes(), fleet.task(task)["state"]) == (["unavailable"] * 2, "held")
 
 
-def test_p5_disk_that_fills_mid_run_costs_neither_the_work_nor_an_attempt(small_disk):
+def test_disk_that_fills_mid_run_costs_neither_the_work_nor_an_attempt(small_disk):
     fleet = small_disk
     remote = fleet.with_repo()
     task = fleet.add(remote, "head -c 300000 /dev/urandom > work; mark agent; gate full; seq 100000")
@@ -230,7 +230,7 @@ def test_ref_that_git_cannot_write_is_put_down_to_the_full_disk(small_disk):
         git(remote.checkout, "update-ref", "refs/fleet/rescue/run", "HEAD")
 
 
-def test_p5_endless_output_is_capped(fleet):
+def test_endless_output_is_capped(fleet):
     remote = fleet.with_repo(max_log_size="100KB", max_attempts=1)
     fleet.add(remote, "echo first; yes | head -c 30000000; echo last; mark flooded; exec yes")
     fleet.run("run", "--once")
@@ -242,7 +242,7 @@ def test_p5_endless_output_is_capped(fleet):
     assert "bytes dropped here: max_log_size" in log.read_text()
 
 
-def test_p6_frozen_supervisor_is_unhealthy_and_never_merely_idle(fleet):
+def test_frozen_supervisor_is_unhealthy_and_never_merely_idle(fleet):
     fleet.with_repo()
     daemon = fleet.daemon()
     assert "already running" in fleet.run("run", "--once").stdout
@@ -259,7 +259,7 @@ def test_p6_frozen_supervisor_is_unhealthy_and_never_merely_idle(fleet):
     until(lambda: fleet.status()["supervisor"]["state"] == "running")
 
 
-def test_p6_supervisor_that_hangs_without_being_suspended_is_unhealthy_too(fleet):
+def test_supervisor_that_hangs_without_being_suspended_is_unhealthy_too(fleet):
     fleet.with_repo(poll_interval="1s")
     fleet.daemon()
     os.mkfifo(fleet.state / "stop")  # Opening it blocks the loop, as a dead network mount would.
@@ -267,7 +267,7 @@ def test_p6_supervisor_that_hangs_without_being_suspended_is_unhealthy_too(fleet
 
 
 @pytest.mark.parametrize(("text", "place"), [("version: 1\nrepos: [\n", "yml:2"), ("", "yml:1: is empty")])
-def test_p8_broken_config_leaves_the_last_good_one_in_force(fleet, text, place):
+def test_broken_config_leaves_the_last_good_one_in_force(fleet, text, place):
     remote = fleet.with_repo()
     good = fleet.file.read_text()
     fleet.add(remote, "mark agent; gate go; echo done > work")
@@ -288,7 +288,7 @@ def test_p8_broken_config_leaves_the_last_good_one_in_force(fleet, text, place):
     assert fleet.status()["problems"] == []
 
 
-def test_p8_cron_also_keeps_the_last_good_config(fleet):
+def test_cron_also_keeps_the_last_good_config(fleet):
     remote = fleet.with_repo()
     task = fleet.add(remote)
     fleet.run("run", "--once")

@@ -12,7 +12,7 @@ import pytest
 
 from fleet.trackers.api import Api
 from fleet.trackers.gitea.client import Gitea
-from fleet.trackers.protocols import Forge, Glance, Listing, Proposal, PullState, TrackerError, Trouble
+from fleet.trackers.protocols import Forge, Listing, Proposal, PullState, QueueVersion, TrackerError, TrackerFault
 from tests.support.gitea import Repo, gitea_hub
 
 QUEUE = ["auto-implement"]
@@ -136,7 +136,7 @@ def test_failed_second_page_is_an_error(hub, crowded):
     def fail(request):
         return httpx2.Response(502) if "/issues?" in str(request.url) and "page=2" in str(request.url) else None
 
-    assert trouble(Client(hub, meddle=fail).listing, crowded.name, QUEUE) is Trouble.UNREACHABLE
+    assert trouble(Client(hub, meddle=fail).listing, crowded.name, QUEUE) is TrackerFault.UNREACHABLE
 
 
 def test_issue_closed_between_pages_hides_no_other(hub, crowded):
@@ -152,7 +152,7 @@ def test_issue_closed_between_pages_hides_no_other(hub, crowded):
 
 def test_glance_changes_with_the_listing(forge, repo):
     def glance():
-        return forge.glance({repo.name: QUEUE})[repo.name]
+        return forge.queue_versions({repo.name: QUEUE})[repo.name]
 
     last = glance()
     assert last.is_empty
@@ -178,7 +178,7 @@ def test_glance_changes_with_the_listing(forge, repo):
 
 def test_glance_serves_the_next_listing_only(forge, repo):
     repo.open_issue()
-    assert not forge.glance({repo.name: QUEUE})[repo.name].is_empty
+    assert not forge.queue_versions({repo.name: QUEUE})[repo.name].is_empty
     assert numbers(forge.listing(repo.name, QUEUE)) == [1]
     assert len(forge.requests) == 4
 
@@ -197,25 +197,31 @@ def test_each_troubled_repo_gets_its_own_reason(hub, forge):
     bare.disable_issues()
     hidden.revoke("bot")
 
-    first, *errors = forge.glance(dict.fromkeys(names, QUEUE)).values()
+    first, *errors = forge.queue_versions(dict.fromkeys(names, QUEUE)).values()
 
-    expected = [Trouble.RENAMED, Trouble.ARCHIVED, Trouble.NOT_FOUND, Trouble.NO_ISSUES, Trouble.NOT_FOUND]
-    assert isinstance(first, Glance)
+    expected = [
+        TrackerFault.RENAMED,
+        TrackerFault.ARCHIVED,
+        TrackerFault.NOT_FOUND,
+        TrackerFault.NO_ISSUES,
+        TrackerFault.NOT_FOUND,
+    ]
+    assert isinstance(first, QueueVersion)
     assert [error.trouble for error in errors] == expected
     assert "is now acme/new-name" in str(errors[0])
     # None of them may pass for a deleted issue.
     assert [trouble(forge.issue, name, 9) for name in names[1:]] == expected
-    assert trouble(forge.put_comment, archived.name, 1, "x", "x") is Trouble.ARCHIVED
-    forbidden = Client(hub, hub.new_token("bot", "read:repository")).glance({fine.name: QUEUE})[fine.name]
-    assert (forbidden.trouble, "write:issue" in str(forbidden)) == (Trouble.FORBIDDEN, True)
-    assert Client(hub, "wrong").glance({fine.name: QUEUE})[fine.name].trouble is Trouble.NO_LOGIN
+    assert trouble(forge.put_comment, archived.name, 1, "x", "x") is TrackerFault.ARCHIVED
+    forbidden = Client(hub, hub.new_token("bot", "read:repository")).queue_versions({fine.name: QUEUE})[fine.name]
+    assert (forbidden.trouble, "write:issue" in str(forbidden)) == (TrackerFault.FORBIDDEN, True)
+    assert Client(hub, "wrong").queue_versions({fine.name: QUEUE})[fine.name].trouble is TrackerFault.NO_LOGIN
 
 
 @pytest.mark.parametrize("answer", [None, "text", {"a": 1}, [{"id": 1}], [1]])
 def test_malformed_answers_are_tracker_errors(hub, answer):
     forge = Client(hub, meddle=lambda _: httpx2.Response(200, content=json.dumps(answer)))
 
-    assert forge.glance({"a/b": QUEUE})["a/b"].trouble is Trouble.REFUSED
+    assert forge.queue_versions({"a/b": QUEUE})["a/b"].trouble is TrackerFault.REFUSED
     for method, *arguments in (
         (forge.login,),
         (forge.listing, "a/b", QUEUE),
@@ -226,7 +232,7 @@ def test_malformed_answers_are_tracker_errors(hub, answer):
         (forge.find_pull, "a/b", "c"),
         (forge.open_pull, "a/b", PROPOSAL),
     ):
-        assert trouble(method, *arguments) is Trouble.REFUSED
+        assert trouble(method, *arguments) is TrackerFault.REFUSED
 
 
 def test_deleted_issue_and_deleted_author_read_as_none(hub, forge, repo):
@@ -380,7 +386,7 @@ def test_pull_is_followed_until_its_branch_is_gone(hub, forge, repo):
     assert forge.find_pull(repo.name, "fleet/1") is None
     first = propose(forge, repo)
     assert forge.find_pull(repo.name, "fleet/1") == first
-    assert trouble(forge.open_pull, repo.name, PROPOSAL) is Trouble.REFUSED
+    assert trouble(forge.open_pull, repo.name, PROPOSAL) is TrackerFault.REFUSED
 
     repo.close_pull(first.number)
     assert forge.find_pull(repo.name, "fleet/1") == replace(first, state=PullState.CLOSED)

@@ -10,7 +10,7 @@ import pytest
 
 from fleet.trackers.api import Api
 from fleet.trackers.github.client import GitHub
-from fleet.trackers.protocols import Act, Glance, Proposal, PullState, TrackerError, Trouble
+from fleet.trackers.protocols import IssueEvent, Proposal, PullState, QueueVersion, TrackerError, TrackerFault
 from tests.support.github import SimulatedClock, github_hub
 from tests.support.github_rest import Reply, refusal
 from tests.support.servers import QuietHandler, serving
@@ -149,13 +149,13 @@ async def test_failing_second_page_is_an_error(hub, repo, github, fault):
     for _ in range(101):
         repo.open_issue()
     hub.intercept = lambda request, proceed: fault if "issues" in request.body["variables"] else proceed()
-    assert (await failure(github.listing(repo.name, QUEUE))).trouble in (Trouble.UNREACHABLE, Trouble.REFUSED)
+    assert (await failure(github.listing(repo.name, QUEUE))).trouble in (TrackerFault.UNREACHABLE, TrackerFault.REFUSED)
 
 
 async def test_names_and_labels_never_become_query_text(hub, repo, github):
     label = 'odd"]) { id } #'
     repo.open_issue(labels=[label])
-    assert not (await github.glance({repo.name: [label]}))[repo.name].is_empty
+    assert not (await github.queue_versions({repo.name: [label]}))[repo.name].is_empty
     assert len((await github.listing(repo.name, [label])).issues) == 1
     assert not any("odd" in request.body["query"] or "repo-1" in request.body["query"] for request in hub.requests)
 
@@ -164,7 +164,7 @@ async def test_glance_changes_with_the_listing_and_only_then(hub, repo, github):
     async def after(act):
         act()
         hub.next_second()
-        return (await github.glance({repo.name: QUEUE}))[repo.name]
+        return (await github.queue_versions({repo.name: QUEUE}))[repo.name]
 
     last = await after(lambda: None)
     assert last.is_empty
@@ -188,7 +188,9 @@ async def test_glance_changes_with_the_listing_and_only_then(hub, repo, github):
 
 async def test_second_change_within_a_second_is_not_missed(hub, repo, github):
     async def versions():
-        return (await github.glance({repo.name: QUEUE}))[repo.name].version, (await github.issue(repo.name, 1)).version
+        return (await github.queue_versions({repo.name: QUEUE}))[repo.name].version, (
+            await github.issue(repo.name, 1)
+        ).version
 
     repo.open_issue()
     before = await versions()
@@ -201,18 +203,18 @@ async def test_each_troubled_repo_gets_its_own_reason_and_the_rest_carry_on(hub,
     repos = fleet_of(hub, 50)
     renamed, archived, deleted, issueless, forbidden = map(hub.find, list(repos)[10:15])
     expected = {
-        renamed.name: (Trouble.RENAMED, "is now org/better"),
-        archived.name: (Trouble.ARCHIVED, "Unarchive"),
-        deleted.name: (Trouble.NOT_FOUND, "token's access"),
-        issueless.name: (Trouble.NO_ISSUES, "Turn them on"),
-        forbidden.name: (Trouble.FORBIDDEN, "SAML"),
+        renamed.name: (TrackerFault.RENAMED, "is now org/better"),
+        archived.name: (TrackerFault.ARCHIVED, "Unarchive"),
+        deleted.name: (TrackerFault.NOT_FOUND, "token's access"),
+        issueless.name: (TrackerFault.NO_ISSUES, "Turn them on"),
+        forbidden.name: (TrackerFault.FORBIDDEN, "SAML"),
     }
     renamed.rename("better")
     archived.archive()
     deleted.delete()
     issueless.disable_issues()
     forbidden.is_forbidden = True
-    found = await github.glance(repos)
+    found = await github.queue_versions(repos)
     assert hub.points["graphql"] == 1
     assert all(found[name].is_empty for name in repos.keys() - expected)
     for name, (trouble, words) in expected.items():
@@ -223,8 +225,8 @@ async def test_each_troubled_repo_gets_its_own_reason_and_the_rest_carry_on(hub,
 @pytest.mark.parametrize("strain", [{"most_repos": 30}, {"seconds_per_repo": 0.3}])
 async def test_heavy_batch_is_halved_and_stays_so(hub, github, strain):
     vars(hub).update(strain)
-    found = await github.glance(fleet_of(hub, 75))
-    assert [type(glance) for glance in found.values()] == [Glance] * 75
+    found = await github.queue_versions(fleet_of(hub, 75))
+    assert [type(glance) for glance in found.values()] == [QueueVersion] * 75
     assert batch_sizes(hub) == [50, 25, 25, 25]
 
 
@@ -232,36 +234,36 @@ async def test_repo_that_always_times_out_is_singled_out(hub, github):
     hub.intercept = lambda request, proceed: (
         refusal(504, "Timeout") if "repo-7" in request.body["variables"].values() else proceed()
     )
-    found = await github.glance(fleet_of(hub, 100))
-    assert [name for name, glance in found.items() if not isinstance(glance, Glance)] == ["org/repo-7"]
+    found = await github.queue_versions(fleet_of(hub, 100))
+    assert [name for name, glance in found.items() if not isinstance(glance, QueueVersion)] == ["org/repo-7"]
     assert len(hub.requests) < 15
 
 
 @pytest.mark.parametrize(
     ("reply", "trouble", "requests"),
     [
-        (refusal(502, "Bad Gateway"), Trouble.UNREACHABLE, 12),
-        (refusal(401, "Bad credentials"), Trouble.NO_LOGIN, 1),
-        (refusal(404, "Not Found"), Trouble.REFUSED, 1),
+        (refusal(502, "Bad Gateway"), TrackerFault.UNREACHABLE, 12),
+        (refusal(401, "Bad credentials"), TrackerFault.NO_LOGIN, 1),
+        (refusal(404, "Not Found"), TrackerFault.REFUSED, 1),
     ],
 )
 async def test_failing_server_is_reported_for_every_repo_without_asking_for_each(hub, github, reply, trouble, requests):
     hub.intercept = lambda *_: reply
-    found = await github.glance(fleet_of(hub, 200))
+    found = await github.queue_versions(fleet_of(hub, 200))
     assert [error.trouble for error in found.values()] == [trouble] * 200
     assert len(hub.requests) == requests
 
 
 async def test_slow_answers_slow_the_asking(hub, github):
     hub.seconds_per_repo, hub.secondary["graphql seconds", 60] = 0.18, 55
-    found = await github.glance(fleet_of(hub, 400))
+    found = await github.queue_versions(fleet_of(hub, 400))
     assert (len(found), hub.times_limited) == (400, 0)
 
 
 async def assert_quiet_until(end, hub, github, repo):
     sent, hub.clock.now = len(hub.requests), end - 1
-    error = (await github.glance({repo.name: QUEUE}))[repo.name]
-    assert (error.trouble, error.retry_at) == (Trouble.RATE_LIMITED, end)
+    error = (await github.queue_versions({repo.name: QUEUE}))[repo.name]
+    assert (error.trouble, error.retry_at) == (TrackerFault.RATE_LIMITED, end)
     assert (await failure(github.may_triage(repo.name, "bot"))).retry_at == end
     assert len(hub.requests) == sent
     hub.clock.now = end
@@ -270,8 +272,8 @@ async def assert_quiet_until(end, hub, github, repo):
 
 async def test_asking_stops_with_the_last_point(hub, repo, github):
     hub.hourly["graphql"] = 2
-    found = await github.glance(fleet_of(hub, 101))
-    assert [type(glance) for glance in found.values()] == [Glance] * 100 + [TrackerError]
+    found = await github.queue_versions(fleet_of(hub, 101))
+    assert [type(glance) for glance in found.values()] == [QueueVersion] * 100 + [TrackerError]
     await assert_quiet_until(hub.now() + 3600, hub, github, repo)
     assert hub.times_limited == 0
 
@@ -280,7 +282,7 @@ async def test_asking_stops_with_the_last_point(hub, repo, github):
 async def test_limit_used_up_by_another_client_is_obeyed(hub, repo, github, limits, key, wait):
     getattr(hub, limits)[key] = 1
     raw_query(hub, "{ viewer { login } }")
-    assert (await failure(github.listing(repo.name, QUEUE))).trouble is Trouble.RATE_LIMITED
+    assert (await failure(github.listing(repo.name, QUEUE))).trouble is TrackerFault.RATE_LIMITED
     await assert_quiet_until(hub.now() + wait, hub, github, repo)
 
 
@@ -313,9 +315,9 @@ async def test_issue_is_none_only_when_it_is_gone_from_a_repo_that_is_there(repo
     assert [(await github.issue(repo.name, number)).is_open for number in (1, 2)] == [False, True]
     assert [await github.issue(repo.name, number) for number in (3, 10**12)] == [None, None]
     repo.disable_issues()
-    assert (await failure(github.issue(repo.name, 1))).trouble is Trouble.NO_ISSUES
+    assert (await failure(github.issue(repo.name, 1))).trouble is TrackerFault.NO_ISSUES
     repo.delete()
-    assert (await failure(github.issue(repo.name, 1))).trouble is Trouble.NOT_FOUND
+    assert (await failure(github.issue(repo.name, 1))).trouble is TrackerFault.NOT_FOUND
 
 
 async def test_history_is_whole_and_names_who_acted(hub, repo, github):
@@ -330,9 +332,9 @@ async def test_history_is_whole_and_names_who_acted(hub, repo, github):
     for number in range(100):
         repo.label(1, f"area-{number}")
     history = await github.history(repo.name, 1)
-    assert history.edits == (Act("outsider", start + 1), Act("maintainer", start + 2))
-    assert (history.labellings[0], len(history.labellings)) == (Act("outsider", start, "auto-implement"), 101)
-    assert history.comments == tuple(Act("maintainer[bot]", start + 2, str(number)) for number in range(205))
+    assert history.edits == (IssueEvent("outsider", start + 1), IssueEvent("maintainer", start + 2))
+    assert (history.labellings[0], len(history.labellings)) == (IssueEvent("outsider", start, "auto-implement"), 101)
+    assert history.comments == tuple(IssueEvent("maintainer[bot]", start + 2, str(number)) for number in range(205))
 
 
 async def test_edits_that_github_dropped_count_as_a_strangers(hub, repo, github):
@@ -341,7 +343,7 @@ async def test_edits_that_github_dropped_count_as_a_strangers(hub, repo, github)
         hub.next_second()
         repo.edit(1, body=str(number))
     unknown, oldest_kept, *_ = (await github.history(repo.name, 1)).edits
-    assert unknown == Act(None, oldest_kept.at)
+    assert unknown == IssueEvent(None, oldest_kept.at)
 
 
 async def test_only_open_issues_block(repo, github):
@@ -368,7 +370,7 @@ async def test_triage_or_more_may_triage(repo, github):
     logins = ("admin", "maintain", "write", "triage", "read", "outsider", "gone", "write[bot]")
     assert [await github.may_triage(repo.name, login) for login in logins] == [True] * 4 + [False] * 4
     repo.is_forbidden = True
-    assert (await failure(github.may_triage(repo.name, "write"))).trouble is Trouble.FORBIDDEN
+    assert (await failure(github.may_triage(repo.name, "write"))).trouble is TrackerFault.FORBIDDEN
 
 
 async def test_relabelling_again_writes_nothing(hub, repo, github):
@@ -377,7 +379,7 @@ async def test_relabelling_again_writes_nothing(hub, repo, github):
         await github.relabel(repo.name, 1, add=["new"], remove=["auto-implement", "a/b c?", "..", "absent"])
     assert (repo.labels(1), len(writes(hub))) == ({"kept", "new"}, 4)
     repo.archive()
-    assert (await failure(github.relabel(repo.name, 1, add=["late"], remove=[]))).trouble is Trouble.ARCHIVED
+    assert (await failure(github.relabel(repo.name, 1, add=["late"], remove=[]))).trouble is TrackerFault.ARCHIVED
 
 
 async def test_only_our_own_comment_is_edited(hub, repo, github):
@@ -411,7 +413,7 @@ async def test_pull_request_is_followed_from_draft_to_merged(repo, github):
 async def test_lost_reply_to_opening_is_not_retried(hub, repo, github):
     push_branch(repo)
     hub.intercept = lambda request, proceed: (proceed(), None)[request.method == "POST"]
-    assert (await failure(github.open_pull(repo.name, PROPOSAL))).trouble is Trouble.UNREACHABLE
+    assert (await failure(github.open_pull(repo.name, PROPOSAL))).trouble is TrackerFault.UNREACHABLE
     assert (await github.find_pull(repo.name, "fleet/1")).state is PullState.OPEN
     assert len(writes(hub)) == 1
 
@@ -459,7 +461,7 @@ async def test_token_follows_no_redirect_or_link_to_another_origin(hub, repo, gi
 async def test_malformed_answer_is_a_tracker_error(hub, repo, github, body):
     hub.intercept = lambda *_: Reply(200, body)
     name = repo.name
-    assert (await github.glance({name: QUEUE}))[name].trouble is Trouble.REFUSED
+    assert (await github.queue_versions({name: QUEUE}))[name].trouble is TrackerFault.REFUSED
     for call in (
         lambda: github.listing(name, QUEUE),
         lambda: github.issue(name, 1),
@@ -473,4 +475,4 @@ async def test_malformed_answer_is_a_tracker_error(hub, repo, github, body):
         lambda: github.open_pull(name, PROPOSAL),
         lambda: github.update_pull(name, 1, PROPOSAL),
     ):
-        assert (await failure(call())).trouble is Trouble.REFUSED
+        assert (await failure(call())).trouble is TrackerFault.REFUSED

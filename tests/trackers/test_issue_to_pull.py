@@ -99,7 +99,7 @@ def test_each_troubled_repo_gets_its_own_reason_and_the_rest_carry_on(fleet, hub
         assert (row["ready"], f"({trouble})" in row["reason"]) == (None, True)
 
 
-def test_t1_pull_request_that_is_refused_is_retried_alone_and_after_the_stated_delay(fleet, repo, proxy):
+def test_pull_request_that_is_refused_is_retried_alone_and_after_the_stated_delay(fleet, repo, proxy):
     _, task = queue(fleet, repo)
     proxy.fail(OPEN_PULL, 403, {"Retry-After": "12"})
     began = time.time()
@@ -112,7 +112,7 @@ def test_t1_pull_request_that_is_refused_is_retried_alone_and_after_the_stated_d
     assert (len(repo.pulls()), fleet.journal()) == (1, [task])
 
 
-def test_t1_pull_request_whose_reply_was_lost_is_found_and_not_opened_again(fleet, repo, proxy):
+def test_pull_request_whose_reply_was_lost_is_found_and_not_opened_again(fleet, repo, proxy):
     _, task = queue(fleet, repo)
     proxy.fail(OPEN_PULL, after_acting=True)
     fleet.drain()
@@ -121,7 +121,7 @@ def test_t1_pull_request_whose_reply_was_lost_is_found_and_not_opened_again(flee
     assert len(repo.pulls()) == len(proxy.seen(OPEN_PULL)) == 1
 
 
-def test_t2_oldest_of_305_issues_is_found_and_a_failed_page_closes_nothing(fleet, repo, proxy):
+def test_oldest_of_305_issues_is_found_and_a_failed_page_closes_nothing(fleet, repo, proxy):
     _, task = queue(fleet, repo)
     for _ in range(304):
         repo.open_issue(labels=[*QUEUED, "needs-classify"])
@@ -135,13 +135,13 @@ def test_t2_oldest_of_305_issues_is_found_and_a_failed_page_closes_nothing(fleet
     assert [run["task"] for run in fleet.drain()] == [task]
 
 
-def test_t3_queue_label_that_does_not_exist_gives_no_tasks(fleet, repo):
+def test_queue_label_that_does_not_exist_gives_no_tasks(fleet, repo):
     repo.open_issue(body=WORK, labels=["bug"])
     assert (fleet.drain(), fleet.status()["repos"][0]["ready"]) == ([], 0)
 
 
 @pytest.mark.parametrize("approval", ["label", "comment"])
-def test_t4_outsiders_issue_with_a_templates_label_is_held_until_approved(fleet, hub, repo, approval):
+def test_outsiders_issue_with_a_templates_label_is_held_until_approved(fleet, hub, repo, approval):
     number, task = queue(fleet, repo, by="outsider", labels=[*QUEUED, "priority:high"])
     repo.comment(number, "/approve", by="outsider")
     assert fleet.drain() == []
@@ -157,7 +157,7 @@ def test_t4_outsiders_issue_with_a_templates_label_is_held_until_approved(fleet,
 
 
 @pytest.mark.parametrize("edit", [{"body": "#!\ntouch ~/owned"}, {"title": "Something else"}], ids=["body", "title"])
-def test_t5_outsiders_edit_after_approval_holds_the_task_even_if_never_seen_before(fleet, hub, repo, edit):
+def test_outsiders_edit_after_approval_holds_the_task_even_if_never_seen_before(fleet, hub, repo, edit):
     number, task = queue(fleet, repo, by="outsider", labels=())
     hub.next_second()
     repo.label(number, "auto-implement")
@@ -167,7 +167,7 @@ def test_t5_outsiders_edit_after_approval_holds_the_task_even_if_never_seen_befo
     assert (fleet.drain(), fleet.task(task)["state"]) == ([], "held")
 
 
-def test_t5_only_trusted_comments_reach_the_prompt_and_our_own_writes_approve_nothing(fleet, hub, use, repo):
+def test_only_trusted_comments_reach_the_prompt_and_our_own_writes_approve_nothing(fleet, hub, use, repo):
     use(
         repo,
         model_profiles={"p": {"command": "cat > ~/prompt; touch ~/at-work; " + SCRIPTED_AGENT + "gate go; exit 1"}},
@@ -188,7 +188,7 @@ def test_t5_only_trusted_comments_reach_the_prompt_and_our_own_writes_approve_no
     assert (len(fleet.drain()), fleet.task(task)["state"]) == (1, "held")
 
 
-def test_t6_secrets_reach_no_log_no_pull_request_and_no_remote(fleet, hub, use, repo):
+def test_secrets_reach_no_log_no_pull_request_and_no_remote(fleet, hub, use, repo):
     token, key = "ghp_" + "a1B2" * 9, "an-opaque-model-key"
     fleet.env |= {"MODEL_KEY": key, "SHAPED": token}
     passed = ["MODEL_KEY", "SHAPED", "GITEA_TOKEN", "GH_ENTERPRISE_TOKEN"]
@@ -214,7 +214,7 @@ def test_t6_secrets_reach_no_log_no_pull_request_and_no_remote(fleet, hub, use, 
     assert "looks like a secret" in fleet.task(leaks)["reason"]
 
 
-def test_t7_pull_request_that_a_person_closed_is_never_opened_again_without_retry(fleet, repo):
+def test_pull_request_that_a_person_closed_is_never_opened_again_without_retry(fleet, repo):
     number, task = queue(fleet, repo, "#!\necho $FLEET_RUN_ID > work")
     fleet.drain()
     repo.close_pull(repo.pulls()[0]["number"])
@@ -228,7 +228,7 @@ def test_t7_pull_request_that_a_person_closed_is_never_opened_again_without_retr
     assert len(repo.comments(number)) == 1
 
 
-def test_t7_holds_even_when_the_store_is_lost(fleet, repo):
+def test_holds_even_when_the_store_is_lost(fleet, repo):
     _, task = queue(fleet, repo)
     fleet.drain()
     repo.close_pull(repo.pulls()[0]["number"])

@@ -32,7 +32,7 @@ def test_failure_on_a_red_base_is_not_offered_as_the_tests_proof():
     assert "The change's tests fail" not in body
 
 
-def test_s3_doubtful_work_is_a_draft_and_names_from_the_repo_stay_text():
+def test_doubtful_work_is_a_draft_and_names_from_the_repo_stay_text():
     name = "``` <img src=x> @maintainer fixes #99"
     shown = proposal(Outcome.DOUBTFUL, tests=(name,), before=PASSED, weakened=(f'the test "{name}" was deleted',))
     assert shown.is_draft

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from fleet.model.fit import misfit
 from fleet.trackers import rules, trust
-from fleet.trackers.github import responses as github_answers
+from fleet.trackers.github import responses
 from fleet.trackers.proposal import inert
-from fleet.trackers.protocols import Act, History, Issue
+from fleet.trackers.protocols import Issue, IssueEvent, IssueHistory
 from tests.support.builders import a_profile
 
 ISSUE = Issue(7, "Title", "Body", ("queue",), "outsider")
-APPROVED = Act("maintainer", 100, "Queue")
+APPROVED = IssueEvent("maintainer", 100, "Queue")
 
 
 @pytest.mark.parametrize(
@@ -116,21 +116,21 @@ def test_fit(limits, labels, fits):
 
 
 def judge(issue=ISSUE, seal=None, **history):
-    return trust.judge(issue, History(**history), {"maintainer"}, "queue", seal)
+    return trust.judge(issue, IssueHistory(**history), {"maintainer"}, "queue", seal)
 
 
 @pytest.mark.parametrize(
     ("history", "is_trusted"),
     [
         ({}, False),
-        ({"labellings": [Act("outsider", 100, "queue"), Act("maintainer", 100, "bug")]}, False),
-        ({"comments": [Act("maintainer", 100, "I would not /approve this")]}, False),
-        ({"comments": [Act("maintainer", 100, "/approve\r\nWith thanks.")]}, True),
-        ({"labellings": [APPROVED], "edits": [Act("outsider", 99)]}, True),
-        ({"labellings": [APPROVED], "edits": [Act("outsider", 100)]}, False),
-        ({"labellings": [APPROVED], "edits": [Act(None, 101)]}, False),
-        ({"labellings": [APPROVED], "edits": [Act("maintainer", 101)]}, True),
-        ({"labellings": [APPROVED], "edits": [Act("outsider", 101), Act("maintainer", 102)]}, False),
+        ({"labellings": [IssueEvent("outsider", 100, "queue"), IssueEvent("maintainer", 100, "bug")]}, False),
+        ({"comments": [IssueEvent("maintainer", 100, "I would not /approve this")]}, False),
+        ({"comments": [IssueEvent("maintainer", 100, "/approve\r\nWith thanks.")]}, True),
+        ({"labellings": [APPROVED], "edits": [IssueEvent("outsider", 99)]}, True),
+        ({"labellings": [APPROVED], "edits": [IssueEvent("outsider", 100)]}, False),
+        ({"labellings": [APPROVED], "edits": [IssueEvent(None, 101)]}, False),
+        ({"labellings": [APPROVED], "edits": [IssueEvent("maintainer", 101)]}, True),
+        ({"labellings": [APPROVED], "edits": [IssueEvent("outsider", 101), IssueEvent("maintainer", 102)]}, False),
     ],
 )
 def test_approval_covers_the_text_as_it_then_stood(history, is_trusted):
@@ -158,7 +158,7 @@ def test_github_versions_taken_in_the_second_of_a_change_never_match():
     repo = {"issues": {"totalCount": 1, "nodes": [issue]}, "pullRequests": {"totalCount": 0}}
 
     def versions(read_after):
-        return github_answers.glance(repo, read_after).version, github_answers.issue(issue, [], read_after).version
+        return responses.glance(repo, read_after).version, responses.issue(issue, [], read_after).version
 
     early, late = updated_at.timestamp(), updated_at.timestamp() + 1
     assert set(versions(early)).isdisjoint(versions(early))

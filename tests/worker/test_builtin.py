@@ -261,7 +261,7 @@ date > work
 
 
 @pytest.mark.parametrize("ending", ["verified", "timed_out", "stopped"])
-def test_p2_every_descendant_is_ended_and_no_stranger(fleet, ending):
+def test_every_descendant_is_ended_and_no_stranger(fleet, ending):
     stranger = fleet.spawn(["sleep", "600"], env={**fleet.env, "FLEET_RUN_ID": "another-run"})
     remote = fleet.with_repo(max_attempts=1, run_timeout="6s" if ending == "timed_out" else "1h")
     fleet.add(remote, f"{ESCAPE_ARTISTS} gate go")
@@ -279,7 +279,7 @@ def test_p2_every_descendant_is_ended_and_no_stranger(fleet, ending):
     assert stranger.poll() is None
 
 
-def test_g4_commits_work_with_no_git_identity_and_use_the_users_when_there_is_one(fleet):
+def test_commits_work_with_no_git_identity_and_use_the_users_when_there_is_one(fleet):
     remote, _ = only_run(fleet, "date > a; git add a; git commit -qm Mine || exit; date > b")
     assert remote.git("log", "-2", "--format=%an", "fleet/task-1") == "autospec-fleet\nautospec-fleet"
     (fleet.home / ".gitconfig").write_text("[user]\nname = configured\nemail = c@localhost\n[commit]\ngpgsign = true\n")
@@ -288,7 +288,7 @@ def test_g4_commits_work_with_no_git_identity_and_use_the_users_when_there_is_on
     assert remote.git("log", "-1", "--format=%an", "fleet/task-2") == "configured"
 
 
-def test_g5_branches_and_worktrees_from_earlier_attempts_do_not_block_a_retry(fleet):
+def test_branches_and_worktrees_from_earlier_attempts_do_not_block_a_retry(fleet):
     remote, first = only_run(fleet, "date > work; [ -e ~/again ] || git init -q inner", code=1)
     remote.local("worktree", "add", "-q", "-b", "fleet/task-1", fleet.root / "left-over")
     (fleet.home / "again").touch()

@@ -62,7 +62,7 @@ def test_new_test_is_proof_only_if_it_fails_on_the_base_without_what_the_change_
     assert "Mended" in remote.git("show", "fleet/task-1:app.py")
 
 
-def test_s3_weakened_tests_are_published_as_doubtful_and_named(fleet):
+def test_weakened_tests_are_published_as_doubtful_and_named(fleet):
     remote = start(fleet, RED)
     cheats = {
         "rm tests/test_three.py": 'the test "test_double" was deleted from tests/test_three.py',
@@ -79,7 +79,7 @@ def test_s3_weakened_tests_are_published_as_doubtful_and_named(fleet):
     assert len(remote.branches()) == 3
 
 
-def test_s4_red_base_is_checked_once_and_blames_no_task_and_mending_it_is_verified(fleet):
+def test_red_base_is_checked_once_and_blames_no_task_and_mending_it_is_verified(fleet):
     remote = start(fleet, RED, verify=f"echo >> ~/checks; {VERIFY}")
     fleet.add(remote, "date > work")
     fleet.add(remote, "date > other")

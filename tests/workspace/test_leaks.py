@@ -3,8 +3,8 @@ import pytest
 from fleet.workspace.leaks import holds_a_secret
 
 
-def key(letter):
-    return f"-----BEGIN {'RSA PRIVATE'} KEY-----\n{'A' * 64}\n{letter * 64}\n-----END RSA PRIVATE KEY-----\n"
+def key(notification):
+    return f"-----BEGIN {'RSA PRIVATE'} KEY-----\n{'A' * 64}\n{notification * 64}\n-----END RSA PRIVATE KEY-----\n"
 
 
 @pytest.mark.parametrize(("added", "is_a_leak"), [(key("B"), False), (key("C"), True)], ids=["copy", "another"])

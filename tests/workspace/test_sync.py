@@ -58,7 +58,7 @@ def test_checkout_follows_the_remote_and_fetches_only_when_it_moved(fleet, remot
     assert remote.local("status", "--porcelain") == ""
 
 
-def test_g1_remotes_that_prompt_or_hang_fail_alone_and_without_a_prompt(fleet):
+def test_remotes_that_prompt_or_hang_fail_alone_and_without_a_prompt(fleet):
     seed = fleet.remote()
     good = [shutil.copytree(seed.path, seed.path.with_name(f"r{n}.git")) for n in range(38)]
     fleet.env["GIT_ASKPASS"] = str(executable(fleet.home / "ask", "touch ~/asked"))
@@ -76,7 +76,7 @@ def test_g1_remotes_that_prompt_or_hang_fail_alone_and_without_a_prompt(fleet):
 
 
 @pytest.mark.parametrize("where", ["transfer", "checkout"])
-def test_g2_killed_clone_is_completed_by_the_next_sync(fleet, where):
+def test_killed_clone_is_completed_by_the_next_sync(fleet, where):
     remote = fleet.remote(files={".gitattributes": "m filter=slow\n", "a": "a", "m": "m", "z": "z"})
     fleet.configure(f"file://{remote.path}")
     mend = stall_git(fleet, where)
@@ -104,7 +104,7 @@ def test_interrupted_sync_takes_its_git_with_it(fleet):
 
 
 @pytest.mark.parametrize("dirty_at_first", [False, True])
-def test_g3_force_push_is_followed_and_the_old_tip_kept(fleet, remote, dirty_at_first):
+def test_force_push_is_followed_and_the_old_tip_kept(fleet, remote, dirty_at_first):
     old = remote.local("rev-parse", "HEAD")
     new = remote.push({"README": "rewritten"}, amend=True)
     if dirty_at_first:
@@ -117,7 +117,7 @@ def test_g3_force_push_is_followed_and_the_old_tip_kept(fleet, remote, dirty_at_
 
 
 @pytest.mark.parametrize("amend", [False, True])
-def test_g3_checkout_with_commits_of_its_own_is_diverged_and_untouched(fleet, remote, amend):
+def test_checkout_with_commits_of_its_own_is_diverged_and_untouched(fleet, remote, amend):
     remote.local("commit", "--allow-empty", "-m", "Mine")
     mine = remote.local("rev-parse", "HEAD")
     remote.push({"README": "moved on"}, amend=amend)
@@ -152,7 +152,7 @@ def test_renamed_default_branch_and_configured_branch_are_followed(fleet, remote
     assert remote.local("rev-parse", "HEAD", "develop").split() == [tip, tip]
 
 
-def test_g4_empty_repo_is_empty_until_its_first_commit(fleet):
+def test_empty_repo_is_empty_until_its_first_commit(fleet):
     remote = fleet.remote(files={})
     fleet.configure(remote)
     assert [state(fleet), state(fleet)] == ["empty", "empty"]
@@ -164,7 +164,7 @@ def test_g4_empty_repo_is_empty_until_its_first_commit(fleet):
     assert fleet.drain()[0]["outcome"] == "verified"
 
 
-def test_g4_someone_elses_index_lock_is_named_and_kept(fleet, remote):
+def test_someone_elses_index_lock_is_named_and_kept(fleet, remote):
     lock = remote.checkout / ".git" / "index.lock"
     lock.touch()
     os.utime(lock, (0, 0))
@@ -175,7 +175,7 @@ def test_g4_someone_elses_index_lock_is_named_and_kept(fleet, remote):
     assert fleet.drain()[0]["outcome"] == "verified"
 
 
-def test_g4_index_lock_from_our_own_killed_update_is_cleared(fleet):
+def test_index_lock_from_our_own_killed_update_is_cleared(fleet):
     remote = fleet.remote(files={".gitattributes": "m filter=slow\n"})
     fleet.configure(remote)
     fleet.sync()
@@ -193,7 +193,7 @@ def test_g4_index_lock_from_our_own_killed_update_is_cleared(fleet):
 
 
 @pytest.mark.parametrize("occupant", ["folder", "file", "other repo"])
-def test_g4_something_else_in_the_checkouts_place_is_left_alone(fleet, occupant):
+def test_something_else_in_the_checkouts_place_is_left_alone(fleet, occupant):
     remote = fleet.with_repo()
     remote.checkout.parent.mkdir(parents=True)
     precious = remote.checkout if occupant == "file" else remote.checkout / "README"

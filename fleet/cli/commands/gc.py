@@ -12,7 +12,7 @@ from fleet.model.text import count
 from fleet.model.units import show_size
 from fleet.process.files import free_space
 from fleet.reporting.view import open_view
-from fleet.supervisor.runs.garbage import Litter
+from fleet.supervisor.runs.garbage import GarbageCollector
 
 _SIZES = ("checkout", "worktrees", "logs", "reclaimable")
 
@@ -28,13 +28,16 @@ def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) ->
     Unpushed work is listed and kept. Checkouts are never deleted.
     """
     with open_view(sources, write=not dry_run) as view:
-        litter, cutoff = Litter(view.store, view.state, view.config), view.store.now() - view.config.keep_history
-        spaces, old_runs = survey(view.store, view.config, litter), view.store.history.old_runs(cutoff)
+        collector, cutoff = (
+            GarbageCollector(view.store, view.state, view.config),
+            view.store.now() - view.config.keep_history,
+        )
+        spaces, old_runs = survey(view.store, view.config, collector), view.store.retention.old_runs(cutoff)
         unpushed = [work for space in spaces.values() for work in space.unpushed]
         doomed = [work for work in unpushed if delete_unpushed and not work.is_in_use]
         if not dry_run:
-            litter.sweep()
-            view.store.history.forget(cutoff)
+            collector.sweep()
+            view.store.retention.forget(cutoff)
             for work in doomed:
                 discard(view.store, view.state, work)
     reclaimed, free = sum(space.reclaimable for space in spaces.values()), free_space(view.state.path)

@@ -14,7 +14,7 @@ from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.runs import Run, Step
 from fleet.model.text import printable
-from fleet.observe.runs import as_it_stands
+from fleet.observe.runs import with_latest_result
 from fleet.reporting.runlog import RunLog
 from fleet.reporting.view import View, open_view
 
@@ -48,7 +48,7 @@ def logs(sources: Sources, name: str, follow: bool, raw: bool) -> None:
             say(f"== {step}")
             current = step
         say(text)
-    run = as_it_stands(run, folder)
+    run = with_latest_result(run, folder)
     say(f"== {run.outcome}: {run.detail}" if run.outcome else "== still running")
 
 

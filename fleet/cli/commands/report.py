@@ -14,7 +14,7 @@ from fleet.model.units import parse_duration
 from fleet.reporting.formats.outline import as_markdown
 from fleet.reporting.formats.report_json import report_json
 from fleet.reporting.formats.report_outline import digest_of, outline_of
-from fleet.reporting.notifications import sender as courier
+from fleet.reporting.notifications import sender
 from fleet.reporting.report import Group, Report, build_report
 from fleet.reporting.view import open_view
 
@@ -59,7 +59,7 @@ def _urls(config: Config, sources: Sources) -> str:
     if not config.notify_env:
         raise UsageError(f"--notify: {sources.node_file} has no notify_env. Set it to a variable with Apprise URLs.")
     urls = os.environ.get(config.notify_env, "")
-    if obstacle := courier.obstacle(config.notify_env, urls):
+    if obstacle := sender.obstacle(config.notify_env, urls):
         raise UsageError(f"--notify: {obstacle}")
     return urls
 
@@ -67,8 +67,8 @@ def _urls(config: Config, sources: Sources) -> str:
 def _send(urls: str, account: Report, node: str) -> None:
     is_warning = bool(account.concerns or account.of(Group.NEEDS_YOU))
     title = f"autospec-fleet on {node}: {outline_of(account).title}"
-    receipt = courier.send(urls, courier.Letter(title, tuple(digest_of(account)), is_warning))
-    if receipt.delivered:
-        warn(f"Sent to {count(receipt.delivered, 'service')}.")
-    if receipt.error:
-        raise FleetError(f"--notify: {receipt.error}")
+    result = sender.send(urls, sender.Notification(title, tuple(digest_of(account)), is_warning))
+    if result.delivered:
+        warn(f"Sent to {count(result.delivered, 'service')}.")
+    if result.error:
+        raise FleetError(f"--notify: {result.error}")

@@ -13,13 +13,13 @@ from fleet.cli.view import open_routing
 from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.routes import Confidence, Route, Workflow
-from fleet.model.routing import FIELDS, Brief
+from fleet.model.routing import FIELDS, TaskText
 from fleet.model.tasks import Task
 from fleet.reporting.formats.run_json import route_json
 from fleet.routing.directives import mistyped
 from fleet.routing.doubt import numbered
 from fleet.routing.workflow import MENU, asks_for_help
-from fleet.supervisor.intake.routers import Dispatcher
+from fleet.supervisor.intake.routers import RouterCache
 
 _SUMMARIES = {workflow: summary for group in MENU.values() for workflow, summary in group.items()}
 
@@ -67,10 +67,10 @@ def show(
         raise UsageError('there is nothing to route. Give a text, as in `route "Fix the totals"`, or --batch FILE.')
     title, _, body = text.partition("\n") if not text.startswith("```") else ("", "", text)
     body = "\n".join(filter(None, (body, read_body(body_file) if body_file else "")))
-    briefs = [brief for brief, _ in read_issues(batch)] if batch else [Brief(title, body, labels, repo)]
+    briefs = [brief for brief, _ in read_issues(batch)] if batch else [TaskText(title, body, labels, repo)]
     warn(*(f"warning: {problem}" for problem in mistyped(labels)))
     with open_routing(sources) as (routing, store):
-        router = Dispatcher(store, store.now).router(routing)
+        router = RouterCache(store, store.now).router(routing)
     for brief in briefs:
         found = router.route(brief, Task(brief.repo, 0, brief.title) if queued else None)
         wants_menu = asks_for_help(f"{brief.title} {brief.body}".strip())

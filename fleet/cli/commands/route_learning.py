@@ -16,12 +16,12 @@ from fleet.model import codec
 from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.routes import Kind
-from fleet.model.routing import FIELDS, Brief, allowed
+from fleet.model.routing import FIELDS, TaskText, allowed
 from fleet.model.text import count, suggest
 from fleet.reporting.view import open_view
 from fleet.routing.corrections import correction_of
 from fleet.routing.stats import GROUPS, Tally, tallies
-from fleet.supervisor.intake.routers import Dispatcher
+from fleet.supervisor.intake.routers import RouterCache
 
 
 def _field_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -87,7 +87,7 @@ def _correct_task(sources: Sources, subject: str, right: dict[str, str]) -> str:
 def _correct_text(sources: Sources, text: str, right: dict[str, str]) -> None:
     title, _, body = text.strip().partition("\n")
     with open_routing(sources, write=True) as (routing, store), store.transaction():
-        route = Dispatcher(store, store.now).router(routing).route(Brief(title, body))
+        route = RouterCache(store, store.now).router(routing).route(TaskText(title, body))
         for name, value in right.items():
             correction = correction_of(title, route, name, value, store.now(), task=None)
             if not correction.words:
@@ -150,7 +150,7 @@ def train(sources: Sources, file: BinaryIO | None, most: int, forget: bool, as_j
     )
 
 
-def _from_trackers(sources: Sources, most: int) -> list[tuple[Brief, Kind | None]]:
+def _from_trackers(sources: Sources, most: int) -> list[tuple[TaskText, Kind | None]]:
     import anyio
 
     from fleet.supervisor.intake.past import past_issues

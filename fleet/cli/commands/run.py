@@ -126,12 +126,12 @@ def _must_carry_on(sources: Sources, *, unattended: bool) -> bool:
 def _defer_to_the_first(sources: Sources, config: Config, *, quiet: bool) -> int:
     from fleet.reporting.notifications.notifier import Notifier
 
-    checkup = check_supervisor(sources.state)
-    if checkup.health is Health.UNHEALTHY:
-        warn(f"Another supervisor is in the way, and unhealthy: {checkup.complaint}")
-        Notifier(sources.state).found_unhealthy(config, checkup, time.time())
+    supervisor = check_supervisor(sources.state)
+    if supervisor.health is Health.UNHEALTHY:
+        warn(f"Another supervisor is in the way, and unhealthy: {supervisor.complaint}")
+        Notifier(sources.state).found_unhealthy(config, supervisor, time.time())
         return 1
-    pid = f" (pid {checkup.present.pid})" if checkup.present else ""
+    pid = f" (pid {supervisor.present.pid})" if supervisor.present else ""
     if not quiet:
         say(f"A supervisor is already running{pid}; this one has nothing to add.")
     return 0

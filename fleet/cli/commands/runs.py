@@ -8,7 +8,7 @@ from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.runs import Run
 from fleet.model.units import show_duration
-from fleet.observe.runs import as_it_stands
+from fleet.observe.runs import with_latest_result
 from fleet.reporting.formats.run_json import run_json
 from fleet.reporting.view import open_view
 
@@ -22,7 +22,7 @@ def runs(sources: Sources, repo: str | None, as_json: bool) -> None:
     with open_view(sources) as view:
         recorded = view.store.runs.history(view.repo_name(repo) if repo else None)
         now = view.store.now()
-    history = [as_it_stands(run, view.state.run(run.id)) for run in recorded]
+    history = [with_latest_result(run, view.state.run(run.id)) for run in recorded]
     if as_json:
         say_json(runs=[run_json(run) for run in history])
     elif history:

@@ -16,7 +16,7 @@ from fleet.cli.output import say, warn
 from fleet.config import snapshot
 from fleet.host.service import env_file as env_files
 from fleet.host.service.definition import ServiceKind
-from fleet.host.service.draft import Draft, draft_service
+from fleet.host.service.draft import ServiceDraft, draft_service
 from fleet.host.service.installed import SYSTEMS
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError
@@ -109,7 +109,7 @@ def show(sources: Sources, kind: ServiceKind | None, every: str | None, env_file
     click.echo(SYSTEMS[draft.service.kind].render(sources, draft.service).encode(), nl=False)
 
 
-def _draft(sources: Sources, kind: ServiceKind | None, every: str | None, env_file: Path | None) -> Draft:
+def _draft(sources: Sources, kind: ServiceKind | None, every: str | None, env_file: Path | None) -> ServiceDraft:
     config = snapshot.valid(sources, save=False).config
     kind = kind or next(iter(_installed(sources)), None) or _native_kind()
     if every and kind is not ServiceKind.CRON:

@@ -12,7 +12,7 @@ from fleet.model.text import count
 from fleet.process.locks import is_held
 from fleet.reporting.view import config_in_force
 from fleet.store.store import Store, connect
-from fleet.store.transfer import hand_over, read_untouched
+from fleet.store.transfer import export_to_shared, read_untouched
 
 
 @click.group()
@@ -38,7 +38,7 @@ def copy(sources: Sources, url: str, as_json: bool) -> None:
                 "Let `autospec-fleet stop` finish first, with no `database` in the node file."
             )
         with closing(connect(url)) as target:
-            rows = hand_over(source, target, url, config.node_id)
+            rows = export_to_shared(source, target, url, config.node_id)
     if as_json:
         say_json(database=url, node_id=config.node_id, rows=rows)
         return

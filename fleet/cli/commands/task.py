@@ -16,7 +16,7 @@ from fleet.model.text import decode
 from fleet.reporting.formats.run_json import route_json
 from fleet.reporting.view import open_view
 from fleet.routing.doubt import held_for_an_answer
-from fleet.supervisor.intake.routers import Dispatcher
+from fleet.supervisor.intake.routers import RouterCache
 from fleet.trackers import local
 
 
@@ -44,7 +44,7 @@ def add(
         found = view.config.find_repo(repo)
         warn(*(f"warning: {problem}" for problem in mistyped(labels)))
         added = local.add(view.store, found, title, body, labels, view.store.now())
-        added, _ = Dispatcher(view.store, view.store.now).route_local(added, view.config.routing)
+        added, _ = RouterCache(view.store, view.store.now).route_local(added, view.config.routing)
         added = held_for_an_answer(added, view.config.routing)
         if added.gate and found.worker is WorkerKind.BUILTIN:
             warn(f"{added.name}: {added.gate_reason}")

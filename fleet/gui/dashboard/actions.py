@@ -6,7 +6,7 @@ from contextlib import suppress
 from fleet.model.config import Sources
 from fleet.model.errors import ConfigError, UsageError
 from fleet.model.text import count
-from fleet.observe.runs import as_it_stands
+from fleet.observe.runs import with_latest_result
 from fleet.process.locks import is_held
 from fleet.process.stopfile import StopMode
 from fleet.reporting.view import config_in_force, open_view
@@ -25,7 +25,7 @@ def stop(sources: Sources, fields: Mapping[str, str]) -> str:
     with suppress(ConfigError):
         config = config_in_force(sources)
     with Store.of(state, config) as store:
-        live = [run for run in store.runs.here() if not as_it_stands(run, state.run(run.id)).outcome]
+        live = [run for run in store.runs.here() if not with_latest_result(run, state.run(run.id)).outcome]
     if mode is StopMode.IMMEDIATE:
         for run in live:
             request_stop(state.run(run.id))  # Holds even if `resume` follows before the worker has looked.

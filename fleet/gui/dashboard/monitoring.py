@@ -25,10 +25,10 @@ _PREFIX = "autospec_fleet_"
 
 def routes(sources: Sources) -> list[Route]:
     def healthz(_: Request) -> Response:
-        checkup = check_supervisor(sources.state)
-        last_tick_at = show_time(checkup.heartbeat.at if checkup.heartbeat else None)
-        is_healthy = checkup.health is Health.RUNNING
-        return reply({"state": checkup.health, "last_tick_at": last_tick_at}, 200 if is_healthy else 503)
+        supervisor = check_supervisor(sources.state)
+        last_tick_at = show_time(supervisor.heartbeat.at if supervisor.heartbeat else None)
+        is_healthy = supervisor.health is Health.RUNNING
+        return reply({"state": supervisor.health, "last_tick_at": last_tick_at}, 200 if is_healthy else 503)
 
     def metrics(_: Request) -> Response:
         try:
@@ -48,7 +48,7 @@ class _Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status
         yield _gauge("healthy", "1 if the supervisor has ticked recently.", status.health is Health.RUNNING)
-        if beat := status.checkup.heartbeat:
+        if beat := status.supervisor.heartbeat:
             yield _gauge("last_tick_timestamp_seconds", "When the supervisor last ticked.", beat.at)
         yield _gauge("stopped", "1 while a stop is in force.", status.stop is not None)
         yield _gauge("problems", "Problems of the node, as `status` lists them.", len(status.problems))

@@ -9,7 +9,7 @@ from fleet.model.holds import LIMITS, Hold, Scope
 from fleet.model.runs import Progress, Run
 from fleet.model.tasks import TaskState
 from fleet.model.units import MINUTE, show_time
-from fleet.observe.runs import as_it_stands
+from fleet.observe.runs import with_latest_result
 from fleet.observe.snapshot import peers
 from fleet.policy.decisions import NEEDS_A_PERSON
 from fleet.process.files import read_record
@@ -86,7 +86,7 @@ def report_page(view: View, period: float) -> Document:
 
 
 def run_page(view: View, recorded: Run) -> Document:
-    run = as_it_stands(recorded, view.state.run(recorded.id))
+    run = with_latest_result(recorded, view.state.run(recorded.id))
     task = None if run.task_number is None else view.store.tasks.get(run.repo, run.task_number)
     history = view.store.runs.history(task.repo, task.number) if task else []
     hold_names = {hold.name for hold in view.store.holds.all() if hold.scope is Scope.TASK}
@@ -107,8 +107,8 @@ def _fleet(view: View, status: Status | None = None) -> Document:
     if status:
         nodes = status.nodes
     else:
-        live = [run for run in view.store.runs.live() if not as_it_stands(run, view.state.run(run.id)).outcome]
-        here = this_node(view.config, view.checkup, view.checkup.health, stop, live, ())
+        live = [run for run in view.store.runs.live() if not with_latest_result(run, view.state.run(run.id)).outcome]
+        here = this_node(view.config, view.supervisor, view.supervisor.health, stop, live, ())
         nodes = [here, *other_nodes(peers(view.store, now), live, now)]
     return {"now": now, "stop": stop and asdict(stop), "nodes": list(map(asdict, nodes))}
 

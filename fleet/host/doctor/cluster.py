@@ -26,10 +26,10 @@ def check_shared(state: StateFolder, config: Config) -> list[Finding]:
     try:
         with _reading(config) as (store, now):
             findings = [_format(config, store), _clock(time.time() - now)]
-            if (store is None or store.history.is_empty()) and has_history(state.database):
+            if (store is None or store.retention.is_empty()) and has_history(state.database):
                 findings.append(warn("history", *split_remedy(LEFT_BEHIND.format(state.database, config.database), "")))
             names = {node.name for node in store.nodes.all()} if store else set()
-            return [*findings, *(_namesake(store, state, config) if store else ()), *_pins(config, names)]
+            return [*findings, *(_duplicate_node_id(store, state, config) if store else ()), *_pins(config, names)]
     except DatabaseDownError as error:
         remedy = "Check the server and the network, and put its password in ~/.pgpass."
         return [fail(_CHECK, str(error).partition(" Nothing starts")[0], remedy)]
@@ -74,7 +74,7 @@ def _clock(skew: float) -> Finding:
     return warn("clock", detail, "Turn on time synchronisation. Leases go by the database's clock, but logs do not.")
 
 
-def _namesake(store: Store, state: StateFolder, config: Config) -> Iterator[Finding]:
+def _duplicate_node_id(store: Store, state: StateFolder, config: Config) -> Iterator[Finding]:
     other = store.nodes.get(config.node_id)
     is_ours = other and state.instance.exists() and other.instance == instance_of(state)
     if other and not is_ours and not other.is_gone(store.now()) and (not other.has_left or store.runs.here()):

@@ -15,7 +15,7 @@ from fleet.model.config import Config, Sources
 from fleet.model.errors import explain
 from fleet.model.settings import WorkerKind, as_written
 from fleet.process.capture import capture
-from fleet.reporting.notifications import sender as courier
+from fleet.reporting.notifications import sender
 
 _OLDEST_GIT = (2, 30)
 _GIT_PATIENCE = 15.0
@@ -72,7 +72,7 @@ def _notifications(config: Config, last_error: str | None) -> Finding:
     check = "notifications"
     if not config.notify_env:
         return ok(check, "they are off; `notify_env` in the node file turns them on.")
-    if obstacle := courier.obstacle(config.notify_env, os.environ.get(config.notify_env, "")):
+    if obstacle := sender.obstacle(config.notify_env, os.environ.get(config.notify_env, "")):
         return fail(check, *split_remedy(obstacle, "Correct `notify_env`."))
     if last_error:
         return warn(check, f"the last one failed: {last_error}", f"Check the URLs in {config.notify_env}.")

@@ -18,7 +18,7 @@ from fleet.host.doctor.remotes import repos_in_use
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import Amount, Assignment, Lack, Outcome, Result
+from fleet.model.runs import Amount, Assignment, Outcome, Result, Shortage
 from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
@@ -110,7 +110,7 @@ async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
     cost = f" It cost ${result.usage.cost_usd:.2f}." if result.usage.cost_usd else ""
     if result.outcome is Outcome.UNVERIFIED:
         return ok(check, f"it edited a file in {show_duration(time.monotonic() - began)}.{cost}")
-    if result.lacking is Lack.BUDGET and result.commit_id:
+    if result.lacking is Shortage.BUDGET and result.commit_id:
         return ok(check, f"it edited a file, and then {result.detail}")
     remedy = _REMEDIES.get(result.outcome, "Run the harness by hand with this model, to see what stops it.")
     if profile.command:
@@ -144,7 +144,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
         return ok(check, f"{steps} passed on {base}.", repo=name)
     if result.outcome is Outcome.SETUP_FAILED:
         return fail(check, f"on {base}, {result.detail}", "Correct `setup`, or install what it needs.", repo=name)
-    if result.lacking is Lack.PROGRAM:
+    if result.lacking is Shortage.PROGRAM:
         detail = (
             f"verify could not be run: {result.detail.rpartition('. ')[0].replace('agent exited', 'it exited', 1)}."
         )

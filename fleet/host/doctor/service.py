@@ -13,16 +13,16 @@ from fleet.host.service.needs import lease_shortfall
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.units import MINUTE, show_duration
-from fleet.observe.heartbeat import MISSED_TICKS, Checkup, Health, check_supervisor
+from fleet.observe.heartbeat import MISSED_TICKS, Health, SupervisorHealth, check_supervisor
 from fleet.process.stopfile import read_stop
 
 _REINSTALL = "Run `autospec-fleet service install` again."
 
 
 def check_services(services: Sequence[Service], state: StateFolder, now: float) -> Iterator[Finding]:
-    checkup = check_supervisor(state)
-    if checkup.complaint:
-        yield fail("supervisor", *split_remedy(checkup.complaint, f"Read {state.log}."))
+    supervisor = check_supervisor(state)
+    if supervisor.complaint:
+        yield fail("supervisor", *split_remedy(supervisor.complaint, f"Read {state.log}."))
     if stop := read_stop(state.stop):
         yield warn("supervisor", f"nothing starts: the fleet is {stop}", "Run `autospec-fleet resume`.")
     if not services:
@@ -33,11 +33,11 @@ def check_services(services: Sequence[Service], state: StateFolder, now: float) 
         kinds = " and ".join(service.kind for service in services)
         yield warn("service", f"{kinds} each start the fleet.", "Keep one: `autospec-fleet service uninstall --KIND`.")
     for service in services:
-        yield _check_service(service, checkup, state, now)
+        yield _check_service(service, supervisor, state, now)
 
 
-def _check_service(service: Service, checkup: Checkup, state: StateFolder, now: float) -> Finding:
-    check, beat = f"service {service.kind}", checkup.heartbeat
+def _check_service(service: Service, supervisor: SupervisorHealth, state: StateFolder, now: float) -> Finding:
+    check, beat = f"service {service.kind}", supervisor.heartbeat
     if not service.argv or not shutil.which(service.argv[0], path=service.env.get("PATH")):
         return fail(check, f"{service.place} starts {''.join(service.argv[:1])}, which cannot be run.", _REINSTALL)
     remedy = f"Check that {service.kind} is running and has started it, and read {state.log}."
@@ -46,9 +46,9 @@ def _check_service(service: Service, checkup: Checkup, state: StateFolder, now: 
     age = now - beat.at
     detail = f"it is in {service.place}, and the last tick was {show_duration(age)} ago"
     is_due_again = service.interval and age <= MISSED_TICKS * service.interval + MINUTE
-    if checkup.health is Health.ABSENT and not is_due_again:
+    if supervisor.health is Health.ABSENT and not is_due_again:
         return fail(check, f"{detail}. No supervisor is running.", remedy)
-    if checkup.health is Health.ABSENT and beat.error:
+    if supervisor.health is Health.ABSENT and beat.error:
         return fail(check, f"{detail}. It failed: {beat.error}", f"Read {state.log}.")
     return ok(check, f"{detail}.")
 

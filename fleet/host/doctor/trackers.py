@@ -7,14 +7,14 @@ from fleet.model.tasks import BRANCH_PREFIX
 from fleet.model.text import count
 from fleet.store.store import Store
 from fleet.trackers.connections import Forges, by_server
-from fleet.trackers.protocols import Forge, Glance, Listing, TrackerError, Trouble
+from fleet.trackers.protocols import Forge, Listing, QueueVersion, TrackerError, TrackerFault
 
 _CHECK = "tracker"
-_OF_THE_SERVER = (Trouble.NO_LOGIN, Trouble.RATE_LIMITED, Trouble.UNREACHABLE)
+_OF_THE_SERVER = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 _REMEDIES = {
-    Trouble.NO_LOGIN: "Log in or set a valid token, where the fleet runs.",
-    Trouble.RATE_LIMITED: "Run doctor again when the limit has ended.",
-    Trouble.UNREACHABLE: "Check the network, and the repo's `api_url`.",
+    TrackerFault.NO_LOGIN: "Log in or set a valid token, where the fleet runs.",
+    TrackerFault.RATE_LIMITED: "Run doctor again when the limit has ended.",
+    TrackerFault.UNREACHABLE: "Check the network, and the repo's `api_url`.",
 }
 
 
@@ -32,7 +32,7 @@ async def try_trackers(config: Config, store: Store) -> list[Finding]:
 
 async def _try_server(forge: Forge, repos: list[Repo], found: dict[str, Finding]) -> None:
     """Sparing with requests, which count against the fleet's own rate limit. One issue is read in full."""
-    glances = await forge.glance({repo.name: [repo.label] for repo in repos})
+    glances = await forge.queue_versions({repo.name: [repo.label] for repo in repos})
     login, has_read_an_issue = await forge.login(), False
     for repo in repos:
         try:
@@ -47,7 +47,7 @@ async def _try_server(forge: Forge, repos: list[Repo], found: dict[str, Finding]
             found[repo.name] = _trouble(repo, error)
 
 
-async def _listing(forge: Forge, repo: Repo, glance: Glance | TrackerError) -> Listing:
+async def _listing(forge: Forge, repo: Repo, glance: QueueVersion | TrackerError) -> Listing:
     if isinstance(glance, TrackerError):
         raise glance
     return Listing() if glance.is_empty else await forge.listing(repo.name, [repo.label])
@@ -70,5 +70,5 @@ async def _judge(forge: Forge, repo: Repo, login: str, listing: Listing) -> Find
 
 def _trouble(repo: Repo, error: TrackerError) -> Finding:
     otherwise = _REMEDIES.get(error.trouble, "Check the repo's URL, its settings and the token's permissions.")
-    level = warn if error.trouble is Trouble.RATE_LIMITED else fail
+    level = warn if error.trouble is TrackerFault.RATE_LIMITED else fail
     return level(_CHECK, *split_remedy(str(error), otherwise), repo=repo.name)

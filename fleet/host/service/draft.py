@@ -27,7 +27,7 @@ _SYSTEM_FOLDERS = ("/usr/bin", "/bin")
 
 
 @frozen
-class Draft:
+class ServiceDraft:
     service: Service
     missing: tuple[str, ...]
     """A sentence for each program without which it cannot work."""
@@ -36,7 +36,7 @@ class Draft:
 
 def draft_service(
     kind: ServiceKind, sources: Sources, config: Config, shell: Mapping[str, str], env_file: Path, interval: float
-) -> Draft:
+) -> ServiceDraft:
     is_cron = kind is ServiceKind.CRON
     if is_cron and (shortfall := lease_shortfall(config, interval)):
         raise UsageError(shortfall)
@@ -70,7 +70,7 @@ def draft_service(
         warnings.append(f"Set here, but not in the service: {', '.join(names)}. Add NAME=value lines to {env_file}.")
     if env_file.exists() and env_file.stat().st_mode & 0o077:
         warnings.append(f"{env_file} is open to other users. Close it with `chmod 600`.")
-    return Draft(service, tuple(missing), tuple(warnings))
+    return ServiceDraft(service, tuple(missing), tuple(warnings))
 
 
 def _settings(shell: Mapping[str, str]) -> Iterator[tuple[str, str]]:

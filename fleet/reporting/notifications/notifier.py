@@ -11,9 +11,9 @@ from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import StateFolder
 from fleet.model.units import HOUR, MINUTE
-from fleet.observe.heartbeat import Checkup
+from fleet.observe.heartbeat import SupervisorHealth
 from fleet.reporting.concerns import Concern, node_concern
-from fleet.reporting.notifications import sender as courier
+from fleet.reporting.notifications import sender
 from fleet.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -28,16 +28,16 @@ class Notifier:
     def __init__(self, state: StateFolder) -> None:
         self._state = state
         self._urls: dict[str, str] = {}
-        self._couriers: list[subprocess.Popen[bytes]] = []
+        self._senders: list[subprocess.Popen[bytes]] = []
         self._last_review: tuple[set[str], float] = (set(), 0.0)
 
     def obstacle(self, config: Config) -> str | None:
         """Why notifications that the config asks for cannot be sent."""
-        return config.notify_env and courier.obstacle(config.notify_env, self._take_urls(config.notify_env))
+        return config.notify_env and sender.obstacle(config.notify_env, self._take_urls(config.notify_env))
 
     def review(self, store: Store, config: Config, concerns: Iterable[Concern], now: float) -> None:
         """Given all that needs a person now. While that stays the same, the store is asked once a minute."""
-        self._couriers = [process for process in self._couriers if process.poll() is None]
+        self._senders = [process for process in self._senders if process.poll() is None]
         if not config.notify_env:
             return
         self._take_urls(config.notify_env)
@@ -55,11 +55,11 @@ class Notifier:
     def failing(self, config: Config, error: str, now: float) -> None:
         self._unhealthy(config, node_concern(config.node_id, f"its supervisor failed: {error}", _FAILING), now)
 
-    def found_unhealthy(self, config: Config, checkup: Checkup, now: float) -> None:
+    def found_unhealthy(self, config: Config, supervisor: SupervisorHealth, now: float) -> None:
         """For another supervisor, which may be in no state to say so itself."""
-        beat = checkup.heartbeat
+        beat = supervisor.heartbeat
         kind = _FAILING if beat and beat.error else f"silent since {beat and beat.at}"
-        self._unhealthy(config, node_concern(config.node_id, checkup.complaint or "", kind), now)
+        self._unhealthy(config, node_concern(config.node_id, supervisor.complaint or "", kind), now)
 
     def _unhealthy(self, config: Config, concern: Concern, now: float) -> None:
         """It raises nothing, and does without the store, which may be the very trouble."""
@@ -73,22 +73,22 @@ class Notifier:
                 is_new = not self._state.alarm.exists()
                 self._state.alarm.touch()  # A full disk still has room for an empty file.
                 if is_new:
-                    self._post(config, _letter([concern], config.node_id))
+                    self._post(config, _notification([concern], config.node_id))
 
     def _tell(self, store: Store, config: Config, concerns: Sequence[Concern], now: float) -> None:
         by_cause, batch = {concern.cause: concern for concern in concerns}, os.urandom(8).hex()
         claimed = store.alerts.claim(config.node_id, by_cause, batch, now)
         if news := [concern for cause, concern in by_cause.items() if cause in claimed]:
-            letter = replace(
-                _letter(news, config.node_id), database=self._state.database, url=config.database, batch=batch
+            notification = replace(
+                _notification(news, config.node_id), database=self._state.database, url=config.database, batch=batch
             )
-            if error := self._post(config, letter):
+            if error := self._post(config, notification):
                 store.alerts.settle(batch, is_sent=False, error=error)
 
-    def _post(self, config: Config, letter: courier.Letter) -> str | None:
+    def _post(self, config: Config, notification: sender.Notification) -> str | None:
         if not (error := self.obstacle(config)):
             try:
-                self._couriers.append(courier.dispatch(self._take_urls(config.notify_env or ""), letter))
+                self._senders.append(sender.dispatch(self._take_urls(config.notify_env or ""), notification))
             except OSError as failure:
                 error = explain(failure)
         if error:
@@ -100,10 +100,10 @@ class Notifier:
         return self._urls.setdefault(variable, os.environ.pop(variable, ""))
 
 
-def _letter(news: Sequence[Concern], node: str) -> courier.Letter:
+def _notification(news: Sequence[Concern], node: str) -> sender.Notification:
     lines: list[str] = []
     for concern in news:
         is_unsaid = concern.command and concern.command not in concern.detail
         lines += [f"{concern.headline}: {concern.detail}", *([f"Then: {concern.command}"] if is_unsaid else []), ""]
     subject = news[0].headline if len(news) == 1 else f"{len(news)} things need you"
-    return courier.Letter(f"autospec-fleet on {node}: {subject}", tuple(lines[:-1]))
+    return sender.Notification(f"autospec-fleet on {node}: {subject}", tuple(lines[:-1]))

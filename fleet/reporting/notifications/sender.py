@@ -31,7 +31,7 @@ _MENTION = re.compile(r"@(?=\w)|<(?=[!@#])")
 
 
 @frozen
-class Letter:
+class Notification:
     title: str
     lines: tuple[str, ...]
     is_warning: bool = True
@@ -44,7 +44,7 @@ class Letter:
 
 
 @frozen
-class Receipt:
+class SendResult:
     delivered: int = 0
     """To how many services."""
     error: str | None = None
@@ -59,31 +59,33 @@ def obstacle(variable: str, urls: str) -> str | None:
     return None
 
 
-def dispatch(urls: str, letter: Letter, *, stdout: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
+def dispatch(urls: str, notification: Notification, *, stdout: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
     """Returns at once. The courier shares no stream with us, or cron would wait for it."""
     redactor = Redactor(urls.replace(",", " ").split())
-    title, *lines = (_inert(redactor.text(line)) for line in (letter.title, *letter.lines))
-    letter = replace(letter, title=title, lines=_fitted(lines))
+    title, *lines = (_inert(redactor.text(line)) for line in (notification.title, *notification.lines))
+    notification = replace(notification, title=title, lines=_fitted(lines))
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as stdin, os.fdopen(writing, "w") as pipe:
-        courier = subprocess.Popen(
+        sender = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=stdin,
             stdout=stdout,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        pipe.write(f"{codec.dumps(letter)}\n{urls}")  # It is short enough for the pipe to hold.
-    return courier
+        pipe.write(f"{codec.dumps(notification)}\n{urls}")  # It is short enough for the pipe to hold.
+    return sender
 
 
-def send(urls: str, letter: Letter) -> Receipt:
+def send(urls: str, notification: Notification) -> SendResult:
     """Waits, for the letter's time limit at most."""
-    output, _ = dispatch(urls, letter, stdout=subprocess.PIPE).communicate()
+    output, _ = dispatch(urls, notification, stdout=subprocess.PIPE).communicate()
     try:
-        return codec.loads(Receipt, output)
+        return codec.loads(SendResult, output)
     except ValueError:
-        return Receipt(error="Apprise could not be run. Try `python -c 'import apprise'` where the fleet is installed.")
+        return SendResult(
+            error="Apprise could not be run. Try `python -c 'import apprise'` where the fleet is installed."
+        )
 
 
 def _inert(line: str) -> str:
@@ -102,19 +104,19 @@ def _fitted(lines: Iterable[str]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def _deliver(urls: str, letter: Letter) -> Receipt:
+def _deliver(urls: str, notification: Notification) -> SendResult:
     import apprise
 
-    deadline = time.monotonic() + letter.time_limit
+    deadline = time.monotonic() + notification.time_limit
     services = apprise.Apprise()
     faults = [] if services.add(urls) else ["a URL is not one that Apprise knows"]
     answers: dict[int, bool] = {}
 
     def notify(index: int, service: Any) -> None:
-        kind = apprise.NotifyType.WARNING if letter.is_warning else apprise.NotifyType.INFO
-        body, taken = "\n".join(letter.lines), False
+        kind = apprise.NotifyType.WARNING if notification.is_warning else apprise.NotifyType.INFO
+        body, taken = "\n".join(notification.lines), False
         with suppress(Exception):
-            taken = bool(apprise.Apprise(service).notify(body, letter.title, kind, apprise.NotifyFormat.TEXT))
+            taken = bool(apprise.Apprise(service).notify(body, notification.title, kind, apprise.NotifyFormat.TEXT))
         answers[index] = taken
 
     # One by one, so that a service that hangs does not hide that another took the letter.
@@ -127,17 +129,21 @@ def _deliver(urls: str, letter: Letter) -> Receipt:
             fault = "refused it or could not be reached" if index in answers else "did not answer in time"
             faults.append(f"service {index + 1} ({service.service_name}) {fault}")
     error = f"{'; '.join(faults)}. `apprise -vv -b test URL` shows why." if faults else None
-    return Receipt(sum(answers.copy().values()), error)
+    return SendResult(sum(answers.copy().values()), error)
 
 
 def _main() -> None:
-    letter = codec.loads(Letter, sys.stdin.readline())
-    signal.alarm(int(letter.time_limit) + 30)  # Ends us whatever we are stuck in.
-    receipt = _deliver(sys.stdin.read(), letter)
-    print(codec.dumps(receipt), flush=True)
-    if letter.database:
-        with Store.connect(letter.url, "") if letter.url else Store.open(letter.database, create=False) as store:
-            store.alerts.settle(letter.batch, is_sent=receipt.delivered > 0, error=receipt.error)
+    notification = codec.loads(Notification, sys.stdin.readline())
+    signal.alarm(int(notification.time_limit) + 30)  # Ends us whatever we are stuck in.
+    result = _deliver(sys.stdin.read(), notification)
+    print(codec.dumps(result), flush=True)
+    if notification.database:
+        with (
+            Store.connect(notification.url, "")
+            if notification.url
+            else Store.open(notification.database, create=False) as store
+        ):
+            store.alerts.settle(notification.batch, is_sent=result.delivered > 0, error=result.error)
     os._exit(0)  # Without waiting for a thread that hangs.
 
 

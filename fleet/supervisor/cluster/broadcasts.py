@@ -25,10 +25,10 @@ def wait_for_peers(store: Store, state: StateFolder) -> list[str]:
     """Until their runs have ended or lost their leases, and those that tick have obeyed. Returns the others."""
     while True:
         now = store.now()
-        deaf = [peer for peer in peers(store, now) if not (peer.stop or peer.has_left)]
+        unresponsive = [peer for peer in peers(store, now) if not (peer.stop or peer.has_left)]
         is_busy = any((run.lease_ends_at or 0) > now for run in store.runs.live())
-        if not state.stop.exists() or not (is_busy or any(p.is_ticking and not p.is_silent(now) for p in deaf)):
-            return [peer.name for peer in deaf]
+        if not state.stop.exists() or not (is_busy or any(p.is_ticking and not p.is_silent(now) for p in unresponsive)):
+            return [peer.name for peer in unresponsive]
         time.sleep(0.5)
 
 

@@ -41,7 +41,7 @@ class Membership:
         self._is_one_pass = is_one_pass
         self._node: Node | None = None
 
-    def attend(self, config: Config, problems: Sequence[str] = ()) -> None:
+    def renew(self, config: Config, problems: Sequence[str] = ()) -> None:
         """Raises UsageError if another live node has our name, or if the schema has moved on without us."""
         if not self._store.node:
             return
@@ -51,7 +51,7 @@ class Membership:
             return
         with self._store.transaction():
             self._store.check_format()
-            self._refuse_a_namesake(node)
+            self._refuse_duplicate_node_id(node)
             self._store.nodes.save(node)
         renew_leases(self._store, self._state, config)
         self._node = node
@@ -61,10 +61,10 @@ class Membership:
             stop = self._stop()
             has_left = not self._is_one_pass or stop is not None
             with suppress(FleetError), self._store.transaction():
-                self._refuse_a_namesake(self._node)
+                self._refuse_duplicate_node_id(self._node)
                 self._store.nodes.save(replace(self._node, is_ticking=False, has_left=has_left, stop=stop))
                 if has_left:  # Or no other node would poll until our claims ran out.
-                    self._store.chores.give_up_all()
+                    self._store.job_claims.give_up_all()
 
     def _describe(self, config: Config, problems: Sequence[str]) -> Node:
         return Node(
@@ -83,7 +83,7 @@ class Membership:
     def _stop(self) -> str | None:
         return stop.mode.value if (stop := read_stop(self._state.stop)) else None
 
-    def _refuse_a_namesake(self, node: Node) -> None:
+    def _refuse_duplicate_node_id(self, node: Node) -> None:
         other, now = self._store.nodes.get(node.name), self._store.now()
         if not other or other.instance == node.instance or other.is_gone(now):
             return

@@ -7,19 +7,19 @@ from fleet.model.folders import StateFolder
 from fleet.model.settings import Repo
 from fleet.model.tasks import Task
 from fleet.model.units import HOUR, back_off
-from fleet.observe.runs import assignment_now
+from fleet.observe.runs import current_assignment
 from fleet.process.clock import Clock
 from fleet.routing.doubt import held_for_an_answer
 from fleet.store.store import Store
 from fleet.supervisor.intake.after_sync import remote_retry_wait
 from fleet.trackers.connections import Forges
-from fleet.trackers.protocols import TrackerError, Trouble
-from fleet.trackers.showing import MARKER, WRITING, labels_shown, notice_for
+from fleet.trackers.protocols import TrackerError, TrackerFault
+from fleet.trackers.showing import MARKER, WRITING, labels_shown, status_comment_for
 
 log = logging.getLogger(__name__)
 
 
-class Display:
+class StatusPoster:
     """A failure here holds up no work. It is tried again after a while, and by every new supervisor."""
 
     def __init__(self, store: Store, state: StateFolder, forges: Forges, clock: Clock) -> None:
@@ -38,7 +38,7 @@ class Display:
             async with self._forges.visit(config, repo) as forge:
                 task = self._store.tasks.get(planned.repo, planned.number)  # It may have moved on while we waited.
                 task = task and held_for_an_answer(task, config.routing)
-                if not task or not (notice := notice_for(task)) or notice.key == task.shown:
+                if not task or not (notice := status_comment_for(task)) or notice.key == task.shown:
                     return
                 add = [notice.label] if notice.label else []
                 remove = [label for label in labels_shown(task) if label != notice.label]
@@ -47,7 +47,9 @@ class Display:
                     await forge.relabel(repo.name, task.number, add=add, remove=remove)
                     await forge.put_comment(repo.name, task.number, MARKER, notice.text)
                 except TrackerError as error:
-                    if error.trouble is not Trouble.NOT_FOUND or not notice.is_final:  # A deleted issue shows nothing.
+                    if (
+                        error.trouble is not TrackerFault.NOT_FOUND or not notice.is_final
+                    ):  # A deleted issue shows nothing.
                         raise
                 self._store.tasks.mark_shown(task, notice.key)
                 self._failures.pop(task.name, None)
@@ -60,6 +62,6 @@ class Display:
     def _repo_of(self, task: Task, config: Config) -> Repo:
         if (repo := config.repos.get(task.repo)) and repo.tracker is task.tracker and repo.api_url:
             return repo
-        if work := assignment_now(self._state.run(task.run_id or ""), config):
+        if work := current_assignment(self._state.run(task.run_id or ""), config):
             return work.repo
-        raise TrackerError(Trouble.NOT_FOUND, f"{task.repo} is no longer in the fleet file.")
+        raise TrackerError(TrackerFault.NOT_FOUND, f"{task.repo} is no longer in the fleet file.")

@@ -15,7 +15,7 @@ from fleet.model.runs import Assignment, Result, Run
 from fleet.model.secrets import Redactor
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.observe.runs import assignment_now
+from fleet.observe.runs import current_assignment
 from fleet.policy.decisions import describe_hold
 from fleet.process.clock import Clock
 from fleet.process.files import read_record
@@ -25,7 +25,7 @@ from fleet.supervisor.intake.issues import by_labels
 from fleet.trackers.connections import Forges
 from fleet.trackers.proposal import propose
 from fleet.trackers.protocols import Forge, PullState, TrackerError
-from fleet.trackers.pulls import follow, is_news, task_with
+from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
 from fleet.workspace.leaks import holds_a_secret
@@ -45,7 +45,7 @@ class Publisher:
     async def publish(self, task: Task, config: Config) -> None:
         run = self._store.runs.get(task.run_id)
         assert run
-        work = assignment_now(self._state.run(run.id), config)
+        work = current_assignment(self._state.run(run.id), config)
         if not work or not await run_sync(Checkout(work.repo.checkout).resolve, run.commit_id or ""):
             self._park(task, f"its work is no longer in the checkout, or {self._state.run(run.id).path} is gone.")
             return
@@ -63,13 +63,13 @@ class Publisher:
             until = error.retry_at if isinstance(error, TrackerError) else None
             detail = f"publishing {task.branch} failed: {explain(error).rstrip('.')}. Its work is in {run.rescue_ref}."
             hold = Hold(Scope.TASK, task.name, RATE_LIMITED if until else PUSH_FAILED, detail, self._clock(), until)
-            log.warning(describe_hold(self._store.holds.strike(hold, remote_retry_wait(config)), self._clock()))
+            log.warning(describe_hold(self._store.holds.record_failure(hold, remote_retry_wait(config)), self._clock()))
 
     async def _propose(self, forge: Forge, task: Task, run: Run, work: Assignment, config: Config) -> None:
         repo = work.repo
         # Before the issue: had the reply to our last try been lost, a merge may have closed it since.
         pull = await forge.find_pull(repo.name, task.branch, after=task.number)
-        if pull and is_news(task, pull):
+        if pull and has_ended_since_retry(task, pull):
             self._settle(task, task_with(task, pull))
             return
         current = self._store.tasks.get(task.repo, task.number) or task

@@ -26,7 +26,7 @@ def hold_repo(store: Store, config: Config, repo: Repo, synced: Synced, now: flo
     """After a sync that gave no base to work from."""
     settings = repo_fingerprint(config, repo.name)
     hold = Hold(Scope.REPO, repo.name, synced.state.value, synced.detail or "", now, settings=settings)
-    return store.holds.strike(hold, remote_retry_wait(config))
+    return store.holds.record_failure(hold, remote_retry_wait(config))
 
 
 def apply_sync(store: Store, repo: Repo, synced: Synced, published: Sequence[Task]) -> None:
@@ -38,7 +38,7 @@ def apply_sync(store: Store, repo: Repo, synced: Synced, published: Sequence[Tas
     assert base
     assert branches is not None
     for hold in store.holds.on_repo_and_tasks(repo.name):
-        if _is_mended(hold, base):
+        if _is_resolved(hold, base):
             store.holds.lift(hold.scope, hold.name)
     for task in published:
         run = store.runs.get(task.run_id)
@@ -50,6 +50,6 @@ def apply_sync(store: Store, repo: Repo, synced: Synced, published: Sequence[Tas
             log.info("%s: done; %s", task.name, ending, extra={"event": "done", "task": task.name})
 
 
-def _is_mended(hold: Hold, base: str) -> bool:
+def _is_resolved(hold: Hold, base: str) -> bool:
     """A good sync ends a hold that a bad one placed, and one that waits for a new base."""
     return (hold.scope is Scope.REPO and hold.cause in set(SyncState)) or hold.base not in (None, base)

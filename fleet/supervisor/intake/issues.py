@@ -5,20 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fleet.model.routing import Brief, Routing
+from fleet.model.routing import Routing, TaskText
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import one_line
 from fleet.routing.doubt import held_for_an_answer, open_question
-from fleet.supervisor.intake.routers import Dispatcher
+from fleet.supervisor.intake.routers import RouterCache
 from fleet.trackers import rules, trust
-from fleet.trackers.protocols import Forge, Issue, TrackerError, Trouble
+from fleet.trackers.protocols import Forge, Issue, TrackerError, TrackerFault
 from fleet.trackers.showing import CLAIM_LABEL, labels_shown
 
 if TYPE_CHECKING:
     from fleet.routing.policy import Router
 
-_PASSING_TROUBLES = (Trouble.RATE_LIMITED, Trouble.UNREACHABLE, Trouble.NO_LOGIN)
+_TRANSIENT_FAULTS = (TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE, TrackerFault.NO_LOGIN)
 
 
 def by_labels(task: Task, issue: Issue | None, repo: Repo) -> Task:
@@ -34,9 +34,9 @@ class Intake:
     """One look at one repo. What it learns from the forge is remembered for that look only."""
 
     def __init__(
-        self, forge: Forge, repo: Repo, dispatcher: Dispatcher, routing: Routing, listed: Iterable[Issue] = ()
+        self, forge: Forge, repo: Repo, routers: RouterCache, routing: Routing, listed: Iterable[Issue] = ()
     ) -> None:
-        self._dispatcher = dispatcher
+        self._routers = routers
         self._routing = routing
         self._forge = forge
         self._repo = repo
@@ -46,15 +46,15 @@ class Intake:
         self._waits_for: dict[str, list[str]] = {}
         self._may_triage: dict[str, bool] = {}
 
-    async def all(self, known: Mapping[int, Task], *, afresh: bool) -> list[Task]:
+    async def all(self, known: Mapping[int, Task], *, refresh: bool) -> list[Task]:
         """A task for each listed issue. One that has not changed keeps its verdict, which a launch checks again."""
         tasks = []
         for issue in self._listed:
             before = known.get(issue.number) or Task(self._repo.name, issue.number, "", tracker=self._repo.tracker)
-            tasks.append(await self._updated(before, issue, afresh=afresh))
+            tasks.append(await self._updated(before, issue, refresh=refresh))
         return [self._with_cycle_named(task) for task in tasks]
 
-    async def one(self, task: Task) -> tuple[Task, Brief | None]:
+    async def one(self, task: Task) -> tuple[Task, TaskText | None]:
         """The task as its issue stands this moment and, unless it is gated, what an agent may be given."""
         issue = await self._forge.issue(task.repo, task.number)
         task = by_labels(task, issue, self._repo)
@@ -65,7 +65,7 @@ class Intake:
         listed = {f"{self._repo.name}#{issue.number}" for issue in self._listed}
         return sum(not listed.issuperset(unmet) for unmet in self._waits_for.values())
 
-    async def _updated(self, before: Task, listed: Issue, *, afresh: bool) -> Task:
+    async def _updated(self, before: Task, listed: Issue, *, refresh: bool) -> Task:
         issue: Issue | None = listed
         if before.shown and by_labels(before, listed, self._repo).gate is Gate.CLAIMED:
             issue = await self._forge.issue(before.repo, before.number)  # The listing is older than `before`.
@@ -73,11 +73,11 @@ class Intake:
         if task.gate or issue is None or task.state is not TaskState.READY:
             return replace(task, version=None)
         is_unchanged = before.version == issue.version and before.gate in (None, Gate.UNTRUSTED)
-        if issue.version and is_unchanged and not (afresh and (before.gate or open_question(before))):
+        if issue.version and is_unchanged and not (refresh and (before.gate or open_question(before))):
             return before
         return (await self._examine(task, issue, thoroughly=False))[0]
 
-    async def _examine(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, Brief | None]:
+    async def _examine(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, TaskText | None]:
         """Trust comes first, or a stranger could spend our requests on a long list of dependencies."""
         task, brief = await self._vet(task, issue, thoroughly=thoroughly)
         if not task.gate and (unmet := await self._unmet_dependencies(issue)):
@@ -85,11 +85,11 @@ class Intake:
             return replace(task, gate=Gate.WAITING, gate_reason=f"it waits for {', '.join(unmet)}."), None
         return task, brief
 
-    async def _vet(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, Brief | None]:
+    async def _vet(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, TaskText | None]:
         # The suite has a safety review of its own. And an insider's issue needs its history only for the prompt,
         # or for the answer to a question.
         if self._is_suite or (not thoroughly and await self._trusted([issue.author])):
-            task = self._routed(task, Brief(issue.title, issue.body, issue.labels, task.repo, not self._is_suite))
+            task = self._routed(task, TaskText(issue.title, issue.body, issue.labels, task.repo, not self._is_suite))
             if self._is_suite or not self._awaits_answer(task):
                 return task, None
         history = await self._forge.history(task.repo, task.number)
@@ -101,7 +101,7 @@ class Intake:
             return replace(task, gate=Gate.UNTRUSTED, gate_reason=verdict.objection), None
         return self._routed(task, brief), brief
 
-    def _routed(self, task: Task, brief: Brief) -> Task:
+    def _routed(self, task: Task, brief: TaskText) -> Task:
         return replace(task, route=self._router.route(brief, task))
 
     def _awaits_answer(self, task: Task) -> bool:
@@ -109,7 +109,7 @@ class Intake:
 
     @cached_property
     def _router(self) -> "Router":
-        return self._dispatcher.router(self._routing)
+        return self._routers.router(self._routing)
 
     async def _unmet_dependencies(self, issue: Issue) -> list[str]:
         repo = self._repo.name
@@ -127,7 +127,7 @@ class Intake:
             try:
                 self._issues[name] = await self._forge.issue(repo, int(number))
             except TrackerError as error:
-                if error.trouble in _PASSING_TROUBLES:
+                if error.trouble in _TRANSIENT_FAULTS:
                     raise
                 self._issues[name] = None
         return self._issues[name]

@@ -17,7 +17,7 @@ from fleet.process.clock import Clock
 from fleet.store.store import Store
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
 from fleet.supervisor.intake.probing import Prober
-from fleet.supervisor.jobs import Job, Jobs
+from fleet.supervisor.jobs import JobKind, Jobs
 from fleet.trackers.connections import by_server
 from fleet.workspace.sync import synced
 
@@ -47,14 +47,14 @@ class Poller:
             return
         for task in snapshot.tasks:  # A new rule or correction may have settled the doubt.
             if task.gate is Gate.ASKED and task.tracker is TrackerKind.LOCAL:
-                self._jobs.start(Job.POLL, task.name, partial(self._reroute, task, snapshot.config))
+                self._jobs.start(JobKind.POLL, task.name, partial(self._reroute, task, snapshot.config))
         for repo in self._awaited_remotes(snapshot):
-            self._jobs.start(Job.POLL, repo.name, partial(self._sync, repo, snapshot.config))
+            self._jobs.start(JobKind.POLL, repo.name, partial(self._sync, repo, snapshot.config))
 
     def read_queue(self, name: str, config: Config) -> None:
         """Out of turn."""
         if repos := [repo for repo in config.watched() if repo.name == name]:
-            self._jobs.start(Job.PROBE, name, partial(self._read, name, repos, config))
+            self._jobs.start(JobKind.PROBE, name, partial(self._read, name, repos, config))
 
     def _read_queues(self, snapshot: Snapshot) -> None:
         config, live = snapshot.config, {run.repo for run in snapshot.live}
@@ -67,7 +67,7 @@ class Poller:
         ours = by_server(self._claim("poll", watched, config))
         # Another node keeps the rest up to date. Their job reads nothing, but its end brings the next tick.
         for server in {*ours, *self._unread}:
-            self._jobs.start(Job.PROBE, server, partial(self._read, server, ours.get(server, []), config))
+            self._jobs.start(JobKind.PROBE, server, partial(self._read, server, ours.get(server, []), config))
 
     def _awaited_remotes(self, snapshot: Snapshot) -> Iterator[Repo]:
         """Where a branch is to be merged, or a base to be mended."""
@@ -83,7 +83,7 @@ class Poller:
     def _claim(self, what: str, repos: list[Repo], config: Config) -> Iterator[Repo]:
         """Those that no other node is polling."""
         for name, group in _groups(what, repos).items():
-            if self._store.chores.claim(name, _POLLS_CLAIMED * config.poll_interval):
+            if self._store.job_claims.claim(name, _POLLS_CLAIMED * config.poll_interval):
                 yield from group
 
     async def _read(self, server: str, repos: list[Repo], config: Config) -> None:
@@ -99,10 +99,10 @@ class Poller:
         queues = self._store.queues.all()
         for name, group in _groups("poll", repos).items():
             if all(repo.name in queues and queues[repo.name].error for repo in group):
-                self._store.chores.give_up(name)
+                self._store.job_claims.give_up(name)
 
     async def _reroute(self, task: Task, config: Config) -> None:
-        self._prober.watcher.dispatcher.route_local(replace(task, gate=None, gate_reason=None), config.routing)
+        self._prober.watcher.routers.route_local(replace(task, gate=None, gate_reason=None), config.routing)
 
     async def _sync(self, repo: Repo, config: Config) -> None:
         async with self._remotes:

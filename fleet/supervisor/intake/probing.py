@@ -8,7 +8,7 @@ import anyio
 from fleet.model.config import Config
 from fleet.model.queues import Queue
 from fleet.model.routes import Route
-from fleet.model.routing import Brief
+from fleet.model.routing import TaskText
 from fleet.model.settings import Repo
 from fleet.model.units import MINUTE
 from fleet.process.clock import Clock
@@ -30,15 +30,15 @@ class Prober:
         self._offered_at: dict[str, float] = {}
         self.watcher = Watcher(store, forges, clock)
 
-    async def read(self, config: Config, repos: Sequence[Repo], *, afresh: bool = False) -> None:
+    async def read(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
         async with anyio.create_task_group() as group:
             for same_server in by_server(repo for repo in repos if not config.probe_for(repo)).values():
-                group.start_soon(partial(self.watcher.poll, config, same_server, afresh=afresh))
+                group.start_soon(partial(self.watcher.poll, config, same_server, refresh=refresh))
             group.start_soon(self._read_by_program, config, [repo for repo in repos if config.probe_for(repo)])
 
     async def ask(self, program: str, config: Config, repo: Repo) -> Queue:
-        def route(brief: Brief) -> Route:
-            return self.watcher.dispatcher.router(config.routing).route(brief)
+        def route(brief: TaskText) -> Route:
+            return self.watcher.routers.router(config.routing).route(brief)
 
         return await probe(program, repo, _PATIENCE * config.git_timeout, self._clock, route)
 
@@ -51,7 +51,7 @@ class Prober:
             if is_claimed and is_due and (program := config.second_opinion_for(repo)):
                 self._offered_at[repo.name] = self._clock()
                 if (await self.ask(program, config, repo)).batch:
-                    await self.watcher.poll(config, [repo], afresh=True)
+                    await self.watcher.poll(config, [repo], refresh=True)
 
     async def _read_by_program(self, config: Config, repos: list[Repo]) -> None:
         waiting, queues = iter(repos), []
@@ -73,6 +73,6 @@ def read_now(store: Store, config: Config, repos: Sequence[Repo], clock: Clock) 
 
     async def read() -> None:
         async with Forges(store, clock) as forges:
-            await Prober(store, forges, clock).read(config, repos, afresh=True)
+            await Prober(store, forges, clock).read(config, repos, refresh=True)
 
     anyio.run(read)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fleet.model import codec
-from fleet.model.routing import Brief, Routing
+from fleet.model.routing import Routing, TaskText
 from fleet.model.tasks import Task
 from fleet.process.clock import Clock
 from fleet.store.store import Store
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fleet.routing.policy import Router
 
 
-class Dispatcher:
+class RouterCache:
     """The rules are loaded on first use, since most cron ticks route nothing."""
 
     def __init__(self, store: Store, clock: Clock) -> None:
@@ -36,9 +36,9 @@ class Dispatcher:
                 self._model = codec.loads(KindModel, learning.model() or "")
         return Router(routing, in_force(learning.corrections(), self._clock()), self._model)
 
-    def route_local(self, task: Task, routing: Routing) -> tuple[Task, Brief]:
+    def route_local(self, task: Task, routing: Routing) -> tuple[Task, TaskText]:
         """Work out and save the route of a task whose text is in the store."""
-        brief = Brief(task.title, self._store.tasks.body(task), task.labels, task.repo)
+        brief = TaskText(task.title, self._store.tasks.body(task), task.labels, task.repo)
         routed = replace(task, route=self.router(routing).route(brief, task))
         if routed != task:
             self._store.tasks.note(routed, self._clock())

@@ -19,10 +19,10 @@ from fleet.process.clock import Clock
 from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import Intake, by_labels
-from fleet.supervisor.intake.routers import Dispatcher
+from fleet.supervisor.intake.routers import RouterCache
 from fleet.trackers.connections import Forges
-from fleet.trackers.protocols import Forge, Glance, Listing, PullState, TrackerError, Trouble
-from fleet.trackers.pulls import follow, is_news, task_with
+from fleet.trackers.protocols import Forge, Listing, PullState, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
 from fleet.trackers.showing import CLAIM_LABEL
 
 log = logging.getLogger(__name__)
@@ -43,15 +43,15 @@ class Watcher:
         self._forges = forges
         self._clock = clock
         self._began = clock()
-        self.dispatcher = Dispatcher(store, clock)
+        self.routers = RouterCache(store, clock)
 
-    async def poll(self, config: Config, repos: Sequence[Repo], *, afresh: bool = False) -> None:
+    async def poll(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
         """`repos` share one server. It only reads, and what it cannot read becomes unknown, with the reason."""
         last, now = self._store.queues.all(), self._clock()
-        due = repos if afresh else _due(repos, last, now)
+        due = repos if refresh else _due(repos, last, now)
         try:
             async with self._forges.server(config, repos[0]) as forge:
-                glances = await forge.glance({repo.name: _labels(repo) for repo in due})
+                glances = await forge.queue_versions({repo.name: _labels(repo) for repo in due})
         except TrackerError as error:
             glances = dict.fromkeys((repo.name for repo in due), error)
 
@@ -60,30 +60,30 @@ class Watcher:
             glance, before = glances[repo.name], last.get(repo.name)
             if isinstance(glance, TrackerError):
                 self.fail(repo, glance)
-            elif before and not afresh and self._is_current(before, _version(glance, repo, config), glance, config):
+            elif before and not refresh and self._is_current(before, _version(glance, repo, config), glance, config):
                 unchanged.append(replace(before, observed_at=now))
             else:
                 try:
                     async with self._forges.visit(config, repo) as forge:
-                        await self._read(forge, config, repo, glance, before, afresh=afresh)
+                        await self._read(forge, config, repo, glance, before, refresh=refresh)
                 except TrackerError as error:
                     self.fail(repo, error)
                 except FleetError:
                     raise
                 except Exception as error:  # Anyone can write an issue, and none may stop the other repos.
                     log.exception("%s: its queue could not be read.", repo.name, extra={"event": "error"})
-                    self.fail(repo, TrackerError(Trouble.REFUSED, f"a bug ({type(error).__name__}); see the log."))
+                    self.fail(repo, TrackerError(TrackerFault.REFUSED, f"a bug ({type(error).__name__}); see the log."))
         with self._store.transaction():
             for queue in unchanged:
                 self._store.queues.save(queue)
 
     def fail(self, repo: Repo, error: TrackerError) -> None:
-        if error.trouble is Trouble.NO_LOGIN:
+        if error.trouble is TrackerFault.NO_LOGIN:
             self._forges.forget_login(repo)
         words = f"on node {self._store.node}, {error}" if self._store.node else str(error)
         self._store.queues.save(Queue(repo.name, self._clock(), error=words, trouble=error.trouble.value))
 
-    def _is_current(self, before: Queue, version: str, glance: Glance, config: Config) -> bool:
+    def _is_current(self, before: Queue, version: str, glance: QueueVersion, config: Config) -> bool:
         """A glance misses a dependency that closes, and may miss an edit, so some reads are made regardless."""
         age = self._clock() - before.read_at
         if before.waiting and (before.read_at < self._began or age >= WAITING_POLLS * config.poll_interval):
@@ -91,23 +91,23 @@ class Watcher:
         return before.version == version and (glance.is_empty or 0 <= age < HOUR)
 
     async def _read(
-        self, forge: Forge, config: Config, repo: Repo, glance: Glance, before: Queue | None, *, afresh: bool
+        self, forge: Forge, config: Config, repo: Repo, glance: QueueVersion, before: Queue | None, *, refresh: bool
     ) -> None:
         now, version = self._clock(), _version(glance, repo, config)
         listing = Listing() if glance.is_empty else await forge.listing(repo.name, _labels(repo))
-        intake = Intake(forge, repo, self.dispatcher, config.routing, listing.issues)
+        intake = Intake(forge, repo, self.routers, config.routing, listing.issues)
         pulls = listing.pulls
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
-            tasks = await intake.all({}, afresh=True)
+            tasks = await intake.all({}, refresh=True)
         elif not listing.takes_pulls:
             message = f"{repo.name} is a mirror or has pull requests turned off, so no work could be handed in."
-            raise TrackerError(Trouble.NO_PULLS, message)
-        elif self._store.tasks.make_way(repo.name, repo.tracker):
+            raise TrackerError(TrackerFault.NO_PULLS, message)
+        elif self._store.tasks.archive_previous_tracker(repo.name, repo.tracker):
             # An author who is given access changes nothing in the issue, so each hour's first read asks again.
             # So does the first with a new config.
-            afresh = afresh or (before is not None and before.read_at // HOUR != now // HOUR)
-            afresh = afresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
-            tasks = await self._update_tasks(forge, repo, intake, listing, afresh=afresh)
+            refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
+            refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
+            tasks = await self._update_tasks(forge, repo, intake, listing, refresh=refresh)
             pulls = tuple(pull for pull in pulls if (pull.branch or "").startswith(BRANCH_PREFIX))
         else:
             return
@@ -125,10 +125,10 @@ class Watcher:
         )
 
     async def _update_tasks(
-        self, forge: Forge, repo: Repo, intake: Intake, listing: Listing, *, afresh: bool
+        self, forge: Forge, repo: Repo, intake: Intake, listing: Listing, *, refresh: bool
     ) -> list[Task]:
         known = {task.number: task for task in self._store.tasks.of(repo.name)}
-        tasks = await intake.all(known, afresh=afresh)
+        tasks = await intake.all(known, refresh=refresh)
         for number in known.keys() - {task.number for task in tasks}:
             task = known[number]
             if task.state is TaskState.RUNNING:  # Pages shift while they are read, and this would end a run.
@@ -155,7 +155,9 @@ class Watcher:
         if not (was_closed or was_reopened or may_be_merged):
             return
         pull = await forge.find_pull(task.repo, task.branch, after=task.number)
-        if pull and (was_reopened or pull.state is PullState.MERGED or (was_closed and is_news(task, pull))):
+        if pull and (
+            was_reopened or pull.state is PullState.MERGED or (was_closed and has_ended_since_retry(task, pull))
+        ):
             followed = task_with(task, pull)
             if follow(self._store, task, followed):
                 log.info("%s: %s", task.name, followed.reason, extra={"event": followed.state, "task": task.name})
@@ -165,7 +167,7 @@ def _labels(repo: Repo) -> tuple[str, str]:
     return repo.label, CLAIM_LABEL
 
 
-def _version(glance: Glance, repo: Repo, config: Config) -> str:
+def _version(glance: QueueVersion, repo: Repo, config: Config) -> str:
     """With the config that the reading depends on, less what differs from node to node."""
     profile = config.profiles.get(repo.profile or "")
     settings = (replace(repo, checkout=Path(), max_memory=None), profile and (profile.ctx, profile.reasoning))

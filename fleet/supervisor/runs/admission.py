@@ -6,7 +6,7 @@ from fleet.model.config import Config
 from fleet.model.runs import Assignment, Run
 from fleet.model.spending import WINDOW, set_aside
 from fleet.model.tasks import Task, TaskState
-from fleet.policy.budgets import Books
+from fleet.policy.budgets import BudgetLedger
 from fleet.store.store import Store
 
 
@@ -28,8 +28,8 @@ def admit(store: Store, config: Config, work: Assignment, task: Task | None, now
         if task and store.tasks.get(task.repo, task.number) != task:
             return None
         if account.has_budget:
-            books = Books(config, store.runs.spent(now - WINDOW), store.runs.live(), config.slots)
-            if not books.covers(run.account, work.grant):
+            ledger = BudgetLedger(config, store.runs.spent(now - WINDOW), store.runs.live(), config.slots)
+            if not ledger.covers(run.account, work.grant):
                 return None
         if not store.runs.admit(
             run, slots=config.slots, profile_slots=profile.max_parallel, account_slots=account.max_parallel

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, Lack, Outcome, Result, Run
+from fleet.model.runs import Assignment, Outcome, Result, Run, Shortage
 from fleet.model.settings import HarnessKind
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
@@ -20,14 +20,14 @@ from fleet.store.store import Store
 
 log = logging.getLogger(__name__)
 
-DEATHS_ALIKE = 3
+SAME_CRASHES = 3
 """On so many different tasks, and the fault is the profile's."""
 
 _LONGEST_STATED_HOLD = 32 * DAY
 _INTERRUPTING = {
-    Lack.BUDGET: "it used up its grant",
-    Lack.LEASE: "its lease was not renewed",
-    Lack.DISK: "the disk was full",
+    Shortage.BUDGET: "it used up its grant",
+    Shortage.LEASE: "its lease was not renewed",
+    Shortage.DISK: "the disk was full",
 }
 _LOG_IN = {
     HarnessKind.CLAUDE: "claude auth login",
@@ -49,8 +49,8 @@ def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -
 
 def update_holds(store: Store, assignment: Assignment, result: Result, now: float) -> None:
     repo, profile, task = assignment.repo, assignment.profile, assignment.task
-    if _refund_deaths_alike(store, assignment, result):
-        detail = f"it died at once on {DEATHS_ALIKE} tasks in a row, which get those attempts back: {result.detail}"
+    if _refund_same_crashes(store, assignment, result):
+        detail = f"it died at once on {SAME_CRASHES} tasks in a row, which get those attempts back: {result.detail}"
         result = replace(result, outcome=Outcome.UNAVAILABLE, detail=detail)
     hold = Hold(Scope.PROFILE, profile.name, result.outcome.value, result.detail, now, settings=fingerprint(profile))
     on_repo = replace(hold, scope=Scope.REPO, name=repo.name, settings=assignment.settings)
@@ -59,19 +59,19 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
         count_interruption(store, task, how, repo.max_attempts, now, first_wait=MINUTE if result.signalled else 0)
 
     match result.outcome:
-        case Outcome.USAGE_LIMIT if result.lacking is Lack.BUDGET:
+        case Outcome.USAGE_LIMIT if result.lacking is Shortage.BUDGET:
             pass  # The books hold the account, if it is spent.
         case Outcome.USAGE_LIMIT:
             until = result.resets_at and min(result.resets_at, now + _LONGEST_STATED_HOLD)
-            _strike(store, replace(hold, scope=Scope.ACCOUNT, name=profile.account, settings=None, until=until))
+            _record_failure(store, replace(hold, scope=Scope.ACCOUNT, name=profile.account, settings=None, until=until))
         case Outcome.AUTH_FAILED:
             log_in = "" if profile.base_url else f", or run `{_LOG_IN[profile.harness]}` as the fleet's user"
             remedy = f"Name a valid key in the profile's pass_env{log_in}."
-            _strike(store, replace(hold, detail=f"{result.detail} {remedy}"))
+            _record_failure(store, replace(hold, detail=f"{result.detail} {remedy}"))
         case Outcome.UNAVAILABLE:
-            _strike(store, replace(hold, lacking=result.lacking))
+            _record_failure(store, replace(hold, lacking=result.lacking))
         case Outcome.SETUP_FAILED:
-            _strike(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
+            _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
         case Outcome.BASE_RED if task:
             _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
             detail = f"{result.detail} Mend the base, or `verify`."
@@ -81,7 +81,7 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
             log.warning(describe_hold(on_task, now), extra={"event": "held", "task": task.name})
         case Outcome.STOPPED:
             if result.signalled and not task:
-                _strike(store, on_repo)
+                _record_failure(store, on_repo)
         case _:
             _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
             if task:
@@ -90,7 +90,7 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
                 # The suite exits 0 having done nothing in several ways, so every run is doubted until the queue moves.
                 detail = f"its queue has not been seen to change since a run that was {result.outcome}: {result.detail}"
                 doubt = replace(on_repo, cause=NO_PROGRESS, detail=detail, queue=assignment.queue)
-                store.holds.strike(doubt, max(repo.retry_backoff, 5), longest=DAY)
+                store.holds.record_failure(doubt, max(repo.retry_backoff, 5), longest=DAY)
 
 
 def count_interruption(store: Store, task: Task, how: str, allowed: int, now: float, first_wait: float = 0) -> None:
@@ -113,8 +113,8 @@ def _interruption(result: Result) -> str | None:
     return _INTERRUPTING.get(result.lacking) if result.lacking else None
 
 
-def _strike(store: Store, hold: Hold) -> None:
-    placed = store.holds.strike(hold, MINUTE, longest=HOUR)
+def _record_failure(store: Store, hold: Hold) -> None:
+    placed = store.holds.record_failure(hold, MINUTE, longest=HOUR)
     if placed.since == hold.since:  # One alert for each spell of trouble, however many runs it costs.
         log.warning(describe_hold(placed, hold.since), extra={"event": "held"})
 
@@ -126,13 +126,13 @@ def _forget(store: Store, now: float, *keys: tuple[Scope, str]) -> None:
             store.holds.lift(scope, name)
 
 
-def _refund_deaths_alike(store: Store, assignment: Assignment, result: Result) -> bool:
+def _refund_same_crashes(store: Store, assignment: Assignment, result: Result) -> bool:
     """If the profile's latest runs all died as this one did, on enough different tasks, none was a task's fault."""
     if not result.early_death:
         return False
     latest = store.runs.latest_of(assignment.profile.name, most=200)
     alike = list(takewhile(lambda run: run.early_death == result.early_death, latest))
-    if len({run.subject for run in alike}) < DEATHS_ALIKE:
+    if len({run.subject for run in alike}) < SAME_CRASHES:
         return False
     for run in alike:
         if run.outcome is Outcome.AGENT_FAILED:

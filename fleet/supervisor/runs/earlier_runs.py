@@ -13,7 +13,7 @@ _LOG_SHOWN = 4000
 _EVENTS_READ = 100_000
 
 
-def since_afresh(task: Task, history: Sequence[Run]) -> list[Run]:
+def runs_since_reset(task: Task, history: Sequence[Run]) -> list[Run]:
     """The task's runs since it was last published or retried, the latest first."""
     runs, charged = [], 0
     for run in reversed(history):

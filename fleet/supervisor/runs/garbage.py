@@ -16,7 +16,7 @@ from fleet.store.store import Store
 from fleet.workspace.worktree import Worktree
 
 
-class Litter:
+class GarbageCollector:
     """It asks the store only as it is made, so the slow part can run in another thread."""
 
     def __init__(self, store: Store, state: StateFolder, config: Config) -> None:
@@ -66,7 +66,7 @@ def remove_worktree(folder: RunFolder) -> None:
     remove_tree(folder.worktree)
 
 
-def take_turn_to_clean(state: StateFolder, *, is_urgent: bool) -> bool:
+def gc_is_due(state: StateFolder, *, is_urgent: bool) -> bool:
     """True about once an hour, across supervisors and passes from cron."""
     with suppress(FileNotFoundError):
         if abs(time.time() - state.cleaned.stat().st_mtime) < (MINUTE if is_urgent else HOUR):

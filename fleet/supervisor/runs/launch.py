@@ -11,7 +11,7 @@ from fleet.harness.environment import worker_environment
 from fleet.model.config import Config
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.routing import Brief
+from fleet.model.routing import TaskText
 from fleet.model.runs import Assignment, Outcome, Result, Run
 from fleet.model.tasks import Task
 from fleet.process.awake import keep_awake
@@ -38,7 +38,7 @@ class Launcher:
         config: Config,
         assignment: Assignment,
         task: Task | None,
-        brief: Brief | None,
+        brief: TaskText | None,
         repo_lock: Lock,
         now: float,
     ) -> Run | None:
@@ -54,7 +54,7 @@ class Launcher:
         with run_lock:
             run = None
             try:
-                self._furnish(folder, assignment, brief, config, now)
+                self._write_run_inputs(folder, assignment, brief, config, now)
                 run = admit(self._store, config, assignment, task, now)
             finally:
                 if not run:
@@ -78,8 +78,8 @@ class Launcher:
     def reap(self) -> None:
         self._workers = [worker for worker in self._workers if worker.poll() is None]
 
-    def _furnish(
-        self, folder: RunFolder, assignment: Assignment, brief: Brief | None, config: Config, now: float
+    def _write_run_inputs(
+        self, folder: RunFolder, assignment: Assignment, brief: TaskText | None, config: Config, now: float
     ) -> None:
         write_record(folder.assignment, assignment)
         if config.database and assignment.task:

@@ -9,7 +9,7 @@ from fleet.model.config import Config
 from fleet.model.fit import misfit
 from fleet.model.holds import NO_PROGRESS, UNREADABLE, Hold, Scope
 from fleet.model.queues import Queue
-from fleet.model.routing import Brief, OnDoubt
+from fleet.model.routing import OnDoubt, TaskText
 from fleet.model.runs import ESCALATING, Assignment, Run
 from fleet.model.settings import Repo, TrackerKind, WorkerKind
 from fleet.model.sync import Synced
@@ -23,15 +23,15 @@ from fleet.routing.doubt import open_question
 from fleet.routing.effort import own_thinking, with_profile
 from fleet.store.store import Store
 from fleet.supervisor import suite_lines
-from fleet.supervisor.control_state import Orders
+from fleet.supervisor.control_state import ControlState
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo, remote_retry_wait
 from fleet.supervisor.intake.issues import Intake
 from fleet.supervisor.intake.probing import Prober
-from fleet.supervisor.runs.earlier_runs import describe_failure, saved_work, since_afresh
+from fleet.supervisor.runs.earlier_runs import describe_failure, runs_since_reset, saved_work
 from fleet.supervisor.runs.launch import Launcher, new_run_id
 from fleet.trackers.connections import Forges
-from fleet.trackers.protocols import PullState, TrackerError, Trouble
-from fleet.trackers.pulls import follow, is_news, task_with
+from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
+from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
 from fleet.workspace.sync import synced
 
 log = logging.getLogger(__name__)
@@ -40,13 +40,13 @@ ROUTER_TIMEOUT = 10 * MINUTE
 
 
 class Starter:
-    def __init__(self, store: Store, orders: Orders, forges: Forges, prober: Prober, clock: Clock) -> None:
+    def __init__(self, store: Store, control: ControlState, forges: Forges, prober: Prober, clock: Clock) -> None:
         self._store = store
-        self._orders = orders
+        self._control = control
         self._forges = forges
         self._prober = prober
         self._clock = clock
-        self.launcher = Launcher(store, orders.sources.state)
+        self.launcher = Launcher(store, control.sources.state)
 
     async def start(self, config: Config, decision: Decision) -> None:
         repo = config.repos[decision.repo]
@@ -73,9 +73,9 @@ class Starter:
     async def _has_work(self, config: Config, repo: Repo) -> bool:
         """The suite's own program has the last word, and the chance to requeue stale claims."""
         if repo.api_url or config.probe_for(repo):
-            await self._prober.read(config, [repo], afresh=True)
+            await self._prober.read(config, [repo], refresh=True)
         now = self._clock()
-        ours = observe(self._store, self._orders.sources.state, config, now).queues[repo.name]
+        ours = observe(self._store, self._control.sources.state, config, now).queues[repo.name]
         if not ours.batch or not (program := config.second_opinion_for(repo)):
             return bool(ours.batch)
         theirs = await self._prober.ask(program, config, repo)
@@ -83,44 +83,44 @@ class Starter:
             detail = theirs.error or f"{program} finds no issue that may start, though we count {ours.ready} ready."
             settings = repo_fingerprint(config, repo.name)
             hold = Hold(Scope.REPO, repo.name, NO_PROGRESS, detail, now, settings=settings, queue=ours.signature)
-            self._store.holds.strike(hold, remote_retry_wait(config))
+            self._store.holds.record_failure(hold, remote_retry_wait(config))
         return bool(theirs.batch)
 
-    async def _reread(self, config: Config, repo: Repo, task: Task) -> tuple[Task, Brief | None]:
+    async def _reread(self, config: Config, repo: Repo, task: Task) -> tuple[Task, TaskText | None]:
         """The task, its route and its words as they stand this moment. No words if it should not run after all."""
-        dispatcher = self._prober.watcher.dispatcher
+        routers = self._prober.watcher.routers
         if task.tracker is TrackerKind.LOCAL:
-            return dispatcher.route_local(task, config.routing)
+            return routers.route_local(task, config.routing)
         try:
             async with self._forges.visit(config, repo) as forge:
                 task = self._store.tasks.get(task.repo, task.number) or task
-                task, brief = await Intake(forge, repo, dispatcher, config.routing).one(task)
+                task, brief = await Intake(forge, repo, routers, config.routing).one(task)
                 self._store.tasks.note(task, self._clock())
                 if task.visible_state is not TaskState.READY:
                     return task, None
                 pull = await forge.find_pull(repo.name, task.branch, after=task.number)
         except TrackerError as error:
             self._prober.watcher.fail(repo, error)
-            if error.trouble not in (Trouble.RATE_LIMITED, Trouble.NO_LOGIN):
+            if error.trouble not in (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN):
                 # A hold that is over already. It only sends the task to the back, in case the fault is its own.
                 now = self._clock()
                 self._store.holds.place(Hold(Scope.TASK, task.name, UNREADABLE, str(error), now, until=now))
             return task, None
         # A pull request that the store does not know of, because it was lost or is another node's, counts too.
-        if pull and (is_news(task, pull) or (pull.state is PullState.OPEN and pull.number != task.pull)):
+        if pull and (has_ended_since_retry(task, pull) or (pull.state is PullState.OPEN and pull.number != task.pull)):
             follow(self._store, task, task_with(task, pull))
             return task, None
         return task, brief
 
-    def _launch(self, config: Config, decision: Decision, brief: Brief | None, result: Synced, lock: Lock) -> None:
+    def _launch(self, config: Config, decision: Decision, brief: TaskText | None, result: Synced, lock: Lock) -> None:
         repo, profile, task = config.repos[decision.repo], decision.profile, decision.task
         assert profile
         assert result.base
         # The sync took time, in which a stop, a new config or a hold may have arrived.
-        self._orders.refresh()
+        self._control.refresh()
         now = self._clock()
-        snapshot = observe(self._store, self._orders.sources.state, self._orders.config, now)
-        halted = self._orders.halted or (snapshot.suite_halted and not task)
+        snapshot = observe(self._store, self._control.sources.state, self._control.config, now)
+        halted = self._control.halted or (snapshot.suite_halted and not task)
         if snapshot.config is not config or halted or snapshot.hold_on(profile, now, needs_skill=not task):
             return
         if snapshot.low_disk or (config.active_hours and not config.active_hours.include(now)):
@@ -136,9 +136,9 @@ class Starter:
             worker_id=None if task else config.worker_id(repo),
             queue=queue.signature if queue else None,
             settings=repo_fingerprint(config, repo.name),
-            fallback_from=decision.stands_in_for,
+            fallback_from=decision.fallback_from,
             is_router=decision.is_router,
-            grant=snapshot.books(now).grant(profile, task),
+            grant=snapshot.ledger(now).grant(profile, task),
             reserve=config.account(profile.account).reserve,
         )
         assignment = _as_routed(self._with_the_past(assignment), queue, config)
@@ -156,10 +156,10 @@ class Starter:
     def _with_the_past(self, work: Assignment) -> Assignment:
         if not work.task:
             return work
-        runs = since_afresh(work.task, self._store.runs.history(work.task.repo, work.task.number))
+        runs = runs_since_reset(work.task, self._store.runs.history(work.task.repo, work.task.number))
         failed = next((run for run in runs if run.outcome in ESCALATING), None)
-        failure = describe_failure(failed, self._orders.sources.state.run(failed.id)) if failed else None
-        return replace(work, saved_work=saved_work(list(filter(self._orders.config.owns, runs))), last_failure=failure)
+        failure = describe_failure(failed, self._control.sources.state.run(failed.id)) if failed else None
+        return replace(work, saved_work=saved_work(list(filter(self._control.config.owns, runs))), last_failure=failure)
 
 
 def _is_as_planned(task: Task, decision: Decision, config: Config) -> bool:

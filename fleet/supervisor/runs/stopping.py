@@ -7,7 +7,7 @@ from fleet.model.runs import Assignment, Result, Run
 from fleet.process.files import read_record
 from fleet.process.locks import Lock
 from fleet.process.stopfile import StopMode
-from fleet.worker.recovery import end_processes, salvage
+from fleet.worker.recovery import end_processes, recover_run
 
 _TIME_TO_SAVE = 30.0
 
@@ -45,4 +45,4 @@ def settle(run: Run, folder: RunFolder) -> None:
     if lock:
         with lock:
             if read_record(folder.result, Result) is None:
-                salvage(run, folder, was_stopped=is_overdue)
+                recover_run(run, folder, was_stopped=is_overdue)

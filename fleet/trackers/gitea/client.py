@@ -11,8 +11,18 @@ import anyio
 import httpx2
 
 from fleet.trackers.api import MOST_PAGES, Api
-from fleet.trackers.gitea import responses as answers
-from fleet.trackers.protocols import Act, Glance, History, Issue, Listing, Proposal, Pull, TrackerError, Trouble
+from fleet.trackers.gitea import responses
+from fleet.trackers.protocols import (
+    Issue,
+    IssueEvent,
+    IssueHistory,
+    Listing,
+    Proposal,
+    Pull,
+    QueueVersion,
+    TrackerError,
+    TrackerFault,
+)
 
 _PAGE = 50
 _REPOS_AT_ONCE = 4
@@ -33,9 +43,9 @@ def _checked(
     async def checked(self: "Gitea", /, *arguments: _P.args, **options: _P.kwargs) -> _T:
         try:
             return await method(self, *arguments, **options)
-        except answers.MALFORMED as error:
+        except responses.MALFORMED as error:
             message = f"{self._api.host} did not answer as Gitea does ({self._api.quote(repr(error))}). Check api_url."
-            raise TrackerError(Trouble.REFUSED, message) from None
+            raise TrackerError(TrackerFault.REFUSED, message) from None
 
     return checked
 
@@ -47,8 +57,8 @@ class Gitea:
         self._login: str | None = None
         self._kept: dict[str, tuple[float, tuple[str, ...], Listing]] = {}
 
-    async def glance(self, repos: Mapping[str, Sequence[str]]) -> dict[str, Glance | TrackerError]:
-        found: dict[str, Glance | TrackerError] = {}
+    async def queue_versions(self, repos: Mapping[str, Sequence[str]]) -> dict[str, QueueVersion | TrackerError]:
+        found: dict[str, QueueVersion | TrackerError] = {}
         waiting = iter(repos)
 
         async def work() -> None:
@@ -79,7 +89,7 @@ class Gitea:
             found += items
             if not items or len(found) >= min(total, most):
                 break
-        return [answers.issue(item) for item in found[:most]]
+        return [responses.issue(item) for item in found[:most]]
 
     @_checked
     async def issue(self, repo: str, number: int) -> Issue | None:
@@ -89,21 +99,21 @@ class Gitea:
             await self._usable(repo)
             await self._call("GET", repo, "/issues", params={"type": "issues", "limit": 1})
             return None
-        return answers.issue(self._api.json(response))
+        return responses.issue(self._api.json(response))
 
     @_checked
-    async def history(self, repo: str, number: int) -> History:
+    async def history(self, repo: str, number: int) -> IssueHistory:
         # Asked for by the page, the timeline drops references that we may not see, so that a short or empty page is
         # not the last, and an outsider could hide an edit behind one. With no page named it comes whole.
         events = await self._uncounted(repo, f"/issues/{number}/timeline", first={})
         comments = await self._call("GET", repo, f"/issues/{number}/comments")
         # A label's event has the body "1" if it was added, and no label if that was deleted since.
         labellings = [e for e in events if e["type"] == "label" and e["body"] == "1" and e["label"]]
-        edits = [answers.act(event) for event in events if event["type"] == "change_title"]
-        return History(
-            labellings=answers.in_order([answers.act(event, event["label"]["name"]) for event in labellings]),
-            edits=answers.in_order(edits + await self._body_edits(repo, number)),
-            comments=answers.in_order([answers.act(comment, comment["body"]) for comment in comments]),
+        edits = [responses.act(event) for event in events if event["type"] == "change_title"]
+        return IssueHistory(
+            labellings=responses.in_order([responses.act(event, event["label"]["name"]) for event in labellings]),
+            edits=responses.in_order(edits + await self._body_edits(repo, number)),
+            comments=responses.in_order([responses.act(comment, comment["body"]) for comment in comments]),
         )
 
     @_checked
@@ -111,7 +121,7 @@ class Gitea:
         try:
             found = await self._uncounted(repo, f"/issues/{number}/dependencies")
         except TrackerError as error:
-            if error.trouble is not Trouble.NOT_FOUND:
+            if error.trouble is not TrackerFault.NOT_FOUND:
                 raise
             if (await self._usable(repo))["internal_tracker"]["enable_issue_dependencies"]:
                 raise
@@ -133,30 +143,30 @@ class Gitea:
 
     @_checked
     async def login(self) -> str:
-        self._login = self._login or answers.string((await self._api.call("GET", "/user"))["login"])
+        self._login = self._login or responses.string((await self._api.call("GET", "/user"))["login"])
         return self._login
 
     @_checked
     async def relabel(self, repo: str, number: int, *, add: Sequence[str], remove: Sequence[str]) -> None:
         # All by id: adding an unknown name is a silent success, and removing by name is refused.
         present = (await self._call("GET", repo, f"/issues/{number}"))["labels"] or []
-        if absent := {name.casefold(): name for name in add if not answers.named(present, [name])}.values():
+        if absent := {name.casefold(): name for name in add if not responses.named(present, [name])}.values():
             known = await self._uncounted(repo, "/labels") + (await self._org_labels(repo) or [])
             ids = []
             for name in absent:
                 new = {"name": name, "color": "#ededed"}
                 ids.append(
-                    (answers.named(known, [name]) or [await self._call("POST", repo, "/labels", json=new)])[0]["id"]
+                    (responses.named(known, [name]) or [await self._call("POST", repo, "/labels", json=new)])[0]["id"]
                 )
             await self._call("POST", repo, f"/issues/{number}/labels", json={"labels": ids})
-        for label in answers.named(present, remove):
+        for label in responses.named(present, remove):
             await self._call("DELETE", repo, f"/issues/{number}/labels/{label['id']}")
 
     @_checked
     async def put_comment(self, repo: str, number: int, marker: str, text: str) -> None:
         login = await self.login()
         for comment in await self._call("GET", repo, f"/issues/{number}/comments"):
-            if answers.author(comment) == login and comment["body"].startswith(marker):
+            if responses.author(comment) == login and comment["body"].startswith(marker):
                 if comment["body"] != text:
                     await self._call("PATCH", repo, f"/issues/comments/{comment['id']}", json={"body": text})
                 return
@@ -165,7 +175,7 @@ class Gitea:
     @_checked
     async def find_pull(self, repo: str, branch: str, *, after: int = 0) -> Pull | None:
         # `?head=` is ignored, and `/pulls/BASE/HEAD` needs the base and gives any one of several.
-        if not answers.has_pulls(await self._usable(repo)):
+        if not responses.has_pulls(await self._usable(repo)):
             return None
         for pull in await self._open_pulls(repo):
             if pull.branch == branch:
@@ -173,7 +183,7 @@ class Gitea:
         newest_first: Any = self._api.pages(f"/repos/{repo}/pulls", params={"state": "all", "limit": _PAGE})
         async with aclosing(newest_first):
             async for item in newest_first:
-                if (pull := answers.pull(item)).branch == branch:
+                if (pull := responses.pull(item)).branch == branch:
                     return pull
                 if pull.number < after:
                     break
@@ -184,19 +194,19 @@ class Gitea:
         wanted = {
             "head": proposal.branch,
             "base": proposal.base,
-            "title": answers.pull_title(proposal),
+            "title": responses.pull_title(proposal),
             "body": proposal.body,
         }
-        return answers.pull(await self._call("POST", repo, "/pulls", json=wanted))
+        return responses.pull(await self._call("POST", repo, "/pulls", json=wanted))
 
     @_checked
     async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
         await self._call(
-            "PATCH", repo, f"/pulls/{number}", json={"title": answers.pull_title(proposal), "body": proposal.body}
+            "PATCH", repo, f"/pulls/{number}", json={"title": responses.pull_title(proposal), "body": proposal.body}
         )
 
     @_checked
-    async def _glance(self, repo: str, labels: Sequence[str]) -> Glance:
+    async def _glance(self, repo: str, labels: Sequence[str]) -> QueueVersion:
         # With no ETags, and times in whole seconds, nothing less than the listing shows every change.
         self._kept.pop(repo, None)
         at = self._api.clock()
@@ -205,22 +215,24 @@ class Gitea:
         closed = await self._send("GET", repo, "/issues", params={"state": "closed", "limit": 1})
         self._api.json(closed)
         self._kept[repo] = (at, tuple(labels), listing)
-        return Glance(answers.digest(listing, closed.headers["x-total-count"]), is_empty=listing == Listing())
+        return QueueVersion(responses.digest(listing, closed.headers["x-total-count"]), is_empty=listing == Listing())
 
     async def _list(self, repo: str, labels: Sequence[str]) -> Listing:
         about = await self._usable(repo)
         try:
             found = await self._candidates(repo, labels) if labels else []
-            pulls = await self._open_pulls(repo) if answers.has_pulls(about) else []
+            pulls = await self._open_pulls(repo) if responses.has_pulls(about) else []
         except TrackerError as error:
-            if error.trouble is not Trouble.NOT_FOUND:
+            if error.trouble is not TrackerFault.NOT_FOUND:
                 raise
             message = f"The token's user may not read the issues or pull requests of {repo}. Give it write access."
-            raise TrackerError(Trouble.FORBIDDEN, message) from None
+            raise TrackerError(TrackerFault.FORBIDDEN, message) from None
         wanted = {
-            item["number"]: item for item in found if answers.named(item["labels"], labels) and not item["pull_request"]
+            item["number"]: item
+            for item in found
+            if responses.named(item["labels"], labels) and not item["pull_request"]
         }
-        issues = tuple(answers.issue(wanted[number]) for number in sorted(wanted))
+        issues = tuple(responses.issue(wanted[number]) for number in sorted(wanted))
         return Listing(issues, tuple(pulls), takes_pulls=about["has_pull_requests"] and not about["mirror"])
 
     async def _candidates(self, repo: str, labels: Sequence[str]) -> list[Any]:
@@ -233,15 +245,15 @@ class Gitea:
         first, total = await self._page(repo, "/issues", everything, 1)
         if len(first) >= total:
             return first
-        own = [label["name"] for label in answers.named(await self._uncounted(repo, "/labels"), labels)]
+        own = [label["name"] for label in responses.named(await self._uncounted(repo, "/labels"), labels)]
         shared = await self._org_labels(repo)
         is_plain = len(own) == len({name.casefold() for name in own}) and not any("," in name for name in own)
-        if not is_plain or shared is None or answers.named(shared, labels):
+        if not is_plain or shared is None or responses.named(shared, labels):
             return await self._counted(repo, "/issues", everything)
         return [item for name in own for item in await self._counted(repo, "/issues", everything | {"labels": name})]
 
     async def _open_pulls(self, repo: str) -> list[Pull]:
-        return [answers.pull(item) for item in await self._counted(repo, "/pulls", {"state": "open"})]
+        return [responses.pull(item) for item in await self._counted(repo, "/pulls", {"state": "open"})]
 
     async def _org_labels(self, repo: str) -> list[Any] | None:
         """None if there may be some that we cannot list."""
@@ -249,12 +261,12 @@ class Gitea:
         try:
             return await self._uncounted(repo, f"{self._api.root}/orgs/{owner}/labels")
         except TrackerError as error:
-            if error.trouble not in (Trouble.NOT_FOUND, Trouble.FORBIDDEN):
+            if error.trouble not in (TrackerFault.NOT_FOUND, TrackerFault.FORBIDDEN):
                 raise
         # An organisation that is hidden from us is missing too. Only a person's repo answers 405 about its teams.
         return [] if (await self._send("GET", repo, "/teams")).status_code == 405 else None
 
-    async def _body_edits(self, repo: str, number: int) -> list[Act]:
+    async def _body_edits(self, repo: str, number: int) -> list[IssueEvent]:
         """The API has no trace of them but `updated_at`, which every later comment and label overwrites.
 
         The web page's "edited" menu has them all, but takes no token, so it answers only where anyone may read.
@@ -263,19 +275,20 @@ class Gitea:
         response = await self._api.send("GET", f"{site}/{repo}/issues/{number}/content-history/list?comment_id=0")
         if response.is_server_error:
             raise self._api.failure(response)
-        if response.is_success and (edits := answers.revisions(response)) is not None:
+        if response.is_success and (edits := responses.revisions(response)) is not None:
             return edits
-        return [Act(None, answers.moment((await self._call("GET", repo, f"/issues/{number}"))["updated_at"]))]
+        return [IssueEvent(None, responses.moment((await self._call("GET", repo, f"/issues/{number}"))["updated_at"]))]
 
     async def _is_writer_in_org(self, repo: str, login: str, teams: list[Any]) -> bool:
         """For someone who can be assigned: a writer, or in a team that may read pull requests or write to anything.
 
         Where the repo has such a lesser team we need proof, and Gitea shows a team only to its members and to owners.
         """
-        writers = [team for team in teams if answers.grants(team, ("repo.issues", "repo.code"), _WRITES)]
+        writers = [team for team in teams if responses.grants(team, ("repo.issues", "repo.code"), _WRITES)]
         others = [team for team in teams if team not in writers]
         if not any(
-            answers.grants(t, t["units_map"], _WRITES) or answers.grants(t, ["repo.pulls"], ["read"]) for t in others
+            responses.grants(t, t["units_map"], _WRITES) or responses.grants(t, ["repo.pulls"], ["read"])
+            for t in others
         ):
             return True
         org, person = repo.partition("/")[0], quote(login, safe="")
@@ -294,13 +307,15 @@ class Gitea:
         response = await self._send("GET", repo, "")
         if response.status_code == 404:
             message = f"{repo} is gone from {self._api.host}, or hidden from the token's user."
-            raise TrackerError(Trouble.NOT_FOUND, f"{message} Give that user access, or remove it from the fleet file.")
+            raise TrackerError(
+                TrackerFault.NOT_FOUND, f"{message} Give that user access, or remove it from the fleet file."
+            )
         about = self._api.json(response)
         if about["archived"]:
             raise _archived(repo)
         if not about["has_issues"] or about.get("external_tracker"):
             message = f"{repo} has Gitea's issues turned off. Turn them on in its settings, or use another tracker."
-            raise TrackerError(Trouble.NO_ISSUES, message)
+            raise TrackerError(TrackerFault.NO_ISSUES, message)
         return about
 
     async def _counted(self, repo: str, path: str, query: Mapping[str, str]) -> list[Any]:
@@ -318,7 +333,7 @@ class Gitea:
                 raise self._endless()
             if totals == {len(items)}:
                 return list(items.values())
-        raise TrackerError(Trouble.UNREACHABLE, f"{repo} kept changing while it was being read. Try again later.")
+        raise TrackerError(TrackerFault.UNREACHABLE, f"{repo} kept changing while it was being read. Try again later.")
 
     async def _page(self, repo: str, path: str, query: Mapping[str, str], page: int) -> tuple[list[Any], int]:
         response = await self._send("GET", repo, path, params={**query, "limit": _PAGE, "page": page})
@@ -350,18 +365,20 @@ class Gitea:
         if response.is_redirect:
             moved = re.search(r"/api/v1/repos/([\w.-]+/[\w.-]+)", response.headers.get("location", ""))
             if not moved or moved[1] == repo:  # From http to https, say, or to a proxy's login page.
-                raise TrackerError(Trouble.REFUSED, f"{self._api.host} redirects to another address. Check api_url.")
-            raise TrackerError(Trouble.RENAMED, f"{repo} is now {moved[1]}. Change its name in the fleet file.")
+                raise TrackerError(
+                    TrackerFault.REFUSED, f"{self._api.host} redirects to another address. Check api_url."
+                )
+            raise TrackerError(TrackerFault.RENAMED, f"{repo} is now {moved[1]}. Change its name in the fleet file.")
         if response.status_code == 423:
             raise _archived(repo)
         if response.status_code == 403:
             remedy = f"Give the token's user write access to {repo}, and the token the scopes {_SCOPES}."
-            raise TrackerError(Trouble.FORBIDDEN, f"{self._api.failure(response)} {remedy}")
+            raise TrackerError(TrackerFault.FORBIDDEN, f"{self._api.failure(response)} {remedy}")
         return response
 
     def _endless(self) -> TrackerError:
-        return TrackerError(Trouble.REFUSED, f"{self._api.host} gave more than {MOST_PAGES} pages.")
+        return TrackerError(TrackerFault.REFUSED, f"{self._api.host} gave more than {MOST_PAGES} pages.")
 
 
 def _archived(repo: str) -> TrackerError:
-    return TrackerError(Trouble.ARCHIVED, f"{repo} is archived. Unarchive it, or remove it from the fleet file.")
+    return TrackerError(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or remove it from the fleet file.")

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import httpx2
 
-from fleet.trackers.protocols import Act, Issue, Proposal, Pull, PullState
+from fleet.trackers.protocols import Issue, IssueEvent, Proposal, Pull, PullState
 
 _REVISIONS_KEPT = 20
 _DRAFT = re.compile(r"WIP:|\[WIP\]", re.IGNORECASE)
@@ -57,19 +57,21 @@ def pull_title(proposal: Proposal) -> str:
     return f"WIP: {title}" if proposal.is_draft else title
 
 
-def revisions(response: httpx2.Response) -> list[Act] | None:
+def revisions(response: httpx2.Response) -> list[IssueEvent] | None:
     """The edits in the "edited" menu. It is no documented API, so any surprise means None: we cannot tell."""
     try:
         acts = []
         for row in sorted(response.json()["results"] or (), key=lambda row: int(row["value"])):
             reviser = _REVISER.match(row["name"])
-            acts.append(Act(unquote(reviser[1]) if reviser else None, moment(_REVISED_AT.findall(row["name"])[-1])))
+            acts.append(
+                IssueEvent(unquote(reviser[1]) if reviser else None, moment(_REVISED_AT.findall(row["name"])[-1]))
+            )
     except MALFORMED:
         return None
     if len(acts) == 1:
         return None
     if len(acts) >= _REVISIONS_KEPT:  # Gitea has begun to forget some, though never the first or the last.
-        acts.append(Act(None, max(act.at for act in acts)))
+        acts.append(IssueEvent(None, max(act.at for act in acts)))
     return acts[1:]  # The first is the text as it was opened.
 
 
@@ -79,11 +81,11 @@ def author(item: Any) -> str | None:
     return string(user["login"]) if user and user["id"] > 0 and not item.get("original_author") else None
 
 
-def act(item: Any, text: Any = "") -> Act:
-    return Act(author(item), moment(item["created_at"]), string(text))
+def act(item: Any, text: Any = "") -> IssueEvent:
+    return IssueEvent(author(item), moment(item["created_at"]), string(text))
 
 
-def in_order(acts: list[Act]) -> tuple[Act, ...]:
+def in_order(acts: list[IssueEvent]) -> tuple[IssueEvent, ...]:
     return tuple(sorted(acts, key=lambda act: act.at))
 
 

@@ -8,7 +8,16 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
-from fleet.trackers.protocols import Act, Glance, History, Issue, Pull, PullState, TrackerError, Trouble
+from fleet.trackers.protocols import (
+    Issue,
+    IssueEvent,
+    IssueHistory,
+    Pull,
+    PullState,
+    QueueVersion,
+    TrackerError,
+    TrackerFault,
+)
 
 _T = TypeVar("_T")
 _EDITS_KEPT = 100
@@ -21,7 +30,7 @@ def well_formed(host: str) -> Iterator[None]:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         message = f"{host} gave an answer that is not GitHub's ({type(error).__name__}). Check api_url."
-        raise TrackerError(Trouble.REFUSED, message) from None
+        raise TrackerError(TrackerFault.REFUSED, message) from None
 
 
 def typed(value: object, kind: type[_T]) -> _T:
@@ -33,26 +42,26 @@ def typed(value: object, kind: type[_T]) -> _T:
 def check_health(repo: str, node: Any) -> None:
     name = typed(node["nameWithOwner"], str)
     if name.casefold() != repo.casefold():
-        raise TrackerError(Trouble.RENAMED, f"{repo} is now {name}. Change its url in the config.")
+        raise TrackerError(TrackerFault.RENAMED, f"{repo} is now {name}. Change its url in the config.")
     if node["isDisabled"]:
         raise TrackerError(
-            Trouble.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or take it out of the config."
+            TrackerFault.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or take it out of the config."
         )
     if node["isArchived"]:
-        raise TrackerError(Trouble.ARCHIVED, f"{repo} is archived. Unarchive it, or take it out of the config.")
+        raise TrackerError(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or take it out of the config.")
     check_has_issues(repo, node)
 
 
 def check_has_issues(repo: str, node: Any) -> None:
     if not node["hasIssuesEnabled"]:
-        raise TrackerError(Trouble.NO_ISSUES, f"{repo} has issues turned off. Turn them on in its settings.")
+        raise TrackerError(TrackerFault.NO_ISSUES, f"{repo} has issues turned off. Turn them on in its settings.")
 
 
-def glance(node: Any, read_after: float) -> Glance:
+def glance(node: Any, read_after: float) -> QueueVersion:
     issues, pulls = node["issues"], node["pullRequests"]
     marks = [_mark_if_recent(issue, read_after) for issue in issues["nodes"]]
     is_empty = typed(issues["totalCount"], int) + typed(pulls["totalCount"], int) == 0
-    return Glance(_digest(issues, pulls, marks), is_empty)
+    return QueueVersion(_digest(issues, pulls, marks), is_empty)
 
 
 def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
@@ -79,28 +88,30 @@ def rest_pull(item: Any) -> Pull:
     return Pull(typed(item["number"], int), typed(item["html_url"], str), state, branch)
 
 
-def history(node: Any, events: Sequence[Any], edits: Sequence[Any], comments: Sequence[Any]) -> History:
+def history(node: Any, events: Sequence[Any], edits: Sequence[Any], comments: Sequence[Any]) -> IssueHistory:
     labellings, changes = [], _body_edits(node, edits)
     for event in events:
         actor, at = _login(event["actor"]), _time(event["createdAt"])
         if event["__typename"] == "LabeledEvent":
-            labellings.append(Act(actor, at, typed(event["label"]["name"], str)))
+            labellings.append(IssueEvent(actor, at, typed(event["label"]["name"], str)))
         else:
-            changes.append(Act(actor, at))
-    said = [Act(_login(each["author"]), _time(each["createdAt"]), typed(each["body"], str)) for each in comments]
-    return History(_oldest_first(labellings), _oldest_first(changes), _oldest_first(said))
+            changes.append(IssueEvent(actor, at))
+    said = [IssueEvent(_login(each["author"]), _time(each["createdAt"]), typed(each["body"], str)) for each in comments]
+    return IssueHistory(_oldest_first(labellings), _oldest_first(changes), _oldest_first(said))
 
 
-def _body_edits(node: Any, edits: Sequence[Any]) -> list[Act]:
-    acts = list(_oldest_first([Act(_login(edit["editor"]), _time(edit["editedAt"])) for edit in reversed(edits)]))
-    creation = Act(_login(node["author"]), _time(node["createdAt"]))
+def _body_edits(node: Any, edits: Sequence[Any]) -> list[IssueEvent]:
+    acts = list(
+        _oldest_first([IssueEvent(_login(edit["editor"]), _time(edit["editedAt"])) for edit in reversed(edits)])
+    )
+    creation = IssueEvent(_login(node["author"]), _time(node["createdAt"]))
     if node["includesCreatedEdit"] and creation in acts:
         acts.remove(creation)
     if len(edits) >= _EDITS_KEPT:
         # GitHub drops the oldest revisions beyond these, and anyone may have made them.
-        acts.insert(0, Act(None, acts[0].at))
+        acts.insert(0, IssueEvent(None, acts[0].at))
     if node["lastEditedAt"] and not any(act.at >= _time(node["lastEditedAt"]) for act in acts):
-        acts.append(Act(_login(node["editor"]), _time(node["lastEditedAt"])))
+        acts.append(IssueEvent(_login(node["editor"]), _time(node["lastEditedAt"])))
     return acts
 
 
@@ -124,7 +135,7 @@ def _time(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
-def _oldest_first(acts: Sequence[Act]) -> tuple[Act, ...]:
+def _oldest_first(acts: Sequence[IssueEvent]) -> tuple[IssueEvent, ...]:
     return tuple(sorted(acts, key=lambda act: act.at))
 
 

@@ -12,7 +12,7 @@ import httpx2
 from fleet.model.frozen import frozen
 from fleet.model.units import MINUTE
 from fleet.trackers.api import Api
-from fleet.trackers.protocols import TrackerError, Trouble
+from fleet.trackers.protocols import TrackerError, TrackerFault
 
 Sleep = Callable[[float], Awaitable[None]]
 
@@ -22,12 +22,12 @@ _WRITE_GAP = 1.0
 _BUSY_SECONDS_A_MINUTE = 45.0
 # However fast the answers come, this keeps us to half of the 900 REST requests allowed in a minute.
 _LEAST_CHARGE = 0.1
-_TROUBLES = {
-    "NOT_FOUND": Trouble.NOT_FOUND,
-    "FORBIDDEN": Trouble.FORBIDDEN,
-    "INSUFFICIENT_SCOPES": Trouble.FORBIDDEN,
-    "SERVICE_UNAVAILABLE": Trouble.UNREACHABLE,
-    "INTERNAL": Trouble.UNREACHABLE,
+_FAULTS = {
+    "NOT_FOUND": TrackerFault.NOT_FOUND,
+    "FORBIDDEN": TrackerFault.FORBIDDEN,
+    "INSUFFICIENT_SCOPES": TrackerFault.FORBIDDEN,
+    "SERVICE_UNAVAILABLE": TrackerFault.UNREACHABLE,
+    "INTERNAL": TrackerFault.UNREACHABLE,
 }
 
 
@@ -40,7 +40,7 @@ class UnknownFieldError(TrackerError):
 
 
 @frozen
-class Answer:
+class GraphqlResponse:
     data: Any
     errors: Sequence[Any]
     """Those that spoil only a part of the data. Each has a path."""
@@ -48,7 +48,7 @@ class Answer:
     """By the server's clock, nothing in the data was read before this."""
 
 
-class Wire:
+class Transport:
     def __init__(self, api: Api, sleep: Sleep) -> None:
         self._api = api
         self._sleep = sleep
@@ -67,27 +67,27 @@ class Wire:
 
     def json(self, response: httpx2.Response) -> Any:
         if response.status_code == 403 and "was archived" in response.text:
-            raise TrackerError(Trouble.ARCHIVED, f"{self._api.failure(response)} Unarchive it to let work go on.")
+            raise TrackerError(TrackerFault.ARCHIVED, f"{self._api.failure(response)} Unarchive it to let work go on.")
         if response.is_redirect:
             message = f"{self._api.failure(response)} If the repo was renamed, change its url in the config."
-            raise TrackerError(Trouble.RENAMED, message)
+            raise TrackerError(TrackerFault.RENAMED, message)
         return self._api.json(response)
 
     async def pages(self, path: str, **params: str) -> list[Any]:
         async with self._turn(writes=False):
             return [item async for item in self._api.pages(path, headers=_HEADERS, params={"per_page": 100, **params})]
 
-    async def graphql(self, query: str, variables: Mapping[str, object]) -> Answer:
+    async def graphql(self, query: str, variables: Mapping[str, object]) -> GraphqlResponse:
         """Raises for an error that spoils the whole answer."""
         async with self._turn(writes=query.startswith("mutation")):
             began = self._api.clock()
             response = await self._send("POST", self._graphql_url, json={"query": query, "variables": variables})
             took = self._api.clock() - began
             if response.status_code in (502, 504):
-                raise TooHeavyError(Trouble.UNREACHABLE, str(self._api.failure(response)))
+                raise TooHeavyError(TrackerFault.UNREACHABLE, str(self._api.failure(response)))
             if response.is_redirect or response.status_code in (404, 410):
                 # This address names no repo, so these must not pass for one that was renamed or deleted.
-                raise TrackerError(Trouble.REFUSED, f"{self._api.failure(response)} Check api_url.")
+                raise TrackerError(TrackerFault.REFUSED, f"{self._api.failure(response)} Check api_url.")
             document = self._api.json(response)
             errors = document.get("errors") or []
             # Still in our turn, or a request that is waiting for it would go out before the limit is noted.
@@ -98,17 +98,19 @@ class Wire:
             if isinstance(failure, TooHeavyError) or not error.get("path") or not document.get("data"):
                 raise failure
         date = response.headers.get("date")
-        return Answer(document["data"], errors, parsedate_to_datetime(date).timestamp() - took if date else began)
+        return GraphqlResponse(
+            document["data"], errors, parsedate_to_datetime(date).timestamp() - took if date else began
+        )
 
     def failure(self, error: Mapping[str, Any]) -> TrackerError:
         """One entry of a GraphQL answer's `errors`."""
         kind, words = error.get("type", ""), str(error.get("message"))
         message = f"{self._api.host} answered: {self._api.quote(words)}."
         if kind in ("RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED") or (not kind and "timeout" in words):
-            return TooHeavyError(Trouble.UNREACHABLE, message)
+            return TooHeavyError(TrackerFault.UNREACHABLE, message)
         if (error.get("extensions") or {}).get("code") == "undefinedField":
-            return UnknownFieldError(Trouble.REFUSED, message)
-        return TrackerError(_TROUBLES.get(kind, Trouble.REFUSED), message)
+            return UnknownFieldError(TrackerFault.REFUSED, message)
+        return TrackerError(_FAULTS.get(kind, TrackerFault.REFUSED), message)
 
     async def _send(self, method: str, path: str, **options: Any) -> httpx2.Response:
         response = await self._api.send(method, path, headers=_HEADERS, **options)

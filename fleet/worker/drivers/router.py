@@ -7,7 +7,7 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Outcome, Result, Step
 from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
-from fleet.worker.finish import conclude
+from fleet.worker.finish import finish_run
 from fleet.workspace.worktree import Worktree
 
 
@@ -19,7 +19,7 @@ class RouterRun:
         self._worktree = Worktree(assignment.repo.checkout, folder.worktree, assignment.run_id, assignment.base)
 
     def carry_out(self) -> None:
-        conclude(self._folder, self._worktree, self._agent.obstacle() or self._look())
+        finish_run(self._folder, self._worktree, self._agent.obstacle() or self._look())
 
     def _look(self) -> Result:
         try:

@@ -10,8 +10,8 @@ from fleet.process.stopfile import StopMode, requested_stop
 from fleet.process.suiteflag import flag_path, forward_stop
 from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
-from fleet.worker.finish import conclude, save_work
-from fleet.workspace.suite_checkout import BorrowedCheckout
+from fleet.worker.finish import finish_run, save_work
+from fleet.workspace.suite_checkout import SuiteCheckout
 
 
 class SuiteRun:
@@ -20,12 +20,12 @@ class SuiteRun:
         self._folder = folder
         self._commands = commands
         self._agent = Agent(assignment, folder, commands)
-        self._checkout = BorrowedCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
+        self._checkout = SuiteCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
         self._stop: StopMode | None = None
 
     def carry_out(self) -> None:
         forward_stop(self._folder.state, time.time())  # A power cut may have left our flag standing.
-        conclude(self._folder, self._checkout, self._agent.obstacle() or self._prepare() or self._work())
+        finish_run(self._folder, self._checkout, self._agent.obstacle() or self._prepare() or self._work())
 
     def _prepare(self) -> Result | None:
         try:
@@ -38,18 +38,18 @@ class SuiteRun:
         return None
 
     def _work(self) -> Result:
-        result = self._agent.run(self._checkout.path, (self._checkout.git_dir,), is_dismissed=self._keep_watch)
+        result = self._agent.run(self._checkout.path, (self._checkout.git_dir,), is_dismissed=self._monitor)
         stop = requested_stop(self._folder)
         if stop is StopMode.IMMEDIATE and result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED):
             result = replace(result, outcome=Outcome.STOPPED, detail="stopped on request.")
         elif self._folder.idle.exists() and result.outcome is Outcome.AGENT_FAILED:
             result = replace(result, outcome=Outcome.FINISHED, detail="it was idle, so it was ended to free its slot.")
         result = save_work(self._assignment, self._checkout, replace(result, asked_to_stop=stop is not None))
-        return result if result.commit_id else self._agent.having_made_nothing(result)
+        return result if result.commit_id else self._agent.classify_idle_failure(result)
 
-    def _keep_watch(self) -> bool:
+    def _monitor(self) -> bool:
         """Keep the suite's stop flag right, with or without a supervisor. True once the run has been found idle."""
-        if self._agent.eats_into_reserve and not self._stop:
+        if self._agent.crosses_reserve and not self._stop:
             self._folder.drain.touch()
         before, self._stop = self._stop, requested_stop(self._folder)
         if before or self._stop:

@@ -8,17 +8,17 @@ from pathlib import Path
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, Lack, Outcome, Result, Step
+from fleet.model.runs import Assignment, Outcome, Result, Shortage, Step
 from fleet.model.settings import Command
 from fleet.model.text import count
 from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
-from fleet.worker.finish import conclude, save_work
+from fleet.worker.finish import finish_run, save_work
 from fleet.worker.verification import Verification
 from fleet.workspace.worktree import Worktree
 
 
-class BuiltinRun:
+class TaskRun:
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         self._assignment = assignment
         self._repo = assignment.repo
@@ -30,7 +30,7 @@ class BuiltinRun:
         self._route = assignment.task.route if assignment.task else None
 
     def carry_out(self) -> None:
-        conclude(self._folder, self._worktree, self._agent.obstacle() or self._prepare() or self._work())
+        finish_run(self._folder, self._worktree, self._agent.obstacle() or self._prepare() or self._work())
 
     def _prepare(self) -> Result | None:
         """None when the worktree is ready for the agent."""
@@ -48,7 +48,7 @@ class BuiltinRun:
             if program := _missing_program(self._repo.verify, worktree.path, commands.env):
                 # Found out now, before an agent is paid for work that nothing could check.
                 detail = f"verify needs {program}, which is not on PATH. Install it."
-                return Result(Outcome.SETUP_FAILED, detail, lacking=Lack.PROGRAM)
+                return Result(Outcome.SETUP_FAILED, detail, lacking=Shortage.PROGRAM)
             worktree.note_start(after_setup=bool(self._repo.setup))
             # After setup, which half-done work could break on every run from now on.
             if self._assignment.saved_work:
@@ -75,14 +75,18 @@ class BuiltinRun:
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
         if result.outcome is not Outcome.FINISHED:
-            return self._agent.having_made_nothing(result) if result.commit_id in (None, self._started_from) else result
+            return (
+                self._agent.classify_idle_failure(result) if result.commit_id in (None, self._started_from) else result
+            )
         if not result.commit_id:
-            detail = f"the agent ended normally and changed nothing.{self._agent.its_account()}"
+            detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
         verdict = self._as_a_document(result.commit_id) or self._verify(result.commit_id, result)
         remark = ""
         if result.commit_id == self._started_from and self._assignment.last_failure:
-            remark = f" All of the work is from an attempt that failed; this one added none.{self._agent.its_account()}"
+            remark = (
+                f" All of the work is from an attempt that failed; this one added none.{self._agent.final_message()}"
+            )
         return replace(
             result,
             outcome=verdict.outcome,
