@@ -1,4 +1,4 @@
-"""Talking to one forge's API: its token goes to its own origin only, and a request to wait is obeyed."""
+"""Sends requests to one forge's API. Its token goes to its own origin only, and a request to wait is obeyed."""
 
 from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
@@ -23,7 +23,7 @@ _FAULTS = {
 
 class Api:
     def __init__(self, client: httpx2.AsyncClient, root: str, token: str, clock: Clock) -> None:
-        """`root` is the REST API's, such as `https://api.github.com`."""
+        """Address the REST API whose root URL is `root`, such as `https://api.github.com`."""
         self.root = root.rstrip("/")
         self.host = httpx2.URL(root).netloc.decode()
         self.clock = clock
@@ -36,28 +36,31 @@ class Api:
     async def send(
         self, method: str, path: str, *, headers: Mapping[str, str] | None = None, **options: Any
     ) -> httpx2.Response:
-        """Any answer but a rate limit is returned. No redirect is followed: that would turn a POST into a GET."""
+        """Send one request and return the response, whatever its status.
+
+        A rate limit raises. No redirect is followed: that would turn a POST into a GET.
+        """
         url = httpx2.URL(path if "://" in path else self.root + path)
         if (url.scheme, url.netloc) != (httpx2.URL(self.root).scheme, self.host.encode()):
             raise TrackerError(TrackerFault.REFUSED, f"{self.host} pointed to another server, which gets no token.")
         if self.clock() < self.not_before:
-            raise self._waiting()
+            raise self._rate_limit_error()
         try:
             headers = {"Authorization": f"Bearer {self._token}", "User-Agent": "autospec-fleet", **(headers or {})}
             response = await self._client.request(method, url, headers=headers, follow_redirects=False, **options)
         except httpx2.HTTPError as error:
             why = self.quote(str(error)) or type(error).__name__
             raise TrackerError(TrackerFault.UNREACHABLE, f"{self.host} did not answer: {why}.") from None
-        if _is_limit(response):
-            raise self.limited(response)
+        if _is_rate_limit(response):
+            raise self.note_rate_limit(response)
         return response
 
     async def call(self, method: str, path: str, **options: Any) -> Any:
-        """The JSON of a successful answer."""
+        """Send one request and return the JSON of its response. Any status but success raises."""
         return self.json(await self.send(method, path, **options))
 
     async def pages(self, path: str, **options: Any) -> AsyncIterator[Any]:
-        """Every item of a list, following `Link`."""
+        """Yield every item of a list, following the `Link` header from page to page."""
         for _ in range(MOST_PAGES):
             response = await self.send("GET", path, **options)
             for item in self.json(response) or ():
@@ -67,7 +70,7 @@ class Api:
             # Only its query: behind a proxy a forge may name itself by an address that is not the one we use.
             path = path.partition("?")[0] + "?" + httpx2.URL(response.links["next"]["url"]).query.decode()
             options.pop("params", None)
-        raise TrackerError(TrackerFault.REFUSED, f"{self.host} gave more than {MOST_PAGES} pages.")
+        raise self.too_many_pages()
 
     def json(self, response: httpx2.Response) -> Any:
         if not response.is_success:
@@ -93,31 +96,34 @@ class Api:
         remedy = " Renew its token." if status == 401 else ""
         return TrackerError(_FAULTS.get(status, other), f"{self.host} answered {status}: {words}.{remedy}")
 
-    def limited(self, response: httpx2.Response) -> TrackerError:
-        """Note a rate limit, in whatever form it came. Nothing more is sent until it is over."""
+    def too_many_pages(self) -> TrackerError:
+        return TrackerError(TrackerFault.REFUSED, f"{self.host} gave more than {MOST_PAGES} pages.")
+
+    def note_rate_limit(self, response: httpx2.Response) -> TrackerError:
+        """Record a rate limit, in whatever form it came, and return its error. Nothing is sent until it is over."""
         now = self.clock()
         self._limits_in_a_row = self._limits_in_a_row + 1 if now < self.not_before + 5 * MINUTE else 1
-        stated = _stated_end(response.headers, now)
+        stated = _stated_reset_time(response.headers, now)
         self.not_before = min(max(stated or now + back_off(MINUTE, self._limits_in_a_row, HOUR), now + 1), now + DAY)
-        return self._waiting()
+        return self._rate_limit_error()
 
     def quote(self, text: str) -> str:
-        """A forge's words, fit for a message."""
+        """Return a forge's text as one short line for a message, with the token redacted."""
         return one_line(self._redactor.text(text[:2000]))[:300].rstrip(".")
 
-    def _waiting(self) -> TrackerError:
+    def _rate_limit_error(self) -> TrackerError:
         message = f"{self.host} asked for no more requests until {show_time(self.not_before)}."
         return TrackerError(TrackerFault.RATE_LIMITED, message, retry_at=self.not_before)
 
 
-def _is_limit(response: httpx2.Response) -> bool:
+def _is_rate_limit(response: httpx2.Response) -> bool:
     headers = response.headers
     if response.status_code == 403:
         return "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0" or "rate limit" in response.text
     return response.status_code == 429 or (response.status_code == 503 and "retry-after" in headers)
 
 
-def _stated_end(headers: Mapping[str, str], now: float) -> float | None:
+def _stated_reset_time(headers: Mapping[str, str], now: float) -> float | None:
     try:
         if wait := headers.get("retry-after"):
             return now + int(wait) if wait.isdigit() else parsedate_to_datetime(wait).timestamp()

@@ -1,4 +1,4 @@
-"""The text of a pull request. Pure."""
+"""Writes the text of a pull request. It does no I/O."""
 
 import re
 
@@ -18,7 +18,7 @@ _CLOSING = re.compile(
 
 
 def propose(task: Task, run: Run, work: Assignment, summary: str, commit_messages: str) -> Proposal:
-    """`summary` is the agent's, and already redacted."""
+    """Return the pull request for a run's work. `summary` is the agent's, and must already be redacted."""
     verify, is_verified = work.repo.verify, run.outcome is Outcome.VERIFIED
     closed = {f"#{task.number}", task.name}
     if (run.route and not run.route.yields_code) or (verify and run.outcome is Outcome.UNVERIFIED):
@@ -26,7 +26,7 @@ def propose(task: Task, run: Run, work: Assignment, summary: str, commit_message
         parts = [f"A document about #{task.number}. The issue stays open."]
         parts.append(f"**Nothing checked this change**: {run.detail}")
     elif run.evidence:
-        parts = [f"Closes #{task.number}.", *_shown(run.evidence)]
+        parts = [f"Closes #{task.number}.", *_evidence_sections(run.evidence)]
     elif is_verified and verify:  # A run from a release that kept no evidence.
         evidence = f"The fleet ran this on commit {run.commit_id}, and it exited 0:\n\n{_fenced(as_written(verify))}"
         parts = [f"Closes #{task.number}.", "## Verification", evidence]
@@ -34,25 +34,25 @@ def propose(task: Task, run: Run, work: Assignment, summary: str, commit_message
         evidence = "**Nothing checked this change**: the repo has no `verify` command."
         parts = [f"Closes #{task.number}.", "## Verification", evidence]
     if others := sorted(set(_CLOSING.findall(commit_messages)) - closed):
-        parts.append(f"**Merging its commit messages would also close** {inert(', '.join(others[:20]))}.")
+        parts.append(f"**Merging its commit messages would also close** {escape_references(', '.join(others[:20]))}.")
     if summary.strip():
         parts += ["## The agent's own words", "These are its claims, and were not checked.", _fenced(summary)]
     parts.append(f"Opened by autospec-fleet: run `{run.id}`, profile `{run.profile}`.")
-    title = inert(one_line(task.title))[:240]
+    title = escape_references(one_line(task.title))[:240]
     return Proposal(task.branch, work.base_branch, title, "\n\n".join(parts), is_draft=not is_verified)
 
 
-def inert(text: str) -> str:
-    """Text that mentions nobody and refers to no issue, even once a squash merge has made it a commit message."""
+def escape_references(text: str) -> str:
+    """Escape the text so that it mentions nobody and refers to no issue, even as a squash merge's commit message."""
     return re.sub(r"(?i)@(?=\w)|(?:[#!]|\bGH-|/issues/|/pulls?/)(?=[0-9])", lambda mark: mark[0] + _JOINER, text)
 
 
-def _shown(evidence: Evidence) -> list[str]:
-    """Names come from the repo, so they appear only inside a fence."""
+def _evidence_sections(evidence: Evidence) -> list[str]:
+    """Return the Markdown that presents the checks. Names come from the repo, so they appear only inside a fence."""
     parts = []
     if evidence.weakened:
         parts += ["## Doubtful", "**This change passes, but it may have weakened the tests.** Read these first:"]
-        parts.append(_listed(evidence.weakened))
+        parts.append(_fenced_list(evidence.weakened))
     checks = {
         "The change": evidence.verify,
         "The base, with only the change's tests": evidence.before,
@@ -61,7 +61,7 @@ def _shown(evidence: Evidence) -> list[str]:
     rows = [_row(name, check) for name, check in checks.items() if check]
     table = "\n".join(["| On | Commit | Exit code | Time |", "|---|---|---|---|", *rows])
     parts += ["## Verification", "The fleet ran this itself:", _fenced(evidence.command), table, evidence.proof]
-    return [*parts, "Test files added or altered:", _listed(evidence.tests)] if evidence.tests else parts
+    return [*parts, "Test files added or altered:", _fenced_list(evidence.tests)] if evidence.tests else parts
 
 
 def _row(name: str, check: Check) -> str:
@@ -69,10 +69,10 @@ def _row(name: str, check: Check) -> str:
     return f"| {name} | {check.commit} | {code} | {check.seconds:.1f}s{', in an earlier run' * check.is_cached} |"
 
 
-def _listed(lines: tuple[str, ...]) -> str:
+def _fenced_list(lines: tuple[str, ...]) -> str:
     more = [f"and {len(lines) - _LONGEST_LIST} more"] if len(lines) > _LONGEST_LIST else []
     return _fenced("\n".join([*(line[:400] for line in lines[:_LONGEST_LIST]), *more]))
 
 
 def _fenced(text: str) -> str:
-    return fenced(inert(printable(text)).strip())
+    return fenced(escape_references(printable(text)).strip())

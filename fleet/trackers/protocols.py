@@ -26,11 +26,11 @@ class TrackerFault(StrEnum):
 
 
 class TrackerError(FleetError):
-    """Its message says what happened and the way out, and never holds a token."""
+    """A call to a tracker failed. The message says what happened and the way out, and never holds a token."""
 
-    def __init__(self, trouble: TrackerFault, message: str, *, retry_at: float | None = None) -> None:
+    def __init__(self, fault: TrackerFault, message: str, *, retry_at: float | None = None) -> None:
         super().__init__(message)
-        self.trouble = trouble
+        self.fault = fault
         self.retry_at = retry_at
         """The forge asked for no more requests before this time."""
 
@@ -106,7 +106,7 @@ class IssueHistory:
 @frozen
 class Proposal:
     branch: str
-    base: str
+    base_branch: str
     title: str
     body: str
     is_draft: bool

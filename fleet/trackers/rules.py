@@ -1,4 +1,4 @@
-"""The autospec suite's queue rules: which labels hold an issue back, and what it depends on. Pure."""
+"""Applies the autospec suite's queue rules: which labels hold an issue back, and what it depends on. It does no I/O."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,6 +35,7 @@ def has_label(labels: Iterable[str], name: str) -> bool:
 
 
 def gate_by_labels(issue: Issue | None, queue_label: str, *, claim_is_ours: bool) -> tuple[Gate, str] | None:
+    """Return the gate that the issue's state or labels put on its task, with the reason, or None if there is none."""
     if issue is None or not issue.is_open:
         return Gate.WITHDRAWN, "the issue was closed."
     if has_label(issue.labels, CLAIM_LABEL) and not claim_is_ours:
@@ -48,7 +49,10 @@ def gate_by_labels(issue: Issue | None, queue_label: str, *, claim_is_ours: bool
 
 
 def dependencies(repo: str, body: str, *, as_the_suite_reads: bool) -> list[str]:
-    """As `owner/name#7`. The suite reads one number a phrase, in one section; people write far more freely."""
+    """Return the issues that `body` says it depends on, each as `owner/name#7`.
+
+    The suite reads one number a phrase, in one section; people write far more freely.
+    """
     section = _section(body, "dependencies")
     found = [f"{repo}#{int(number)}" for number in _SUITE_PHRASE.findall(section)]
     if not as_the_suite_reads:
@@ -60,18 +64,21 @@ def dependencies(repo: str, body: str, *, as_the_suite_reads: bool) -> list[str]
     return list(dict.fromkeys(found))
 
 
-def is_met(dependency: Issue | None, dependent: int) -> bool:
-    """One that cannot be read is not. One that only gathers other issues never blocks them."""
+def is_met(dependency: Issue | None, dependent: str) -> bool:
+    """Return whether `dependency` has stopped blocking the issue whose key is `dependent`.
+
+    One that cannot be read still blocks. One that only gathers other issues never blocks them.
+    """
     if dependency is None:
         return False
     if not dependency.is_open or _UMBRELLA_LABELS & {label.casefold() for label in dependency.labels}:
         return True
     children = _section(dependency.body, "children|child issues|tasks|task list|subtasks")
-    return bool(re.search(rf"(?m)^[ \t]*[-*] .*#{dependent}\b", children))
+    return bool(re.search(rf"(?m)^[ \t]*[-*] .*#{re.escape(dependent)}\b", children))
 
 
 def find_cycle(start: str, waits_for: Mapping[str, Sequence[str]]) -> list[str] | None:
-    """The shortest way from `start` back to itself."""
+    """Return the shortest path from `start` back to itself, or None if there is none."""
     paths, seen = [[start]], set()
     for path in paths:
         for name in waits_for.get(path[-1], ()):

@@ -1,6 +1,6 @@
-"""Asking the autospec suite's own program, or a stand-in for it, what a repo's queue holds.
+"""Asks the autospec suite's own program, or a stand-in for it, what a repo's queue holds.
 
-It is no mere read: the program also requeues stale claims on GitHub.
+This is not read-only: the program also requeues stale claims on GitHub.
 """
 
 import json
@@ -25,7 +25,7 @@ _LISTS = ("ready", "blocked", "claimed", "conflicts", "batch")
 
 
 async def probe(program: str, repo: Repo, timeout: float, clock: Clock, route: Callable[[TaskText], Route]) -> Queue:
-    """Never raises: a failed probe gives a queue that is unknown, with the reason."""
+    """Return the queue that `program` reports. It never raises: a failure gives an unknown queue, with the reason."""
     asked_at = clock()
     argv = [program, "queue", "ready", "--repo", repo.name, "--batch-size", "1"]
     try:
@@ -33,7 +33,7 @@ async def probe(program: str, repo: Repo, timeout: float, clock: Clock, route: C
         if done.returncode == 0:
             answer = json.loads(done.stdout)
             queue = _queue(repo.name, answer, asked_at)
-            return replace(queue, thinking=most_thinking(map(route, _briefs(repo.name, answer))))
+            return replace(queue, thinking=most_thinking(map(route, _task_texts(repo.name, answer))))
         problem = f"exited {done.returncode}: {one_line(redact(done.stderr.decode(errors='replace')))[-300:]}"
     except TimeoutError:
         problem = f"gave no answer in {show_duration(timeout)}"
@@ -54,8 +54,8 @@ def _queue(repo: str, answer: Any, now: float) -> Queue:
     return Queue(repo, now, max(ready, batch), blocked, claimed, conflicts, batch, fingerprint(to_do))
 
 
-def _briefs(repo: str, answer: Any) -> Iterator[TaskText]:
-    """Of the ready issues that the program says more of than their numbers."""
+def _task_texts(repo: str, answer: Any) -> Iterator[TaskText]:
+    """Yield the text of each ready issue. One for which the program gives only a number is skipped."""
     for issue in (*(answer.get("ready") or ()), *answer["batch"]):
         if isinstance(issue, dict) and (issue.get("title") or issue.get("labels")):
             title, body = (str(issue.get(name) or "") for name in ("title", "body"))

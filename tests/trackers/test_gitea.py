@@ -71,10 +71,10 @@ def numbers(listing):
     return [issue.number for issue in listing.issues]
 
 
-def trouble(method, *arguments, **options):
+def fault_of(method, *arguments, **options):
     with pytest.raises(TrackerError) as caught:
         method(*arguments, **options)
-    return caught.value.trouble
+    return caught.value.fault
 
 
 def propose(forge, repo, branch="fleet/1"):
@@ -136,7 +136,7 @@ def test_failed_second_page_is_an_error(hub, crowded):
     def fail(request):
         return httpx2.Response(502) if "/issues?" in str(request.url) and "page=2" in str(request.url) else None
 
-    assert trouble(Client(hub, meddle=fail).listing, crowded.name, QUEUE) is TrackerFault.UNREACHABLE
+    assert fault_of(Client(hub, meddle=fail).listing, crowded.name, QUEUE) is TrackerFault.UNREACHABLE
 
 
 def test_issue_closed_between_pages_hides_no_other(hub, crowded):
@@ -207,21 +207,21 @@ def test_each_troubled_repo_gets_its_own_reason(hub, forge):
         TrackerFault.NOT_FOUND,
     ]
     assert isinstance(first, QueueVersion)
-    assert [error.trouble for error in errors] == expected
+    assert [error.fault for error in errors] == expected
     assert "is now acme/new-name" in str(errors[0])
     # None of them may pass for a deleted issue.
-    assert [trouble(forge.issue, name, 9) for name in names[1:]] == expected
-    assert trouble(forge.put_comment, archived.name, 1, "x", "x") is TrackerFault.ARCHIVED
+    assert [fault_of(forge.issue, name, 9) for name in names[1:]] == expected
+    assert fault_of(forge.put_comment, archived.name, 1, "x", "x") is TrackerFault.ARCHIVED
     forbidden = Client(hub, hub.new_token("bot", "read:repository")).queue_versions({fine.name: QUEUE})[fine.name]
-    assert (forbidden.trouble, "write:issue" in str(forbidden)) == (TrackerFault.FORBIDDEN, True)
-    assert Client(hub, "wrong").queue_versions({fine.name: QUEUE})[fine.name].trouble is TrackerFault.NO_LOGIN
+    assert (forbidden.fault, "write:issue" in str(forbidden)) == (TrackerFault.FORBIDDEN, True)
+    assert Client(hub, "wrong").queue_versions({fine.name: QUEUE})[fine.name].fault is TrackerFault.NO_LOGIN
 
 
 @pytest.mark.parametrize("answer", [None, "text", {"a": 1}, [{"id": 1}], [1]])
 def test_malformed_answers_are_tracker_errors(hub, answer):
     forge = Client(hub, meddle=lambda _: httpx2.Response(200, content=json.dumps(answer)))
 
-    assert forge.queue_versions({"a/b": QUEUE})["a/b"].trouble is TrackerFault.REFUSED
+    assert forge.queue_versions({"a/b": QUEUE})["a/b"].fault is TrackerFault.REFUSED
     for method, *arguments in (
         (forge.login,),
         (forge.listing, "a/b", QUEUE),
@@ -232,7 +232,7 @@ def test_malformed_answers_are_tracker_errors(hub, answer):
         (forge.find_pull, "a/b", "c"),
         (forge.open_pull, "a/b", PROPOSAL),
     ):
-        assert trouble(method, *arguments) is TrackerFault.REFUSED
+        assert fault_of(method, *arguments) is TrackerFault.REFUSED
 
 
 def test_deleted_issue_and_deleted_author_read_as_none(hub, forge, repo):
@@ -386,7 +386,7 @@ def test_pull_is_followed_until_its_branch_is_gone(hub, forge, repo):
     assert forge.find_pull(repo.name, "fleet/1") is None
     first = propose(forge, repo)
     assert forge.find_pull(repo.name, "fleet/1") == first
-    assert trouble(forge.open_pull, repo.name, PROPOSAL) is TrackerFault.REFUSED
+    assert fault_of(forge.open_pull, repo.name, PROPOSAL) is TrackerFault.REFUSED
 
     repo.close_pull(first.number)
     assert forge.find_pull(repo.name, "fleet/1") == replace(first, state=PullState.CLOSED)

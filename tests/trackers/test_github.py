@@ -149,7 +149,7 @@ async def test_failing_second_page_is_an_error(hub, repo, github, fault):
     for _ in range(101):
         repo.open_issue()
     hub.intercept = lambda request, proceed: fault if "issues" in request.body["variables"] else proceed()
-    assert (await failure(github.listing(repo.name, QUEUE))).trouble in (TrackerFault.UNREACHABLE, TrackerFault.REFUSED)
+    assert (await failure(github.listing(repo.name, QUEUE))).fault in (TrackerFault.UNREACHABLE, TrackerFault.REFUSED)
 
 
 async def test_names_and_labels_never_become_query_text(hub, repo, github):
@@ -217,9 +217,9 @@ async def test_each_troubled_repo_gets_its_own_reason_and_the_rest_carry_on(hub,
     found = await github.queue_versions(repos)
     assert hub.points["graphql"] == 1
     assert all(found[name].is_empty for name in repos.keys() - expected)
-    for name, (trouble, words) in expected.items():
+    for name, (fault, words) in expected.items():
         for error in (found[name], await failure(github.listing(name, QUEUE))):
-            assert (error.trouble, words in str(error)) == (trouble, True)
+            assert (error.fault, words in str(error)) == (fault, True)
 
 
 @pytest.mark.parametrize("strain", [{"most_repos": 30}, {"seconds_per_repo": 0.3}])
@@ -240,17 +240,17 @@ async def test_repo_that_always_times_out_is_singled_out(hub, github):
 
 
 @pytest.mark.parametrize(
-    ("reply", "trouble", "requests"),
+    ("reply", "fault", "requests"),
     [
         (refusal(502, "Bad Gateway"), TrackerFault.UNREACHABLE, 12),
         (refusal(401, "Bad credentials"), TrackerFault.NO_LOGIN, 1),
         (refusal(404, "Not Found"), TrackerFault.REFUSED, 1),
     ],
 )
-async def test_failing_server_is_reported_for_every_repo_without_asking_for_each(hub, github, reply, trouble, requests):
+async def test_failing_server_is_reported_for_every_repo_without_asking_for_each(hub, github, reply, fault, requests):
     hub.intercept = lambda *_: reply
     found = await github.queue_versions(fleet_of(hub, 200))
-    assert [error.trouble for error in found.values()] == [trouble] * 200
+    assert [error.fault for error in found.values()] == [fault] * 200
     assert len(hub.requests) == requests
 
 
@@ -263,7 +263,7 @@ async def test_slow_answers_slow_the_asking(hub, github):
 async def assert_quiet_until(end, hub, github, repo):
     sent, hub.clock.now = len(hub.requests), end - 1
     error = (await github.queue_versions({repo.name: QUEUE}))[repo.name]
-    assert (error.trouble, error.retry_at) == (TrackerFault.RATE_LIMITED, end)
+    assert (error.fault, error.retry_at) == (TrackerFault.RATE_LIMITED, end)
     assert (await failure(github.may_triage(repo.name, "bot"))).retry_at == end
     assert len(hub.requests) == sent
     hub.clock.now = end
@@ -282,7 +282,7 @@ async def test_asking_stops_with_the_last_point(hub, repo, github):
 async def test_limit_used_up_by_another_client_is_obeyed(hub, repo, github, limits, key, wait):
     getattr(hub, limits)[key] = 1
     raw_query(hub, "{ viewer { login } }")
-    assert (await failure(github.listing(repo.name, QUEUE))).trouble is TrackerFault.RATE_LIMITED
+    assert (await failure(github.listing(repo.name, QUEUE))).fault is TrackerFault.RATE_LIMITED
     await assert_quiet_until(hub.now() + wait, hub, github, repo)
 
 
@@ -315,9 +315,9 @@ async def test_issue_is_none_only_when_it_is_gone_from_a_repo_that_is_there(repo
     assert [(await github.issue(repo.name, number)).is_open for number in (1, 2)] == [False, True]
     assert [await github.issue(repo.name, number) for number in (3, 10**12)] == [None, None]
     repo.disable_issues()
-    assert (await failure(github.issue(repo.name, 1))).trouble is TrackerFault.NO_ISSUES
+    assert (await failure(github.issue(repo.name, 1))).fault is TrackerFault.NO_ISSUES
     repo.delete()
-    assert (await failure(github.issue(repo.name, 1))).trouble is TrackerFault.NOT_FOUND
+    assert (await failure(github.issue(repo.name, 1))).fault is TrackerFault.NOT_FOUND
 
 
 async def test_history_is_whole_and_names_who_acted(hub, repo, github):
@@ -370,7 +370,7 @@ async def test_triage_or_more_may_triage(repo, github):
     logins = ("admin", "maintain", "write", "triage", "read", "outsider", "gone", "write[bot]")
     assert [await github.may_triage(repo.name, login) for login in logins] == [True] * 4 + [False] * 4
     repo.is_forbidden = True
-    assert (await failure(github.may_triage(repo.name, "write"))).trouble is TrackerFault.FORBIDDEN
+    assert (await failure(github.may_triage(repo.name, "write"))).fault is TrackerFault.FORBIDDEN
 
 
 async def test_relabelling_again_writes_nothing(hub, repo, github):
@@ -379,7 +379,7 @@ async def test_relabelling_again_writes_nothing(hub, repo, github):
         await github.relabel(repo.name, 1, add=["new"], remove=["auto-implement", "a/b c?", "..", "absent"])
     assert (repo.labels(1), len(writes(hub))) == ({"kept", "new"}, 4)
     repo.archive()
-    assert (await failure(github.relabel(repo.name, 1, add=["late"], remove=[]))).trouble is TrackerFault.ARCHIVED
+    assert (await failure(github.relabel(repo.name, 1, add=["late"], remove=[]))).fault is TrackerFault.ARCHIVED
 
 
 async def test_only_our_own_comment_is_edited(hub, repo, github):
@@ -413,7 +413,7 @@ async def test_pull_request_is_followed_from_draft_to_merged(repo, github):
 async def test_lost_reply_to_opening_is_not_retried(hub, repo, github):
     push_branch(repo)
     hub.intercept = lambda request, proceed: (proceed(), None)[request.method == "POST"]
-    assert (await failure(github.open_pull(repo.name, PROPOSAL))).trouble is TrackerFault.UNREACHABLE
+    assert (await failure(github.open_pull(repo.name, PROPOSAL))).fault is TrackerFault.UNREACHABLE
     assert (await github.find_pull(repo.name, "fleet/1")).state is PullState.OPEN
     assert len(writes(hub)) == 1
 
@@ -461,7 +461,7 @@ async def test_token_follows_no_redirect_or_link_to_another_origin(hub, repo, gi
 async def test_malformed_answer_is_a_tracker_error(hub, repo, github, body):
     hub.intercept = lambda *_: Reply(200, body)
     name = repo.name
-    assert (await github.queue_versions({name: QUEUE}))[name].trouble is TrackerFault.REFUSED
+    assert (await github.queue_versions({name: QUEUE}))[name].fault is TrackerFault.REFUSED
     for call in (
         lambda: github.listing(name, QUEUE),
         lambda: github.issue(name, 1),
@@ -475,4 +475,4 @@ async def test_malformed_answer_is_a_tracker_error(hub, repo, github, body):
         lambda: github.open_pull(name, PROPOSAL),
         lambda: github.update_pull(name, 1, PROPOSAL),
     ):
-        assert (await failure(call())).trouble is TrackerFault.REFUSED
+        assert (await failure(call())).fault is TrackerFault.REFUSED

@@ -1,4 +1,4 @@
-"""Dependencies, fit, trust and inert text: the pure rules."""
+"""Dependencies, fit, trust and escaped text: the pure rules."""
 
 import re
 from dataclasses import replace
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fleet.model.fit import misfit
 from fleet.trackers import rules, trust
 from fleet.trackers.github import responses
-from fleet.trackers.proposal import inert
+from fleet.trackers.proposal import escape_references
 from fleet.trackers.protocols import Issue, IssueEvent, IssueHistory
 from tests.support.builders import a_profile
 
@@ -92,7 +92,7 @@ def test_we_wait_for_all_that_the_suite_would(pieces):
     ],
 )
 def test_when_a_dependency_is_met(dependency, is_met):
-    assert rules.is_met(dependency, 12) is is_met
+    assert rules.is_met(dependency, "12") is is_met
 
 
 def test_cycle_is_named_only_for_those_on_it():
@@ -115,8 +115,8 @@ def test_fit(limits, labels, fits):
     assert (misfit(a_profile(**limits), labels) is None) is fits
 
 
-def judge(issue=ISSUE, seal=None, **history):
-    return trust.judge(issue, IssueHistory(**history), {"maintainer"}, "queue", seal)
+def check(issue=ISSUE, digest=None, **history):
+    return trust.check_approval(issue, IssueHistory(**history), {"maintainer"}, "queue", digest)
 
 
 @pytest.mark.parametrize(
@@ -134,21 +134,21 @@ def judge(issue=ISSUE, seal=None, **history):
     ],
 )
 def test_approval_covers_the_text_as_it_then_stood(history, is_trusted):
-    assert (judge(**history).objection is None) is is_trusted
+    assert (check(**history).objection is None) is is_trusted
 
 
 def test_change_that_the_forge_did_not_record_holds_until_a_new_approval():
-    seal, changed = judge(labellings=[APPROVED]).seal, replace(ISSUE, body="Other")
-    held = judge(changed, seal, labellings=[APPROVED])
+    digest, changed = check(labellings=[APPROVED]).approved_digest, replace(ISSUE, body="Other")
+    held = check(changed, digest, labellings=[APPROVED])
     assert held.objection
-    assert judge(changed, held.seal, labellings=[APPROVED]).objection
-    assert not judge(changed, held.seal, labellings=[replace(APPROVED, at=200)]).objection
+    assert check(changed, held.approved_digest, labellings=[APPROVED]).objection
+    assert not check(changed, held.approved_digest, labellings=[replace(APPROVED, at=200)]).objection
 
 
-def test_inert_text_reads_the_same_but_refers_to_nobody_and_nothing():
+def test_escaped_text_reads_the_same_but_refers_to_nobody_and_nothing():
     text = "@team fixes #1, org/api#2, GH-3, !4 and https://example.org/org/api/issues/5"
-    assert not re.search(r"@\w|[#!/-][0-9]", inert(text))
-    assert inert(text).replace("\N{WORD JOINER}", "") == text
+    assert not re.search(r"@\w|[#!/-][0-9]", escape_references(text))
+    assert escape_references(text).replace("\N{WORD JOINER}", "") == text
 
 
 def test_github_versions_taken_in_the_second_of_a_change_never_match():

@@ -42,7 +42,7 @@ async def _try_server(forge: Forge, repos: list[Repo], found: dict[str, Finding]
                 has_read_an_issue = True
             found[repo.name] = await _judge(forge, repo, login, listing)
         except TrackerError as error:
-            if error.trouble in _OF_THE_SERVER:
+            if error.fault in _OF_THE_SERVER:
                 raise
             found[repo.name] = _trouble(repo, error)
 
@@ -69,6 +69,6 @@ async def _judge(forge: Forge, repo: Repo, login: str, listing: Listing) -> Find
 
 
 def _trouble(repo: Repo, error: TrackerError) -> Finding:
-    otherwise = _REMEDIES.get(error.trouble, "Check the repo's URL, its settings and the token's permissions.")
-    level = warn if error.trouble is TrackerFault.RATE_LIMITED else fail
+    otherwise = _REMEDIES.get(error.fault, "Check the repo's URL, its settings and the token's permissions.")
+    level = warn if error.fault is TrackerFault.RATE_LIMITED else fail
     return level(_CHECK, *split_remedy(str(error), otherwise), repo=repo.name)

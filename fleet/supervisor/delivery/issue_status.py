@@ -48,7 +48,7 @@ class StatusPoster:
                     await forge.put_comment(repo.name, task.number, MARKER, notice.text)
                 except TrackerError as error:
                     if (
-                        error.trouble is not TrackerFault.NOT_FOUND or not notice.is_final
+                        error.fault is not TrackerFault.NOT_FOUND or not notice.is_final
                     ):  # A deleted issue shows nothing.
                         raise
                 self._store.tasks.mark_shown(task, notice.key)

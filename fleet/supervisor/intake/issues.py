@@ -93,10 +93,10 @@ class Intake:
             if self._is_suite or not self._awaits_answer(task):
                 return task, None
         history = await self._forge.history(task.repo, task.number)
-        trusted = await self._trusted(trust.people(issue, history))
-        verdict = trust.judge(issue, history, trusted, self._repo.label, task.seal)
-        brief = trust.brief(task.repo, issue, history, trusted)
-        task = replace(task, labels=brief.labels, seal=verdict.seal)
+        trusted = await self._trusted(trust.participants(issue, history))
+        verdict = trust.check_approval(issue, history, trusted, self._repo.label, task.seal)
+        brief = trust.task_text(task.repo, issue, history, trusted)
+        task = replace(task, labels=brief.labels, seal=verdict.approved_digest)
         if verdict.objection:
             return replace(task, gate=Gate.UNTRUSTED, gate_reason=verdict.objection), None
         return self._routed(task, brief), brief
@@ -116,7 +116,7 @@ class Intake:
         written = rules.dependencies(repo, issue.body, as_the_suite_reads=self._is_suite)
         if len(written) > rules.MOST_DEPENDENCIES:
             return [f"more than {rules.MOST_DEPENDENCIES} issues, which is too many to check"]
-        unmet = [name for name in written if not rules.is_met(await self._dependency(name), issue.number)]
+        unmet = [name for name in written if not rules.is_met(await self._dependency(name), str(issue.number))]
         if issue.may_have_blockers and not self._is_suite:
             unmet += await self._forge.blockers(repo, issue.number)
         return list(dict.fromkeys(unmet))
@@ -127,7 +127,7 @@ class Intake:
             try:
                 self._issues[name] = await self._forge.issue(repo, int(number))
             except TrackerError as error:
-                if error.trouble in _TRANSIENT_FAULTS:
+                if error.fault in _TRANSIENT_FAULTS:
                     raise
                 self._issues[name] = None
         return self._issues[name]

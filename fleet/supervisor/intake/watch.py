@@ -78,10 +78,10 @@ class Watcher:
                 self._store.queues.save(queue)
 
     def fail(self, repo: Repo, error: TrackerError) -> None:
-        if error.trouble is TrackerFault.NO_LOGIN:
+        if error.fault is TrackerFault.NO_LOGIN:
             self._forges.forget_login(repo)
         words = f"on node {self._store.node}, {error}" if self._store.node else str(error)
-        self._store.queues.save(Queue(repo.name, self._clock(), error=words, trouble=error.trouble.value))
+        self._store.queues.save(Queue(repo.name, self._clock(), error=words, trouble=error.fault.value))
 
     def _is_current(self, before: Queue, version: str, glance: QueueVersion, config: Config) -> bool:
         """A glance misses a dependency that closes, and may miss an edit, so some reads are made regardless."""

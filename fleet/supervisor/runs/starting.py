@@ -101,7 +101,7 @@ class Starter:
                 pull = await forge.find_pull(repo.name, task.branch, after=task.number)
         except TrackerError as error:
             self._prober.watcher.fail(repo, error)
-            if error.trouble not in (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN):
+            if error.fault not in (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN):
                 # A hold that is over already. It only sends the task to the back, in case the fault is its own.
                 now = self._clock()
                 self._store.holds.place(Hold(Scope.TASK, task.name, UNREADABLE, str(error), now, until=now))

@@ -121,7 +121,7 @@ class Gitea:
         try:
             found = await self._uncounted(repo, f"/issues/{number}/dependencies")
         except TrackerError as error:
-            if error.trouble is not TrackerFault.NOT_FOUND:
+            if error.fault is not TrackerFault.NOT_FOUND:
                 raise
             if (await self._usable(repo))["internal_tracker"]["enable_issue_dependencies"]:
                 raise
@@ -193,7 +193,7 @@ class Gitea:
     async def open_pull(self, repo: str, proposal: Proposal) -> Pull:
         wanted = {
             "head": proposal.branch,
-            "base": proposal.base,
+            "base": proposal.base_branch,
             "title": responses.pull_title(proposal),
             "body": proposal.body,
         }
@@ -223,7 +223,7 @@ class Gitea:
             found = await self._candidates(repo, labels) if labels else []
             pulls = await self._open_pulls(repo) if responses.has_pulls(about) else []
         except TrackerError as error:
-            if error.trouble is not TrackerFault.NOT_FOUND:
+            if error.fault is not TrackerFault.NOT_FOUND:
                 raise
             message = f"The token's user may not read the issues or pull requests of {repo}. Give it write access."
             raise TrackerError(TrackerFault.FORBIDDEN, message) from None
@@ -261,7 +261,7 @@ class Gitea:
         try:
             return await self._uncounted(repo, f"{self._api.root}/orgs/{owner}/labels")
         except TrackerError as error:
-            if error.trouble not in (TrackerFault.NOT_FOUND, TrackerFault.FORBIDDEN):
+            if error.fault not in (TrackerFault.NOT_FOUND, TrackerFault.FORBIDDEN):
                 raise
         # An organisation that is hidden from us is missing too. Only a person's repo answers 405 about its teams.
         return [] if (await self._send("GET", repo, "/teams")).status_code == 405 else None

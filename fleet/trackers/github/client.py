@@ -182,7 +182,7 @@ class GitHub:
 
     async def open_pull(self, repo: str, proposal: Proposal) -> Pull:
         path = f"{_path(repo)}/pulls"
-        fields = {"head": proposal.branch, "base": proposal.base, "title": proposal.title, "body": proposal.body}
+        fields = {"head": proposal.branch, "base": proposal.base_branch, "title": proposal.title, "body": proposal.body}
         response = await self._transport.send("POST", path, json={**fields, "draft": proposal.is_draft})
         if proposal.is_draft and response.status_code == 422 and "draft pull requests are not" in response.text.lower():
             # A refusal, so nothing was opened, and this is no retry.
@@ -205,7 +205,7 @@ class GitHub:
                     )
                 except TrackerError as error:
                     # A plan without drafts shows as a lack of permission.
-                    if not proposal.is_draft or error.trouble not in (TrackerFault.FORBIDDEN, TrackerFault.REFUSED):
+                    if not proposal.is_draft or error.fault not in (TrackerFault.FORBIDDEN, TrackerFault.REFUSED):
                         raise
                     title = _as_draft(title)
             if (pull["title"], pull["body"] or "") != (title, proposal.body):
@@ -236,10 +236,10 @@ class GitHub:
             if error["path"][0] != alias:
                 continue
             failure = self._transport.failure(error)
-            if failure.trouble is TrackerFault.NOT_FOUND and len(error["path"]) == 1:
+            if failure.fault is TrackerFault.NOT_FOUND and len(error["path"]) == 1:
                 message = f"{repo} was deleted, or the token cannot see it. Check its url, and the token's access."
                 raise TrackerError(TrackerFault.NOT_FOUND, message)
-            if failure.trouble is TrackerFault.FORBIDDEN:
+            if failure.fault is TrackerFault.FORBIDDEN:
                 message = f"{failure} Give the token access to the issues and pull requests of {repo}."
                 raise TrackerError(TrackerFault.FORBIDDEN, message)
             raise failure

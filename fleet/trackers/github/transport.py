@@ -92,7 +92,7 @@ class Transport:
             errors = document.get("errors") or []
             # Still in our turn, or a request that is waiting for it would go out before the limit is noted.
             if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors):
-                raise self._api.limited(response)
+                raise self._api.note_rate_limit(response)
         for error in errors:
             failure = self.failure(error)
             if isinstance(failure, TooHeavyError) or not error.get("path") or not document.get("data"):
@@ -116,7 +116,7 @@ class Transport:
         response = await self._api.send(method, path, headers=_HEADERS, **options)
         if response.headers.get("x-ratelimit-remaining") == "0":
             # This answer is good, but it took the last point, and GitHub may ban a client that asks on.
-            self._api.limited(response)
+            self._api.note_rate_limit(response)
         return response
 
     @asynccontextmanager
