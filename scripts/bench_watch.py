@@ -26,9 +26,10 @@ from fleet.model.units import HOUR
 from fleet.store.store import Store
 from fleet.supervisor.intake.watch import Watcher
 from fleet.trackers.api import Api
-from fleet.trackers.connections import Forges
-from fleet.trackers.github.client import GitHub
-from fleet.trackers.protocols import Forge
+from fleet.trackers.connections import Clients, Connections
+from fleet.trackers.github.issues import GitHubIssues
+from fleet.trackers.github.pulls import GitHubPulls
+from fleet.trackers.github.transport import Transport
 
 # By name, because the tests are neither installed nor typed.
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -42,7 +43,7 @@ SECONDS_PER_REPO = 0.09
 CHANGES = {"new": 90, "new by outsider": 40, "approval": 20, "edit": 60, "comment": 50, "close": 40, "new in idle": 20}
 POINTS_TARGET = 1000
 POLLS_TARGETS = {"active": 1, "idle": 5}
-QUERY_KINDS = {"r0:": "glances", "pulls:": "listings", "events:": "histories"}
+QUERY_KINDS = {"r0:": "versions", "after: $issues": "issue lists", "pulls:": "pull lists", "events:": "histories"}
 
 
 @dataclass
@@ -109,17 +110,18 @@ class People:
             repo.comment(issue.number, "Any news?", by="outsider")
 
 
-class SimulatedForges(Forges):
+class SimulatedConnections(Connections):
     """Waits pass on the simulated clock, and neither your tokens nor your proxy are in reach."""
 
     def __init__(self, store: Store, hub: Any) -> None:
         super().__init__(store, hub.clock)
         self._hub = hub
 
-    async def _connect(self, config: Config, repo: Repo) -> tuple[Forge, Api]:
+    async def _connect(self, config: Config, repo: Repo) -> tuple[Clients, Api]:
         client = await self.enter_async_context(httpx2.AsyncClient(trust_env=False, timeout=60))
         api = Api(client, self._hub.api_url, self._hub.token, self._hub.clock)
-        return GitHub(api, sleep=self._hub.clock.sleep), api
+        transport = Transport(api, self._hub.clock.sleep)
+        return (GitHubIssues(transport), GitHubPulls(transport)), api
 
 
 def configure(root: Path, hub: Any, people: People) -> Config:
@@ -154,7 +156,7 @@ async def watch(store: Store, config: Config, hub: Any, people: People) -> Count
         return reply
 
     hub.intercept = serve
-    async with SimulatedForges(store, hub) as forges:
+    async with SimulatedConnections(store, hub) as forges:
         watcher = Watcher(store, forges, hub.clock)
         while due < end + 2 * POLLS_TARGETS["idle"] * POLL_SECONDS:
             hub.clock.now = due

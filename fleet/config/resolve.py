@@ -1,6 +1,5 @@
 """Merging valid files and flags into the one `Config` that everything else uses."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from fleet.model.config import Config, ControlRepo, Sources
 from fleet.model.frozen import frozen
 from fleet.model.settings import TIER_B, HarnessKind, Profile, Repo, TrackerKind, WorkerKind
 from fleet.model.spending import Account
+from fleet.trackers.adapter import FORGES, adapter_for, default_tracker
 
 
 @frozen
@@ -127,9 +127,8 @@ class _Workspace:
 
 def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: str | None) -> Repo:
     settings = {key: getattr(entry if key in entry.model_fields_set else fleet, key) for key in Settings.model_fields}
-    tracker = TrackerKind.GITHUB if entry.url.host == "github.com" else TrackerKind.LOCAL
     for key, default in {
-        "tracker": tracker,
+        "tracker": default_tracker(entry.url.host),
         "test_files": (),
         "test_config": (),
         **WORKER_DEFAULTS[settings["worker"]],
@@ -144,15 +143,7 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
 
 def _api_url(tracker: TrackerKind, given: str | None, address: Address) -> str | None:
     """None for the local tracker, and for a forge that a path gives no clue to."""
-    root = given or address.site
-    if tracker is TrackerKind.LOCAL or root is None:
-        return None
-    place = root.partition("://")[2]
-    if tracker is TrackerKind.GITEA:
-        return root if root.endswith("/api/v1") else f"{root}/api/v1"
-    if re.fullmatch(r"(api\.)?(github\.com|[\w-]+\.ghe\.com)", place):
-        return f"https://api.{place.removeprefix('api.')}"
-    return root if given else f"{root}/api/v3"
+    return adapter_for(tracker).api_url(address, given) if tracker in FORGES else None
 
 
 def _only(chosen: list[Repo], listed: list[Repo]) -> list[Repo]:

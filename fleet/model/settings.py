@@ -21,6 +21,8 @@ class WorkerKind(StrEnum):
 
 
 class TrackerKind(StrEnum):
+    """The registry of trackers. Each forge here has an adapter: the package `fleet.trackers.<value>`."""
+
     GITHUB = "github"
     GITEA = "gitea"
     LOCAL = "local"

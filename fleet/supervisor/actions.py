@@ -30,14 +30,14 @@ from fleet.supervisor.runs.consequences import count_interruption
 from fleet.supervisor.runs.garbage import GarbageCollector, gc_is_due
 from fleet.supervisor.runs.starting import Starter
 from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, settle
-from fleet.trackers.connections import Forges
+from fleet.trackers.connections import Connections
 from fleet.workspace.sync import AT_ONCE
 
 log = logging.getLogger(__name__)
 
 
 class Actions:
-    def __init__(self, store: Store, control: ControlState, forges: Forges, jobs: Jobs, clock: Clock) -> None:
+    def __init__(self, store: Store, control: ControlState, forges: Connections, jobs: Jobs, clock: Clock) -> None:
         self._store = store
         self._state = control.sources.state
         self._jobs = jobs

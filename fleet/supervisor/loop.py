@@ -40,7 +40,7 @@ from fleet.supervisor.jobs import JobKind, Jobs
 from fleet.supervisor.runs.stopping import request_stop
 from fleet.supervisor.uptime import UptimeRecorder
 from fleet.supervisor.wakeup import Wakeup
-from fleet.trackers.connections import Forges
+from fleet.trackers.connections import Connections
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Mode(Enum):
 
 class Supervisor:
     def __init__(
-        self, store: Store, control: ControlState, forges: Forges, mode: Mode, group: TaskGroup, clock: Clock
+        self, store: Store, control: ControlState, forges: Connections, mode: Mode, group: TaskGroup, clock: Clock
     ) -> None:
         self._store = store
         self._control = control

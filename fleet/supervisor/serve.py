@@ -15,7 +15,7 @@ from fleet.store.store import Store
 from fleet.supervisor.control_state import SIGNALS, ControlState
 from fleet.supervisor.logs import start_logging, start_suite_lines
 from fleet.supervisor.loop import Mode, Supervisor
-from fleet.trackers.connections import Forges
+from fleet.trackers.connections import Connections
 
 
 def serve(
@@ -53,7 +53,7 @@ async def _supervise(store: Store, control: ControlState, mode: Mode, bell: int)
             supervisor.wakeup.ring()
 
     with anyio.open_signal_receiver(*SIGNALS) as signals:
-        async with Forges(store, store.now) as forges, anyio.create_task_group() as group:
+        async with Connections(store, store.now) as forges, anyio.create_task_group() as group:
             supervisor = Supervisor(store, control, forges, mode, group, store.now)
             group.start_soon(hear_signals, signals)
             group.start_soon(hear_doorbell)

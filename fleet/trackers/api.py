@@ -1,5 +1,6 @@
 """Sends requests to one forge's API. Its token goes to its own origin only, and a request to wait is obeyed."""
 
+import re
 from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -114,6 +115,18 @@ class Api:
     def _rate_limit_error(self) -> TrackerError:
         message = f"{self.host} asked for no more requests until {show_time(self.not_before)}."
         return TrackerError(TrackerFault.RATE_LIMITED, message, retry_at=self.not_before)
+
+
+def number_in(key: str | None) -> int | None:
+    """Return the number that an issue's key spells, or None if the key is no number."""
+    return int(key) if key and re.fullmatch("[0-9]{1,18}", key) else None
+
+
+def issue_number(repo: str, key: str) -> int:
+    """Return the number of the issue with this key, on a forge that numbers its issues. Any other key is not found."""
+    if (number := number_in(key)) is None:
+        raise TrackerError(TrackerFault.NOT_FOUND, f"{repo} has no issue {key!r}: its issues have numbers.")
+    return number
 
 
 def _is_rate_limit(response: httpx2.Response) -> bool:

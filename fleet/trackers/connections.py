@@ -1,4 +1,4 @@
-"""The fleet's connections to its forges."""
+"""Opens the fleet's connections to its forges, one for each server, and keeps them for reuse."""
 
 import os
 from collections import defaultdict
@@ -10,44 +10,52 @@ import anyio
 
 from fleet.model.config import Config
 from fleet.model.holds import Hold, Scope
-from fleet.model.settings import Repo, TrackerKind
+from fleet.model.settings import Repo
 from fleet.process.clock import Clock
 from fleet.store.store import Store
-from fleet.trackers.protocols import Forge, TrackerFault
-from fleet.trackers.tokens import find_token, host_of
+from fleet.trackers.adapter import adapter_for
+from fleet.trackers.protocols import CodeHost, RemoteIssueSource, TrackerFault
 
 if TYPE_CHECKING:
     import httpx2
 
     from fleet.trackers.api import Api
 
+Clients = tuple[RemoteIssueSource, CodeHost]
 
-class Forges(AsyncExitStack):
-    """Use it with `async with`. A fleet with no forge never loads the HTTP client."""
+
+class Connections(AsyncExitStack):
+    """Connects to each server when it is first needed. Use it with `async with`.
+
+    A fleet with no forge never loads the HTTP client.
+    """
 
     def __init__(self, store: Store, clock: Clock) -> None:
         super().__init__()
         self._store = store
         self._clock = clock
-        self._servers: dict[str, tuple[Forge, Api]] = {}
-        self._clients: dict[str, httpx2.AsyncClient] = {}
-        self._turns: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._servers: dict[str, tuple[Clients, Api]] = {}
+        self._http_clients: dict[str, httpx2.AsyncClient] = {}
+        self._repo_locks: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self.tokens: set[str] = set()
-        """Every one that was found, so that none can be published."""
+        """Holds every token that was found, so that none can be published."""
 
     @asynccontextmanager
-    async def server(self, config: Config, repo: Repo) -> AsyncIterator[Forge]:
-        """The repo's forge. A rate limit that it reports is kept as a hold, for the next cron tick to obey too."""
+    async def server(self, config: Config, repo: Repo) -> AsyncIterator[Clients]:
+        """Yield the issue source and the code host of the repo's server.
+
+        A rate limit that the server reports is kept as a hold, for the next cron tick to obey too.
+        """
         assert repo.api_url
         if repo.api_url not in self._servers:
             self._servers.setdefault(repo.api_url, await self._connect(config, repo))
-        forge, api = self._servers[repo.api_url]
-        host = host_of(repo.api_url)
+        clients, api = self._servers[repo.api_url]
+        host = adapter_for(repo.tracker).host_of(repo.api_url)
         if (hold := self._store.holds.get(Scope.TRACKER, host)) and hold.until:
             api.not_before = max(api.not_before, hold.until)
         obeyed = api.not_before
         try:
-            yield forge
+            yield clients
         finally:
             if api.not_before > obeyed:
                 detail = "it asked for no more requests for now."
@@ -56,35 +64,37 @@ class Forges(AsyncExitStack):
                 )
 
     @asynccontextmanager
-    async def visit(self, config: Config, repo: Repo) -> AsyncIterator[Forge]:
-        """One visit to a repo at a time, so that no two of our jobs act on the same reading of it."""
-        async with self._turns[repo.name], self.server(config, repo) as forge:
-            yield forge
+    async def visit(self, config: Config, repo: Repo) -> AsyncIterator[Clients]:
+        """Yield what `server` does, under the repo's lock, so that no two of our jobs act on the same reading of it."""
+        async with self._repo_locks[repo.name], self.server(config, repo) as clients:
+            yield clients
 
     def forget_login(self, repo: Repo) -> None:
-        """After a refusal, so that a token that the user has renewed is found."""
+        """Drop the connection to the repo's server after a refusal, so that a renewed token is found."""
         self._servers.pop(repo.api_url or "", None)
 
-    async def _connect(self, config: Config, repo: Repo) -> "tuple[Forge, Api]":
+    async def _connect(self, config: Config, repo: Repo) -> "tuple[Clients, Api]":
         assert repo.api_url
+        adapter = adapter_for(repo.tracker)
         others = (other for other in config.repos.values() if other.tracker is repo.tracker)
-        hosts = {host_of(other.api_url or "") for other in (repo, *others)}
-        token = await find_token(repo.tracker, host_of(repo.api_url), hosts, os.environ)
+        hosts = {adapter.host_of(other.api_url or "") for other in (repo, *others)}
+        token = await adapter.find_token(adapter.host_of(repo.api_url), hosts, os.environ)
         self.tokens.add(token)
 
         import httpx2
 
         from fleet.trackers.api import Api
-        from fleet.trackers.gitea.client import Gitea
-        from fleet.trackers.github.client import GitHub
 
-        if repo.api_url not in self._clients:
-            self._clients[repo.api_url] = await self.enter_async_context(httpx2.AsyncClient(timeout=config.git_timeout))
-        api = Api(self._clients[repo.api_url], repo.api_url, token, self._clock)
-        return GitHub(api) if repo.tracker is TrackerKind.GITHUB else Gitea(api), api
+        if repo.api_url not in self._http_clients:
+            self._http_clients[repo.api_url] = await self.enter_async_context(
+                httpx2.AsyncClient(timeout=config.git_timeout)
+            )
+        api = Api(self._http_clients[repo.api_url], repo.api_url, token, self._clock)
+        return adapter.connect(api), api
 
 
 def by_server(repos: Iterable[Repo]) -> dict[str, list[Repo]]:
+    """Group the repos by their `api_url`."""
     groups = defaultdict(list)
     for repo in repos:
         groups[repo.api_url or ""].append(repo)

@@ -1,7 +1,7 @@
-"""What the fleet needs from a forge. GitHub and Gitea each provide it; rules and trust are the same for both.
+"""Defines what the fleet needs from an issue source and from a code host. A forge such as GitHub is both.
 
-`repo` is always `owner/name`. Every method either gives a whole answer or raises TrackerError: a partial listing
-would pass for proof that an issue was closed.
+`repo` is always `owner/name`, and `key` is an issue's key in its source. Every method either gives a whole answer or
+raises TrackerError: a partial list would pass for proof that an issue was closed.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,22 +32,23 @@ class TrackerError(FleetError):
         super().__init__(message)
         self.fault = fault
         self.retry_at = retry_at
-        """The forge asked for no more requests before this time."""
+        """Is the time before which the server asked for no more requests, if it did."""
 
 
 @frozen
 class Issue:
-    number: int
+    key: str
+    """Identifies the issue within its repo or source, such as `7` or `ENG-123`."""
     title: str
     body: str
     labels: tuple[str, ...]
     author: str | None
-    """None for a deleted account."""
+    """Is the author's login, or None for a deleted account."""
     is_open: bool = True
     version: str = ""
     """Changes when the issue does."""
     may_have_blockers: bool = True
-    """False if the forge says that it has none, which saves asking."""
+    """Is False if the source says that the issue has no blockers, which saves asking."""
 
 
 class PullState(StrEnum):
@@ -62,49 +63,51 @@ class Pull:
     url: str
     state: PullState
     branch: str | None
-    """None if it comes from a fork, where anyone may use one of our branch names."""
-
-
-@frozen
-class Listing:
-    issues: tuple[Issue, ...] = ()
-    """Every open issue that has any of the labels. No pull request is among them."""
-    pulls: tuple[Pull, ...] = ()
-    """Every open pull request."""
-    takes_pulls: bool = True
+    """Names the branch that it comes from. It is None for a fork, where anyone may use one of our branch names."""
 
 
 @frozen
 class QueueVersion:
+    """Summarises a repo's queued issues and open pull requests, so that a poll can skip a needless read."""
+
     version: str
-    """Changes when the listing does."""
-    is_empty: bool = False
-    """The listing would hold nothing."""
+    """Changes when `queued_issues` or `open_pulls` would give another answer."""
+    may_have_issues: bool = True
+    """Is False only if `queued_issues` would give an empty list."""
+    may_have_pulls: bool = True
+    """Is False only if `open_pulls` would give an empty list. It stays True where that would give None."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Return whether both reads would find nothing."""
+        return not (self.may_have_issues or self.may_have_pulls)
 
 
 @frozen
 class IssueEvent:
-    """Something that someone did to an issue."""
+    """Records one thing that someone did to an issue."""
 
     actor: str | None
-    """None if the forge does not say."""
+    """Is the login of whoever did it, or None if the source does not say."""
     at: float
     text: str = ""
-    """The label that was added, or the comment as it now stands."""
+    """Holds the label that was added, or the comment as it now stands."""
 
 
 @frozen
 class IssueHistory:
-    """Each list is whole, and oldest first."""
+    """Records what was done to an issue. Each list is whole, and oldest first."""
 
     labellings: tuple[IssueEvent, ...] = ()
     edits: tuple[IssueEvent, ...] = ()
-    """Of the title or the body. Where the forge cannot rule one out, there is one, at the latest possible time."""
+    """Lists the edits of the title or the body. One that cannot be ruled out is listed, at the latest possible time."""
     comments: tuple[IssueEvent, ...] = ()
 
 
 @frozen
 class Proposal:
+    """Describes the pull request that the fleet wants to exist."""
+
     branch: str
     base_branch: str
     title: str
@@ -112,49 +115,65 @@ class Proposal:
     is_draft: bool
 
 
-class Forge(Protocol):
-    """One server, with one token."""
+class IssueSource(Protocol):
+    """Reads the issues that tasks come from. Every source can do this, the local list included."""
+
+    async def issue(self, repo: str, key: str) -> Issue | None:
+        """Return the issue, or None if it was deleted or moved, or never existed.
+
+        On a forge, a pull request's number reads as an issue, open until merged or closed.
+        """
+
+    async def past_issues(self, repo: str, most: int) -> list[Issue]:
+        """Return up to `most` of the newest issues, open or closed, whatever their labels."""
+
+    async def history(self, repo: str, key: str) -> IssueHistory:
+        """Return who labelled, edited and commented on the issue, and when."""
+
+    async def blockers(self, repo: str, key: str) -> list[str]:
+        """Return the open issues that the source itself records as blocking this one, each as `owner/name#7`."""
+
+    async def may_triage(self, repo: str, login: str) -> bool:
+        """Return whether the person has triage access or more. A stranger has none, nor has a deleted account."""
+
+
+class RemoteIssueSource(IssueSource, Protocol):
+    """Polls the issues on one server, with one token, and shows each task's status there."""
 
     async def queue_versions(self, repos: Mapping[str, Sequence[str]]) -> dict[str, QueueVersion | TrackerError]:
-        """The cheapest way to tell which listings changed, given each repo's labels. It answers for every repo.
+        """Return the version of every repo's queue, given each repo's labels, as cheaply as the server allows.
 
         A repo that is renamed, archived, gone, forbidden or without issues gets its own error, and spares the rest.
         """
 
-    async def listing(self, repo: str, labels: Sequence[str]) -> Listing:
-        """Labels match in any letter case."""
-
-    async def past_issues(self, repo: str, most: int) -> list[Issue]:
-        """The newest, open or closed, whatever their labels."""
-
-    async def issue(self, repo: str, number: int) -> Issue | None:
-        """None if it was deleted or moved. A pull request's number reads as an issue, open until merged or closed."""
-
-    async def history(self, repo: str, number: int) -> IssueHistory: ...
-
-    async def blockers(self, repo: str, number: int) -> list[str]:
-        """The open issues that the forge itself records as blocking this one, as `owner/name#7`."""
-
-    async def may_triage(self, repo: str, login: str) -> bool:
-        """Whether the person has triage access or more. False for a stranger, or an account that is gone."""
+    async def queued_issues(self, repo: str, labels: Sequence[str]) -> list[Issue]:
+        """Return every open issue that has any of the labels, in any letter case. No pull request is among them."""
 
     async def login(self) -> str:
-        """Whose token it is."""
+        """Return the login of the account that the token belongs to."""
 
-    async def relabel(self, repo: str, number: int, *, add: Sequence[str], remove: Sequence[str]) -> None:
-        """Creates a label that the repo lacks. Repeating it changes nothing."""
+    async def relabel(self, repo: str, key: str, *, add: Sequence[str], remove: Sequence[str]) -> None:
+        """Add and remove the issue's labels, and create any that the repo lacks. Repeating it changes nothing."""
 
-    async def put_comment(self, repo: str, number: int, marker: str, text: str) -> None:
+    async def put_comment(self, repo: str, key: str, marker: str, text: str) -> None:
         """Edit the comment of our own login's that starts with `marker`, or else add one. `text` starts with it."""
 
-    async def find_pull(self, repo: str, branch: str, *, after: int = 0) -> Pull | None:
-        """The open pull request from this branch of the repo itself, or else the latest in any state.
 
-        The search may end at the number `after`.
+class CodeHost(Protocol):
+    """Finds, opens and updates the pull requests on one server, with one token."""
+
+    async def open_pulls(self, repo: str) -> list[Pull] | None:
+        """Return every open pull request, or None if the repo takes no pull requests."""
+
+    async def find_pull(self, repo: str, branch: str, *, issue: str | None = None) -> Pull | None:
+        """Return the open pull request from this branch of the repo itself, or else the latest in any state.
+
+        `issue` is the key of the task's issue, and only a hint: where issues and pull requests share their numbers,
+        the search may end at that number. A key that is no number is ignored.
         """
 
     async def open_pull(self, repo: str, proposal: Proposal) -> Pull:
-        """Sent once and never retried here, since a reply may be lost after the forge has acted."""
+        """Open a pull request. It is never retried here, since a reply may be lost after the host has acted."""
 
     async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
-        """Its title, its body, and whether it is a draft."""
+        """Set the pull request's title, its body, and whether it is a draft."""

@@ -10,9 +10,9 @@ import anyio
 import httpx2
 import pytest
 
+from fleet.trackers import gitea
 from fleet.trackers.api import Api
-from fleet.trackers.gitea.client import Gitea
-from fleet.trackers.protocols import Forge, Listing, Proposal, PullState, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.protocols import Proposal, PullState, QueueVersion, TrackerError, TrackerFault
 from tests.support.gitea import Repo, gitea_hub
 
 QUEUE = ["auto-implement"]
@@ -20,17 +20,18 @@ PROPOSAL = Proposal("fleet/1", "main", "Do it", "Done.", is_draft=False)
 
 
 class Client:
-    """Calls the forge's methods without `await`. `meddle` sees each request, and may answer in the server's place."""
+    """Calls both clients' methods without `await`. `meddle` sees each request, and may answer in the server's place."""
 
     def __init__(self, hub, token=None, meddle=lambda request: None):
         self.requests = []
         self._meddle = meddle
         self._http = httpx2.Client(timeout=120, trust_env=False)
         client = httpx2.AsyncClient(transport=httpx2.MockTransport(self._pass_on))
-        self._forge: Forge = Gitea(Api(client, hub.api_url, token or hub.token, time.time))
+        self._issues, self._pulls = gitea.connect(Api(client, hub.api_url, token or hub.token, time.time))
 
     def __getattr__(self, name):
-        return lambda *arguments, **options: anyio.run(lambda: getattr(self._forge, name)(*arguments, **options))
+        method = getattr(self._issues, name, None) or getattr(self._pulls, name)
+        return lambda *arguments, **options: anyio.run(lambda: method(*arguments, **options))
 
     def _pass_on(self, request):
         self.requests.append(request)
@@ -67,8 +68,8 @@ def crowded(hub):
     return repo
 
 
-def numbers(listing):
-    return [issue.number for issue in listing.issues]
+def numbers(issues):
+    return [int(issue.key) for issue in issues]
 
 
 def fault_of(method, *arguments, **options):
@@ -88,7 +89,7 @@ def git(hub, folder, *arguments):
     subprocess.run(["git", *identity, *arguments], cwd=folder, env=env, check=True)
 
 
-def test_listing_holds_open_labelled_issues_and_open_pulls(forge, repo):
+def test_lists_hold_open_labelled_issues_and_open_pulls(forge, repo):
     repo.open_issue("First", "Body", ["Auto-Implement", "bug"], by="outsider")
     repo.open_issue(labels=["bug"])
     repo.close(repo.open_issue())
@@ -96,14 +97,14 @@ def test_listing_holds_open_labelled_issues_and_open_pulls(forge, repo):
     pull = propose(forge, repo)
     repo.label(pull.number, "auto-implement")
 
-    listing = forge.listing(repo.name, [*QUEUE, "paused"])
+    issues = forge.queued_issues(repo.name, [*QUEUE, "paused"])
 
-    assert (numbers(listing), listing.pulls) == ([1, 4], (pull,))
-    first = listing.issues[0]
+    assert (numbers(issues), forge.open_pulls(repo.name)) == ([1, 4], [pull])
+    first = issues[0]
     assert (first.title, first.body, first.author) == ("First", "Body", "outsider")
     assert set(first.labels) == {"Auto-Implement", "bug"}
-    assert forge.issue(repo.name, 1) == first
-    assert numbers(forge.listing(repo.name, ["unknown"])) == []
+    assert forge.issue(repo.name, "1") == first
+    assert numbers(forge.queued_issues(repo.name, ["unknown"])) == []
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,7 @@ def test_listing_holds_open_labelled_issues_and_open_pulls(forge, repo):
     [(["AUTO-implement"], range(1, 53)), (["unknown"], []), (["unknown", "Bug"], [53]), ([], [])],
 )
 def test_labels_are_matched_past_the_first_page(forge, crowded, labels, expected):
-    assert numbers(forge.listing(crowded.name, labels)) == list(expected)
+    assert numbers(forge.queued_issues(crowded.name, labels)) == list(expected)
 
 
 def test_labels_of_the_organisation_and_twin_labels_count(hub, forge, crowded):
@@ -124,19 +125,19 @@ def test_labels_of_the_organisation_and_twin_labels_count(hub, forge, crowded):
         put(number, path, name)
     put(5, own, "bug,twin")
 
-    found = [numbers(forge.listing(crowded.name, [name])) for name in ("shared", "twin", "bug,twin")]
+    found = [numbers(forge.queued_issues(crowded.name, [name])) for name in ("shared", "twin", "bug,twin")]
 
     assert found == [[1, 2], [3, 4], [5]]
-    assert forge.history(crowded.name, 1).labellings[-1].text == "shared"
+    assert forge.history(crowded.name, "1").labellings[-1].text == "shared"
     without_org_scope = Client(hub, hub.new_token("bot", "read:repository", "read:issue"))
-    assert numbers(without_org_scope.listing(crowded.name, ["shared"])) == [1, 2]
+    assert numbers(without_org_scope.queued_issues(crowded.name, ["shared"])) == [1, 2]
 
 
 def test_failed_second_page_is_an_error(hub, crowded):
     def fail(request):
         return httpx2.Response(502) if "/issues?" in str(request.url) and "page=2" in str(request.url) else None
 
-    assert fault_of(Client(hub, meddle=fail).listing, crowded.name, QUEUE) is TrackerFault.UNREACHABLE
+    assert fault_of(Client(hub, meddle=fail).queued_issues, crowded.name, QUEUE) is TrackerFault.UNREACHABLE
 
 
 def test_issue_closed_between_pages_hides_no_other(hub, crowded):
@@ -144,17 +145,17 @@ def test_issue_closed_between_pages_hides_no_other(hub, crowded):
         if request.url.path.endswith("/issues") and request.url.params["page"] == "2":
             crowded.close(52)
 
-    listing = Client(hub, meddle=close_one).listing(crowded.name, QUEUE)
+    issues = Client(hub, meddle=close_one).queued_issues(crowded.name, QUEUE)
     crowded.call("PATCH", "/issues/52", state="open")
 
-    assert numbers(listing) == list(range(1, 52))
+    assert numbers(issues) == list(range(1, 52))
 
 
-def test_glance_changes_with_the_listing(forge, repo):
-    def glance():
+def test_version_changes_with_the_queue(forge, repo):
+    def version():
         return forge.queue_versions({repo.name: QUEUE})[repo.name]
 
-    last = glance()
+    last = version()
     assert last.is_empty
     for change in (
         repo.open_issue,
@@ -171,19 +172,40 @@ def test_glance_changes_with_the_listing(forge, repo):
         lambda: repo.close_pull(propose(forge, repo, "four").number),
     ):
         change()
-        before, last = last, glance()
+        before, last = last, version()
         assert last.version != before.version
-    assert glance() == last
+    assert version() == last
 
 
-def test_glance_serves_the_next_listing_only(forge, repo):
+def test_version_serves_only_the_next_read_of_each_list(forge, repo):
     repo.open_issue()
-    assert not forge.queue_versions({repo.name: QUEUE})[repo.name].is_empty
-    assert numbers(forge.listing(repo.name, QUEUE)) == [1]
+    version = forge.queue_versions({repo.name: QUEUE})[repo.name]
+    assert (version.may_have_issues, version.may_have_pulls) == (True, False)
+    assert (numbers(forge.queued_issues(repo.name, QUEUE)), forge.open_pulls(repo.name)) == ([1], [])
     assert len(forge.requests) == 4
 
     repo.close(1)
-    assert forge.listing(repo.name, QUEUE) == Listing()
+    assert (forge.queued_issues(repo.name, QUEUE), forge.open_pulls(repo.name)) == ([], [])
+    assert len(forge.requests) == 7
+
+
+def test_write_drops_the_cached_pulls(forge, repo):
+    forge.queue_versions({repo.name: QUEUE})
+    pull = propose(forge, repo)
+    assert forge.open_pulls(repo.name) == [pull]
+
+
+def test_repo_that_takes_no_pulls_does_not_pass_for_empty(forge, repo):
+    repo.call("PATCH", by="admin", has_pull_requests=False)
+    assert forge.queue_versions({repo.name: QUEUE})[repo.name].may_have_pulls
+    assert [forge.open_pulls(repo.name) for _ in ("cached", "read")] == [None, None]
+
+
+def test_pull_is_found_where_issues_are_off_and_keys_are_no_numbers(forge, repo):
+    pull = propose(forge, repo)
+    repo.close_pull(pull.number)
+    repo.disable_issues()
+    assert forge.find_pull(repo.name, "fleet/1", issue="ENG-7").number == pull.number
 
 
 def test_each_troubled_repo_gets_its_own_reason(hub, forge):
@@ -210,8 +232,8 @@ def test_each_troubled_repo_gets_its_own_reason(hub, forge):
     assert [error.fault for error in errors] == expected
     assert "is now acme/new-name" in str(errors[0])
     # None of them may pass for a deleted issue.
-    assert [fault_of(forge.issue, name, 9) for name in names[1:]] == expected
-    assert fault_of(forge.put_comment, archived.name, 1, "x", "x") is TrackerFault.ARCHIVED
+    assert [fault_of(forge.issue, name, "9") for name in names[1:]] == expected
+    assert fault_of(forge.put_comment, archived.name, "1", "x", "x") is TrackerFault.ARCHIVED
     forbidden = Client(hub, hub.new_token("bot", "read:repository")).queue_versions({fine.name: QUEUE})[fine.name]
     assert (forbidden.fault, "write:issue" in str(forbidden)) == (TrackerFault.FORBIDDEN, True)
     assert Client(hub, "wrong").queue_versions({fine.name: QUEUE})[fine.name].fault is TrackerFault.NO_LOGIN
@@ -224,11 +246,12 @@ def test_malformed_answers_are_tracker_errors(hub, answer):
     assert forge.queue_versions({"a/b": QUEUE})["a/b"].fault is TrackerFault.REFUSED
     for method, *arguments in (
         (forge.login,),
-        (forge.listing, "a/b", QUEUE),
-        (forge.issue, "a/b", 1),
-        (forge.history, "a/b", 1),
+        (forge.queued_issues, "a/b", QUEUE),
+        (forge.issue, "a/b", "1"),
+        (forge.history, "a/b", "1"),
         (forge.may_triage, "a/b", "c"),
-        (forge.put_comment, "a/b", 1, "x", "x"),
+        (forge.put_comment, "a/b", "1", "x", "x"),
+        (forge.open_pulls, "a/b"),
         (forge.find_pull, "a/b", "c"),
         (forge.open_pull, "a/b", PROPOSAL),
     ):
@@ -242,9 +265,9 @@ def test_deleted_issue_and_deleted_author_read_as_none(hub, forge, repo):
     hub.call("DELETE", "/admin/users/leaver")
     repo.call("DELETE", f"/issues/{repo.open_issue()}", by="admin")
 
-    assert forge.issue(repo.name, 1).author is None
-    assert [edit.actor for edit in forge.history(repo.name, 1).edits] == [None]
-    assert forge.issue(repo.name, 2) is None
+    assert forge.issue(repo.name, "1").author is None
+    assert [edit.actor for edit in forge.history(repo.name, "1").edits] == [None]
+    assert forge.issue(repo.name, "2") is None
 
 
 def test_history_is_whole_and_names_who_acted(forge, repo):
@@ -254,7 +277,7 @@ def test_history_is_whole_and_names_who_acted(forge, repo):
     repo.unlabel(1, "auto-implement")
     repo.label(1, "auto-implement")
 
-    history = forge.history(repo.name, 1)
+    history = forge.history(repo.name, "1")
 
     assert [(act.actor, act.text) for act in history.labellings] == [("outsider", *QUEUE), ("maintainer", *QUEUE)]
     assert [(act.actor, act.text) for act in history.comments] == [("outsider", str(count)) for count in range(55)]
@@ -272,9 +295,9 @@ def test_edit_after_approval_shows_despite_later_activity(hub, forge, private, p
     repo.edit(1, **{part: "Something else"}, by="outsider")
     hub.next_second()
     repo.comment(1, "Later")
-    forge.relabel(repo.name, 1, add=["in-progress-by-bot"], remove=[])
+    forge.relabel(repo.name, "1", add=["in-progress-by-bot"], remove=[])
 
-    history = forge.history(repo.name, 1)
+    history = forge.history(repo.name, "1")
 
     known = ["outsider"] if part == "title" or not private else []
     assert [edit.actor for edit in history.edits] == known + [None] * private
@@ -288,7 +311,7 @@ def test_edit_before_approval_keeps_its_own_time(hub, forge, repo):
     hub.next_second()
     repo.label(1, "auto-implement")
 
-    history = forge.history(repo.name, 1)
+    history = forge.history(repo.name, "1")
 
     assert [edit.at < history.labellings[0].at for edit in history.edits] == [True]
 
@@ -298,7 +321,7 @@ def test_edits_that_gitea_forgot_are_put_last(forge, repo):
     for count in range(22):
         repo.edit(1, body=str(count))
 
-    *named, forgotten = forge.history(repo.name, 1).edits
+    *named, forgotten = forge.history(repo.name, "1").edits
 
     assert (len(named), forgotten.actor, forgotten.at) == (19, None, named[-1].at)
 
@@ -308,19 +331,19 @@ def test_strange_edit_menu_rules_out_nothing(hub, crowded, page):
     def answer(request):
         return httpx2.Response(200, text=page) if "content-history" in request.url.path else None
 
-    assert [edit.actor for edit in Client(hub, meddle=answer).history(crowded.name, 1).edits] == [None]
+    assert [edit.actor for edit in Client(hub, meddle=answer).history(crowded.name, "1").edits] == [None]
 
 
 def test_blockers_are_the_open_dependencies(forge, crowded):
     for number in range(1, 53):
         crowded.block(53, number)
     crowded.close(1)
-    found = forge.blockers(crowded.name, 53)
+    found = forge.blockers(crowded.name, "53")
     crowded.call("PATCH", "/issues/1", state="open")
 
     assert set(found) == {f"{crowded.name}#{number}" for number in range(2, 53)}
     crowded.call("PATCH", by="admin", has_issues=True, internal_tracker={"enable_issue_dependencies": False})
-    assert forge.blockers(crowded.name, 53) == []
+    assert forge.blockers(crowded.name, "53") == []
 
 
 @pytest.mark.parametrize("owner", ["acme", "admin"])
@@ -365,7 +388,7 @@ def test_relabel_creates_only_what_is_lacking_and_can_be_repeated(hub, forge, re
     repo.open_issue(labels=["Auto-Implement", "bug"])
 
     for _ in range(2):
-        forge.relabel(repo.name, 1, add=["new", "BUG", "From-Org"], remove=[*QUEUE, "unknown"])
+        forge.relabel(repo.name, "1", add=["new", "BUG", "From-Org"], remove=[*QUEUE, "unknown"])
 
     assert repo.labels(1) == {"bug", "new", "from-org"}
     assert len(repo.call("GET", "/labels")) == 3
@@ -376,7 +399,7 @@ def test_our_one_comment_is_edited_in_place(forge, repo):
     repo.comment(1, "<!-- fleet --> forged", by="outsider")
 
     for text in ("one", "two", "two"):
-        forge.put_comment(repo.name, 1, "<!-- fleet -->", f"<!-- fleet --> {text}")
+        forge.put_comment(repo.name, "1", "<!-- fleet -->", f"<!-- fleet --> {text}")
 
     assert forge.login() == "bot"
     assert repo.comments(1) == ["<!-- fleet --> forged", "<!-- fleet --> two"]
@@ -392,11 +415,11 @@ def test_pull_is_followed_until_its_branch_is_gone(hub, forge, repo):
     assert forge.find_pull(repo.name, "fleet/1") == replace(first, state=PullState.CLOSED)
 
     second = forge.open_pull(repo.name, PROPOSAL)
-    assert forge.issue(repo.name, second.number).is_open
+    assert forge.issue(repo.name, str(second.number)).is_open
     repo.merge(second.number)
     repo.call("DELETE", "/branches/fleet/1")
     assert forge.find_pull(repo.name, "fleet/1") == replace(second, state=PullState.MERGED)
-    assert not forge.issue(repo.name, second.number).is_open
+    assert not forge.issue(repo.name, str(second.number)).is_open
     assert [(pull["state"], pull["branch"]) for pull in repo.pulls()] == [("closed", "fleet/1"), ("merged", "fleet/1")]
     assert repo.git("show", "main:fleet/1") == "work"
 
@@ -421,7 +444,7 @@ def test_pull_from_a_fork_or_a_review_ref_is_not_ours(hub, forge, repo, tmp_path
     git(hub, tmp_path, "commit", "-q", "--allow-empty", "-m", "Theirs")
     git(hub, tmp_path, "push", "-q", "origin", "HEAD:refs/for/main/1")
 
-    assert [pull.branch for pull in forge.listing(repo.name, QUEUE).pulls] == [None, None]
+    assert [pull.branch for pull in forge.open_pulls(repo.name)] == [None, None]
     fork.delete()
     repo.close_pull(2)
     assert forge.find_pull(repo.name, "bot/1") is None

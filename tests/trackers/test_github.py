@@ -9,7 +9,9 @@ import httpx2
 import pytest
 
 from fleet.trackers.api import Api
-from fleet.trackers.github.client import GitHub
+from fleet.trackers.github.issues import GitHubIssues
+from fleet.trackers.github.pulls import GitHubPulls
+from fleet.trackers.github.transport import Transport
 from fleet.trackers.protocols import IssueEvent, Proposal, PullState, QueueVersion, TrackerError, TrackerFault
 from tests.support.github import SimulatedClock, github_hub
 from tests.support.github_rest import Reply, refusal
@@ -38,9 +40,19 @@ def repo(hub):
 
 
 @pytest.fixture
-async def github(hub):
+async def transport(hub):
     async with httpx2.AsyncClient(trust_env=False) as client:
-        yield GitHub(Api(client, hub.api_url, hub.token, hub.clock), sleep=hub.clock.sleep)
+        yield Transport(Api(client, hub.api_url, hub.token, hub.clock), hub.clock.sleep)
+
+
+@pytest.fixture
+def github(transport):
+    return GitHubIssues(transport)
+
+
+@pytest.fixture
+def host(transport):
+    return GitHubPulls(transport)
 
 
 async def failure(call):
@@ -111,29 +123,29 @@ async def test_graphql_is_found_beside_the_rest_root(root, endpoint):
 
     # The transport answers in this process, so no connection is made.
     async with httpx2.AsyncClient(transport=httpx2.MockTransport(respond), trust_env=False) as client:
-        assert await GitHub(Api(client, root, "made-up-token", SimulatedClock())).login() == "bot"
+        assert await GitHubIssues(Transport(Api(client, root, "made-up-token", SimulatedClock()))).login() == "bot"
 
 
-async def test_small_listing_costs_a_point_and_holds_only_the_queue(hub, repo, github):
-    assert (await github.listing(repo.name, QUEUE)).issues == ()
+async def test_small_list_costs_a_point_and_holds_only_the_queue(hub, repo, github, host):
+    assert await github.queued_issues(repo.name, QUEUE) == []
     wanted = repo.open_issue(labels=["Auto-Implement"], by=None)
     repo.open_issue(labels=["bug"])
     repo.close(repo.open_issue())
     repo.label(repo.open_pull("topic"), "auto-implement")
-    listing = await github.listing(repo.name, QUEUE)
-    assert [(issue.number, issue.author) for issue in listing.issues] == [(wanted, None)]
-    assert [pull.branch for pull in listing.pulls] == ["topic"]
-    assert hub.points["graphql"] == 2
+    issues = await github.queued_issues(repo.name, QUEUE)
+    assert [(issue.key, issue.author) for issue in issues] == [(str(wanted), None)]
+    assert [pull.branch for pull in await host.open_pulls(repo.name)] == ["topic"]
+    assert hub.points["graphql"] == 3
 
 
-async def test_listing_is_whole_across_pages(repo, github):
+async def test_lists_are_whole_across_pages(repo, github, host):
     labels = (*(f"area-{n}" for n in range(140)), *QUEUE)
     numbers = [repo.open_issue(labels=labels), *(repo.open_issue() for _ in range(304))]
     pulls = [repo.open_pull(f"topic-{n}") for n in range(101)]
-    listing = await github.listing(repo.name, QUEUE)
-    assert [issue.number for issue in listing.issues] == numbers
-    assert listing.issues[0].labels == labels
-    assert [pull.number for pull in listing.pulls] == pulls
+    issues = await github.queued_issues(repo.name, QUEUE)
+    assert [int(issue.key) for issue in issues] == numbers
+    assert issues[0].labels == labels
+    assert [pull.number for pull in await host.open_pulls(repo.name)] == pulls
 
 
 @pytest.mark.parametrize(
@@ -149,18 +161,21 @@ async def test_failing_second_page_is_an_error(hub, repo, github, fault):
     for _ in range(101):
         repo.open_issue()
     hub.intercept = lambda request, proceed: fault if "issues" in request.body["variables"] else proceed()
-    assert (await failure(github.listing(repo.name, QUEUE))).fault in (TrackerFault.UNREACHABLE, TrackerFault.REFUSED)
+    assert (await failure(github.queued_issues(repo.name, QUEUE))).fault in (
+        TrackerFault.UNREACHABLE,
+        TrackerFault.REFUSED,
+    )
 
 
 async def test_names_and_labels_never_become_query_text(hub, repo, github):
     label = 'odd"]) { id } #'
     repo.open_issue(labels=[label])
     assert not (await github.queue_versions({repo.name: [label]}))[repo.name].is_empty
-    assert len((await github.listing(repo.name, [label])).issues) == 1
+    assert len(await github.queued_issues(repo.name, [label])) == 1
     assert not any("odd" in request.body["query"] or "repo-1" in request.body["query"] for request in hub.requests)
 
 
-async def test_glance_changes_with_the_listing_and_only_then(hub, repo, github):
+async def test_version_changes_with_the_queue_and_only_then(hub, repo, github):
     async def after(act):
         act()
         hub.next_second()
@@ -186,10 +201,34 @@ async def test_glance_changes_with_the_listing_and_only_then(hub, repo, github):
         assert await after(lambda: None) == last
 
 
+async def test_version_says_which_read_would_find_nothing(repo, github):
+    async def may_have():
+        version = (await github.queue_versions({repo.name: QUEUE}))[repo.name]
+        return version.may_have_issues, version.may_have_pulls
+
+    repo.open_issue()
+    assert await may_have() == (True, False)
+    repo.open_pull("topic")
+    assert await may_have() == (True, True)
+    repo.close(1)
+    assert await may_have() == (False, True)
+
+
+async def test_pulls_are_read_where_issues_are_off(repo, host):
+    repo.open_pull("topic")
+    repo.disable_issues()
+    assert [pull.branch for pull in await host.open_pulls(repo.name)] == ["topic"]
+
+
+async def test_key_that_is_no_number_is_never_sent(hub, repo, github):
+    assert (await failure(github.relabel(repo.name, "../1", add=["new"], remove=[]))).fault is TrackerFault.NOT_FOUND
+    assert not hub.requests
+
+
 async def test_second_change_within_a_second_is_not_missed(hub, repo, github):
     async def versions():
         return (await github.queue_versions({repo.name: QUEUE}))[repo.name].version, (
-            await github.issue(repo.name, 1)
+            await github.issue(repo.name, "1")
         ).version
 
     repo.open_issue()
@@ -218,7 +257,7 @@ async def test_each_troubled_repo_gets_its_own_reason_and_the_rest_carry_on(hub,
     assert hub.points["graphql"] == 1
     assert all(found[name].is_empty for name in repos.keys() - expected)
     for name, (fault, words) in expected.items():
-        for error in (found[name], await failure(github.listing(name, QUEUE))):
+        for error in (found[name], await failure(github.queued_issues(name, QUEUE))):
             assert (error.fault, words in str(error)) == (fault, True)
 
 
@@ -226,7 +265,7 @@ async def test_each_troubled_repo_gets_its_own_reason_and_the_rest_carry_on(hub,
 async def test_heavy_batch_is_halved_and_stays_so(hub, github, strain):
     vars(hub).update(strain)
     found = await github.queue_versions(fleet_of(hub, 75))
-    assert [type(glance) for glance in found.values()] == [QueueVersion] * 75
+    assert [type(version) for version in found.values()] == [QueueVersion] * 75
     assert batch_sizes(hub) == [50, 25, 25, 25]
 
 
@@ -235,7 +274,7 @@ async def test_repo_that_always_times_out_is_singled_out(hub, github):
         refusal(504, "Timeout") if "repo-7" in request.body["variables"].values() else proceed()
     )
     found = await github.queue_versions(fleet_of(hub, 100))
-    assert [name for name, glance in found.items() if not isinstance(glance, QueueVersion)] == ["org/repo-7"]
+    assert [name for name, version in found.items() if not isinstance(version, QueueVersion)] == ["org/repo-7"]
     assert len(hub.requests) < 15
 
 
@@ -267,13 +306,13 @@ async def assert_quiet_until(end, hub, github, repo):
     assert (await failure(github.may_triage(repo.name, "bot"))).retry_at == end
     assert len(hub.requests) == sent
     hub.clock.now = end
-    await github.listing(repo.name, QUEUE)
+    await github.queued_issues(repo.name, QUEUE)
 
 
 async def test_asking_stops_with_the_last_point(hub, repo, github):
     hub.hourly["graphql"] = 2
     found = await github.queue_versions(fleet_of(hub, 101))
-    assert [type(glance) for glance in found.values()] == [QueueVersion] * 100 + [TrackerError]
+    assert [type(version) for version in found.values()] == [QueueVersion] * 100 + [TrackerError]
     await assert_quiet_until(hub.now() + 3600, hub, github, repo)
     assert hub.times_limited == 0
 
@@ -282,7 +321,7 @@ async def test_asking_stops_with_the_last_point(hub, repo, github):
 async def test_limit_used_up_by_another_client_is_obeyed(hub, repo, github, limits, key, wait):
     getattr(hub, limits)[key] = 1
     raw_query(hub, "{ viewer { login } }")
-    assert (await failure(github.listing(repo.name, QUEUE))).fault is TrackerFault.RATE_LIMITED
+    assert (await failure(github.queued_issues(repo.name, QUEUE))).fault is TrackerFault.RATE_LIMITED
     await assert_quiet_until(hub.now() + wait, hub, github, repo)
 
 
@@ -297,7 +336,7 @@ async def test_requests_in_line_behind_a_limit_are_not_sent(hub, repo, github, r
     hub.intercept = lambda _, proceed: reply if len(hub.requests) == 1 else proceed()
     async with anyio.create_task_group() as group:
         for _ in range(3):
-            group.start_soon(failure, github.listing(repo.name, QUEUE))
+            group.start_soon(failure, github.queued_issues(repo.name, QUEUE))
     assert len(hub.requests) == 1
     await assert_quiet_until(hub.now() + wait, hub, github, repo)
 
@@ -305,25 +344,25 @@ async def test_requests_in_line_behind_a_limit_are_not_sent(hub, repo, github, r
 async def test_writes_are_a_second_apart(hub, repo, github):
     async with anyio.create_task_group() as group:
         for _ in range(4):
-            group.start_soon(github.put_comment, repo.name, repo.open_issue(), "<!--", "<!-- Hello")
+            group.start_soon(github.put_comment, repo.name, str(repo.open_issue()), "<!--", "<!-- Hello")
     assert [later.at - earlier.at for earlier, later in pairwise(writes(hub))] == [1, 1, 1]
 
 
 async def test_issue_is_none_only_when_it_is_gone_from_a_repo_that_is_there(repo, github):
     repo.close(repo.open_issue())
     repo.open_pull("topic")
-    assert [(await github.issue(repo.name, number)).is_open for number in (1, 2)] == [False, True]
-    assert [await github.issue(repo.name, number) for number in (3, 10**12)] == [None, None]
+    assert [(await github.issue(repo.name, key)).is_open for key in ("1", "2")] == [False, True]
+    assert [await github.issue(repo.name, key) for key in ("3", str(10**12), "ENG-1")] == [None] * 3
     repo.disable_issues()
-    assert (await failure(github.issue(repo.name, 1))).fault is TrackerFault.NO_ISSUES
+    assert (await failure(github.issue(repo.name, "1"))).fault is TrackerFault.NO_ISSUES
     repo.delete()
-    assert (await failure(github.issue(repo.name, 1))).fault is TrackerFault.NOT_FOUND
+    assert (await failure(github.issue(repo.name, "1"))).fault is TrackerFault.NOT_FOUND
 
 
 async def test_history_is_whole_and_names_who_acted(hub, repo, github):
     start = hub.now()
     repo.open_issue(by="outsider")
-    assert (await github.history(repo.name, 1)).edits == ()
+    assert (await github.history(repo.name, "1")).edits == ()
     for act in (lambda: repo.edit(1, body="New", by="outsider"), lambda: repo.edit(1, title="New")):
         hub.next_second()
         act()
@@ -331,7 +370,7 @@ async def test_history_is_whole_and_names_who_acted(hub, repo, github):
         repo.comment(1, str(number), by="maintainer[bot]")
     for number in range(100):
         repo.label(1, f"area-{number}")
-    history = await github.history(repo.name, 1)
+    history = await github.history(repo.name, "1")
     assert history.edits == (IssueEvent("outsider", start + 1), IssueEvent("maintainer", start + 2))
     assert (history.labellings[0], len(history.labellings)) == (IssueEvent("outsider", start, "auto-implement"), 101)
     assert history.comments == tuple(IssueEvent("maintainer[bot]", start + 2, str(number)) for number in range(205))
@@ -342,7 +381,7 @@ async def test_edits_that_github_dropped_count_as_a_strangers(hub, repo, github)
     for number in range(120):
         hub.next_second()
         repo.edit(1, body=str(number))
-    unknown, oldest_kept, *_ = (await github.history(repo.name, 1)).edits
+    unknown, oldest_kept, *_ = (await github.history(repo.name, "1")).edits
     assert unknown == IssueEvent(None, oldest_kept.at)
 
 
@@ -352,17 +391,17 @@ async def test_only_open_issues_block(repo, github):
     repo.block(1, 2)
     repo.block(1, 3)
     repo.close(2)
-    assert [issue.may_have_blockers for issue in (await github.listing(repo.name, QUEUE)).issues] == [True, False]
-    assert await github.blockers(repo.name, 1) == [f"{repo.name}#3"]
+    assert [issue.may_have_blockers for issue in await github.queued_issues(repo.name, QUEUE)] == [True, False]
+    assert await github.blockers(repo.name, "1") == [f"{repo.name}#3"]
 
 
 async def test_server_without_dependencies_is_asked_for_them_once(hub, repo, github):
     hub.unknown_fields = {"issueDependenciesSummary", "blockedBy"}
     repo.open_issue()
     hub.next_second()
-    assert (await github.listing(repo.name, QUEUE)).issues == (await github.issue(repo.name, 1),)
+    assert await github.queued_issues(repo.name, QUEUE) == [await github.issue(repo.name, "1")]
     assert len(hub.requests) == 3
-    assert await github.blockers(repo.name, 1) == []
+    assert await github.blockers(repo.name, "1") == []
 
 
 async def test_triage_or_more_may_triage(repo, github):
@@ -376,10 +415,10 @@ async def test_triage_or_more_may_triage(repo, github):
 async def test_relabelling_again_writes_nothing(hub, repo, github):
     repo.open_issue(labels=["Auto-Implement", "a/b c?", "..", "kept"])
     for _ in range(2):
-        await github.relabel(repo.name, 1, add=["new"], remove=["auto-implement", "a/b c?", "..", "absent"])
+        await github.relabel(repo.name, "1", add=["new"], remove=["auto-implement", "a/b c?", "..", "absent"])
     assert (repo.labels(1), len(writes(hub))) == ({"kept", "new"}, 4)
     repo.archive()
-    assert (await failure(github.relabel(repo.name, 1, add=["late"], remove=[]))).fault is TrackerFault.ARCHIVED
+    assert (await failure(github.relabel(repo.name, "1", add=["late"], remove=[]))).fault is TrackerFault.ARCHIVED
 
 
 async def test_only_our_own_comment_is_edited(hub, repo, github):
@@ -387,54 +426,54 @@ async def test_only_our_own_comment_is_edited(hub, repo, github):
     for _ in range(100):
         repo.comment(1, "<!-- x --> Copied", by="outsider")
     for text in ("<!-- x --> One", "<!-- x --> Two", "<!-- x --> Two"):
-        await github.put_comment(repo.name, 1, "<!-- x -->", text)
+        await github.put_comment(repo.name, "1", "<!-- x -->", text)
     assert repo.comments(1) == ["<!-- x --> Copied"] * 100 + ["<!-- x --> Two"]
     assert len(writes(hub)) == 2
 
 
-async def test_pull_request_is_followed_from_draft_to_merged(repo, github):
+async def test_pull_request_is_followed_from_draft_to_merged(repo, host):
     repo.open_issue()
-    assert "head is invalid" in str(await failure(github.open_pull(repo.name, PROPOSAL)))
+    assert "head is invalid" in str(await failure(host.open_pull(repo.name, PROPOSAL)))
     push_branch(repo)
-    repo.close_pull((await github.open_pull(repo.name, PROPOSAL)).number)
-    assert (await github.find_pull(repo.name, "fleet/1")).state is PullState.CLOSED
-    pull = await github.open_pull(repo.name, replace(PROPOSAL, is_draft=True, body="Unverified"))
+    repo.close_pull((await host.open_pull(repo.name, PROPOSAL)).number)
+    assert (await host.find_pull(repo.name, "fleet/1")).state is PullState.CLOSED
+    pull = await host.open_pull(repo.name, replace(PROPOSAL, is_draft=True, body="Unverified"))
     assert repo.pulls()[-1]["draft"]
-    assert "already exists" in str(await failure(github.open_pull(repo.name, PROPOSAL)))
-    assert await github.find_pull(repo.name, "fleet/1") == pull
+    assert "already exists" in str(await failure(host.open_pull(repo.name, PROPOSAL)))
+    assert await host.find_pull(repo.name, "fleet/1") == pull
     for is_draft in (False, True, False):
-        await github.update_pull(repo.name, pull.number, replace(PROPOSAL, is_draft=is_draft))
+        await host.update_pull(repo.name, pull.number, replace(PROPOSAL, is_draft=is_draft))
         assert repo.pulls()[-1]["draft"] == is_draft
     repo.merge(pull.number)
-    assert await github.find_pull(repo.name, "fleet/1") == replace(pull, state=PullState.MERGED)
+    assert await host.find_pull(repo.name, "fleet/1") == replace(pull, state=PullState.MERGED)
     assert (repo.is_open(1), repo.git("rev-parse", "main^2")) == (False, repo.git("rev-parse", "fleet/1"))
 
 
-async def test_lost_reply_to_opening_is_not_retried(hub, repo, github):
+async def test_lost_reply_to_opening_is_not_retried(hub, repo, host):
     push_branch(repo)
     hub.intercept = lambda request, proceed: (proceed(), None)[request.method == "POST"]
-    assert (await failure(github.open_pull(repo.name, PROPOSAL))).fault is TrackerFault.UNREACHABLE
-    assert (await github.find_pull(repo.name, "fleet/1")).state is PullState.OPEN
+    assert (await failure(host.open_pull(repo.name, PROPOSAL))).fault is TrackerFault.UNREACHABLE
+    assert (await host.find_pull(repo.name, "fleet/1")).state is PullState.OPEN
     assert len(writes(hub)) == 1
 
 
-async def test_plan_without_drafts_shows_it_in_the_title(repo, github):
+async def test_plan_without_drafts_shows_it_in_the_title(repo, host):
     repo.has_drafts = False
     push_branch(repo)
-    pull = await github.open_pull(repo.name, replace(PROPOSAL, is_draft=True))
+    pull = await host.open_pull(repo.name, replace(PROPOSAL, is_draft=True))
     assert repo.pulls()[0]["title"] == "[Draft] Do it"
     for is_draft, title in ((False, "Do it"), (True, "[Draft] Do it")):
-        await github.update_pull(repo.name, pull.number, replace(PROPOSAL, is_draft=is_draft))
+        await host.update_pull(repo.name, pull.number, replace(PROPOSAL, is_draft=is_draft))
         assert repo.pulls()[0]["title"] == title
 
 
-async def test_forks_pull_request_with_our_branch_name_is_not_ours(repo, github):
+async def test_forks_pull_request_with_our_branch_name_is_not_ours(repo, host):
     repo.open_pull("fleet/1", by="outsider", from_fork=True)
-    assert await github.find_pull(repo.name, "fleet/1") is None
-    assert [pull.branch for pull in (await github.listing(repo.name, QUEUE)).pulls] == [None]
+    assert await host.find_pull(repo.name, "fleet/1") is None
+    assert [pull.branch for pull in await host.open_pulls(repo.name)] == [None]
 
 
-async def test_token_follows_no_redirect_or_link_to_another_origin(hub, repo, github):
+async def test_token_follows_no_redirect_or_link_to_another_origin(hub, repo, github, host):
     visits = []
 
     class Elsewhere(QuietHandler):
@@ -446,10 +485,10 @@ async def test_token_follows_no_redirect_or_link_to_another_origin(hub, repo, gi
 
     with serving(Elsewhere) as other:
         hub.intercept = lambda *_: Reply(307, {}, {"Location": other})
-        await failure(github.listing(repo.name, QUEUE))
-        await failure(github.open_pull(repo.name, PROPOSAL))
+        await failure(github.queued_issues(repo.name, QUEUE))
+        await failure(host.open_pull(repo.name, PROPOSAL))
         hub.intercept = link_elsewhere
-        assert await github.find_pull(repo.name, "fleet/1") is None
+        assert await host.find_pull(repo.name, "fleet/1") is None
     assert (visits, len(hub.requests)) == ([], 4)
 
 
@@ -458,21 +497,22 @@ async def test_token_follows_no_redirect_or_link_to_another_origin(hub, repo, gi
     [b"<html>", [7], {"data": None}, {"errors": [7]}, {"data": {"repository": {}, "r0": [], "viewer": {"login": 7}}}],
     ids=lambda body: json.dumps(body, default=str),
 )
-async def test_malformed_answer_is_a_tracker_error(hub, repo, github, body):
+async def test_malformed_answer_is_a_tracker_error(hub, repo, github, host, body):
     hub.intercept = lambda *_: Reply(200, body)
     name = repo.name
     assert (await github.queue_versions({name: QUEUE}))[name].fault is TrackerFault.REFUSED
     for call in (
-        lambda: github.listing(name, QUEUE),
-        lambda: github.issue(name, 1),
-        lambda: github.history(name, 1),
-        lambda: github.blockers(name, 1),
+        lambda: github.queued_issues(name, QUEUE),
+        lambda: github.issue(name, "1"),
+        lambda: github.history(name, "1"),
+        lambda: github.blockers(name, "1"),
         lambda: github.may_triage(name, "bot"),
         github.login,
-        lambda: github.relabel(name, 1, add=["new"], remove=[]),
-        lambda: github.put_comment(name, 1, "x", "x"),
-        lambda: github.find_pull(name, "fleet/1"),
-        lambda: github.open_pull(name, PROPOSAL),
-        lambda: github.update_pull(name, 1, PROPOSAL),
+        lambda: github.relabel(name, "1", add=["new"], remove=[]),
+        lambda: github.put_comment(name, "1", "x", "x"),
+        lambda: host.open_pulls(name),
+        lambda: host.find_pull(name, "fleet/1"),
+        lambda: host.open_pull(name, PROPOSAL),
+        lambda: host.update_pull(name, 1, PROPOSAL),
     ):
         assert (await failure(call())).fault is TrackerFault.REFUSED

@@ -11,7 +11,7 @@ from tests.support.issues import QUEUED, SLOW, WORK, branches, queue, refreshed
 from tests.support.waiting import until
 
 OPEN_PULL = r"^POST \S+/pulls |createPullRequest"
-LISTING = r"^GET \S+/issues\?state=open|pulls: pullRequests"
+LISTING = r"^GET \S+/issues\?state=open|after: \$issues, states: OPEN"
 SECOND_PAGE = r'issues\S*[?&]page=2\b|graphql.*"issues": ?"'
 
 

@@ -15,7 +15,7 @@ from fleet.trackers.proposal import escape_references
 from fleet.trackers.protocols import Issue, IssueEvent, IssueHistory
 from tests.support.builders import a_profile
 
-ISSUE = Issue(7, "Title", "Body", ("queue",), "outsider")
+ISSUE = Issue("7", "Title", "Body", ("queue",), "outsider")
 APPROVED = IssueEvent("maintainer", 100, "Queue")
 
 
@@ -158,7 +158,7 @@ def test_github_versions_taken_in_the_second_of_a_change_never_match():
     repo = {"issues": {"totalCount": 1, "nodes": [issue]}, "pullRequests": {"totalCount": 0}}
 
     def versions(read_after):
-        return responses.glance(repo, read_after).version, responses.issue(issue, [], read_after).version
+        return responses.queue_version(repo, read_after).version, responses.issue(issue, [], read_after).version
 
     early, late = updated_at.timestamp(), updated_at.timestamp() + 1
     assert set(versions(early)).isdisjoint(versions(early))

@@ -5,8 +5,8 @@ import anyio
 import pytest
 
 from fleet.model.settings import TrackerKind
+from fleet.trackers.adapter import adapter_for
 from fleet.trackers.protocols import TrackerError
-from fleet.trackers.tokens import find_token
 from tests.support.waiting import missing
 
 GH = Path(__file__).parents[2] / ".test-tools" / "gitea" / "bin" / "gh"
@@ -23,7 +23,7 @@ def find(tmp_path, monkeypatch):
     def find(kind, host, others=(), **env):
         monkeypatch.setattr(os, "environ", {"PATH": str(tmp_path), "HOME": str(tmp_path), **env})
         try:
-            return anyio.run(find_token, TrackerKind(kind), host, {host, *others}, os.environ)
+            return anyio.run(adapter_for(TrackerKind(kind)).find_token, host, {host, *others}, os.environ)
         except TrackerError:
             return None
         finally:

@@ -1,4 +1,4 @@
-"""A read-only trial of each forge with the user's own token: the same calls that a night's work depends on."""
+"""Tries each forge with the user's own token, making the same reads that a night's work depends on. It never writes."""
 
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.config import Config
@@ -6,11 +6,11 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import BRANCH_PREFIX
 from fleet.model.text import count
 from fleet.store.store import Store
-from fleet.trackers.connections import Forges, by_server
-from fleet.trackers.protocols import Forge, Listing, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.connections import Connections, by_server
+from fleet.trackers.protocols import CodeHost, IssueSource, RemoteIssueSource, TrackerError, TrackerFault
 
 _CHECK = "tracker"
-_OF_THE_SERVER = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
+_SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 _REMEDIES = {
     TrackerFault.NO_LOGIN: "Log in or set a valid token, where the fleet runs.",
     TrackerFault.RATE_LIMITED: "Run doctor again when the limit has ended.",
@@ -20,55 +20,55 @@ _REMEDIES = {
 
 async def try_trackers(config: Config, store: Store) -> list[Finding]:
     found: dict[str, Finding] = {}
-    async with Forges(store, store.now) as forges:
+    async with Connections(store, store.now) as connections:
         for repos in by_server(repo for repo in config.watched() if not config.probe_for(repo)).values():
             try:
-                async with forges.server(config, repos[0]) as forge:
-                    await _try_server(forge, repos, found)
+                async with connections.server(config, repos[0]) as (issues, host):
+                    await _try_server(issues, host, repos, found)
             except TrackerError as error:
-                found |= {repo.name: _trouble(repo, error) for repo in repos if repo.name not in found}
+                found |= {repo.name: _finding_for(repo, error) for repo in repos if repo.name not in found}
     return list(found.values())
 
 
-async def _try_server(forge: Forge, repos: list[Repo], found: dict[str, Finding]) -> None:
-    """Sparing with requests, which count against the fleet's own rate limit. One issue is read in full."""
-    glances = await forge.queue_versions({repo.name: [repo.label] for repo in repos})
-    login, has_read_an_issue = await forge.login(), False
+async def _try_server(issues: RemoteIssueSource, host: CodeHost, repos: list[Repo], found: dict[str, Finding]) -> None:
+    """Add a finding for each repo of one server to `found`.
+
+    Only one issue is read in full, because these requests count against the fleet's own rate limit.
+    """
+    versions = await issues.queue_versions({repo.name: [repo.label] for repo in repos})
+    login, has_read_an_issue = await issues.login(), False
     for repo in repos:
         try:
-            listing = await _listing(forge, repo, glances[repo.name])
-            if listing.issues and not has_read_an_issue:
-                await _read_issue(forge, repo, listing.issues[0].number)
+            if isinstance(version := versions[repo.name], TrackerError):
+                raise version
+            queued = await issues.queued_issues(repo.name, [repo.label]) if version.may_have_issues else []
+            takes_pulls = not version.may_have_pulls or await host.open_pulls(repo.name) is not None
+            if queued and not has_read_an_issue:
+                await _read_issue(issues, host, repo, queued[0].key)
                 has_read_an_issue = True
-            found[repo.name] = await _judge(forge, repo, login, listing)
+            found[repo.name] = await _check_access(issues, repo, login, len(queued), takes_pulls=takes_pulls)
         except TrackerError as error:
-            if error.fault in _OF_THE_SERVER:
+            if error.fault in _SERVER_FAULTS:
                 raise
-            found[repo.name] = _trouble(repo, error)
+            found[repo.name] = _finding_for(repo, error)
 
 
-async def _listing(forge: Forge, repo: Repo, glance: QueueVersion | TrackerError) -> Listing:
-    if isinstance(glance, TrackerError):
-        raise glance
-    return Listing() if glance.is_empty else await forge.listing(repo.name, [repo.label])
+async def _read_issue(issues: IssueSource, host: CodeHost, repo: Repo, key: str) -> None:
+    await issues.issue(repo.name, key)
+    await issues.history(repo.name, key)
+    await issues.blockers(repo.name, key)
+    await host.find_pull(repo.name, f"{BRANCH_PREFIX}{key}", issue=key)
 
 
-async def _read_issue(forge: Forge, repo: Repo, number: int) -> None:
-    await forge.issue(repo.name, number)
-    await forge.history(repo.name, number)
-    await forge.blockers(repo.name, number)
-    await forge.find_pull(repo.name, f"{BRANCH_PREFIX}{number}", after=number)
-
-
-async def _judge(forge: Forge, repo: Repo, login: str, listing: Listing) -> Finding:
-    if not await forge.may_triage(repo.name, login):
+async def _check_access(issues: IssueSource, repo: Repo, login: str, queued: int, *, takes_pulls: bool) -> Finding:
+    if not await issues.may_triage(repo.name, login):
         return fail(_CHECK, f"{login} can only read it.", "Give that account write access.", repo=repo.name)
-    if not listing.takes_pulls:
+    if not takes_pulls:
         return fail(_CHECK, "it takes no pull requests.", "Turn them on in the repo's settings.", repo=repo.name)
-    return ok(_CHECK, f"read as {login}: {count(len(listing.issues), 'issue')} labelled {repo.label}.", repo=repo.name)
+    return ok(_CHECK, f"read as {login}: {count(queued, 'issue')} labelled {repo.label}.", repo=repo.name)
 
 
-def _trouble(repo: Repo, error: TrackerError) -> Finding:
+def _finding_for(repo: Repo, error: TrackerError) -> Finding:
     otherwise = _REMEDIES.get(error.fault, "Check the repo's URL, its settings and the token's permissions.")
     level = warn if error.fault is TrackerFault.RATE_LIMITED else fail
     return level(_CHECK, *split_remedy(str(error), otherwise), repo=repo.name)

@@ -8,13 +8,10 @@ from pathlib import Path
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.model.config import Config
 from fleet.model.frozen import frozen
-from fleet.model.settings import Command, Profile, TrackerKind, WorkerKind
+from fleet.model.settings import Command, Profile, WorkerKind
 from fleet.model.units import show_duration
+from fleet.trackers.adapter import FORGES, adapter_for
 
-_TOKENS = {
-    TrackerKind.GITHUB: r"(GH|GITHUB)_(ENTERPRISE_)?TOKEN",
-    TrackerKind.GITEA: r"GITEA_TOKEN(_\w+)?",
-}
 _PASSES_IN_A_LEASE = 3
 _SHELL_WORDS = (
     "break case cd command continue echo eval exec exit export false for if printf read set source test time trap "
@@ -44,7 +41,8 @@ def left_behind(config: Config, shell: Mapping[str, str], service: Mapping[str, 
     """The variables that the fleet uses in this shell, and would lack in the service."""
     repos = [repo for repo in config.repos.values() if repo.enabled]
     named = {config.notify_env, *(name for profile in _profiles(config) for name in profile.pass_env)}
-    patterns = {r"(?i)https?_proxy", *(_TOKENS[repo.tracker] for repo in repos if repo.tracker in _TOKENS)}
+    patterns = {adapter_for(repo.tracker).TOKEN_VARIABLES for repo in repos if repo.tracker in FORGES}
+    patterns.add(r"(?i)https?_proxy")
     if any(repo.worker is WorkerKind.AUTOSPEC_RUN for repo in repos):
         patterns.add(r"AUTOSPEC_\w+")
     if config.database:
@@ -75,14 +73,13 @@ def _tools(config: Config, env: Mapping[str, str]) -> Iterator[Tool]:
         yield Tool(Path(config.autospec).name, "the autospec suite", is_certain=False)
     for profile in _profiles(config):
         yield from _programs(profile.command or (str(profile.harness),), f"profile {profile.name}")
-    has_token = any(re.fullmatch(_TOKENS[TrackerKind.GITHUB], name) for name in env)
     for repo in config.repos.values():
         if not repo.enabled or (repo.profile and not config.may_run(repo.profile)):
             continue
-        is_suites = repo.worker is WorkerKind.AUTOSPEC_RUN
-        if repo.tracker is TrackerKind.GITHUB and (is_suites or not has_token):
-            yield Tool("gh", "the autospec suite" if is_suites else "the GitHub login, as the env file has no token")
-        if not is_suites:
+        if repo.tracker in FORGES:
+            for program, needed_by in adapter_for(repo.tracker).login_programs(repo.worker, env).items():
+                yield Tool(program, needed_by)
+        if repo.worker is not WorkerKind.AUTOSPEC_RUN:
             yield from _programs(repo.setup, f"the setup of {repo.name}")
             # `setup` may be what installs it.
             yield from _programs(repo.verify, f"the verify of {repo.name}", is_certain=not repo.setup)

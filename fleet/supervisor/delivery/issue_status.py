@@ -12,7 +12,7 @@ from fleet.process.clock import Clock
 from fleet.routing.doubt import held_for_an_answer
 from fleet.store.store import Store
 from fleet.supervisor.intake.after_sync import remote_retry_wait
-from fleet.trackers.connections import Forges
+from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import TrackerError, TrackerFault
 from fleet.trackers.showing import MARKER, WRITING, labels_shown, status_comment_for
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class StatusPoster:
     """A failure here holds up no work. It is tried again after a while, and by every new supervisor."""
 
-    def __init__(self, store: Store, state: StateFolder, forges: Forges, clock: Clock) -> None:
+    def __init__(self, store: Store, state: StateFolder, forges: Connections, clock: Clock) -> None:
         self._store = store
         self._state = state
         self._forges = forges
@@ -35,7 +35,7 @@ class StatusPoster:
     async def show(self, planned: Task, config: Config) -> None:
         try:
             repo = self._repo_of(planned, config)
-            async with self._forges.visit(config, repo) as forge:
+            async with self._forges.visit(config, repo) as (forge, _):
                 task = self._store.tasks.get(planned.repo, planned.number)  # It may have moved on while we waited.
                 task = task and held_for_an_answer(task, config.routing)
                 if not task or not (notice := status_comment_for(task)) or notice.key == task.shown:
@@ -44,8 +44,8 @@ class StatusPoster:
                 remove = [label for label in labels_shown(task) if label != notice.label]
                 self._store.tasks.mark_shown(task, WRITING)
                 try:
-                    await forge.relabel(repo.name, task.number, add=add, remove=remove)
-                    await forge.put_comment(repo.name, task.number, MARKER, notice.text)
+                    await forge.relabel(repo.name, str(task.number), add=add, remove=remove)
+                    await forge.put_comment(repo.name, str(task.number), MARKER, notice.text)
                 except TrackerError as error:
                     if (
                         error.fault is not TrackerFault.NOT_FOUND or not notice.is_final

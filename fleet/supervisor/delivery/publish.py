@@ -22,9 +22,9 @@ from fleet.process.files import read_record
 from fleet.store.store import Store
 from fleet.supervisor.intake.after_sync import remote_retry_wait
 from fleet.supervisor.intake.issues import by_labels
-from fleet.trackers.connections import Forges
+from fleet.trackers.connections import Connections
 from fleet.trackers.proposal import propose
-from fleet.trackers.protocols import Forge, PullState, TrackerError
+from fleet.trackers.protocols import CodeHost, IssueSource, PullState, TrackerError
 from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Publisher:
-    def __init__(self, store: Store, state: StateFolder, forges: Forges, clock: Clock) -> None:
+    def __init__(self, store: Store, state: StateFolder, forges: Connections, clock: Clock) -> None:
         self._store = store
         self._state = state
         self._forges = forges
@@ -55,8 +55,8 @@ class Publisher:
                     reason = f"{run.outcome}, and pushed to {task.branch}."
                     await self._finish(task, replace(task, state=TaskState.PUBLISHED, reason=reason), run, work)
             else:
-                async with self._forges.visit(config, work.repo) as forge:
-                    await self._propose(forge, task, run, work, config)
+                async with self._forges.visit(config, work.repo) as (forge, host):
+                    await self._propose(forge, host, task, run, work, config)
         except (GitError, TrackerError, OSError) as error:
             if not self._is_still_to_publish(run):  # A hold would fall on whichever run has the task now.
                 return
@@ -65,15 +65,17 @@ class Publisher:
             hold = Hold(Scope.TASK, task.name, RATE_LIMITED if until else PUSH_FAILED, detail, self._clock(), until)
             log.warning(describe_hold(self._store.holds.record_failure(hold, remote_retry_wait(config)), self._clock()))
 
-    async def _propose(self, forge: Forge, task: Task, run: Run, work: Assignment, config: Config) -> None:
+    async def _propose(
+        self, forge: IssueSource, host: CodeHost, task: Task, run: Run, work: Assignment, config: Config
+    ) -> None:
         repo = work.repo
         # Before the issue: had the reply to our last try been lost, a merge may have closed it since.
-        pull = await forge.find_pull(repo.name, task.branch, after=task.number)
+        pull = await host.find_pull(repo.name, task.branch, issue=str(task.number))
         if pull and has_ended_since_retry(task, pull):
             self._settle(task, task_with(task, pull))
             return
         current = self._store.tasks.get(task.repo, task.number) or task
-        current = by_labels(current, await forge.issue(repo.name, task.number), repo)
+        current = by_labels(current, await forge.issue(repo.name, str(task.number)), repo)
         if current.gate:
             self._store.tasks.note(current, self._clock())
             log.info("%s: not published: %s Its work is in %s.", task.name, current.gate_reason, run.rescue_ref)
@@ -85,9 +87,9 @@ class Publisher:
         proposal = propose(task, run, work, result.summary if result else "", messages)
         proposal = replace(proposal, body=Redactor(self._secrets()).text(proposal.body))
         if pull and pull.state is PullState.OPEN:
-            await forge.update_pull(repo.name, pull.number, proposal)
+            await host.update_pull(repo.name, pull.number, proposal)
         else:
-            pull = await forge.open_pull(repo.name, proposal)
+            pull = await host.open_pull(repo.name, proposal)
         published = task_with(task, pull)
         await self._finish(task, replace(published, reason=f"{run.outcome}; {published.reason}"), run, work)
 

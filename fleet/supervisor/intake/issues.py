@@ -12,7 +12,7 @@ from fleet.model.text import one_line
 from fleet.routing.doubt import held_for_an_answer, open_question
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.trackers import rules, trust
-from fleet.trackers.protocols import Forge, Issue, TrackerError, TrackerFault
+from fleet.trackers.protocols import Issue, IssueSource, TrackerError, TrackerFault
 from fleet.trackers.showing import CLAIM_LABEL, labels_shown
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Intake:
     """One look at one repo. What it learns from the forge is remembered for that look only."""
 
     def __init__(
-        self, forge: Forge, repo: Repo, routers: RouterCache, routing: Routing, listed: Iterable[Issue] = ()
+        self, forge: IssueSource, repo: Repo, routers: RouterCache, routing: Routing, listed: Iterable[Issue] = ()
     ) -> None:
         self._routers = routers
         self._routing = routing
@@ -42,7 +42,7 @@ class Intake:
         self._repo = repo
         self._is_suite = repo.worker is WorkerKind.AUTOSPEC_RUN
         self._listed = tuple(listed)
-        self._issues: dict[str, Issue | None] = {f"{repo.name}#{issue.number}": issue for issue in self._listed}
+        self._issues: dict[str, Issue | None] = {f"{repo.name}#{issue.key}": issue for issue in self._listed}
         self._waits_for: dict[str, list[str]] = {}
         self._may_triage: dict[str, bool] = {}
 
@@ -50,25 +50,25 @@ class Intake:
         """A task for each listed issue. One that has not changed keeps its verdict, which a launch checks again."""
         tasks = []
         for issue in self._listed:
-            before = known.get(issue.number) or Task(self._repo.name, issue.number, "", tracker=self._repo.tracker)
+            before = known.get(int(issue.key)) or Task(self._repo.name, int(issue.key), "", tracker=self._repo.tracker)
             tasks.append(await self._updated(before, issue, refresh=refresh))
         return [self._with_cycle_named(task) for task in tasks]
 
     async def one(self, task: Task) -> tuple[Task, TaskText | None]:
         """The task as its issue stands this moment and, unless it is gated, what an agent may be given."""
-        issue = await self._forge.issue(task.repo, task.number)
+        issue = await self._forge.issue(task.repo, str(task.number))
         task = by_labels(task, issue, self._repo)
         return (task, None) if task.gate or issue is None else await self._examine(task, issue, thoroughly=True)
 
     def waiting_on_the_unlisted(self) -> int:
         """How many tasks wait for an issue whose closing would not show in a glance at the queue."""
-        listed = {f"{self._repo.name}#{issue.number}" for issue in self._listed}
+        listed = {f"{self._repo.name}#{issue.key}" for issue in self._listed}
         return sum(not listed.issuperset(unmet) for unmet in self._waits_for.values())
 
     async def _updated(self, before: Task, listed: Issue, *, refresh: bool) -> Task:
         issue: Issue | None = listed
         if before.shown and by_labels(before, listed, self._repo).gate is Gate.CLAIMED:
-            issue = await self._forge.issue(before.repo, before.number)  # The listing is older than `before`.
+            issue = await self._forge.issue(before.repo, str(before.number))  # The listing is older than `before`.
         task = by_labels(before, issue, self._repo)
         if task.gate or issue is None or task.state is not TaskState.READY:
             return replace(task, version=None)
@@ -92,7 +92,7 @@ class Intake:
             task = self._routed(task, TaskText(issue.title, issue.body, issue.labels, task.repo, not self._is_suite))
             if self._is_suite or not self._awaits_answer(task):
                 return task, None
-        history = await self._forge.history(task.repo, task.number)
+        history = await self._forge.history(task.repo, str(task.number))
         trusted = await self._trusted(trust.participants(issue, history))
         verdict = trust.check_approval(issue, history, trusted, self._repo.label, task.seal)
         brief = trust.task_text(task.repo, issue, history, trusted)
@@ -116,16 +116,16 @@ class Intake:
         written = rules.dependencies(repo, issue.body, as_the_suite_reads=self._is_suite)
         if len(written) > rules.MOST_DEPENDENCIES:
             return [f"more than {rules.MOST_DEPENDENCIES} issues, which is too many to check"]
-        unmet = [name for name in written if not rules.is_met(await self._dependency(name), str(issue.number))]
+        unmet = [name for name in written if not rules.is_met(await self._dependency(name), issue.key)]
         if issue.may_have_blockers and not self._is_suite:
-            unmet += await self._forge.blockers(repo, issue.number)
+            unmet += await self._forge.blockers(repo, issue.key)
         return list(dict.fromkeys(unmet))
 
     async def _dependency(self, name: str) -> Issue | None:
         if name not in self._issues:
             repo, _, number = name.partition("#")
             try:
-                self._issues[name] = await self._forge.issue(repo, int(number))
+                self._issues[name] = await self._forge.issue(repo, number)
             except TrackerError as error:
                 if error.fault in _TRANSIENT_FAULTS:
                     raise

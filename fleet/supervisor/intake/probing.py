@@ -14,7 +14,7 @@ from fleet.model.units import MINUTE
 from fleet.process.clock import Clock
 from fleet.store.store import Store
 from fleet.supervisor.intake.watch import Watcher
-from fleet.trackers.connections import Forges, by_server
+from fleet.trackers.connections import Connections, by_server
 from fleet.trackers.suite_probe import probe
 
 _AT_ONCE = 8
@@ -24,7 +24,7 @@ _STALE_CLAIM = 5 * MINUTE
 
 
 class Prober:
-    def __init__(self, store: Store, forges: Forges, clock: Clock) -> None:
+    def __init__(self, store: Store, forges: Connections, clock: Clock) -> None:
         self._store = store
         self._clock = clock
         self._offered_at: dict[str, float] = {}
@@ -72,7 +72,7 @@ def read_now(store: Store, config: Config, repos: Sequence[Repo], clock: Clock) 
     """For a command, outside any event loop."""
 
     async def read() -> None:
-        async with Forges(store, clock) as forges:
+        async with Connections(store, clock) as forges:
             await Prober(store, forges, clock).read(config, repos, refresh=True)
 
     anyio.run(read)

@@ -20,8 +20,17 @@ from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import Intake, by_labels
 from fleet.supervisor.intake.routers import RouterCache
-from fleet.trackers.connections import Forges
-from fleet.trackers.protocols import Forge, Listing, PullState, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.connections import Connections
+from fleet.trackers.protocols import (
+    CodeHost,
+    IssueSource,
+    Pull,
+    PullState,
+    QueueVersion,
+    RemoteIssueSource,
+    TrackerError,
+    TrackerFault,
+)
 from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
 from fleet.trackers.showing import CLAIM_LABEL
 
@@ -38,7 +47,7 @@ SMALL_FLEET = 250
 
 
 class Watcher:
-    def __init__(self, store: Store, forges: Forges, clock: Clock) -> None:
+    def __init__(self, store: Store, forges: Connections, clock: Clock) -> None:
         self._store = store
         self._forges = forges
         self._clock = clock
@@ -50,7 +59,7 @@ class Watcher:
         last, now = self._store.queues.all(), self._clock()
         due = repos if refresh else _due(repos, last, now)
         try:
-            async with self._forges.server(config, repos[0]) as forge:
+            async with self._forges.server(config, repos[0]) as (forge, _):
                 glances = await forge.queue_versions({repo.name: _labels(repo) for repo in due})
         except TrackerError as error:
             glances = dict.fromkeys((repo.name for repo in due), error)
@@ -64,8 +73,8 @@ class Watcher:
                 unchanged.append(replace(before, observed_at=now))
             else:
                 try:
-                    async with self._forges.visit(config, repo) as forge:
-                        await self._read(forge, config, repo, glance, before, refresh=refresh)
+                    async with self._forges.visit(config, repo) as (forge, host):
+                        await self._read(forge, host, config, repo, glance, before, refresh=refresh)
                 except TrackerError as error:
                     self.fail(repo, error)
                 except FleetError:
@@ -91,15 +100,23 @@ class Watcher:
         return before.version == version and (glance.is_empty or 0 <= age < HOUR)
 
     async def _read(
-        self, forge: Forge, config: Config, repo: Repo, glance: QueueVersion, before: Queue | None, *, refresh: bool
+        self,
+        forge: RemoteIssueSource,
+        host: CodeHost,
+        config: Config,
+        repo: Repo,
+        glance: QueueVersion,
+        before: Queue | None,
+        *,
+        refresh: bool,
     ) -> None:
         now, version = self._clock(), _version(glance, repo, config)
-        listing = Listing() if glance.is_empty else await forge.listing(repo.name, _labels(repo))
-        intake = Intake(forge, repo, self.routers, config.routing, listing.issues)
-        pulls = listing.pulls
+        issues = await forge.queued_issues(repo.name, _labels(repo)) if glance.may_have_issues else []
+        pulls = await host.open_pulls(repo.name) if glance.may_have_pulls else []
+        intake = Intake(forge, repo, self.routers, config.routing, issues)
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
             tasks = await intake.all({}, refresh=True)
-        elif not listing.takes_pulls:
+        elif pulls is None:
             message = f"{repo.name} is a mirror or has pull requests turned off, so no work could be handed in."
             raise TrackerError(TrackerFault.NO_PULLS, message)
         elif self._store.tasks.archive_previous_tracker(repo.name, repo.tracker):
@@ -107,8 +124,8 @@ class Watcher:
             # So does the first with a new config.
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
-            tasks = await self._update_tasks(forge, repo, intake, listing, refresh=refresh)
-            pulls = tuple(pull for pull in pulls if (pull.branch or "").startswith(BRANCH_PREFIX))
+            tasks = await self._update_tasks(forge, host, repo, intake, pulls, refresh=refresh)
+            pulls = [pull for pull in pulls if (pull.branch or "").startswith(BRANCH_PREFIX)]
         else:
             return
         is_changed = before is not None and before.version not in ("", version)
@@ -118,35 +135,35 @@ class Watcher:
             replace(
                 queue,
                 waiting=intake.waiting_on_the_unlisted(),
-                open_prs=len(pulls),
+                open_prs=len(pulls or ()),
                 version=version,
                 changed_at=changed_at,
             )
         )
 
     async def _update_tasks(
-        self, forge: Forge, repo: Repo, intake: Intake, listing: Listing, *, refresh: bool
+        self, forge: IssueSource, host: CodeHost, repo: Repo, intake: Intake, pulls: list[Pull], *, refresh: bool
     ) -> list[Task]:
         known = {task.number: task for task in self._store.tasks.of(repo.name)}
         tasks = await intake.all(known, refresh=refresh)
         for number in known.keys() - {task.number for task in tasks}:
             task = known[number]
             if task.state is TaskState.RUNNING:  # Pages shift while they are read, and this would end a run.
-                tasks.append(by_labels(task, await forge.issue(repo.name, number), repo))
+                tasks.append(by_labels(task, await forge.issue(repo.name, str(number)), repo))
             else:
                 tasks.append(replace(task, gate=Gate.WITHDRAWN, gate_reason="the issue was closed or unlabelled."))
         # Before the gates are saved: if it fails, the next read must find the same change again.
-        open_pulls = {pull.number for pull in listing.pulls}
+        open_pulls = {pull.number for pull in pulls}
         for task in tasks:
             if task.pull:
-                await self._follow_pull(forge, task, known[task.number], is_listed=task.pull in open_pulls)
+                await self._follow_pull(host, task, known[task.number], is_listed=task.pull in open_pulls)
         with self._store.transaction():
             for task in tasks:
                 if task != known.get(task.number):
                     self._store.tasks.note(task, self._clock())
         return tasks
 
-    async def _follow_pull(self, forge: Forge, task: Task, before: Task, *, is_listed: bool) -> None:
+    async def _follow_pull(self, host: CodeHost, task: Task, before: Task, *, is_listed: bool) -> None:
         was_closed = task.state is TaskState.PUBLISHED and not is_listed
         was_reopened = task.state is TaskState.PARKED and is_listed and task.pull != task.past_pull
         # After a `retry`, a `cancel` or a reopening that no poll saw, only the issue's closing tells of a merge.
@@ -154,7 +171,7 @@ class Watcher:
         may_be_merged = is_idle and task.gate is Gate.WITHDRAWN and before.gate is not Gate.WITHDRAWN
         if not (was_closed or was_reopened or may_be_merged):
             return
-        pull = await forge.find_pull(task.repo, task.branch, after=task.number)
+        pull = await host.find_pull(task.repo, task.branch, issue=str(task.number))
         if pull and (
             was_reopened or pull.state is PullState.MERGED or (was_closed and has_ended_since_retry(task, pull))
         ):

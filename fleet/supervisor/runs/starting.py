@@ -29,7 +29,7 @@ from fleet.supervisor.intake.issues import Intake
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.runs.earlier_runs import describe_failure, runs_since_reset, saved_work
 from fleet.supervisor.runs.launch import Launcher, new_run_id
-from fleet.trackers.connections import Forges
+from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
 from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
 from fleet.workspace.sync import synced
@@ -40,7 +40,7 @@ ROUTER_TIMEOUT = 10 * MINUTE
 
 
 class Starter:
-    def __init__(self, store: Store, control: ControlState, forges: Forges, prober: Prober, clock: Clock) -> None:
+    def __init__(self, store: Store, control: ControlState, forges: Connections, prober: Prober, clock: Clock) -> None:
         self._store = store
         self._control = control
         self._forges = forges
@@ -92,13 +92,13 @@ class Starter:
         if task.tracker is TrackerKind.LOCAL:
             return routers.route_local(task, config.routing)
         try:
-            async with self._forges.visit(config, repo) as forge:
+            async with self._forges.visit(config, repo) as (forge, host):
                 task = self._store.tasks.get(task.repo, task.number) or task
                 task, brief = await Intake(forge, repo, routers, config.routing).one(task)
                 self._store.tasks.note(task, self._clock())
                 if task.visible_state is not TaskState.READY:
                     return task, None
-                pull = await forge.find_pull(repo.name, task.branch, after=task.number)
+                pull = await host.find_pull(repo.name, task.branch, issue=str(task.number))
         except TrackerError as error:
             self._prober.watcher.fail(repo, error)
             if error.fault not in (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN):

@@ -1,1 +1,46 @@
-"""Gitea."""
+"""Adapts Gitea. This module is its `ForgeAdapter`."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from fleet.model.address import Address
+from fleet.model.settings import WorkerKind
+from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+from fleet.trackers.tokens import first_value, require_token
+
+if TYPE_CHECKING:
+    from fleet.trackers.api import Api
+
+DEFAULT_HOSTS = ()
+TOKEN_VARIABLES = r"GITEA_TOKEN(_\w+)?"
+
+
+def api_url(address: Address, configured: str | None) -> str | None:
+    root = configured or address.site
+    return root if root is None or root.endswith("/api/v1") else f"{root}/api/v1"
+
+
+def host_of(api_url: str) -> str:
+    return urlsplit(api_url).netloc.lower()
+
+
+async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
+    """Return the token in the host's own variable. Plain `GITEA_TOKEN` counts only if there is no other Gitea."""
+    own = f"GITEA_TOKEN_{re.sub('[^A-Z0-9]', '_', host.upper())}"
+    variables = [own, "GITEA_TOKEN"] if len(hosts) <= 1 else [own]
+    return require_token(first_value(variables, env), host, [f"set {variables[-1]}"])
+
+
+def login_programs(worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]:
+    return {}
+
+
+def connect(api: "Api") -> tuple[RemoteIssueSource, CodeHost]:
+    from fleet.trackers.gitea.issues import GiteaIssues
+    from fleet.trackers.gitea.pulls import GiteaPulls
+    from fleet.trackers.gitea.session import Session
+
+    session = Session(api)
+    return GiteaIssues(session), GiteaPulls(session)

@@ -1,4 +1,4 @@
-"""Reading Gitea's answers. Pure. One of the wrong shape raises one of MALFORMED."""
+"""Converts Gitea's answers into the fleet's own types. An answer of the wrong shape raises one of MALFORMED."""
 
 import hashlib
 import re
@@ -19,9 +19,13 @@ _REVISED_AT = re.compile(r'<relative-time [^>]*\bdatetime="([^"]+)"')
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
+def takes_pulls(about: Any) -> bool:
+    return about["has_pull_requests"] and not about["mirror"]
+
+
 def has_pulls(about: Any) -> bool:
-    """Otherwise the list of them is a 404."""
-    return about["has_pull_requests"] and not about["empty"] and not about["mirror"]
+    """Return whether the repo has a list of pull requests. Otherwise asking for it gives a 404."""
+    return takes_pulls(about) and not about["empty"]
 
 
 def grants(team: Any, units: Sequence[str], levels: Sequence[str]) -> bool:
@@ -38,7 +42,7 @@ def issue(item: Any) -> Issue:
     labels = tuple(string(label["name"]) for label in item["labels"] or ())
     version = digest(title, body, labels, item["state"], item["comments"], item["updated_at"])
     is_open = {"open": True, "closed": False}[item["state"]]
-    return Issue(int(item["number"]), title, body, labels, author(item), is_open, version)
+    return Issue(str(int(item["number"])), title, body, labels, author(item), is_open, version)
 
 
 def pull(item: Any) -> Pull:
@@ -50,7 +54,7 @@ def pull(item: Any) -> Pull:
 
 
 def pull_title(proposal: Proposal) -> str:
-    """The prefix is all that makes a draft, so quote a title that has one by chance."""
+    """Return the title to send. Its prefix is all that makes a draft, so a title that has one by chance is quoted."""
     title = proposal.title.strip()
     if _DRAFT.match(title):
         title = f'"{title}"'
@@ -58,21 +62,21 @@ def pull_title(proposal: Proposal) -> str:
 
 
 def revisions(response: httpx2.Response) -> list[IssueEvent] | None:
-    """The edits in the "edited" menu. It is no documented API, so any surprise means None: we cannot tell."""
+    """Return the edits in the "edited" menu. It is no documented API, so any surprise gives None: we cannot tell."""
     try:
-        acts = []
+        events = []
         for row in sorted(response.json()["results"] or (), key=lambda row: int(row["value"])):
             reviser = _REVISER.match(row["name"])
-            acts.append(
-                IssueEvent(unquote(reviser[1]) if reviser else None, moment(_REVISED_AT.findall(row["name"])[-1]))
+            events.append(
+                IssueEvent(unquote(reviser[1]) if reviser else None, timestamp(_REVISED_AT.findall(row["name"])[-1]))
             )
     except MALFORMED:
         return None
-    if len(acts) == 1:
+    if len(events) == 1:
         return None
-    if len(acts) >= _REVISIONS_KEPT:  # Gitea has begun to forget some, though never the first or the last.
-        acts.append(IssueEvent(None, max(act.at for act in acts)))
-    return acts[1:]  # The first is the text as it was opened.
+    if len(events) >= _REVISIONS_KEPT:  # Gitea has begun to forget some, though never the first or the last.
+        events.append(IssueEvent(None, max(event.at for event in events)))
+    return events[1:]  # The first is the text as it was opened.
 
 
 def author(item: Any) -> str | None:
@@ -81,15 +85,15 @@ def author(item: Any) -> str | None:
     return string(user["login"]) if user and user["id"] > 0 and not item.get("original_author") else None
 
 
-def act(item: Any, text: Any = "") -> IssueEvent:
-    return IssueEvent(author(item), moment(item["created_at"]), string(text))
+def event(item: Any, text: Any = "") -> IssueEvent:
+    return IssueEvent(author(item), timestamp(item["created_at"]), string(text))
 
 
-def in_order(acts: list[IssueEvent]) -> tuple[IssueEvent, ...]:
-    return tuple(sorted(acts, key=lambda act: act.at))
+def in_order(events: list[IssueEvent]) -> tuple[IssueEvent, ...]:
+    return tuple(sorted(events, key=lambda event: event.at))
 
 
-def moment(text: str) -> float:
+def timestamp(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 

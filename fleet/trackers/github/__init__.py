@@ -1,1 +1,82 @@
-"""GitHub and GitHub Enterprise."""
+"""Adapts GitHub and GitHub Enterprise. This module is their `ForgeAdapter`."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from fleet.model.address import Address
+from fleet.model.settings import WorkerKind
+from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+from fleet.trackers.tokens import first_value, require_token
+
+if TYPE_CHECKING:
+    from fleet.trackers.api import Api
+
+DEFAULT_HOSTS = ("github.com",)
+TOKEN_VARIABLES = r"(GH|GITHUB)_(ENTERPRISE_)?TOKEN"
+
+_CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_GH_TIMEOUT = 15.0
+
+
+def api_url(address: Address, configured: str | None) -> str | None:
+    if (root := configured or address.site) is None:
+        return None
+    place = root.partition("://")[2]
+    if re.fullmatch(r"(api\.)?(github\.com|[\w-]+\.ghe\.com)", place):
+        return f"https://api.{place.removeprefix('api.')}"
+    return root if configured else f"{root}/api/v3"
+
+
+def host_of(api_url: str) -> str:
+    """Return the host as `gh` and people name it: `github.com`, not `api.github.com`."""
+    host = urlsplit(api_url).netloc.lower()
+    return host.removeprefix("api.") if host == "api.github.com" or host.endswith(".ghe.com") else host
+
+
+async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
+    """Return the host's token from the environment, by the rules that `gh` follows, or else the one that it stored."""
+    variables = _token_variables(host, hosts, env)
+    remedies = [f"run `gh auth login --hostname {host}`", *(f"set {name}" for name in variables[-1:])]
+    return require_token(first_value(variables, env) or await _stored_by_gh(host), host, remedies)
+
+
+def login_programs(worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]:
+    if worker is WorkerKind.AUTOSPEC_RUN:
+        return {"gh": "the autospec suite"}
+    has_token = any(re.fullmatch(TOKEN_VARIABLES, name) for name in env)
+    return {} if has_token else {"gh": "the GitHub login, as the env file has no token"}
+
+
+def connect(api: "Api") -> tuple[RemoteIssueSource, CodeHost]:
+    from fleet.trackers.github.issues import GitHubIssues
+    from fleet.trackers.github.pulls import GitHubPulls
+    from fleet.trackers.github.transport import Transport
+
+    transport = Transport(api)
+    return GitHubIssues(transport), GitHubPulls(transport)
+
+
+def _token_variables(host: str, hosts: Collection[str], env: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the variables that may hold the host's token. None counts if it could be meant for another host."""
+    if host == "github.com":
+        return _CLOUD_VARIABLES
+    is_cloud = host.endswith(".ghe.com")
+    others = [other for other in hosts if other != host and (is_cloud or other != "github.com")]
+    if env.get("GH_HOST", "").lower() != host and (others or env.get("GH_HOST", "github.com") != "github.com"):
+        return ()
+    return _CLOUD_VARIABLES if is_cloud else _ENTERPRISE_VARIABLES
+
+
+async def _stored_by_gh(host: str) -> str | None:
+    from fleet.process.capture import capture  # It loads anyio, which reading a config does not need.
+
+    # With its variables blank, or gh would hand over one that was just ruled out for this host.
+    blank = dict.fromkeys((*_CLOUD_VARIABLES, *_ENTERPRISE_VARIABLES), "")
+    with suppress(OSError):
+        done = await capture(["gh", "auth", "token", "--hostname", host], silence=_GH_TIMEOUT, env=blank)
+        return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else None
+    return None

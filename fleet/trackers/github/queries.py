@@ -1,4 +1,4 @@
-"""The GraphQL that the fleet sends to GitHub. Names, labels and cursors travel only in variables.
+"""Holds the GraphQL that the fleet sends to GitHub. Names, labels and cursors travel only in variables.
 
 A query costs its connection fetches divided by 100, rounded, and at least one point. Each of these costs one.
 """
@@ -10,6 +10,8 @@ _REPOSITORY = "repository(owner: $owner, name: $name)"
 _TEXT = (
     f"number title body state updatedAt lastEditedAt author {_ACTOR} labels(first: 30) {{ {_PAGE} nodes {{ name }} }}"
 )
+# In order of creation, so that an edit between two pages cannot move an item past the cursor.
+_OLDEST_FIRST = "orderBy: {field: CREATED_AT, direction: ASC}"
 
 LOGIN = "query { viewer { login } }"
 MAKE_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
@@ -20,6 +22,16 @@ query($owner: String!, $name: String!, $number: Int!, $labels: String) {{
   {_REPOSITORY} {{
     issueOrPullRequest(number: $number) {{
       ... on Labelable {{ labels(first: 100, after: $labels) {{ {_PAGE} nodes {{ name }} }} }}
+    }}
+  }}
+}}"""
+
+OPEN_PULLS = f"""
+query($owner: String!, $name: String!, $size: Int!, $pulls: String) {{
+  {_REPOSITORY} {{
+    {_HEALTH}
+    pulls: pullRequests(first: $size, after: $pulls, states: OPEN, {_OLDEST_FIRST}) {{
+      {_PAGE} nodes {{ number url headRefName isCrossRepository }}
     }}
   }}
 }}"""
@@ -62,8 +74,16 @@ query($owner: String!, $name: String!, $number: Int!, $events: String, $edits: S
 }}"""
 
 
-def glance(repos: int) -> str:
-    """Repo `i` answers as `r<i>`. It has two connections: a third would make 50 repos cost two points."""
+def repo_variables(repo: str) -> dict[str, str]:
+    owner, _, name = repo.partition("/")
+    return {"owner": owner, "name": name}
+
+
+def versions(repos: int) -> str:
+    """Return the query for the queue versions of so many repos, in which repo `i` answers as `r<i>`.
+
+    Each has two connections: a third would make 50 repos cost two points.
+    """
     variables, fields = [], []
     for alias in (f"r{index}" for index in range(repos)):
         variables.append(f"${alias}owner: String!, ${alias}name: String!, ${alias}labels: [String!]")
@@ -85,18 +105,14 @@ fragment Rest on Repository {{
 }}"""
 
 
-def listing(*, dependencies: bool) -> str:
-    """In order of creation, so that an edit between two pages cannot move an issue past the cursor."""
-    order = "orderBy: {field: CREATED_AT, direction: ASC}"
+def queued_issues(*, dependencies: bool) -> str:
+    """Return the query for a page of the open issues that have any of the labels."""
     return f"""
-query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues: String, $pulls: String) {{
+query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues: String) {{
   {_REPOSITORY} {{
     {_HEALTH}
-    issues(first: $size, after: $issues, states: OPEN, labels: $labels, {order}) {{
+    issues(first: $size, after: $issues, states: OPEN, labels: $labels, {_OLDEST_FIRST}) {{
       {_PAGE} nodes {{ {_issue_fields(dependencies)} }}
-    }}
-    pulls: pullRequests(first: $size, after: $pulls, states: OPEN, {order}) {{
-      {_PAGE} nodes {{ number url headRefName isCrossRepository }}
     }}
   }}
 }}"""

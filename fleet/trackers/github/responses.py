@@ -1,10 +1,9 @@
-"""GitHub's answers, as the fleet's own types."""
+"""Converts GitHub's answers into the fleet's own types. Call these within `Transport.parsing`."""
 
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -23,16 +22,6 @@ _T = TypeVar("_T")
 _EDITS_KEPT = 100
 
 
-@contextmanager
-def well_formed(host: str) -> Iterator[None]:
-    """Whatever reads an answer does so in here."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        message = f"{host} gave an answer that is not GitHub's ({type(error).__name__}). Check api_url."
-        raise TrackerError(TrackerFault.REFUSED, message) from None
-
-
 def typed(value: object, kind: type[_T]) -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"not {kind.__name__}")
@@ -40,6 +29,7 @@ def typed(value: object, kind: type[_T]) -> _T:
 
 
 def check_health(repo: str, node: Any) -> None:
+    """Raise if the repo is renamed, disabled or archived, or if the query asked about issues and they are off."""
     name = typed(node["nameWithOwner"], str)
     if name.casefold() != repo.casefold():
         raise TrackerError(TrackerFault.RENAMED, f"{repo} is now {name}. Change its url in the config.")
@@ -49,7 +39,8 @@ def check_health(repo: str, node: Any) -> None:
         )
     if node["isArchived"]:
         raise TrackerError(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or take it out of the config.")
-    check_has_issues(repo, node)
+    if "issues" in node:
+        check_has_issues(repo, node)
 
 
 def check_has_issues(repo: str, node: Any) -> None:
@@ -57,11 +48,11 @@ def check_has_issues(repo: str, node: Any) -> None:
         raise TrackerError(TrackerFault.NO_ISSUES, f"{repo} has issues turned off. Turn them on in its settings.")
 
 
-def glance(node: Any, read_after: float) -> QueueVersion:
+def queue_version(node: Any, read_after: float) -> QueueVersion:
     issues, pulls = node["issues"], node["pullRequests"]
-    marks = [_mark_if_recent(issue, read_after) for issue in issues["nodes"]]
-    is_empty = typed(issues["totalCount"], int) + typed(pulls["totalCount"], int) == 0
-    return QueueVersion(_digest(issues, pulls, marks), is_empty)
+    nonces = [_nonce_if_recent(issue, read_after) for issue in issues["nodes"]]
+    has_issues, has_pulls = typed(issues["totalCount"], int) > 0, typed(pulls["totalCount"], int) > 0
+    return QueueVersion(_digest(issues, pulls, nonces), has_issues, has_pulls)
 
 
 def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
@@ -69,9 +60,10 @@ def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
     title, body = typed(node["title"], str), typed(node["body"], str)
     is_open = (node.get("pullState") or node["state"]) == "OPEN"
     blockers = node["issueDependenciesSummary"]["blockedBy"] if "issueDependenciesSummary" in node else 0
-    times = (node["updatedAt"], node["lastEditedAt"], _mark_if_recent(node, read_after))
+    times = (node["updatedAt"], node["lastEditedAt"], _nonce_if_recent(node, read_after))
     version = _digest(times, title, body, sorted(names), is_open, blockers)
-    return Issue(typed(node["number"], int), title, body, names, _login(node["author"]), is_open, version, blockers > 0)
+    key = str(typed(node["number"], int))
+    return Issue(key, title, body, names, _login(node["author"]), is_open, version, blockers > 0)
 
 
 def listed_pull(node: Any) -> Pull:
@@ -101,24 +93,25 @@ def history(node: Any, events: Sequence[Any], edits: Sequence[Any], comments: Se
 
 
 def _body_edits(node: Any, edits: Sequence[Any]) -> list[IssueEvent]:
-    acts = list(
+    events = list(
         _oldest_first([IssueEvent(_login(edit["editor"]), _time(edit["editedAt"])) for edit in reversed(edits)])
     )
     creation = IssueEvent(_login(node["author"]), _time(node["createdAt"]))
-    if node["includesCreatedEdit"] and creation in acts:
-        acts.remove(creation)
+    if node["includesCreatedEdit"] and creation in events:
+        events.remove(creation)
     if len(edits) >= _EDITS_KEPT:
         # GitHub drops the oldest revisions beyond these, and anyone may have made them.
-        acts.insert(0, IssueEvent(None, acts[0].at))
-    if node["lastEditedAt"] and not any(act.at >= _time(node["lastEditedAt"]) for act in acts):
-        acts.append(IssueEvent(_login(node["editor"]), _time(node["lastEditedAt"])))
-    return acts
+        events.insert(0, IssueEvent(None, events[0].at))
+    if node["lastEditedAt"] and not any(event.at >= _time(node["lastEditedAt"]) for event in events):
+        events.append(IssueEvent(_login(node["editor"]), _time(node["lastEditedAt"])))
+    return events
 
 
-def _mark_if_recent(node: Any, read_after: float) -> str | None:
-    """Times are in whole seconds, so a second change within this one would leave `updatedAt` as it is.
+def _nonce_if_recent(node: Any, read_after: float) -> str | None:
+    """Return a random value if the node changed within the second in which it was read, and otherwise None.
 
-    A version taken that early gets a mark of its own, and so differs from the next one, whichever process takes that.
+    Times are in whole seconds, so a second change within that one would leave `updatedAt` as it is. With the random
+    value, a version taken that early differs from the next one, whichever process takes that.
     """
     return os.urandom(8).hex() if _time(node["updatedAt"]) + 1 > read_after else None
 
@@ -135,8 +128,8 @@ def _time(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
-def _oldest_first(acts: Sequence[IssueEvent]) -> tuple[IssueEvent, ...]:
-    return tuple(sorted(acts, key=lambda act: act.at))
+def _oldest_first(events: Sequence[IssueEvent]) -> tuple[IssueEvent, ...]:
+    return tuple(sorted(events, key=lambda event: event.at))
 
 
 def _digest(*parts: object) -> str:

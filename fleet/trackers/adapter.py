@@ -1,0 +1,61 @@
+"""Defines what every forge's adapter provides, and finds the adapter for a `TrackerKind`.
+
+Loading a config imports the adapters, so an adapter imports the HTTP client only in `connect`.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol
+
+from fleet.model.address import Address
+from fleet.model.settings import TrackerKind, WorkerKind
+from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+
+if TYPE_CHECKING:
+    from fleet.trackers.api import Api
+
+FORGES = tuple(kind for kind in TrackerKind if kind is not TrackerKind.LOCAL)
+
+
+class ForgeAdapter(Protocol):
+    """Holds all that is particular to one forge. It is a subpackage of this one, named after its `TrackerKind`."""
+
+    DEFAULT_HOSTS: Collection[str]
+    """Lists the hosts whose repos use this tracker when the config names none."""
+    TOKEN_VARIABLES: str
+    """Is a regular expression that matches the whole name of each variable that may hold a token."""
+
+    def api_url(self, address: Address, configured: str | None) -> str | None:
+        """Return the root of the API for a repo, given its `api_url` setting. Return None if neither gives a clue."""
+
+    def host_of(self, api_url: str) -> str:
+        """Return the server's name as people write it. Tokens and rate limits belong to this name."""
+
+    async def find_token(self, host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
+        """Return the token for `host`, or raise TrackerError with the remedy.
+
+        `hosts` are all the fleet's servers of this kind. A token that may be meant for another is never returned.
+        """
+
+    def login_programs(self, worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]:
+        """Return each program that a service with this environment needs for its login, and what needs it."""
+
+    def connect(self, api: "Api") -> tuple[RemoteIssueSource, CodeHost]:
+        """Return the clients for the server's issues and its pull requests. It sends no request."""
+
+
+def adapter_for(kind: TrackerKind) -> ForgeAdapter:
+    """Return the adapter of one of `FORGES`. The local list has none."""
+    adapter: ForgeAdapter = import_module(f"fleet.trackers.{kind}")
+    return adapter
+
+
+def default_tracker(host: str | None) -> TrackerKind:
+    """Return the tracker for a repo on this host whose config names none."""
+    return next((kind for kind in FORGES if host in adapter_for(kind).DEFAULT_HOSTS), TrackerKind.LOCAL)
+
+
+def is_forge_token(variable_name: str) -> bool:
+    """Return whether the variable may hold any forge's token. It matches by prefix, to cover `GH_TOKEN_OLD` too."""
+    return any(re.match(adapter_for(kind).TOKEN_VARIABLES, variable_name) for kind in FORGES)

@@ -1,0 +1,70 @@
+"""Finds, opens and updates GitHub's pull requests."""
+
+from functools import partial
+from typing import Any
+
+from fleet.trackers.github import queries, responses
+from fleet.trackers.github.transport import Transport, repo_path
+from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
+
+DRAFT_PREFIX = "[Draft] "
+"""Starts the title of what should be a draft, where the repo's plan has none."""
+
+
+class GitHubPulls:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._api = transport.api
+
+    async def open_pulls(self, repo: str) -> list[Pull]:
+        query = partial(self._transport.graphql, queries.OPEN_PULLS)
+        with self._transport.parsing():
+            nodes, _ = await self._transport.repo_nodes(repo, "pulls", query, queries.repo_variables(repo))
+            return [responses.listed_pull(node) for node in nodes]
+
+    async def find_pull(self, repo: str, branch: str, *, issue: str | None = None) -> Pull | None:
+        with self._transport.parsing():
+            items = await self._transport.pages(
+                f"{repo_path(repo)}/pulls", state="all", head=f"{queries.repo_variables(repo)['owner']}:{branch}"
+            )
+            ours = [pull for pull in map(responses.rest_pull, items) if pull.branch == branch]
+            return max(ours, key=lambda pull: (pull.state is PullState.OPEN, pull.number), default=None)
+
+    async def open_pull(self, repo: str, proposal: Proposal) -> Pull:
+        path = f"{repo_path(repo)}/pulls"
+        fields = {"head": proposal.branch, "base": proposal.base_branch, "title": proposal.title, "body": proposal.body}
+        response = await self._transport.send("POST", path, json={**fields, "draft": proposal.is_draft})
+        if proposal.is_draft and response.status_code == 422 and "draft pull requests are not" in response.text.lower():
+            # A refusal, so nothing was opened, and this is no retry.
+            response = await self._transport.send("POST", path, json={**fields, "title": _as_draft(proposal.title)})
+        with self._transport.parsing():
+            if response.status_code == 422:
+                # Its own message is only "Validation Failed".
+                details = self._api.quote(" ".join(map(_detail, response.json().get("errors", ()))))
+                raise TrackerError(TrackerFault.REFUSED, f"{self._api.failure(response)} {details}".strip())
+            return responses.rest_pull(self._transport.json(response))
+
+    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
+        path = f"{repo_path(repo)}/pulls/{number}"
+        with self._transport.parsing():
+            pull, title = await self._transport.call("GET", path), proposal.title
+            if pull.get("draft", False) != proposal.is_draft:
+                try:
+                    await self._transport.query(
+                        queries.MAKE_DRAFT if proposal.is_draft else queries.MAKE_READY, {"id": pull["node_id"]}
+                    )
+                except TrackerError as error:
+                    # A plan without drafts shows as a lack of permission.
+                    if not proposal.is_draft or error.fault not in (TrackerFault.FORBIDDEN, TrackerFault.REFUSED):
+                        raise
+                    title = _as_draft(title)
+            if (pull["title"], pull["body"] or "") != (title, proposal.body):
+                await self._transport.call("PATCH", path, json={"title": title, "body": proposal.body})
+
+
+def _as_draft(title: str) -> str:
+    return (DRAFT_PREFIX + title)[:256]
+
+
+def _detail(error: Any) -> str:
+    return error if isinstance(error, str) else error.get("message") or f"{error.get('field')} is {error.get('code')}."

@@ -1,0 +1,48 @@
+"""Every forge in the registry has an adapter that holds all that is particular to it."""
+
+import inspect
+import re
+import subprocess
+import sys
+import time
+
+import httpx2
+import pytest
+
+from fleet.trackers.adapter import FORGES, ForgeAdapter, adapter_for, is_forge_token
+from fleet.trackers.api import Api
+from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+
+
+def assert_implements(implementation, protocol):
+    for name, declared in inspect.getmembers(protocol, inspect.isfunction):
+        if not name.startswith("_"):
+            found = getattr(implementation, name)
+            assert list(inspect.signature(found).parameters) == list(inspect.signature(declared).parameters)[1:], name
+            assert inspect.iscoroutinefunction(found) == inspect.iscoroutinefunction(declared), name
+
+
+@pytest.mark.parametrize("kind", FORGES)
+def test_every_forge_has_a_complete_adapter(kind):
+    adapter = adapter_for(kind)
+    assert_implements(adapter, ForgeAdapter)
+    assert vars(adapter).keys() >= ForgeAdapter.__annotations__.keys()
+    assert not re.match(adapter.TOKEN_VARIABLES, "PATH")
+
+    client = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda _: pytest.fail("sent")), trust_env=False)
+    issues, host = adapter.connect(Api(client, "http://127.0.0.1/api", "made-up-token", time.time))
+    assert_implements(issues, RemoteIssueSource)
+    assert_implements(host, CodeHost)
+
+
+def test_importing_the_adapters_loads_no_http_client_or_event_loop():
+    code = "import sys; from fleet.trackers.adapter import *; list(map(adapter_for, FORGES)); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"httpx2", "anyio"} & set(loaded)
+
+
+@pytest.mark.parametrize("suffix", ["", "2", "_GIT_EXAMPLE_3000"])
+def test_token_variables_are_recognised_by_prefix(suffix):
+    tokens = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN"]
+    others = ["GH_HOST", "MY_GH_TOKEN", "HF_TOKEN"]
+    assert [name for name in tokens + others if is_forge_token(name + suffix)] == tokens
