@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fleet.harness.adapter import AgentRequest, Skill, adapter_for
-from fleet.harness.opencode_plugins import RepoHooksError
+from fleet.harness.opencode.plugins import RepoHooksError
 from fleet.model.routes import Thinking
 from fleet.model.settings import HarnessKind, Permissions
 from tests.support.agents import HARNESSES

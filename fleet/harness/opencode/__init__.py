@@ -9,7 +9,7 @@ from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
 from fleet.harness.events import Value, brief, parse, show_call, show_note, show_output, show_raw, show_text, tokens
 from fleet.harness.faults import LONGEST_WAIT, Complaint, Fault, Retries, classify
-from fleet.harness.opencode_plugins import refuse_plugins
+from fleet.harness.opencode.plugins import refuse_plugins
 from fleet.harness.resets import plausible, stated_reset, stated_wait
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
