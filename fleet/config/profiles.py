@@ -6,26 +6,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from fleet.config.schema import ProfileEntry
+from fleet.harness.adapter import adapter_for, all_adapters
 from fleet.model.address import absolute
 from fleet.model.routes import Thinking
 from fleet.model.settings import TIER_A, TIER_B, HarnessKind, Profile
 
 OLLAMA = "http://127.0.0.1:11434"
 
-# The cheaper model and the top one. None leaves the choice to the harness's own settings.
-_TIER_MODELS: dict[HarnessKind, tuple[str | None, str | None]] = {
-    HarnessKind.CLAUDE: ("sonnet", "opus"),
-    HarnessKind.CODEX: ("gpt-6.2-sol", "gpt-6.3-astra"),
-    HarnessKind.OPENCODE: (None, None),
-}
-_VENDOR_MODELS = {
-    HarnessKind.CLAUDE: re.compile(r"(claude-|sonnet|opus|haiku|fable)[^/:]*"),
-    HarnessKind.CODEX: re.compile(r"(gpt-[0-9]|o[0-9]|codex)[^/:]*"),
-}
-
 
 def built_in_profiles(harness: HarnessKind) -> dict[str, Profile]:
-    cheaper, top = _TIER_MODELS[harness]
+    cheaper, top = adapter_for(harness).TIER_MODELS
 
     def tier(name: str, model: str | None, thinking: Thinking, fallback_to: str | None) -> Profile:
         return Profile(
@@ -45,7 +35,7 @@ def complete_profile(
     harness, base_url = HarnessKind.COMMAND if command else entry.harness, entry.base_url
     model = (entry.model or "").lower()
     if harness is None:
-        harness = next((kind for kind, pattern in _VENDOR_MODELS.items() if pattern.fullmatch(model)), None)
+        harness = _vendor_harness(model) if model else None
         if harness is None and model and "/" not in model:
             # No vendor's name and no provider: in the suite's files, that is an Ollama tag.
             harness, base_url = preferred or HarnessKind.OPENCODE, base_url or OLLAMA
@@ -71,6 +61,14 @@ def complete_profile(
         escalate_to=entry.escalate_to,
         is_free=base_url is not None and _is_nearby(base_url),
     )
+
+
+def _vendor_harness(model: str) -> HarnessKind | None:
+    """The harness of the vendor that makes this model, or None if its name does not tell."""
+    for harness, adapter in all_adapters().items():
+        if adapter.MODEL_PATTERN and re.fullmatch(adapter.MODEL_PATTERN, model):
+            return harness
+    return None
 
 
 def _is_nearby(url: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from fleet.model.frozen import frozen
 from fleet.model.runs import Outcome, Usage
-from fleet.model.settings import Command, HarnessKind, Profile
+from fleet.model.settings import AGENT_HARNESSES, Command, HarnessKind, Profile
 
 
 @frozen
@@ -90,7 +90,22 @@ class Reader(Protocol):
 
 
 class Adapter(Protocol):
-    """A module of this package, named after its harness."""
+    """All that the fleet knows about one harness: a module or folder here, named after its `HarnessKind`."""
+
+    DISPLAY_NAME: str
+    """The product's name in messages, such as "Claude Code"."""
+    LOGIN_COMMAND: str
+    """What a person runs to log in."""
+    TIER_MODELS: tuple[str | None, str | None]
+    """The models of the built-in profiles: the cheaper one, then the top one. None leaves the choice to the harness."""
+    MODEL_PATTERN: str | None
+    """Matches the whole lower-case name of its vendor's models. A profile with one of them need name no harness."""
+    API_KEY_VARIABLES: tuple[str, ...]
+    """The variables that hold API keys. Given one of them, the harness bills its owner instead of using the login."""
+    CONFIG_VARIABLES: tuple[str, ...]
+    """The variables that move its config. Every run gets them, and a service records them, so none may be a secret."""
+    REPORTS_WEEKLY_USAGE: bool
+    """Whether its reader says how much of a subscription's week is used, which an account's `reserve` needs."""
 
     def invocation(self, request: AgentRequest) -> Invocation:
         """Raises PermissionError for a repo whose own hooks it cannot keep from running."""
@@ -103,8 +118,22 @@ class Adapter(Protocol):
     def skill_places(self, name: str, env: Mapping[str, str]) -> list[Skill]:
         """Where the harness really finds the skill, the best place first."""
 
+    def suite_skill_paths(self, name: str, env: Mapping[str, str]) -> list[Path]:
+        """Where the autospec suite's installer writes the skill, whether or not the harness looks there."""
+
 
 def adapter_for(harness: HarnessKind) -> Adapter:
-    """Imported on demand, so that a worker carries only its own."""
+    """The adapter of an agent harness. It is imported on demand, so that `status` does not pay for it."""
     adapter: Adapter = import_module(f"fleet.harness.{harness}")
     return adapter
+
+
+def all_adapters() -> dict[HarnessKind, Adapter]:
+    """Import the adapter of every agent harness, and return them in the registry's order."""
+    return {harness: adapter_for(harness) for harness in AGENT_HARNESSES}
+
+
+def display_names(harnesses: Iterable[HarnessKind]) -> str:
+    """The names of one or more harnesses as part of a sentence, such as "Claude Code, Codex and OpenCode"."""
+    *others, last = (adapter_for(harness).DISPLAY_NAME for harness in harnesses)
+    return f"{', '.join(others)} and {last}" if others else last

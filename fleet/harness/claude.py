@@ -14,6 +14,14 @@ from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
 
+DISPLAY_NAME = "Claude Code"
+LOGIN_COMMAND = "claude auth login"
+TIER_MODELS = ("sonnet", "opus")
+MODEL_PATTERN = r"(claude-|sonnet|opus|haiku|fable)[^/:]*"
+API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+CONFIG_VARIABLES = ("CLAUDE_CONFIG_DIR",)
+REPORTS_WEEKLY_USAGE = True
+
 _DEFAULTS = {
     "DISABLE_AUTOUPDATER": "1",
     "CLAUDE_CODE_MAX_RETRIES": str(MAX_RETRIES),
@@ -38,8 +46,16 @@ _OUTCOMES = {
 
 
 def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
-    folder = Path(env.get("CLAUDE_CONFIG_DIR") or Path(env["HOME"], ".claude"))
+    folder = _config_folder(env)
     return [Skill(name, folder / "skills" / name / "SKILL.md"), Skill(name, folder / "commands" / f"{name}.md")]
+
+
+def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
+    return [_config_folder(env) / "skills" / name / "SKILL.md"]
+
+
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env["HOME"], ".claude"))
 
 
 def invocation(request: AgentRequest) -> Invocation:

@@ -14,6 +14,14 @@ from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
 
+DISPLAY_NAME = "Codex"
+LOGIN_COMMAND = "codex login"
+TIER_MODELS = ("gpt-6.2-sol", "gpt-6.3-astra")
+MODEL_PATTERN = r"(gpt-[0-9]|o[0-9]|codex)[^/:]*"
+API_KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")
+CONFIG_VARIABLES = ("CODEX_HOME",)
+REPORTS_WEEKLY_USAGE = False
+
 _KEY_VARIABLE = "FLEET_MODEL_API_KEY"
 _SETTINGS = (
     'approval_policy="never"',
@@ -26,9 +34,17 @@ _READ_THE_GUIDE = "Before you start, read the repository's AGENTS.md, if it has 
 
 def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
     """Not `prompts/`, which `codex exec` never expands."""
-    home = Path(env["HOME"])
-    folders = (Path(env.get("CODEX_HOME") or home / ".codex"), home / ".agents")
+    folders = (_config_folder(env), Path(env["HOME"], ".agents"))
     return [Skill(name, folder / "skills" / name / "SKILL.md") for folder in folders]
+
+
+def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
+    folder = _config_folder(env)
+    return [folder / "skills" / name / "SKILL.md", folder / "prompts" / f"{name}.md"]
+
+
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env["HOME"], ".codex"))
 
 
 def invocation(request: AgentRequest) -> Invocation:

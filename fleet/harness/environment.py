@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from fleet.harness.adapter import all_adapters
 from fleet.model.runs import Assignment
 
 ALLOWED = frozenset(
@@ -12,7 +13,8 @@ ALLOWED = frozenset(
         *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
         *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
         *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
-        *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+        # Every harness's, whatever the profile: a `command` profile may wrap any of them.
+        *(name for adapter in all_adapters().values() for name in adapter.CONFIG_VARIABLES),
     }
 )
 

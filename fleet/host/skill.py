@@ -101,20 +101,10 @@ def uninstall(path: Path, *, dry_run: bool = False) -> Removed | None:
 
 
 def _places(harness: HarnessKind, env: Mapping[str, str]) -> list[Path]:
-    """The best first."""
+    """Every path that may hold a copy, the best first. The autospec suite installs a skill of the same name."""
     env = {**env, "HOME": env.get("HOME") or str(Path.home())}
-    return [*(skill.path for skill in adapter_for(harness).skill_places(NAME, env)), *_suite_places(harness, env)]
-
-
-def _suite_places(harness: HarnessKind, env: Mapping[str, str]) -> list[Path]:
-    """Where the autospec suite's installer puts its skill of the same name."""
-    variable, default, names = {
-        HarnessKind.CLAUDE: ("CLAUDE_CONFIG_DIR", ".claude", [f"skills/{NAME}/SKILL.md"]),
-        HarnessKind.CODEX: ("CODEX_HOME", ".codex", [f"skills/{NAME}/SKILL.md", f"prompts/{NAME}.md"]),
-        HarnessKind.OPENCODE: ("OPENCODE_CONFIG_DIR", ".config/opencode", [f"agent/{NAME}.md"]),
-    }[harness]
-    folder = Path(env.get(variable) or Path(env["HOME"], default))
-    return [folder / name for name in names]
+    adapter = adapter_for(harness)
+    return [*(skill.path for skill in adapter.skill_places(NAME, env)), *adapter.suite_skill_paths(NAME, env)]
 
 
 def _read(path: Path) -> bytes | None:

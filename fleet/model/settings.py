@@ -29,13 +29,18 @@ class TrackerKind(StrEnum):
 
 
 class HarnessKind(StrEnum):
+    """The registry of harnesses, in order of preference.
+
+    Each value but `command` is the name of a program, and of its adapter in `fleet.harness`.
+    """
+
     CLAUDE = "claude"
     CODEX = "codex"
     OPENCODE = "opencode"
     COMMAND = "command"
 
 
-AGENT_HARNESSES = (HarnessKind.CLAUDE, HarnessKind.CODEX, HarnessKind.OPENCODE)
+AGENT_HARNESSES = tuple(kind for kind in HarnessKind if kind is not HarnessKind.COMMAND)
 
 TIER_B = "tier-b"
 TIER_A = "tier-a"

@@ -12,6 +12,7 @@ from fleet.cli.commands.check import warnings_about
 from fleet.cli.commands.sync import sync_and_report
 from fleet.cli.options import FOLDER, config_options, here, json_option, parse_urls
 from fleet.cli.output import say, say_json, warn
+from fleet.harness.adapter import display_names
 from fleet.harness.discovery import find_suite_skill
 from fleet.model.address import Address
 from fleet.model.config import Config, Sources
@@ -28,6 +29,7 @@ workspace: .autospec-fleet/repos
 parallel_repos: 2
 """
 _DAILY_USD = 10
+_ACCOUNTS = "".join(f"  {harness}: {{daily_usd: {_DAILY_USD}}}\n" for harness in AGENT_HARNESSES)
 _BUILTIN = f"""\
 # Give each repo a `verify` command, such as `verify: npm test`. Only work that passes it is pushed.
 # To choose the agent, define a profile such as:
@@ -39,10 +41,7 @@ _BUILTIN = f"""\
 
 # The most to spend in any 24 hours. For a subscription, it is what the same use would cost by API.
 accounts:
-  claude: {{daily_usd: {_DAILY_USD}}}
-  codex: {{daily_usd: {_DAILY_USD}}}
-  opencode: {{daily_usd: {_DAILY_USD}}}
-
+{_ACCOUNTS}
 """
 
 
@@ -135,7 +134,7 @@ def _choices(config: Config, suite: HarnessKind | None) -> Iterator[str]:
         who_pays = "costs nothing" if profile.is_free else f"uses your {profile.account} account"
         yield f"The profile is {profile.name}, which runs {profile.harness} and {who_pays}."
     if not suite:
-        yield f"Claude Code, Codex and OpenCode may each spend ${_DAILY_USD} a day. To change that, edit `accounts`."
+        yield f"{display_names(AGENT_HARNESSES)} may each spend ${_DAILY_USD} a day. To change that, edit `accounts`."
 
 
 def _by_name(addresses: list[Address]) -> dict[str, Address]:

@@ -15,6 +15,14 @@ from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
 
+DISPLAY_NAME = "OpenCode"
+LOGIN_COMMAND = "opencode auth login"
+TIER_MODELS = (None, None)
+MODEL_PATTERN = None
+API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
+CONFIG_VARIABLES = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
+REPORTS_WEEKLY_USAGE = False
+
 _FAILED_REQUEST = r'timestamp=\S+ level=ERROR \S+ message="stream error" (.*?) error\.error\S*?=(.*)'
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 
@@ -30,6 +38,11 @@ def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
         # Last, because an agent that cannot be the primary one is replaced by the default, with exit code 0.
         *(Skill(name, folder / kind / f"{name}.md", True) for folder in folders for kind in ("agent", "agents")),
     ]
+
+
+def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
+    folder = Path(env.get("OPENCODE_CONFIG_DIR") or Path(env["HOME"], ".config", "opencode"))
+    return [folder / "agent" / f"{name}.md"]
 
 
 def invocation(request: AgentRequest) -> Invocation:

@@ -7,21 +7,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fleet.config.document import read_document
+from fleet.harness.adapter import adapter_for, all_adapters, display_names
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, what_is_missing
 from fleet.harness.environment import ALLOWED
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.config import Config, Sources
 from fleet.model.errors import FleetError, explain
-from fleet.model.settings import HarnessKind, Profile, WorkerKind
+from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, WorkerKind
 from fleet.model.text import one_line
 from fleet.process.capture import capture
 
-# A harness that is given one of these bills its owner, instead of using the login.
-_KEYS = {
-    HarnessKind.CLAUDE: ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    HarnessKind.CODEX: ("OPENAI_API_KEY", "CODEX_API_KEY"),
-    HarnessKind.OPENCODE: ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"),
-}
 _PATIENCE = 30.0
 
 
@@ -95,7 +90,8 @@ async def _harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
 
 def _keys(profile: Profile, env: Mapping[str, str]) -> Iterator[Finding]:
     check = f"profile {profile.name}"
-    for key in filter(env.get, _KEYS.get(profile.harness, ())):
+    keys = adapter_for(profile.harness).API_KEY_VARIABLES if profile.harness in AGENT_HARNESSES else ()
+    for key in filter(env.get, keys):
         if key not in profile.pass_env:
             yield ok(check, f"{key} is set, but the agent does not get it: pass_env omits it.")
         elif profile.base_url:
@@ -147,11 +143,13 @@ def _budgets(config: Config, profiles: list[Profile]) -> Iterator[Finding]:
     for profile in profiles:
         if not profile.is_free:
             paying.setdefault(profile.account, set()).add(profile.harness)
+    reporting = [harness for harness, adapter in all_adapters().items() if adapter.REPORTS_WEEKLY_USAGE]
     for name, harnesses in paying.items():
         account, check = config.account(name), f"account {name}"
-        has_a_reserve = bool(account.reserve) and HarnessKind.CLAUDE in harnesses
+        has_a_reserve = bool(account.reserve) and not harnesses.isdisjoint(reporting)
         if account.reserve and not has_a_reserve:
-            detail = "its reserve does nothing: only Claude Code says how much is used."
+            says = "says" if len(reporting) == 1 else "say"
+            detail = f"its reserve does nothing: only {display_names(reporting)} {says} how much is used."
             yield warn(check, detail, "Use daily_usd or daily_tokens in its place.")
         if account.has_budget or has_a_reserve:
             yield ok(check, "it has a cap.")

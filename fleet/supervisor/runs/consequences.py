@@ -7,10 +7,10 @@ import logging
 from dataclasses import replace
 from itertools import takewhile
 
+from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, Outcome, Result, Run, Shortage
-from fleet.model.settings import HarnessKind
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
@@ -28,11 +28,6 @@ _INTERRUPTING = {
     Shortage.BUDGET: "it used up its grant",
     Shortage.LEASE: "its lease was not renewed",
     Shortage.DISK: "the disk was full",
-}
-_LOG_IN = {
-    HarnessKind.CLAUDE: "claude auth login",
-    HarnessKind.CODEX: "codex login",
-    HarnessKind.OPENCODE: "opencode auth login",
 }
 
 
@@ -65,7 +60,8 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
             until = result.resets_at and min(result.resets_at, now + _LONGEST_STATED_HOLD)
             _record_failure(store, replace(hold, scope=Scope.ACCOUNT, name=profile.account, settings=None, until=until))
         case Outcome.AUTH_FAILED:
-            log_in = "" if profile.base_url else f", or run `{_LOG_IN[profile.harness]}` as the fleet's user"
+            login_command = adapter_for(profile.harness).LOGIN_COMMAND
+            log_in = "" if profile.base_url else f", or run `{login_command}` as the fleet's user"
             remedy = f"Name a valid key in the profile's pass_env{log_in}."
             _record_failure(store, replace(hold, detail=f"{result.detail} {remedy}"))
         case Outcome.UNAVAILABLE:
