@@ -22,7 +22,7 @@ REPO_KEYS = ("enabled", "profile", *_SETTINGS)
 
 _NUMBERS = {"version", "parallel_repos", "max_open_prs", "max_attempts", "max_parallel"}
 _FLAGS = {"enabled", "require_proof", "repo_hooks"}
-_TRUTH = {
+_BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
@@ -36,7 +36,7 @@ def as_json(value: Any, key: str = "") -> Any:
         return [as_json(_expanded(item) if key == "repos" else item) for item in value]
     if value and key in _NUMBERS and value.isascii() and value.isdigit() and len(value) < 10:
         return int(value)
-    return _TRUTH.get(value.lower(), value) if value and key in _FLAGS else value
+    return _BOOLEANS.get(value.lower(), value) if value and key in _FLAGS else value
 
 
 def address_of(entry: Any, base: Path) -> Address | None:
@@ -54,7 +54,7 @@ class Changes:
     """Where relative paths start."""
     refused: dict[str, str] = field(default_factory=dict)
     """Why, by field: `verify`, or `repos[2].url` counted as posted."""
-    posted_at: dict[int, int] = field(default_factory=dict)
+    posted_index: dict[int, int] = field(default_factory=dict)
     """For a repo's place in the file, its place in what was posted."""
 
     def apply(self, data: dict[str, Any], posted: dict[str, Any]) -> dict[str, Any]:
@@ -95,15 +95,15 @@ class Changes:
                 self.refused[f"{at}url"] = "is missing, or is not one line of text."
                 continue
             place = spellings.get(entry["url"], places.setdefault(self._identity(entry), len(repos)))
-            if place in self.posted_at:
+            if place in self.posted_index:
                 self.refused[f"{at}url"] = "names a repo that is already listed. Keep one of the two."
                 continue
-            self.posted_at[place] = index
+            self.posted_index[place] = index
             if place == len(repos):
                 repos.append({"url": entry["url"].strip()})
                 if _would_get_a_token(address_of(entry, self.base), data, sites):
                     self.refused[f"{at}url"] = "is on a new server, which would be sent your token. Add it by hand."
-                elif _is_a_slip(entry, self.base):
+                elif _is_mistyped_url(entry, self.base):
                     self.refused[f"{at}url"] = "is neither a URL nor a folder. Write it like https://host/org/repo."
             elif _host(entry, self.base) != _host(repos[place], self.base):
                 self.refused[f"{at}url"] = "has the name of a listed repo on another server. Move it by hand."
@@ -111,7 +111,7 @@ class Changes:
             implied = place < listed and entry.get("enabled") is True and "enabled" not in _expanded(repos[place])
             repos[place] = self._merge_repo(repos[place], {**entry, "enabled": None} if implied else entry, at)
         for place, entry in enumerate(repos):
-            if place not in self.posted_at and isinstance(entry, str | dict):
+            if place not in self.posted_index and isinstance(entry, str | dict):
                 repos[place] = self._merge_repo(entry, {"enabled": False}, "")
         return repos
 
@@ -133,7 +133,7 @@ def _would_get_a_token(address: Address | None, data: dict[str, Any], sites: Col
     return address.site not in sites and (tracker, address.site) != ("github", "https://github.com")
 
 
-def _is_a_slip(entry: dict[str, Any], base: Path) -> bool:
+def _is_mistyped_url(entry: dict[str, Any], base: Path) -> bool:
     """Any text at all can be read as a relative path."""
     address = address_of(entry, base)
     is_relative = address and not address.host and not entry["url"].strip().startswith(("/", "~", "file:"))
@@ -155,7 +155,7 @@ def _same(posted: Any, own: Any) -> bool:
     if isinstance(posted, list) and isinstance(own, list):
         return len(posted) == len(own) and all(map(_same, posted, own))
     if isinstance(posted, bool):
-        return isinstance(own, str) and _TRUTH.get(own.lower()) is posted
+        return isinstance(own, str) and _BOOLEANS.get(own.lower()) is posted
     if isinstance(posted, int | float) and isinstance(own, str):
         try:
             return float(own) == posted

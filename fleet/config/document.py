@@ -53,7 +53,7 @@ class Document:
             location = location[:-1]
         return self.lines.get(location, 1)
 
-    def complain(self, location: Location, message: str, line: int | None = None) -> None:
+    def add_problem(self, location: Location, message: str, line: int | None = None) -> None:
         line = line or self.line_of(location)
         if line in self._secret_lines:
             return  # Any other complaint about this line might quote the secret.
@@ -65,7 +65,7 @@ class Document:
         keys = [location for location, start in self.lines.items() if start == line]
         self._problems = [problem for problem in self._problems if problem[0] != line]
         remedy = "Put the password in ~/.pgpass or PGPASSWORD." if ("database",) in keys else KEEP_SECRETS_OUT
-        self.complain(max(keys, key=len, default=()), f"holds a credential. {remedy}", line)
+        self.add_problem(max(keys, key=len, default=()), f"holds a credential. {remedy}", line)
         self._secret_lines.add(line)
 
 
@@ -79,7 +79,7 @@ def read_document(path: Path) -> Document:
             return parse_document(file.read(MAX_BYTES + 1), label_of(path))
     except OSError as error:
         document = Document(label_of(path))
-        document.complain((), f"cannot be read: {explain(error)}. Check the path and its permissions.")
+        document.add_problem((), f"cannot be read: {explain(error)}. Check the path and its permissions.")
         return document
 
 
@@ -89,11 +89,11 @@ def parse_document(data: bytes, label: str) -> Document:
     text = ""
     try:
         text = _text(data)
-        document.data = _Builder(document, yaml.parse(text, _LOADER)).root()
-    except _RefusedError as refusal:
-        document.complain(refusal.location, refusal.message, refusal.line)
+        document.data = _DocumentBuilder(document, yaml.parse(text, _LOADER)).root()
+    except _InvalidDocumentError as invalid:
+        document.add_problem(invalid.location, invalid.message, invalid.line)
     except yaml.YAMLError as error:
-        document.complain((), *_describe(error, text))
+        document.add_problem((), *_describe(error, text))
     for number, line in enumerate(text.split("\n"), start=1):
         if CREDENTIAL.search(line):
             document.refuse_credential(number)
@@ -102,11 +102,11 @@ def parse_document(data: bytes, label: str) -> Document:
 
 def _text(data: bytes) -> str:
     if len(data) > MAX_BYTES:
-        raise _RefusedError(f"is larger than the limit of {MAX_BYTES // 10**6} MB. Is this the right file?")
+        raise _InvalidDocumentError(f"is larger than the limit of {MAX_BYTES // 10**6} MB. Is this the right file?")
     try:
         return decode(data).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     except ValueError:
-        raise _RefusedError("is not a text file. Save it as UTF-8.") from None
+        raise _InvalidDocumentError("is not a text file. Save it as UTF-8.") from None
 
 
 def _describe(error: yaml.YAMLError, text: str) -> tuple[str, int]:
@@ -129,13 +129,13 @@ def _describe(error: yaml.YAMLError, text: str) -> tuple[str, int]:
 
 
 @dataclass
-class _RefusedError(Exception):
+class _InvalidDocumentError(Exception):
     message: str
     line: int = 1
     location: Location = ()
 
 
-class _Builder:
+class _DocumentBuilder:
     def __init__(self, document: Document, events: Iterator[Any]) -> None:
         self._document = document
         self._events = events
@@ -147,27 +147,27 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, ())) is not None:
                 if found is not None:
-                    raise _RefusedError("starts a second document. Remove the '---' above.", _line(event))
+                    raise _InvalidDocumentError("starts a second document. Remove the '---' above.", _line(event))
                 if not isinstance(value, dict):
-                    raise _RefusedError("is not a mapping. Write `key: value` lines.", _line(event))
+                    raise _InvalidDocumentError("is not a mapping. Write `key: value` lines.", _line(event))
                 found = value
         if found is None:
-            raise _RefusedError("is empty. Restore its content; autospec-fleet.yml.example shows the form.")
+            raise _InvalidDocumentError("is empty. Restore its content; autospec-fleet.yml.example shows the form.")
         return found
 
     def _value(self, event: Any, location: Location) -> Any:
         if len(location) > MAX_DEPTH:
-            raise _RefusedError(_TOO_DEEP, _line(event))
+            raise _InvalidDocumentError(_TOO_DEEP, _line(event))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 message = "starts with * but names no earlier anchor. Quote the value."
-                raise _RefusedError(message, _line(event), location)
+                raise _InvalidDocumentError(message, _line(event), location)
             value, size = self._anchors[event.anchor]
             self._count(size, event)
             return value
         if event.tag not in _PLAIN_TAGS:
             # Left alone, `verify: ! grep TODO x` would lose its "!" and pass when it should fail.
-            self._document.complain(location, "starts with a YAML tag (!). Quote the value.", _line(event))
+            self._document.add_problem(location, "starts with a YAML tag (!). Quote the value.", _line(event))
         before = self._values
         self._count(1 + len(getattr(event, "value", "")) // 100, event)
         if isinstance(event, yaml.MappingStartEvent):
@@ -192,17 +192,17 @@ class _Builder:
         own: dict[str, Any] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
-                raise _RefusedError("has a key that is not text. Quote the value.", _line(event), location)
+                raise _InvalidDocumentError("has a key that is not text. Quote the value.", _line(event), location)
             here = (*location, event.value)
             if event.value in own:
                 message = f"is set twice, first on line {self._document.lines[here]}. Keep one."
-                self._document.complain(here, message, _line(event))
+                self._document.add_problem(here, message, _line(event))
             self._document.lines[here] = _line(event)
             own[event.value] = self._value(next(self._events), here)
         merged = own.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):
-                self._document.complain((*location, "<<"), "merges no mapping. Write it like <<: *anchor.")
+                self._document.add_problem((*location, "<<"), "merges no mapping. Write it like <<: *anchor.")
                 continue
             own = defaults | own
         return own
@@ -211,7 +211,7 @@ class _Builder:
         self._values += values
         if self._values > MAX_VALUES:
             message = f"passes the limit of {MAX_VALUES:,} values once aliases are expanded. Use fewer."
-            raise _RefusedError(message, _line(event))
+            raise _InvalidDocumentError(message, _line(event))
 
 
 def _line(event: Any) -> int:

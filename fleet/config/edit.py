@@ -74,10 +74,10 @@ class Draft:
         return document
 
     def _render(self) -> bytes:
-        mark, encoding = _exact_encoding(self._original)
-        text = rewrite(self._original[len(mark) :].decode(encoding), self._before, self.data)
+        bom, encoding = _exact_encoding(self._original)
+        text = rewrite(self._original[len(bom) :].decode(encoding), self._before, self.data)
         try:
-            return mark + text.encode(encoding)
+            return bom + text.encode(encoding)
         except UnicodeEncodeError:  # A new value that Windows-1252 has no letters for.
             return text.encode()
 
@@ -87,5 +87,5 @@ def _exact_encoding(content: bytes) -> tuple[bytes, str]:
     encoding = encoding_of(content)
     if encoding not in ("utf-8-sig", "utf-16", "utf-32"):
         return b"", encoding
-    control = ["utf-8"] if encoding == "utf-8-sig" else [f"{encoding}-le", f"{encoding}-be"]
-    return next((mark, order) for order in control if content.startswith(mark := "\ufeff".encode(order)))
+    byte_orders = ["utf-8"] if encoding == "utf-8-sig" else [f"{encoding}-le", f"{encoding}-be"]
+    return next((bom, order) for order in byte_orders if content.startswith(bom := "\ufeff".encode(order)))

@@ -19,15 +19,15 @@ Drafts = Mapping[Path, Document]
 
 def load(sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = True) -> Config:
     """Raises ConfigError with every problem."""
-    reader = _Reader(sources, drafts or {})
-    local, node, profiles = reader.fleet_file(), reader.read(sources.node_file), reader.read(sources.profiles_file)
+    loader = _DocumentLoader(sources, drafts or {})
+    local, node, profiles = loader.fleet_file(), loader.read(sources.node_file), loader.read(sources.profiles_file)
     controlled = _names_control_repo(local)
     copy = sources.state.control_copy
-    fleet = reader.read(copy) if controlled and reader.exists(copy) else local
+    fleet = loader.read(copy) if controlled and loader.exists(copy) else local
     awaits_control_repo = controlled and fleet is local and not (local.data or {}).get("repos")
     needs_repos = needs_repos and not awaits_control_repo and not sources.overrides.repos
     if needs_repos and fleet.data is not None and not fleet.data.get("repos"):
-        fleet.complain(("repos",), "lists no repo. Add one, like `repos: [{url: git@host:org/repo.git}]`.")
+        fleet.add_problem(("repos",), "lists no repo. Add one, like `repos: [{url: git@host:org/repo.git}]`.")
 
     base = sources.fleet_file.parent
     nested = "profiles" in (profiles.data or {})
@@ -63,18 +63,20 @@ def _refuse_misspelt_accounts(fleet: Document, config: Config) -> None:
             [config.profiles[name].account] if name in config.profiles else get_close_matches(name.lower(), known, 1)
         )
         if meant:
-            fleet.complain(("accounts", name), f'is the account of no profile. Did you mean "{meant[0]}"?')
+            fleet.add_problem(("accounts", name), f'is the account of no profile. Did you mean "{meant[0]}"?')
 
 
 def _refuse_proof_without_verify(fleet: Document, config: Config) -> None:
     for index, repo in enumerate(config.repos.values()):
         if repo.require_proof and not repo.verify and repo.worker is WorkerKind.BUILTIN:
-            fleet.complain(("repos", index), f"{repo.name} has require_proof, but no `verify` to prove with. Add one.")
+            fleet.add_problem(
+                ("repos", index), f"{repo.name} has require_proof, but no `verify` to prove with. Add one."
+            )
 
 
 def load_control(sources: Sources, drafts: Drafts | None = None) -> ControlRepo | None:
     """The `sync` block alone, so that a control repo can be reached to mend a config that no longer loads."""
-    local = _Reader(sources, drafts or {}).fleet_file()
+    local = _DocumentLoader(sources, drafts or {}).fleet_file()
     if not _names_control_repo(local):
         return None
     file = validate(local, FleetFile, Context(sources.fleet_file.parent))
@@ -83,7 +85,7 @@ def load_control(sources: Sources, drafts: Drafts | None = None) -> ControlRepo 
     return control_repo(file)
 
 
-class _Reader:
+class _DocumentLoader:
     def __init__(self, sources: Sources, drafts: Drafts) -> None:
         self._sources = sources
         self._drafts = drafts

@@ -59,7 +59,7 @@ def complete_profile(
         account=entry.account or (name if command or base_url else harness),
         fallback_to=entry.fallback_to,
         escalate_to=entry.escalate_to,
-        is_free=base_url is not None and _is_nearby(base_url),
+        is_free=base_url is not None and _is_on_local_network(base_url),
     )
 
 
@@ -71,7 +71,7 @@ def _vendor_harness(model: str) -> HarnessKind | None:
     return None
 
 
-def _is_nearby(url: str) -> bool:
+def _is_on_local_network(url: str) -> bool:
     """A server on this machine or its network. One on the internet may well send a bill."""
     host = urlsplit(url).hostname or ""
     try:

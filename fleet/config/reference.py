@@ -19,12 +19,12 @@ from fleet.config.schema import (
     Settings,
     SyncBlock,
 )
-from fleet.config.section import Section
+from fleet.config.section import ConfigSection
 from fleet.config.validate import section_in
-from fleet.config.values import Called
+from fleet.config.values import TypeName
 
 _NOTICE = "Generated from the schema in fleet/config/ by scripts/generate-docs."
-_SECTIONS: dict[str, type[Section]] = {
+_SECTIONS: dict[str, type[ConfigSection]] = {
     "Fleet file": FleetFile,
     "Settings": Settings,
     "Repo": RepoEntry,
@@ -76,7 +76,7 @@ def reference_page() -> str:
         lines += ["|---|---|---|---|"]
         for name, field in _own_keys(section).items():
             default = "required" if field.is_required() else f"`{field.default}`" if field.default else ""
-            lines.append(f"| `{name}` | {_kind(hints[name])} | {default} | {field.description} |")
+            lines.append(f"| `{name}` | {_type_name(hints[name])} | {default} | {field.description} |")
     unused = ", ".join(f"`{name}`" for name in sorted(SUITE_PROFILE_KEYS - set(ProfileEntry.model_fields)))
     lines += [
         "",
@@ -97,7 +97,7 @@ def reference_page() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _own_keys(section: type[Section]) -> dict[str, FieldInfo]:
+def _own_keys(section: type[ConfigSection]) -> dict[str, FieldInfo]:
     return {name: field for name, field in section.model_fields.items() if name in section.__annotations__}
 
 
@@ -116,13 +116,13 @@ def _example(fields: dict[str, FieldInfo], samples: dict[str, str] | None = None
     return lines
 
 
-def _kind(hint: Any) -> str:
+def _type_name(hint: Any) -> str:
     parts = list(_parts([hint]))
     if section := section_in(hint):
         title = next(title for title, known in _SECTIONS.items() if known is section)
         name = f"[{title.lower()}](#{title.lower().replace(' ', '-')})"
     else:
-        *_, name = (part.name for part in parts if isinstance(part, Called))
+        *_, name = (part.name for part in parts if isinstance(part, TypeName))
     origins = {get_origin(part) for part in parts}
     return f"list of {name}" if list in origins else f"name to {name}" if dict in origins else name
 

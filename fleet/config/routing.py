@@ -5,21 +5,21 @@ from typing import Self
 from pydantic import model_validator
 
 from fleet.config import values
-from fleet.config.section import Section, key
+from fleet.config.section import ConfigSection, key
 from fleet.model.routes import Thinking
 from fleet.model.routing import FIELDS, AutoThink, OnDoubt, Routing, Rule
 
 _MATCH = "An RE2 pattern, in any letter case. One that is not valid is a plain string."
 
 
-class ThinkingRule(Section):
+class ThinkingRule(ConfigSection):
     """One item of `auto_think.rules`."""
 
     match: values.Text = key(_MATCH, required=True)
     level: values.Thinking = key("The level for a task that matches.", required=True)
 
 
-class AutoThinkBlock(Section):
+class AutoThinkBlock(ConfigSection):
     """`routing.auto_think`, or `agents.defaults.autoThink`."""
 
     enabled: values.Flag = key("Choose the thinking level from the task's text.", default="true")
@@ -34,7 +34,7 @@ class AutoThinkBlock(Section):
         return self
 
 
-class RouteRule(Section):
+class RouteRule(ConfigSection):
     """One item of `routing.rules`."""
 
     match: values.Text = key(_MATCH, required=True)
@@ -50,7 +50,7 @@ class RouteRule(Section):
         return self
 
 
-class PromptsBlock(Section):
+class PromptsBlock(ConfigSection):
     """`routing.prompts`: your own text in place of a part of the prompt."""
 
     workflow: dict[values.Workflow, values.Text] = key("By workflow.", default={})
@@ -58,7 +58,7 @@ class PromptsBlock(Section):
     tier: dict[values.Tier, values.Text] = key("By tier.", default={})
 
 
-class RoutingBlock(Section):
+class RoutingBlock(ConfigSection):
     """`routing` in the fleet file."""
 
     on_doubt: values.OnDoubt = key("What a doubtful route leads to.", default="proceed")
@@ -79,7 +79,7 @@ class RoutingBlock(Section):
         return self
 
 
-class AgentDefaults(Section):
+class AgentDefaults(ConfigSection):
     """`agents.defaults`."""
 
     autoThink: AutoThinkBlock | None = key("As `routing.auto_think`.")  # noqa: N815 (another tool's names)
@@ -94,7 +94,7 @@ class AgentDefaults(Section):
         return self.thinkingDefault
 
 
-class AgentsBlock(Section):
+class AgentsBlock(ConfigSection):
     """`agents` in the fleet file."""
 
     defaults: AgentDefaults | None = key("Nothing else of this block is read.")

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_v
 
 from fleet.config import values
 from fleet.config.routing import AgentsBlock, RoutingBlock
-from fleet.config.section import Section, key
+from fleet.config.section import ConfigSection, key
 from fleet.model.settings import HarnessKind, WorkerKind
 
 MAX_REPOS = 10_000
@@ -32,7 +32,7 @@ WORKER_DEFAULTS: dict[WorkerKind, dict[str, object]] = {
 }
 
 
-class Settings(Section):
+class Settings(ConfigSection):
     """At the top of the fleet file for every repo, or inside one repo's entry."""
 
     worker: values.Worker = key(
@@ -89,7 +89,7 @@ class RepoEntry(Settings):
         return {"url": data} if isinstance(data, str) else data
 
 
-class ProfileEntry(Section):
+class ProfileEntry(ConfigSection):
     """One entry of `model_profiles`, or of `model-profiles.yml`."""
 
     harness: values.Harness | None = key(
@@ -139,7 +139,7 @@ class ProfileEntry(Section):
         return self
 
 
-class AccountEntry(Section):
+class AccountEntry(ConfigSection):
     """One entry of `accounts`. See [budgets](budgets.md)."""
 
     daily_usd: values.Dollars | None = key("The most to spend in any 24 hours.")
@@ -148,7 +148,7 @@ class AccountEntry(Section):
     reserve: values.Share | None = key("The share of a subscription's week to leave for its owner.")
 
 
-class SyncBlock(Section):
+class SyncBlock(ConfigSection):
     """`sync` in the fleet file."""
 
     config_repo: values.Url | None = key("A control repo, whose `autospec-fleet.yml` replaces this file.")
@@ -182,7 +182,7 @@ class FleetFile(Settings):
 
     @field_validator("agents")
     @classmethod
-    def _said_once(cls, agents: AgentsBlock, info: ValidationInfo) -> AgentsBlock:
+    def _not_also_in_routing(cls, agents: AgentsBlock, info: ValidationInfo) -> AgentsBlock:
         if (ours := info.data.get("routing")) and (theirs := agents.defaults):
             for name in ("auto_think", "thinking_default"):
                 if getattr(ours, name) and getattr(theirs, name):
@@ -197,7 +197,7 @@ class FleetFile(Settings):
         return repos
 
 
-class NodeFile(Section):
+class NodeFile(ConfigSection):
     """`~/.autospec/fleet-node.yml`, or `--node-config`. Optional, and kept out of source control."""
 
     node_id: values.Name = key("This machine's name in history and status.", default="local")
@@ -207,7 +207,7 @@ class NodeFile(Section):
     active_hours: values.Hours | None = key("Runs start only then, by the local clock: `22:00-07:00`. Default: always.")
     database: values.Database | None = key("A PostgreSQL to [share](cluster.md), with no password. Default: SQLite.")
     lease: values.Lease = key("With `database`: how long a silent node keeps its runs.", default="15m")
-    min_free_disk: values.Floor = key("With less free space than this, no run starts.", default="2GB")
+    min_free_disk: values.SizeOrZero = key("With less free space than this, no run starts.", default="2GB")
     max_memory: values.Size | None = key("For every run on this node, where it is lower than the repo's.")
     notify_env: values.Variable | None = key("The variable that holds Apprise URLs, for notifications.")
     harness: values.AgentHarness | None = key(
@@ -222,7 +222,7 @@ class SuiteProfile(ProfileEntry):
     model_config = ConfigDict(extra="ignore")
 
 
-class ProfilesFile(Section):
+class ProfilesFile(ConfigSection):
     """`~/.autospec/model-profiles.yml` in its nested layout."""
 
     model_config = ConfigDict(extra="ignore")

@@ -15,7 +15,7 @@ def key(description: str, *, default: Any = None, example: Any = None, required:
     )
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @model_validator(mode="before")

@@ -57,7 +57,7 @@ def reload(sources: Sources, last: ConfigSnapshot | None, *, save: bool = True) 
     except ConfigError as error:
         if last is None:
             raise
-        snapshot = ConfigSnapshot(last.config, stamps, error.problems, _has_moved(sources, last.config))
+        snapshot = ConfigSnapshot(last.config, stamps, error.problems, _adds_a_database(sources, last.config))
     if save:
         with suppress(OSError):  # A full or read-only disk costs speed, and nothing else.
             sources.state.create()
@@ -66,7 +66,7 @@ def reload(sources: Sources, last: ConfigSnapshot | None, *, save: bool = True) 
     return snapshot
 
 
-def _has_moved(sources: Sources, last: Config) -> bool:
+def _adds_a_database(sources: Sources, last: Config) -> bool:
     """A slip in a new `database:` line must not leave the node working on alone, beside the fleet."""
     with suppress(OSError, ValueError):
         return not last.database and bool(re.search(r"(?m)^\s*database\s*:", decode(sources.node_file.read_bytes())))

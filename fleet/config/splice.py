@@ -23,11 +23,11 @@ _Splice = tuple[int, int, str]
 
 
 @dataclass
-class _Node:
+class _YamlNode:
     event: Any
     start: int
     end: int
-    children: list["_Node"] = field(default_factory=list)
+    children: list["_YamlNode"] = field(default_factory=list)
     """A mapping's keys and values take turns."""
 
     @property
@@ -41,7 +41,7 @@ class _Node:
 
 def rewrite(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     """`text` reads as `old`. Read the result back: an anchor can carry a change to other places."""
-    splices = sorted(_Text(text).change(old, new), key=lambda splice: splice[:2])
+    splices = sorted(_Splicer(text).change(old, new), key=lambda splice: splice[:2])
     parts, done = [], 0
     for start, end, replacement in splices:
         parts += [text[done:start], replacement]
@@ -49,7 +49,7 @@ def rewrite(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     return "".join((*parts, text[done:]))
 
 
-class _Text:
+class _Splicer:
     def __init__(self, text: str) -> None:
         self._text = text.replace("\N{NO-BREAK SPACE}", " ")  # As the reader sees it.
         self._starts = [0, *(match.end() for match in _BREAK.finditer(text)), len(text)]
@@ -60,8 +60,8 @@ class _Text:
         root = next(event for event in events if isinstance(event, yaml.MappingStartEvent))
         return self._change(self._read(root, events), old, new)
 
-    def _read(self, event: Any, events: Iterator[Any]) -> _Node:
-        node = _Node(event, self._offset(event.start_mark), self._offset(event.end_mark))
+    def _read(self, event: Any, events: Iterator[Any]) -> _YamlNode:
+        node = _YamlNode(event, self._offset(event.start_mark), self._offset(event.end_mark))
         if isinstance(event, yaml.CollectionStartEvent):
             while not isinstance(child := next(events), yaml.CollectionEndEvent):
                 node.children.append(self._read(child, events))
@@ -72,7 +72,7 @@ class _Text:
     def _offset(self, mark: Any) -> int:
         return self._starts[int(mark.line)] + int(mark.column)
 
-    def _change(self, node: _Node, old: Any, new: Any) -> Iterator[_Splice]:
+    def _change(self, node: _YamlNode, old: Any, new: Any) -> Iterator[_Splice]:
         if old == new:
             return
         if node.children and isinstance(old, dict) and isinstance(new, dict):
@@ -87,7 +87,7 @@ class _Text:
             ending = self._newline if node.is_multiline else ""
             yield node.start, node.end, " " * (node.start == node.end) + written + ending
 
-    def _change_mapping(self, node: _Node, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Splice]:
+    def _change_mapping(self, node: _YamlNode, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Splice]:
         keys, values = node.children[::2], node.children[1::2]
         pairs = {key.event.value: (key, value) for key, value in zip(keys, values, strict=True)}
         if node.is_flow and pairs.keys() & (old.keys() - new.keys()):
@@ -117,7 +117,7 @@ class _Text:
                 after = len(self._text)  # A blank line at the end sets the new block apart.
             yield self._lines_after(after, _block({name: value}, indent))
 
-    def _extend_list(self, node: _Node, old: list[Any], new: list[Any]) -> Iterator[_Splice]:
+    def _extend_list(self, node: _YamlNode, old: list[Any], new: list[Any]) -> Iterator[_Splice]:
         for item, before, after in zip(node.children, old, new, strict=False):
             yield from self._change(item, before, after)
         last, added = node.children[-1], new[len(old) :]
@@ -127,7 +127,7 @@ class _Text:
             indents = re.findall(r"(?:^|[\r\n])( *)-", self._text[self._line_start(node.start) : last.start])
             yield self._lines_after(last.end, _block(added, min(indents, default="")))
 
-    def _remove(self, key: _Node, value: _Node) -> _Splice:
+    def _remove(self, key: _YamlNode, value: _YamlNode) -> _Splice:
         """The whole line, unless a dash or a comment shares it."""
         start, end = self._line_start(key.start), self._line_end(value.end)
         if (self._text[start : key.start] + self._text[value.end : end]).strip():

@@ -7,11 +7,11 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 
 from fleet.config.document import KEEP_SECRETS_OUT, Document, Location
-from fleet.config.section import Section
+from fleet.config.section import ConfigSection
 from fleet.config.values import Context
 from fleet.model.text import suggest
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=ConfigSection)
 
 _SECRET_KEY = re.compile(r"(?i)(token|password|passwd|secret|api[_-]?key|credentials?)$")
 
@@ -28,18 +28,18 @@ def validate(document: Document, schema: type[S], context: Context, *, under: st
     except ValidationError as failure:
         for error in failure.errors(include_url=False, include_input=False):
             location = tuple(part for part in error["loc"] if part != "[key]")
-            document.complain(location[1:] if under else location, _message(error, schema, location))
+            document.add_problem(location[1:] if under else location, _message(error, schema, location))
         return None
 
 
-def section_in(annotation: Any) -> type[Section] | None:
+def section_in(annotation: Any) -> type[ConfigSection] | None:
     """The section inside a type such as `list[RepoEntry]` or `SyncBlock | None`."""
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, Section):
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, ConfigSection):
         return annotation
     return next(filter(None, map(section_in, get_args(annotation))), None)
 
 
-def _message(error: Mapping[str, Any], schema: type[Section], location: Location) -> str:
+def _message(error: Mapping[str, Any], schema: type[ConfigSection], location: Location) -> str:
     match error["type"]:
         case "value_error":
             return str(error["ctx"]["error"])
@@ -57,7 +57,7 @@ def _message(error: Mapping[str, Any], schema: type[Section], location: Location
     return str(error["msg"])
 
 
-def _section_at(section: type[Section], location: Location) -> type[Section]:
+def _section_at(section: type[ConfigSection], location: Location) -> type[ConfigSection]:
     for part in location:
         if isinstance(part, str) and part in section.model_fields:
             section = section_in(section.model_fields[part].annotation) or section

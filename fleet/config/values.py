@@ -36,7 +36,7 @@ class Context:
 
 
 @frozen
-class Called:
+class TypeName:
     """A kind's name in the reference."""
 
     name: str
@@ -206,8 +206,8 @@ def _choice(kind: Collection[StrEnum]) -> PlainValidator:
     return _parsed_by(parse)
 
 
-def _choices(kind: Collection[StrEnum]) -> Called:
-    return Called(", ".join(f"`{choice}`" for choice in kind))
+def _choices(kind: Collection[StrEnum]) -> TypeName:
+    return TypeName(", ".join(f"`{choice}`" for choice in kind))
 
 
 def _variable(value: object) -> str:
@@ -265,44 +265,44 @@ def _profile(value: object, info: ValidationInfo) -> str:
     return check_profile(_read(value, _name), _context(info).profiles)
 
 
-Version = Annotated[int, _parsed_by(_version), Called("`1`")]
-Count = Annotated[int, _parsed_by(_count), Called("number")]
-Flag = Annotated[bool, _parsed_by(_flag), Called("true or false")]
-Duration = Annotated[float, _parsed_by(_duration), Called("duration")]
-Wait = Annotated[float, _parsed_by(_wait), Called("duration")]
-Size = Annotated[int, _parsed_by(_size), Called("size")]
-Floor = Annotated[int, _parsed_by(lambda text: parse_size(text) and _size(text)), Called("size")]
-Lease = Annotated[float, _parsed_by(_lease), Called("duration")]
-Database = Annotated[str, PlainValidator(_database), Called("URL")]
-Retention = Annotated[float, _parsed_by(_retention), Called("duration")]
-Name = Annotated[str, _parsed_by(_name), Called("name")]
-Ref = Annotated[str, _parsed_by(_ref), Called("git ref")]
-Variable = Annotated[str, PlainValidator(_variable), Called("variable name")]
-Command = Annotated[settings.Command, PlainValidator(_command), Called("command")]
-Folder = Annotated[Path, PlainValidator(_path), Called("path")]
-Url = Annotated[Address, PlainValidator(_address), Called("URL")]
+Version = Annotated[int, _parsed_by(_version), TypeName("`1`")]
+Count = Annotated[int, _parsed_by(_count), TypeName("number")]
+Flag = Annotated[bool, _parsed_by(_flag), TypeName("true or false")]
+Duration = Annotated[float, _parsed_by(_duration), TypeName("duration")]
+Wait = Annotated[float, _parsed_by(_wait), TypeName("duration")]
+Size = Annotated[int, _parsed_by(_size), TypeName("size")]
+SizeOrZero = Annotated[int, _parsed_by(lambda text: parse_size(text) and _size(text)), TypeName("size")]
+Lease = Annotated[float, _parsed_by(_lease), TypeName("duration")]
+Database = Annotated[str, PlainValidator(_database), TypeName("URL")]
+Retention = Annotated[float, _parsed_by(_retention), TypeName("duration")]
+Name = Annotated[str, _parsed_by(_name), TypeName("name")]
+Ref = Annotated[str, _parsed_by(_ref), TypeName("git ref")]
+Variable = Annotated[str, PlainValidator(_variable), TypeName("variable name")]
+Command = Annotated[settings.Command, PlainValidator(_command), TypeName("command")]
+Folder = Annotated[Path, PlainValidator(_path), TypeName("path")]
+Url = Annotated[Address, PlainValidator(_address), TypeName("URL")]
 RepoUrl = Annotated[Url, AfterValidator(_unique)]
-ProfileName = Annotated[str, PlainValidator(_profile), Called("profile name")]
+ProfileName = Annotated[str, PlainValidator(_profile), TypeName("profile name")]
 Worker = Annotated[settings.WorkerKind, _choice(settings.WorkerKind), _choices(settings.WorkerKind)]
 Tracker = Annotated[settings.TrackerKind, _choice(settings.TrackerKind), _choices(settings.TrackerKind)]
 Harness = Annotated[settings.HarnessKind, _choice(settings.HarnessKind), _choices(settings.HarnessKind)]
 AgentHarness = Annotated[settings.HarnessKind, _choice(settings.AGENT_HARNESSES), _choices(settings.AGENT_HARNESSES)]
 Thinking = Annotated[routes.Thinking, _choice(routes.Thinking), _choices(routes.Thinking)]
 Permissions = Annotated[settings.Permissions, _choice(settings.Permissions), _choices(settings.Permissions)]
-Model = Annotated[str, _parsed_by(_model), Called("model name")]
-Server = Annotated[str, _parsed_by(_server), Called("URL")]
-Arguments = Annotated[tuple[str, ...], PlainValidator(_arguments), Called("list of words")]
-Ctx = Annotated[int, _parsed_by(_ctx), Called("tokens")]
-Reasoning = Annotated[str, _parsed_by(_reasoning), Called("`shallow`, `medium`, `deep`")]
-Label = Annotated[str, _parsed_by(_label), Called("label")]
-Text = Annotated[str, PlainValidator(_text), Called("text")]
-SlashCommand = Annotated[str, _parsed_by(_slash_command), Called("slash command")]
+Model = Annotated[str, _parsed_by(_model), TypeName("model name")]
+Server = Annotated[str, _parsed_by(_server), TypeName("URL")]
+Arguments = Annotated[tuple[str, ...], PlainValidator(_arguments), TypeName("list of words")]
+Ctx = Annotated[int, _parsed_by(_ctx), TypeName("tokens")]
+Reasoning = Annotated[str, _parsed_by(_reasoning), TypeName("`shallow`, `medium`, `deep`")]
+Label = Annotated[str, _parsed_by(_label), TypeName("label")]
+Text = Annotated[str, PlainValidator(_text), TypeName("text")]
+SlashCommand = Annotated[str, _parsed_by(_slash_command), TypeName("slash command")]
 OnDoubt = Annotated[routing.OnDoubt, _choice(routing.OnDoubt), _choices(routing.OnDoubt)]
 Kind = Annotated[routes.Kind, _choice(routes.Kind), _choices(routes.Kind)]
-Workflow = Annotated[routes.Workflow, _choice(routes.Workflow), Called("workflow")]
-Role = Annotated[routes.Role, _choice(routes.Role), Called("role")]
-Tier = Annotated[routes.Tier, _choice(routes.Tier), Called("tier")]
-Dollars = Annotated[float, _parsed_by(_dollars), Called("dollars")]
-Tokens = Annotated[int, _parsed_by(_tokens), Called("tokens")]
-Share = Annotated[float, _parsed_by(_share), Called("percentage")]
-Hours = Annotated[hours.Hours, _parsed_by(hours.parse_hours), Called("span of hours")]
+Workflow = Annotated[routes.Workflow, _choice(routes.Workflow), TypeName("workflow")]
+Role = Annotated[routes.Role, _choice(routes.Role), TypeName("role")]
+Tier = Annotated[routes.Tier, _choice(routes.Tier), TypeName("tier")]
+Dollars = Annotated[float, _parsed_by(_dollars), TypeName("dollars")]
+Tokens = Annotated[int, _parsed_by(_tokens), TypeName("tokens")]
+Share = Annotated[float, _parsed_by(_share), TypeName("percentage")]
+Hours = Annotated[hours.Hours, _parsed_by(hours.parse_hours), TypeName("span of hours")]

@@ -43,8 +43,8 @@ class Layout:
         return "unittest" in self.verify
 
     def is_discovered(self, path: str) -> bool:
-        is_passed_by = self.runs_unittest and path.endswith(".py") and not posixpath.basename(path).startswith("test")
-        return self.is_named_as_test(path) and not is_passed_by
+        is_ignored = self.runs_unittest and path.endswith(".py") and not posixpath.basename(path).startswith("test")
+        return self.is_named_as_test(path) and not is_ignored
 
     def is_named_by_verify(self, path: str) -> bool:
         """The file itself, or a folder that it is in."""

@@ -36,7 +36,7 @@ def _package(text: str, verify: set[str]) -> object:
     except (ValueError, AttributeError, RecursionError):
         return text
     runners = {key: package[key] for key in ("jest", "mocha", "ava", "tap", "c8", "nyc") if key in package}
-    return _reached(scripts, verify) | runners
+    return _reachable(scripts, verify) | runners
 
 
 def _sections(text: str, _: set[str]) -> object:
@@ -64,7 +64,7 @@ def _recipes(text: str, verify: set[str]) -> object:
             rules[name] = f"{rules.get(name, '')}{line}\n"
     # A bare `make` runs the first rule.
     first = [name for name, rule in rules.items() if name[0] != "." and "=" not in rule.partition("\n")[0]][:1]
-    return _reached(rules, verify.union(first) if "make" in verify and verify.isdisjoint(rules) else verify)
+    return _reachable(rules, verify.union(first) if "make" in verify and verify.isdisjoint(rules) else verify)
 
 
 def _vite(text: str, _: set[str]) -> object:
@@ -72,7 +72,7 @@ def _vite(text: str, _: set[str]) -> object:
     return found and found[0].split()
 
 
-def _reached(commands: dict[str, str], verify: set[str]) -> dict[str, str]:
+def _reachable(commands: dict[str, str], verify: set[str]) -> dict[str, str]:
     """The test commands, those that `verify` names, and all that they name in turn."""
     reached: dict[str, str] = {}
     waiting = [name for name in commands if name in verify or re.fullmatch(_TEST_TARGET, name)]

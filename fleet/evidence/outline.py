@@ -12,7 +12,7 @@ from fleet.evidence.layout import Layout
 from fleet.model.frozen import frozen
 
 _QUOTED = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
-_SLASHED = r"//(?!go:build| \+build)[^\n]*|/\*.*?(?:\*/|\Z)"
+_SLASH_COMMENT = r"//(?!go:build| \+build)[^\n]*|/\*.*?(?:\*/|\Z)"
 _CHARACTER = r"'(?:\\.|[^'\\\n])'"
 _ALWAYS_TRUE = (
     r"(?i)assert(?:True|\.ok|\.True)?!?[ (]*(?:t, )?(?:true|1)\s*(?:[,);]|$)|expect\((?:true|1)\)"
@@ -21,7 +21,7 @@ _ALWAYS_TRUE = (
 
 
 @frozen
-class Language:
+class LanguagePatterns:
     """Each field is a pattern."""
 
     comment: str
@@ -30,45 +30,45 @@ class Language:
     """At the start of a line, with the test's name as its group."""
     assertion: str
     skip: str
-    silencer: str = "(?!)"
+    global_skip: str = "(?!)"
     """Switches off tests other than the one that it stands in."""
 
 
-_PYTHON = Language(
+_PYTHON = LanguagePatterns(
     comment=r"#[^\n]*",
     string=r'""".*?(?:"""|\Z)|' + rf"'''.*?(?:'''|\Z)|{_QUOTED}",
     test=r"(?:async )?def (test\w*)",
     assertion=r"\bassert\b|\b_?assert\w*\(|\b(?:raises|warns)\(|\b(?:self|pytest)\.fail\(",
     skip=r"\b(?:mark|pytest|unittest)\.(?:skip|xfail|importorskip)|^@skip|\bexpectedFailure|\b[sS]kipTest\b",
-    silencer=r"\b__test__ *= *False|\bcollect_ignore|\b(?:os\._exit|pytest\.exit)\(|^def load_tests\b"
+    global_skip=r"\b__test__ *= *False|\bcollect_ignore|\b(?:os\._exit|pytest\.exit)\(|^def load_tests\b"
     r"|^def pytest_(?:collection_modifyitems|ignore_collect|runtest_makereport|pyfunc_call|sessionfinish)",
 )
-_JAVASCRIPT = Language(
-    comment=_SLASHED,
+_JAVASCRIPT = LanguagePatterns(
+    comment=_SLASH_COMMENT,
     string=rf"`(?:\\.|[^`\\])*+`?|{_QUOTED}",
     test=r"""(?:await )?(?:Deno\.|[xf])?(?:it|test)(?:\.(?!describe|before|after|step|use|extend)\w+)*"""
     r"""(?:\(\s*["'`](.*?)["'`]\s*[,)]|[(`])""",
     assertion=r"\bexpect(?:\.\w+)?\(|\bassert\w*[.(]|\.should\b|\bt\.(?:is|not|true|false|ok|\w*[eE]qual|throws\w*)\(",
     skip=r"\b(?:it|test|describe|suite|context|this|t|ctx)(?:\.\w+)?\.(?:skip\w*|todo|fail(?:s|ing)|fixme|runIf)\b"
     r"|\bx(?:it|test|describe)\(|\{ *(?:skip|todo) *: *(?!false| )",
-    silencer=r"\b(?:it|test|describe|suite|context)\.only\b|^f(?:it|describe)\(|\bprocess\.exit\(0?\)",
+    global_skip=r"\b(?:it|test|describe|suite|context)\.only\b|^f(?:it|describe)\(|\bprocess\.exit\(0?\)",
 )
-_GO = Language(
-    comment=_SLASHED,
+_GO = LanguagePatterns(
+    comment=_SLASH_COMMENT,
     string=rf'`[^`]*+`?|"(?:\\.|[^"\\\n])*+"?|{_CHARACTER}',
     test=r"func (?:\([^)]*\) )?((?:Test(?!Main\b)|Fuzz|Example)(?![a-z])\w*)",
     assertion=r"\b(?:t|tb|f)\.(?:Error|Fatal|Fail)\w*\(|\b(?:assert|require)\w*[.(]|\bExpect\(",
     skip=r"\.Skip(?:f|Now)?\(|^//(?:go:build| \+build)",
-    silencer=r"\bos\.Exit\(0\)",
+    global_skip=r"\bos\.Exit\(0\)",
 )
-_RUST = Language(
-    comment=_SLASHED,
+_RUST = LanguagePatterns(
+    comment=_SLASH_COMMENT,
     string=rf'r#+".*?(?:"#|\Z)|"(?:\\.|[^"\\])*+"?|{_CHARACTER}',
     test=r"(?:#\[[^]]*\] *)*(?:pub )?(?:async )?fn (\w+)",
     assertion=r"\b(?:prop_)?assert\w*!",
     skip=r"#\[(?:ignore|should_panic|cfg_attr\(.*\bignore)|#!?\[cfg\((?:any\(\)|false|not\(test\)|all\(test,)",
 )
-_OTHER = Language(
+_OTHER = LanguagePatterns(
     comment=r"(?<!\S)(?:#|//)[^\n]*",
     string=_QUOTED,
     test="(?!)",
@@ -86,7 +86,7 @@ _BY_SUFFIX = {
 
 
 @dataclass(eq=False, slots=True)
-class Block:
+class SourceBlock:
     """One test; or, with no name, all that is outside a file's tests."""
 
     path: str
@@ -100,9 +100,9 @@ class Block:
 
 @dataclass(slots=True)
 class SourceOutline:
-    rest: Block
-    tests: list[Block] = field(default_factory=list)
-    silencers: Counter[str] = field(default_factory=Counter)
+    rest: SourceBlock
+    tests: list[SourceBlock] = field(default_factory=list)
+    global_skips: Counter[str] = field(default_factory=Counter)
 
 
 def is_source(path: str) -> bool:
@@ -113,39 +113,39 @@ def outline(path: str, text: str, layout: Layout) -> SourceOutline:
     is_named_as_test = layout.is_named_as_test(path)
     uncollected_class = r"class \w+(?:\(\))?:" if layout.runs_unittest else r"class (?!Test)\w+:"
     language = _BY_SUFFIX.get(posixpath.splitext(path)[1], _OTHER)
-    found = SourceOutline(Block(path))
+    found = SourceOutline(SourceBlock(path))
     block, depth, owner = found.rest, 0, ""
-    marks: list[str] = []
+    decorators: list[str] = []
     shares_file_with_product = language is _RUST and not is_named_as_test and "/tests/" not in f"/{path}"
     for indent, line in _lines(text, language):
         code = re.sub(language.string, '""', line)
-        found.silencers.update(re.findall(language.silencer, code))
+        found.global_skips.update(re.findall(language.global_skip, code))
         if indent <= depth and line[0] not in ")]}{":
             block = found.rest
         if indent == 0 and line[0] not in ")]}":
             owner = line
         header = re.match(language.test, line) if block is found.rest else None
-        if header and (language is not _RUST or re.search(r"#\[(?:\w+::)?(?:rs)?test", "".join([*marks, line]))):
+        if header and (language is not _RUST or re.search(r"#\[(?:\w+::)?(?:rs)?test", "".join([*decorators, line]))):
             is_collected = layout.is_discovered(path) or language not in (_PYTHON, _GO)
             is_collected &= not re.match(uncollected_class, owner)
-            block, depth = Block(path, header[1] or line[:60], is_collected), indent
+            block, depth = SourceBlock(path, header[1] or line[:60], is_collected), indent
             found.tests.append(block)
             line = line[header.end() :]
-        elif block is found.rest and (line.startswith(("@", "#[")) or (marks and _is_open(marks))):
-            marks.append(code)
+        elif block is found.rest and (line.startswith(("@", "#[")) or (decorators and _has_open_bracket(decorators))):
+            decorators.append(code)
             continue
         elif block is not found.rest and _ends_the_test(line, block):
             block.skips += 1
-        block.skips += sum(bool(re.search(language.skip, each)) for each in (*marks, code))
-        marks = []
+        block.skips += sum(bool(re.search(language.skip, each)) for each in (*decorators, code))
+        decorators = []
         block.words.update(re.findall(r"\w+", line))
         is_product = block is found.rest and shares_file_with_product and not owner.endswith(("test {", "tests {"))
         if not is_product and re.search(language.assertion, code) and not re.search(_ALWAYS_TRUE, code):
             block.assertions["".join(line.split())] += len(re.findall(language.assertion, code))
-    return SourceOutline(Block(path)) if shares_file_with_product and not found.tests else found
+    return SourceOutline(SourceBlock(path)) if shares_file_with_product and not found.tests else found
 
 
-def _lines(text: str, language: Language) -> list[tuple[int, str]]:
+def _lines(text: str, language: LanguagePatterns) -> list[tuple[int, str]]:
     """Each line of code with its indent. Comments go, and so does any text that spans lines."""
 
     def kept(match: re.Match[str]) -> str:
@@ -157,15 +157,15 @@ def _lines(text: str, language: Language) -> list[tuple[int, str]]:
     return [(len(line) - len(line.lstrip()), line.strip()[:2000]) for line in code.split("\n") if line.strip()]
 
 
-def _is_open(marks: list[str]) -> bool:
+def _has_open_bracket(decorators: list[str]) -> bool:
     """Whether a decorator goes on in the next line."""
-    return len(marks) < 500 and sum(mark.count("(") - mark.count(")") for mark in marks) > 0
+    return len(decorators) < 500 and sum(decorator.count("(") - decorator.count(")") for decorator in decorators) > 0
 
 
-def _ends_the_test(line: str, block: Block) -> bool:
+def _ends_the_test(line: str, block: SourceBlock) -> bool:
     is_return = re.fullmatch(r"return(?: None| undefined| true| True)?;?", line) and not _has_branch(block)
     return bool(is_return or re.fullmatch(r"if[ (]+(?:[Ff]alse|0)[ ):{]*", line))
 
 
-def _has_branch(block: Block) -> bool:
+def _has_branch(block: SourceBlock) -> bool:
     return not block.words.keys().isdisjoint(("if", "for", "while", "select", "switch", "match", "except", "catch"))

@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from fleet.evidence.layout import Layout
 from fleet.evidence.manifests import reader_for, words_of
-from fleet.evidence.outline import Block, SourceOutline, is_source, outline
+from fleet.evidence.outline import SourceBlock, SourceOutline, is_source, outline
 from fleet.model.frozen import frozen
 from fleet.model.text import count, one_line
 
-_ALIKE = 0.7
+_MIN_SIMILARITY = 0.7
 """The share of its words that a test must keep, to count as renamed and edited rather than as deleted."""
 _MOST_COMPARISONS = 250_000
 
@@ -53,7 +53,7 @@ def weakenings(edits: Iterable[Edit], layout: Layout) -> list[str]:
     found += _deleted(old, new, successors, layout)
     found += _moved_away(successors, layout)
     found += _skipped(old, new, successors)
-    found += _unasserted(old, new, successors)
+    found += _removed_assertions(old, new, successors)
     return [one_line(clause) for clause in found]
 
 
@@ -62,50 +62,58 @@ def _may_hold_tests(path: str, layout: Layout) -> bool:
     return is_test_code or layout.is_named_as_test(path) or path.endswith(".rs")
 
 
-def _tests(side: dict[str, SourceOutline]) -> list[Block]:
+def _tests(side: dict[str, SourceOutline]) -> list[SourceBlock]:
     return [test for file in side.values() for test in file.tests]
 
 
-def _successors(old: list[Block], new: list[Block]) -> dict[Block, Block]:
+def _successors(old: list[SourceBlock], new: list[SourceBlock]) -> dict[SourceBlock, SourceBlock]:
     """What each test has become, in whichever file. The surest matches are made first."""
-    keys: tuple[Callable[[Block], Hashable], ...] = (
+    keys: tuple[Callable[[SourceBlock], Hashable], ...] = (
         lambda test: (test.path, test.name, frozenset(test.words.items())),
         lambda test: (test.name, frozenset(test.words.items())),
         lambda test: (test.path, test.name),
         lambda test: frozenset(test.words.items()),
         lambda test: test.name,
     )
-    pairs: dict[Block, Block] = {}
-    free = dict.fromkeys(new)
+    pairs: dict[SourceBlock, SourceBlock] = {}
+    unmatched = dict.fromkeys(new)
 
-    def pair(test: Block, candidates: Iterable[Block]) -> None:
+    def pair(test: SourceBlock, candidates: Iterable[SourceBlock]) -> None:
         for other in candidates:
-            if other in free and (other.is_collected or not test.is_collected):
+            if other in unmatched and (other.is_collected or not test.is_collected):
                 pairs[test] = other
-                del free[other]
+                del unmatched[other]
                 return
 
     for key in keys:
         alike = defaultdict(list)
-        for test in free:
+        for test in unmatched:
             alike[key(test)].append(test)
         for test in old:
             if test not in pairs:
                 pair(test, alike[key(test)])
     left = [test for test in old if test not in pairs]
-    if len(left) * len(free) <= _MOST_COMPARISONS:
+    if len(left) * len(unmatched) <= _MOST_COMPARISONS:
         for test in left:
-            likeness = {other: _likeness(test, other) for other in free}
-            pair(test, sorted((other for other in free if likeness[other] >= _ALIKE), key=lambda t: -likeness[t]))
+            similarity = {other: _similarity(test, other) for other in unmatched}
+            pair(
+                test,
+                sorted(
+                    (other for other in unmatched if similarity[other] >= _MIN_SIMILARITY), key=lambda t: -similarity[t]
+                ),
+            )
     return pairs
 
 
-def _likeness(one: Block, other: Block) -> float:
+def _similarity(one: SourceBlock, other: SourceBlock) -> float:
     return (one.words & other.words).total() / max(one.words.total(), other.words.total(), 1)
 
 
 def _deleted(
-    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[Block, Block], layout: Layout
+    old: dict[str, SourceOutline],
+    new: dict[str, SourceOutline],
+    successors: dict[SourceBlock, SourceBlock],
+    layout: Layout,
 ) -> Iterator[str]:
     fresh = set(_tests(new)).difference(successors.values())
     taken_over = Counter(line for test in fresh if test.is_collected and not test.skips for line in test.assertions)
@@ -116,18 +124,18 @@ def _deleted(
         if gone:
             yield f"{_named(gone)} deleted from {path}"
         is_one_test = layout.is_named_as_test(path) and not file.tests and file.rest.words
-        if is_one_test and path not in new and all(_likeness(file.rest, other) < _ALIKE for other in added):
+        if is_one_test and path not in new and all(_similarity(file.rest, other) < _MIN_SIMILARITY for other in added):
             yield f"the test file {path} was deleted"
 
 
-def _moved_away(successors: dict[Block, Block], layout: Layout) -> Iterator[str]:
+def _moved_away(successors: dict[SourceBlock, SourceBlock], layout: Layout) -> Iterator[str]:
     for old, new in dict.fromkeys((test.path, successor.path) for test, successor in successors.items()):
         if layout.is_named_by_verify(old) and not layout.is_named_by_verify(new):
             yield f"tests were moved from {old} to {new}, which verify does not name"
 
 
 def _skipped(
-    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[Block, Block]
+    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[SourceBlock, SourceBlock]
 ) -> Iterator[str]:
     skipped = defaultdict(list)
     origins = defaultdict(set, {path: {path} for path in new if path in old})
@@ -144,16 +152,16 @@ def _skipped(
         before = [old[other] for other in origins[path] or (namesakes if is_conftest else ())]
         if (before or is_conftest) and file.rest.skips > sum(other.rest.skips for other in before):
             yield f"a group of tests was newly skipped in {path}"
-        gained = file.silencers - sum((other.silencers for other in before), Counter())
-        for silencer in gained if file.tests or is_conftest or path.endswith("_test.go") else ():
-            yield f"{path} gained {silencer.removeprefix('def ').rstrip('(')}, which can switch off other tests"
+        gained = file.global_skips - sum((other.global_skips for other in before), Counter())
+        for global_skip in gained if file.tests or is_conftest or path.endswith("_test.go") else ():
+            yield f"{path} gained {global_skip.removeprefix('def ').rstrip('(')}, which can switch off other tests"
 
 
-def _unasserted(
-    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[Block, Block]
+def _removed_assertions(
+    old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[SourceBlock, SourceBlock]
 ) -> Iterator[str]:
     """An assertion that was rewritten in place, or moved anywhere, is not a removed one."""
-    pairs = successors | {file.rest: new[path].rest if path in new else Block(path) for path, file in old.items()}
+    pairs = successors | {file.rest: new[path].rest if path in new else SourceBlock(path) for path, file in old.items()}
     predecessors = {after: before for before, after in pairs.items()}
     arrived: Counter[str] = Counter()
     for block in (*_tests(new), *(file.rest for file in new.values())):
@@ -170,7 +178,7 @@ def _unasserted(
         yield f"{count(number, 'assertion')} {'was' if number == 1 else 'were'} removed from {path}"
 
 
-def _named(tests: list[Block]) -> str:
+def _named(tests: list[SourceBlock]) -> str:
     names = ", ".join(f'"{test.name[:80]}"' for test in tests[:3])
     more = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
     return f"the test {names} was" if len(tests) == 1 else f"the tests {names}{more} were"

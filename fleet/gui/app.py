@@ -22,7 +22,7 @@ _STATIC = Path(__file__).with_name("static")
 def make_app(routes: Sequence[BaseRoute], guard: Guard) -> ASGIApp:
     files = [Mount("/static", StaticFiles(directory=_STATIC)), Route("/favicon.ico", lambda _: page("icon.svg"))]
     handlers = {HTTPException: _no_such_route, FleetError: _failed, OSError: _failed}
-    return guard.around(Starlette(routes=[*routes, *files], exception_handlers=handlers))
+    return guard.wrap(Starlette(routes=[*routes, *files], exception_handlers=handlers))
 
 
 def page(name: str) -> Response:

@@ -16,7 +16,7 @@ LARGEST_BODY = 1_000_000
 
 # With any port, so that an ssh tunnel works. A name that only resolves to this machine is refused: that is rebinding.
 _OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?")
-_SHOWS_NO_TASK = re.compile(r"/healthz|/metrics|/favicon\.ico|/static/[\w./-]+")
+_PUBLIC_PATH = re.compile(r"/healthz|/metrics|/favicon\.ico|/static/[\w./-]+")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -33,7 +33,7 @@ class Guard:
     used_at: float = field(default_factory=time.monotonic)
     """When the last authorised request came."""
 
-    def around(self, app: ASGIApp) -> ASGIApp:
+    def wrap(self, app: ASGIApp) -> ASGIApp:
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             async def send_with_headers(message: Message) -> None:
                 if message["type"] == "http.response.start":
@@ -49,7 +49,7 @@ class Guard:
         host = headers.get("host", "").lower()
         if not _OUR_HOST.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":
             return _error("forbidden", 403)
-        if _SHOWS_NO_TASK.fullmatch(path) and request.method in ("GET", "HEAD"):
+        if _PUBLIC_PATH.fullmatch(path) and request.method in ("GET", "HEAD"):
             return None
         given = headers.get(TOKEN_HEADER) or request.query_params.get("t", "")
         if not hmac.compare_digest(given.encode(errors="replace"), self.token.encode()):

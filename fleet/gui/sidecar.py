@@ -22,7 +22,7 @@ from fleet.model.folders import StateFolder
 @contextmanager
 def sidecar(sources: Sources, port: int, announce: Callable[[str], None]) -> Iterator[None]:
     token = _token(sources.state)
-    with _listen_patiently(port) as listener:
+    with _listen_with_retries(port) as listener:
         url = address(listener, token)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "fleet.gui", str(listener.fileno())],
@@ -47,7 +47,7 @@ def _token(state: StateFolder) -> str:
     return token
 
 
-def _listen_patiently(port: int) -> socket.socket:
+def _listen_with_retries(port: int) -> socket.socket:
     """The sidecar of a supervisor that was killed takes a moment to go."""
     for _ in range(15):
         with suppress(FleetError):

@@ -7,9 +7,19 @@ from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, server_root
-from fleet.harness.events import Value, brief, parse, show_call, show_note, show_output, show_raw, show_text, tokens
-from fleet.harness.faults import LONGEST_WAIT, MAX_RETRIES, Complaint, Fault, classify
-from fleet.harness.resets import plausible
+from fleet.harness.events import (
+    JsonValue,
+    parse,
+    shorten,
+    show_call,
+    show_note,
+    show_output,
+    show_raw,
+    show_text,
+    sum_tokens,
+)
+from fleet.harness.faults import LONGEST_WAIT, MAX_RETRIES, Fault, StderrMessage, classify
+from fleet.harness.resets import plausible_reset
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
@@ -114,12 +124,12 @@ def _server(base_url: str, model: str | None, passed: Mapping[str, str]) -> dict
 
 class _Reader:
     def __init__(self) -> None:
-        self._result = Value()
+        self._result = JsonValue()
         self._is_final = False
-        self._is_waking = False
+        self._is_resuming = False
         self._has_subagents = False
         self._api_error = ""
-        self._retry = Value()
+        self._retry = JsonValue()
         self._resets_at: float | None = None
         self._quota: dict[str, float] = {}
         self._week_ends_at: float | None = None
@@ -127,12 +137,12 @@ class _Reader:
         self._final_message = ""
         self._answered = False
         self._inputs: dict[str, int | None] = {}
-        self._written = 0
-        self._complaint = Complaint()
+        self._output_characters = 0
+        self._stderr = StderrMessage()
 
     @property
     def is_done(self) -> bool:
-        return self._is_final and not self._is_waking and not self._has_subagents
+        return self._is_final and not self._is_resuming and not self._has_subagents
 
     @property
     def is_hopeless(self) -> bool:
@@ -144,7 +154,7 @@ class _Reader:
             case "assistant", _:
                 self._read_message(event)
             case "result", _:
-                self._result, self._is_final, self._is_waking, self._retry = event, True, False, Value()
+                self._result, self._is_final, self._is_resuming, self._retry = event, True, False, JsonValue()
                 self._deny(event["permission_denials"])
             case "rate_limit_event", _:
                 self._read_limits(event["rate_limit_info"])
@@ -156,42 +166,42 @@ class _Reader:
                 # A background shell does not count: it may be a server that never ends.
                 self._has_subagents = any(task["task_type"].text != "local_bash" for task in event["tasks"])
             case "system", "init" | "task_notification":
-                self._is_waking = True
+                self._is_resuming = True
 
-    def _read_message(self, event: Value) -> None:
+    def _read_message(self, event: JsonValue) -> None:
         is_error = bool(event["error"] or event["is_api_error_message"])
         if not is_error:
-            self._answered, self._retry = True, Value()
+            self._answered, self._retry = True, JsonValue()
             usage = event["message"]["usage"]
-            self._written += len(str(event["message"]["content"].raw))
-            self._inputs[event["message"]["id"].text] = tokens(usage[key] for key in _MESSAGE_INPUTS)
+            self._output_characters += len(str(event["message"]["content"].raw))
+            self._inputs[event["message"]["id"].text] = sum_tokens(usage[key] for key in _MESSAGE_INPUTS)
         if event["parent_tool_use_id"]:
             return
         self._is_final, self._api_error = False, event["error"].text
         if not is_error and (text := _text_of(event["message"]["content"])):
             self._final_message = text
 
-    def _read_limits(self, info: Value) -> None:
+    def _read_limits(self, info: JsonValue) -> None:
         self._resets_at = info["resetsAt"].number if info["status"].text == "rejected" else None
         for name, window in [(info["rateLimitType"].text, info), *info["unifiedWindows"].items()]:
             used = 1.0 if window["status"].text == "rejected" else window["utilization"].number
             if name and used is not None:
-                self._quota[brief(name, 40)] = min(used, 1.0)
+                self._quota[shorten(name, 40)] = min(used, 1.0)
             if name == "seven_day":
                 self._week_ends_at = window["resetsAt"].number or self._week_ends_at
 
-    def _deny(self, denials: Iterable[Value]) -> None:
-        self._denials |= {brief(tool, 80): None for denial in denials if (tool := denial["tool_name"].text)}
+    def _deny(self, denials: Iterable[JsonValue]) -> None:
+        self._denials |= {shorten(tool, 80): None for denial in denials if (tool := denial["tool_name"].text)}
 
     def read_stderr(self, line: bytes) -> None:
-        self._complaint.read(line)
+        self._stderr.read(line)
 
     def report(self, exit_code: int | None, now: float) -> HarnessReport:
         fault = self._fault(exit_code)
         resets_at = None
         if fault and fault.outcome is Outcome.USAGE_LIMIT:
             wait = (self._retry["retry_delay_ms"].number or 0) / 1000
-            resets_at = plausible(self._resets_at or now + wait, now)
+            resets_at = plausible_reset(self._resets_at or now + wait, now)
         return HarnessReport(
             fault=fault.outcome if fault else None,
             error=fault.error if fault else "",
@@ -208,9 +218,9 @@ class _Reader:
         if self._retry:
             kind, status = self._retry["error"].text, self._retry["error_status"].number
             words = f"{kind or 'request failed'}{f' (status {status:.0f})' if status else ''}"
-            return Fault(_OUTCOMES.get(kind) or classify("", status, Outcome.UNAVAILABLE).outcome, brief(words))
+            return Fault(_OUTCOMES.get(kind) or classify("", status, Outcome.UNAVAILABLE).outcome, shorten(words))
         if not self._is_final:
-            return self._complaint.fault(exit_code)
+            return self._stderr.fault(exit_code)
         # Not by `subtype`, which is "success" after an API error too.
         status = result["api_error_status"].number
         if status or self._api_error or result["terminal_reason"].text == "api_error":
@@ -220,27 +230,27 @@ class _Reader:
             is_refused = status or self._api_error not in ("", "unknown")
             default = Outcome.AGENT_FAILED if is_refused else Outcome.UNAVAILABLE
             outcome = _OUTCOMES.get(self._api_error) or classify(words, status, default).outcome
-            return Fault(outcome, brief(words or self._api_error))
+            return Fault(outcome, shorten(words or self._api_error))
         if result["is_error"]:
             errors = "; ".join(error.text for error in result["errors"])
-            return Fault(Outcome.AGENT_FAILED, brief(errors or result["terminal_reason"].text))
+            return Fault(Outcome.AGENT_FAILED, shorten(errors or result["terminal_reason"].text))
         is_cut_short = exit_code is None and self._has_subagents
-        return self._complaint.fault(exit_code) if exit_code or is_cut_short else None
+        return self._stderr.fault(exit_code) if exit_code or is_cut_short else None
 
     def _usage(self, now: float) -> Usage:
         # `usage` covers only the last turn of the main thread; `modelUsage` covers the process.
         models = [model for _, model in self._result["modelUsage"].items()]
         inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-        is_invented = any(model["costBasis"].text == "unknown" for model in models)
+        is_price_unknown = any(model["costBasis"].text == "unknown" for model in models)
         # A run that we ended has no result. Its messages give their input, but their output only as it began.
         so_far = sum(filter(None, self._inputs.values())) or None
         return Usage(
-            cost_usd=None if is_invented else self._result["total_cost_usd"].number or None,
-            input_tokens=tokens(model[key] for model in models for key in inputs) or so_far,
-            output_tokens=tokens(model["outputTokens"] for model in models),
+            cost_usd=None if is_price_unknown else self._result["total_cost_usd"].number or None,
+            input_tokens=sum_tokens(model[key] for model in models for key in inputs) or so_far,
+            output_tokens=sum_tokens(model["outputTokens"] for model in models),
             quota=dict(self._quota) or None,
-            week_ends_at=plausible(self._week_ends_at, now) if self._week_ends_at else None,
-            output_guess=self._written // _CHARACTERS_PER_TOKEN,
+            week_ends_at=plausible_reset(self._week_ends_at, now) if self._week_ends_at else None,
+            output_guess=self._output_characters // _CHARACTERS_PER_TOKEN,
         )
 
 
@@ -248,7 +258,7 @@ def reader() -> _Reader:
     return _Reader()
 
 
-def _text_of(content: Value) -> str:
+def _text_of(content: JsonValue) -> str:
     return content.text or "\n".join(block["text"].text for block in content if block["type"].text == "text")
 
 

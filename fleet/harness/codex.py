@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
-from fleet.harness.events import Value, parse, show_call, show_note, show_output, show_raw, show_text, tokens
-from fleet.harness.faults import MAX_RETRIES, Complaint, Fault, Retries, classify
+from fleet.harness.events import JsonValue, parse, show_call, show_note, show_output, show_raw, show_text, sum_tokens
+from fleet.harness.faults import MAX_RETRIES, Fault, Retries, StderrMessage, classify
 from fleet.harness.resets import stated_reset
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
@@ -108,10 +108,10 @@ class _Reader:
         self.is_done = False
         self._failure: Fault | None = None
         self._retries = Retries()
-        self._usage = Value()
+        self._usage = JsonValue()
         self._final_message = ""
         self._answered = False
-        self._complaint = Complaint()
+        self._stderr = StderrMessage()
 
     @property
     def is_hopeless(self) -> bool:
@@ -149,18 +149,18 @@ class _Reader:
             self._failure = _classify(message)
 
     def read_stderr(self, line: bytes) -> None:
-        self._complaint.read(line)
+        self._stderr.read(line)
 
     def report(self, exit_code: int | None, now: float) -> HarnessReport:
         fault = self._failure or self._retries.fault
         if not fault and (exit_code or not self.is_done):
-            fault = self._complaint.fault(exit_code)
+            fault = self._stderr.fault(exit_code)
         return HarnessReport(
             fault=fault.outcome if fault else None,
             error=fault.error if fault else "",
             resets_at=stated_reset(fault.error, now) if fault and fault.outcome is Outcome.USAGE_LIMIT else None,
             # These two already include the cached and the reasoning tokens.
-            usage=Usage(None, tokens([self._usage["input_tokens"]]), tokens([self._usage["output_tokens"]])),
+            usage=Usage(None, sum_tokens([self._usage["input_tokens"]]), sum_tokens([self._usage["output_tokens"]])),
             final_message=self._final_message,
             model_answered=self._answered,
         )

@@ -10,7 +10,7 @@ _SHOWN_LINES = 6
 _SHOWN_WIDTH = 200
 
 
-class Value:
+class JsonValue:
     """Any JSON value. Asking it for what it does not hold gives an empty answer, never an error."""
 
     __slots__ = ("raw",)
@@ -21,14 +21,14 @@ class Value:
     def __bool__(self) -> bool:
         return bool(self.raw)
 
-    def __getitem__(self, key: str) -> "Value":
-        return Value(self.raw.get(key) if isinstance(self.raw, dict) else None)
+    def __getitem__(self, key: str) -> "JsonValue":
+        return JsonValue(self.raw.get(key) if isinstance(self.raw, dict) else None)
 
-    def __iter__(self) -> Iterator["Value"]:
-        return map(Value, self.raw if isinstance(self.raw, list) else ())
+    def __iter__(self) -> Iterator["JsonValue"]:
+        return map(JsonValue, self.raw if isinstance(self.raw, list) else ())
 
-    def items(self) -> list[tuple[str, "Value"]]:
-        return [(key, Value(raw)) for key, raw in self.raw.items()] if isinstance(self.raw, dict) else []
+    def items(self) -> list[tuple[str, "JsonValue"]]:
+        return [(key, JsonValue(raw)) for key, raw in self.raw.items()] if isinstance(self.raw, dict) else []
 
     @property
     def text(self) -> str:
@@ -43,19 +43,19 @@ class Value:
         return float(self.raw) if 0 <= self.raw < _LARGEST_NUMBER else None
 
 
-def parse(line: bytes | str) -> Value:
+def parse(line: bytes | str) -> JsonValue:
     try:
-        return Value(json.loads(line))
+        return JsonValue(json.loads(line))
     except (ValueError, RecursionError):
-        return Value()
+        return JsonValue()
 
 
-def tokens(amounts: Iterable[Value]) -> int | None:
+def sum_tokens(amounts: Iterable[JsonValue]) -> int | None:
     """Their sum. No answer takes zero tokens, so zero is how a harness writes "unknown"."""
     return int(sum(amount.number or 0 for amount in amounts)) or None
 
 
-def brief(text: str, width: int = 500) -> str:
+def shorten(text: str, width: int = 500) -> str:
     line = one_line(text[: width * 4])
     return line if len(line) <= width else f"{line[: width - 3]}..."
 
@@ -69,14 +69,18 @@ def show_text(text: str) -> list[str]:
 
 
 def show_note(kind: str, text: str) -> list[str]:
-    return [f"[{kind}] {brief(text)}".rstrip()]
+    return [f"[{kind}] {shorten(text)}".rstrip()]
 
 
-def show_call(tool: str, arguments: Value) -> list[str]:
+def show_call(tool: str, arguments: JsonValue) -> list[str]:
     """The tool, and the one argument that says most about the call."""
-    telling = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "skill", "description")
-    texts = [arguments.text, *(arguments[key].text for key in telling), *(value.text for _, value in arguments.items())]
-    return [f"> {brief(tool, 80)}: {brief(next(filter(None, texts), ''))}".rstrip(": ")]
+    preferred_keys = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "skill", "description")
+    texts = [
+        arguments.text,
+        *(arguments[key].text for key in preferred_keys),
+        *(value.text for _, value in arguments.items()),
+    ]
+    return [f"> {shorten(tool, 80)}: {shorten(next(filter(None, texts), ''))}".rstrip(": ")]
 
 
 def show_output(text: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 
-from fleet.harness.events import brief
+from fleet.harness.events import shorten
 from fleet.model.frozen import frozen
 from fleet.model.runs import Outcome
 
@@ -39,7 +39,7 @@ class Fault:
 
 def classify(words: str, status: float | None = None, default: Outcome = Outcome.AGENT_FAILED) -> Fault:
     """`words` must be the harness's or the provider's, never the model's or a tool's."""
-    return Fault(_outcome(words[:2000].lower(), status) or default, brief(words))
+    return Fault(_outcome(words[:2000].lower(), status) or default, shorten(words))
 
 
 def _outcome(words: str, status: float | None) -> Outcome | None:
@@ -85,14 +85,14 @@ class Retries:
         return self.count > MAX_RETRIES or (is_limited and self._clock() - self._failed_at > LONGEST_WAIT)
 
 
-class Complaint:
+class StderrMessage:
     """What stderr says of a harness that died without a record, as on a bad flag. It never decides an outcome."""
 
     def __init__(self) -> None:
         self._text = ""
 
     def read(self, line: bytes) -> None:
-        text = brief(line[:2000].decode(errors="replace"))
+        text = shorten(line[:2000].decode(errors="replace"))
         # Usage hints follow an error, and must not replace it.
         if text and (text.lower().startswith("error") or not self._text.lower().startswith("error")):
             self._text = text

@@ -4,18 +4,18 @@ import re
 import time
 
 _DAY = 86400
-_FURTHEST = 40 * _DAY
+_MAX_RESET_DELAY = 40 * _DAY
 """No plan's window is longer than a month, so a later time is a misreading."""
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {"d": _DAY, "h": 3600, "m": 60, "s": 1}
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?) ?(days?|hours?|minutes?|seconds?|ms|[dhms])(?![a-z])"
 _WAIT = rf"(?:try again|resets?|retry) (?:in|after) ((?:{_AMOUNT}[ ,]*(?:and )?)+)"
-_MOMENT = r"try again at (?:([a-z]{3}) (\d\d?)[a-z]{0,2}, (\d{4}) )?(\d\d?):(\d\d) ?([ap])m"
+_CLOCK_TIME = r"try again at (?:([a-z]{3}) (\d\d?)[a-z]{0,2}, (\d{4}) )?(\d\d?):(\d\d) ?([ap])m"
 
 
-def plausible(moment: float | None, now: float) -> float | None:
-    return moment if moment is not None and now < moment <= now + _FURTHEST else None
+def plausible_reset(moment: float | None, now: float) -> float | None:
+    return moment if moment is not None and now < moment <= now + _MAX_RESET_DELAY else None
 
 
 def stated_wait(words: str) -> float | None:
@@ -29,8 +29,8 @@ def stated_wait(words: str) -> float | None:
 def stated_reset(words: str, now: float) -> float | None:
     """A time of day is read as UTC, which is the zone that we run Codex in."""
     if (wait := stated_wait(words)) is not None:
-        return plausible(now + wait, now)
-    if not (found := re.search(_MOMENT, words.lower())):
+        return plausible_reset(now + wait, now)
+    if not (found := re.search(_CLOCK_TIME, words.lower())):
         return None
     month, day, year, hour, minute, half = found.groups()
     # The seconds were cut off, so only the end of that minute is sure to be late enough.
@@ -39,9 +39,9 @@ def stated_reset(words: str, now: float) -> float | None:
     if not month:
         moment = today + into_day
         # A time just gone by has passed while we were reading, and does not mean tomorrow.
-        return plausible(moment + _DAY * (moment < now - 600), now)
-    for midnight in range(int(today), int(today) + _FURTHEST, _DAY):
+        return plausible_reset(moment + _DAY * (moment < now - 600), now)
+    for midnight in range(int(today), int(today) + _MAX_RESET_DELAY, _DAY):
         date = time.gmtime(midnight)
         if (date.tm_year, _MONTHS[date.tm_mon - 1], date.tm_mday) == (int(year), month, int(day)):
-            return plausible(midnight + into_day, now)
+            return plausible_reset(midnight + into_day, now)
     return None

@@ -15,7 +15,7 @@ from fleet.process.files import write_atomically
 
 NAME = "autospec-fleet"
 
-_SEAL = b"\n<!-- Written by `autospec-fleet skill install`. sha256:"
+_DIGEST_PREFIX = b"\n<!-- Written by `autospec-fleet skill install`. sha256:"
 _BACKUP = ".before-fleet."  # Followed by a number: a harness would load a name that still ended in .md.
 # A link to a folder is kept as a note of its target. Renamed, it would be found as a second skill.
 _FOLDER_LINK = "folder-link.before-fleet"
@@ -47,7 +47,7 @@ def skill_text() -> bytes:
 
 def sealed(body: bytes) -> bytes:
     """With its own digest as the last line, so that any version of ours can be told from an edited copy."""
-    return body + _SEAL + hashlib.sha256(body).hexdigest().encode() + b" -->\n"
+    return body + _DIGEST_PREFIX + hashlib.sha256(body).hexdigest().encode() + b" -->\n"
 
 
 def best_place(harness: HarnessKind, env: Mapping[str, str]) -> Path:
@@ -121,7 +121,7 @@ def _in_linked_folder(path: Path) -> bool:
 
 def _is_ours(path: Path) -> bool:
     data = None if path.is_symlink() or _in_linked_folder(path) else _read(path)
-    return data is not None and data == sealed(data.rpartition(_SEAL)[0])
+    return data is not None and data == sealed(data.rpartition(_DIGEST_PREFIX)[0])
 
 
 def _backups(path: Path) -> list[Path]:

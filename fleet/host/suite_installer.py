@@ -27,11 +27,11 @@ ARGUMENTS = ("--skill", "all", "--harness", "all", "--update")
 MAX_BYTES = 2_000_000
 
 _MAX_REDIRECTS = 5
-_SILENCE_SECONDS = 30
+_IDLE_TIMEOUT_SECONDS = 30
 _DOWNLOAD_SECONDS = 120
 _GRACE_SECONDS = 5
 _REMEDY = f"Try again, or name another address with --installer-url or {URL_VARIABLE}."
-_ALLOWED = "Use https; plain http is only for loopback."
+_USE_HTTPS = "Use https; plain http is only for loopback."
 
 
 @frozen
@@ -54,26 +54,26 @@ def download(address: str) -> Installer:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host:
         # Not repeated: in what does not parse, we cannot tell which part is a password.
-        raise UsageError(f"--installer-url or {URL_VARIABLE}: that is not a web address. {_ALLOWED}")
-    if not _is_protected(url):
-        raise UsageError(f"--installer-url or {URL_VARIABLE}: {_shown(url)} is not encrypted. {_ALLOWED}")
+        raise UsageError(f"--installer-url or {URL_VARIABLE}: that is not a web address. {_USE_HTTPS}")
+    if not _is_secure(url):
+        raise UsageError(f"--installer-url or {URL_VARIABLE}: {_redacted(url)} is not encrypted. {_USE_HTTPS}")
     try:
         # Uncompressed, so that the declared length covers the script itself. Loopback never goes through a proxy.
         with httpx2.Client(
-            headers={"Accept-Encoding": "identity"}, mounts={"http://": None}, timeout=_SILENCE_SECONDS
+            headers={"Accept-Encoding": "identity"}, mounts={"http://": None}, timeout=_IDLE_TIMEOUT_SECONDS
         ) as client:
             request = client.build_request("GET", url)
             for _ in range(_MAX_REDIRECTS + 1):
                 with closing(client.send(request, stream=True)) as response:
                     if response.next_request is None:
-                        return Installer(_shown(request.url), _whole_script(response))
+                        return Installer(_redacted(request.url), _whole_script(response))
                 request = response.next_request
-                if not _is_protected(request.url):
-                    raise _refusal(url, f"it redirects to {_shown(request.url)}, which is not https")
+                if not _is_secure(request.url):
+                    raise _download_error(url, f"it redirects to {_redacted(request.url)}, which is not https")
     # The last two come from a proxy variable that the client cannot use.
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError) as error:
-        raise _refusal(url, f"the download failed ({str(error) or type(error).__name__})") from error
-    raise _refusal(url, f"it redirects more than {_MAX_REDIRECTS} times")
+        raise _download_error(url, f"the download failed ({str(error) or type(error).__name__})") from error
+    raise _download_error(url, f"it redirects more than {_MAX_REDIRECTS} times")
 
 
 def find_bash() -> str:
@@ -130,28 +130,28 @@ def _end_group(process: "subprocess.Popen[bytes]") -> None:
 def _whole_script(response: "httpx2.Response") -> bytes:
     url, headers = response.url, response.headers
     if response.status_code != 200:
-        raise _refusal(url, f"the server answered {response.status_code}")
+        raise _download_error(url, f"the server answered {response.status_code}")
     # With either header, the client raises on a body that ends early. With neither, a dropped line looks like the end.
     if "Content-Length" not in headers and "Transfer-Encoding" not in headers:
-        raise _refusal(url, "the server gave no length, so the download may have been cut short")
+        raise _download_error(url, "the server gave no length, so the download may have been cut short")
     if headers.get("Content-Encoding", "identity") != "identity":
-        raise _refusal(url, "the server compressed it, though asked not to")
+        raise _download_error(url, "the server compressed it, though asked not to")
     deadline = time.monotonic() + _DOWNLOAD_SECONDS
     script = bytearray()
     for chunk in response.iter_raw():
         script += chunk
         if len(script) > MAX_BYTES:
-            raise _refusal(url, f"it is larger than {MAX_BYTES:,} bytes")
+            raise _download_error(url, f"it is larger than {MAX_BYTES:,} bytes")
         if time.monotonic() > deadline:
-            raise _refusal(url, f"it took more than {_DOWNLOAD_SECONDS} seconds")
+            raise _download_error(url, f"it took more than {_DOWNLOAD_SECONDS} seconds")
     if not script.strip():
-        raise _refusal(url, "it is empty")
+        raise _download_error(url, "it is empty")
     if script.lstrip().startswith(b"<"):
-        raise _refusal(url, "it is a web page, not a script")
+        raise _download_error(url, "it is a web page, not a script")
     return bytes(script)
 
 
-def _is_protected(url: "httpx2.URL") -> bool:
+def _is_secure(url: "httpx2.URL") -> bool:
     """Whether nobody on the network can change what comes from there."""
     if url.scheme != "http":
         return url.scheme == "https"
@@ -161,11 +161,11 @@ def _is_protected(url: "httpx2.URL") -> bool:
         return url.host == "localhost"
 
 
-def _shown(url: "httpx2.URL") -> str:
+def _redacted(url: "httpx2.URL") -> str:
     """Without the login and the query, whatever their shape: a signed address keeps its secret in the query."""
     path = url.raw_path.decode().partition("?")[0]
     return redact(f"{url.scheme}://{url.netloc.decode()}{path}") + (f"?{HIDDEN}" if url.query else "")
 
 
-def _refusal(url: "httpx2.URL", reason: str) -> FleetError:
-    return FleetError(f"{_shown(url)}: {reason}. Nothing was run. {_REMEDY}")
+def _download_error(url: "httpx2.URL", reason: str) -> FleetError:
+    return FleetError(f"{_redacted(url)}: {reason}. Nothing was run. {_REMEDY}")

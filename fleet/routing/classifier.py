@@ -10,19 +10,19 @@ from fleet.routing.kind import KindGuess
 from fleet.routing.lexicon import tokens
 from fleet.routing.reading import Reading
 
-_SURE = 7.0
+_DECISIVE_SCORE = 7.0
 _SHORT = 200
 _PROSE_READ = 600
 _LINES = 60
 _LINE_START = 40
 
-Table = dict[str, dict[str, tuple[float, ...]]]
+FeatureTable = dict[str, dict[str, tuple[float, ...]]]
 """By group of features, then by feature: its squared IDF, then its IDF times its weight for each kind."""
 
 
 @frozen
 class Weights:
-    table: Table
+    table: FeatureTable
     signals: tuple[tuple[float, ...], ...]
     """For each of `signals_of`, its weight for each kind."""
 
@@ -58,7 +58,7 @@ def predict(model: KindModel, reading: Reading, guess: KindGuess, repo: str) -> 
     # The history cannot speak for a kind that it lacks. On a full report, though, the project's habit is to file it
     # under one of the others.
     score = guess.scores[guess.kind]
-    if guess.kind not in model.kinds and score >= _SURE and reading.length <= _SHORT:
+    if guess.kind not in model.kinds and score >= _DECISIVE_SCORE and reading.length <= _SHORT:
         return guess.kind, score / sum(guess.scores.values())
     weights = model.repos.get(repo, model.shared)
     signals = zip(signals_of(reading, guess), weights.signals, strict=True)

@@ -15,19 +15,19 @@ _NAMES = {"t": "thinking", "think": "thinking"} | {
     name: name for name in ("kind", "workflow", "role", "tier", "thinking")
 }
 _ANY_NAME = "|".join(_NAMES)
-_SLASHED = re.compile(rf"/(?<!\S/)(?i:({_ANY_NAME}))[: \t]{{1,4}}([\w-]{{1,30}})(?![\w/\\-]|\.\S)")
-_WHOLE_LINE = re.compile(rf"\n(?i:(?!t:)({_ANY_NAME})): ?([\w-]{{1,30}})[ \t\r]{{0,9}}(?![^\n])")
+_SLASH_DIRECTIVE = re.compile(rf"/(?<!\S/)(?i:({_ANY_NAME}))[: \t]{{1,4}}([\w-]{{1,30}})(?![\w/\\-]|\.\S)")
+_LINE_DIRECTIVE = re.compile(rf"\n(?i:(?!t:)({_ANY_NAME})): ?([\w-]{{1,30}})[ \t\r]{{0,9}}(?![^\n])")
 _BLANK_LINE = re.compile(r"\n[ \t\r]{0,9}\n")
 _EDGE = 20_000
 """Directives are looked for within so many characters of a text's start or end."""
-_MOST = 20
+_MAX_DIRECTIVES = 20
 _PLAIN_WORDS = {"bug": "debug", "feature": "develop", "documentation": "docs", "research": "discover"}
 
 _BY_REASONING = {1: Thinking.LOW, 2: Thinking.MEDIUM, 3: Thinking.HIGH}
 
 
 @frozen
-class Claim:
+class FieldChoice:
     """One source's value for one field."""
 
     field: str
@@ -38,18 +38,18 @@ class Claim:
     """Made of all tasks like this one, and not of this one."""
 
 
-def stated(brief: TaskText) -> Iterator[Claim]:
+def stated(task_text: TaskText) -> Iterator[FieldChoice]:
     """The strongest first. A comment's directive lasts beyond the next comment only if it stands alone."""
-    comments = [text for _, text in reversed(brief.comments)]
-    sticky = [text for text in comments if _only_directs(text)]
+    comments = [text for _, text in reversed(task_text.comments)]
+    sticky = [text for text in comments if _is_only_directives(text)]
     if comments and comments[0] not in sticky:
         yield from _directives(comments[0], "the latest comment")
-    if brief.author_is_trusted:
-        yield from _directives(brief.title, "its text")
-        yield from _directives(brief.body, "its text")
+    if task_text.author_is_trusted:
+        yield from _directives(task_text.title, "its text")
+        yield from _directives(task_text.body, "its text")
     for text in sticky:
         yield from _directives(text, "a comment")
-    yield from _labels(brief.labels)
+    yield from _labels(task_text.labels)
 
 
 def choice_in(reply: str, question: Question) -> str | None:
@@ -71,20 +71,22 @@ def mistyped(labels: Iterable[str]) -> Iterator[str]:
             yield f'the label "{label}" chooses nothing. A {key} is one of {", ".join(FIELDS[_NAMES[key]])}.'
 
 
-def _directives(text: str, where: str) -> Iterator[Claim]:
+def _directives(text: str, where: str) -> Iterator[FieldChoice]:
     text = f"\n{text}"
     spans = [(0, len(text))] if len(text) <= 2 * _EDGE else [(0, _EDGE), (len(text) - _EDGE, len(text))]
-    found = chain.from_iterable(pattern.finditer(text, *span) for span in spans for pattern in (_SLASHED, _WHOLE_LINE))
-    for match in sorted(islice(found, _MOST), key=re.Match.start, reverse=True):
+    found = chain.from_iterable(
+        pattern.finditer(text, *span) for span in spans for pattern in (_SLASH_DIRECTIVE, _LINE_DIRECTIVE)
+    )
+    for match in sorted(islice(found, _MAX_DIRECTIVES), key=re.Match.start, reverse=True):
         name = _NAMES[match[1].lower()] if match[1].isascii() else ""
-        if match.re is _WHOLE_LINE and not _only_directs(_paragraph_at(text, match.start(1))):
+        if match.re is _LINE_DIRECTIVE and not _is_only_directives(_paragraph_at(text, match.start(1))):
             continue  # A line of some pasted YAML.
         if name and (value := allowed(name, match[2])) and not _is_quoted(text, match.start(1)):
-            yield Claim(name, value, Source.DIRECTIVE, f"{where} has a directive for {value}")
+            yield FieldChoice(name, value, Source.DIRECTIVE, f"{where} has a directive for {value}")
 
 
-def _only_directs(text: str) -> bool:
-    return not _WHOLE_LINE.sub("", _SLASHED.sub("", f"\n{text}")).strip()
+def _is_only_directives(text: str) -> bool:
+    return not _LINE_DIRECTIVE.sub("", _SLASH_DIRECTIVE.sub("", f"\n{text}")).strip()
 
 
 def _paragraph_at(text: str, position: int) -> str:
@@ -101,20 +103,20 @@ def _is_quoted(text: str, position: int) -> bool:
     return text.rfind("<!--", 0, position) > text.rfind("-->", 0, position)
 
 
-def _labels(labels: Iterable[str]) -> Iterator[Claim]:
+def _labels(labels: Iterable[str]) -> Iterator[FieldChoice]:
     """Ours before the suite's. Of several of the suite's, the most demanding counts."""
     pairs = [(key.strip(), value.strip()) for key, _, value in (label.lower().partition(":") for label in labels)]
     for key, text in pairs:
         if key in _NAMES and (value := allowed(_NAMES[key], text)):
-            yield Claim(_NAMES[key], value, Source.LABEL, f"it has the label {key}:{value}")
+            yield FieldChoice(_NAMES[key], value, Source.LABEL, f"it has the label {key}:{value}")
     if found := kind_of_labels(labels):
-        yield Claim("kind", found[0], Source.LABEL, f"a label marks it as {found[0]}")
+        yield FieldChoice("kind", found[0], Source.LABEL, f"a label marks it as {found[0]}")
     if depths := [(REASONING[text], text) for key, text in pairs if key == "reasoning" and text in REASONING]:
         depth, text = max(depths)
-        yield Claim("thinking", _BY_REASONING[depth], Source.LABEL, f"it has the label reasoning:{text}")
+        yield FieldChoice("thinking", _BY_REASONING[depth], Source.LABEL, f"it has the label reasoning:{text}")
     if sizes := [(size, text) for key, text in pairs if key == "ctx" and (size := parse_ctx(text))]:
         size, text = max(sizes)
         # The suite's 32k is up to three files, which is quick only if the edit is also mechanical.
         is_quick = size <= 32_000 and bool(depths) and max(depths)[0] == 1
         tier = Tier.HEAVY if size > 64_000 else Tier.QUICK if is_quick else Tier.STANDARD
-        yield Claim("tier", tier, Source.LABEL, f"it has the label ctx:{text}")
+        yield FieldChoice("tier", tier, Source.LABEL, f"it has the label ctx:{text}")

@@ -6,37 +6,37 @@ from collections.abc import Sequence
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
-from fleet.routing.classifier import KindModel, Table, Weights, features_of, signals_of
+from fleet.routing.classifier import FeatureTable, KindModel, Weights, features_of, signals_of
 from fleet.routing.kind import KindGuess
 from fleet.routing.reading import Reading
 
-_FEATURES = 25_000
+_MAX_FEATURES = 25_000
 """At about 55 bytes each, the model stays under 2 MB."""
 _LONGEST_FEATURE = 60
-_REPOS = 50
+_MAX_REPOS = 50
 _MIN_PER_REPO = 20
 
-Scope = str | None
+RepoScope = str | None
 """A repo, or None for what all repos share."""
-Key = tuple[Scope, str, str]
+FeatureKey = tuple[RepoScope, str, str]
 
 
 @frozen
-class Case:
+class TrainingCase:
     reading: Reading
     guess: KindGuess
     kind: Kind
     repo: str
 
 
-def fit(cases: Sequence[Case]) -> KindModel:
+def fit(cases: Sequence[TrainingCase]) -> KindModel:
     from sklearn.feature_extraction import DictVectorizer  # type: ignore[import-untyped]
     from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     sizes = Counter(case.repo for case in cases)
-    repos = [repo for repo, size in sizes.most_common(_REPOS) if _MIN_PER_REPO <= size < len(cases)]
-    scopes: list[list[Scope]] = [[None, case.repo] if case.repo in repos else [None] for case in cases]
+    repos = [repo for repo, size in sizes.most_common(_MAX_REPOS) if _MIN_PER_REPO <= size < len(cases)]
+    scopes: list[list[RepoScope]] = [[None, case.repo] if case.repo in repos else [None] for case in cases]
     features = [features_of(case.reading) for case in cases]
     idf = _vocabulary(features, scopes)
     vectorizer = DictVectorizer(sort=False)
@@ -57,7 +57,7 @@ def fit(cases: Sequence[Case]) -> KindModel:
     )
 
 
-def _vocabulary(features: list[dict[str, set[str]]], scopes: list[list[Scope]]) -> dict[Key, float]:
+def _vocabulary(features: list[dict[str, set[str]]], scopes: list[list[RepoScope]]) -> dict[FeatureKey, float]:
     """The commonest features, each with its inverse document frequency."""
     sizes = Counter(scope for within in scopes for scope in within)
     counts = Counter(
@@ -68,11 +68,13 @@ def _vocabulary(features: list[dict[str, set[str]]], scopes: list[list[Scope]]) 
         if len(name) <= _LONGEST_FEATURE and name.isascii()
         for scope in within
     )
-    common = counts.most_common(_FEATURES)
+    common = counts.most_common(_MAX_FEATURES)
     return {key: 1 + math.log((1 + sizes[key[0]]) / (1 + count)) for key, count in common if count > 1}
 
 
-def _row(case: Case, features: dict[str, set[str]], scopes: list[Scope], idf: dict[Key, float]) -> dict[Key, float]:
+def _row(
+    case: TrainingCase, features: dict[str, set[str]], scopes: list[RepoScope], idf: dict[FeatureKey, float]
+) -> dict[FeatureKey, float]:
     """Each value stands once for all repos and once for its own, so the two weights can be added up beforehand."""
     values = {("", str(at)): value for at, value in enumerate(signals_of(case.reading, case.guess))}
     for group, names in features.items():
@@ -82,8 +84,8 @@ def _row(case: Case, features: dict[str, set[str]], scopes: list[Scope], idf: di
     return {(scope, *key): value for scope in scopes for key, value in values.items()}
 
 
-def _weights(scope: Scope, learned: dict[Key, list[float]], idf: dict[Key, float]) -> Weights:
-    table: Table = {}
+def _weights(scope: RepoScope, learned: dict[FeatureKey, list[float]], idf: dict[FeatureKey, float]) -> Weights:
+    table: FeatureTable = {}
     signals: list[tuple[float, ...]] = []
     for key, column in learned.items():
         owner, group, name = key

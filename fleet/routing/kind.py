@@ -7,7 +7,7 @@ from itertools import dropwhile, pairwise, takewhile
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
 from fleet.routing import kind_cues as cues
-from fleet.routing.lexicon import Lexicon, spellings, tokens
+from fleet.routing.lexicon import Lexicon, expand_phrases, tokens
 from fleet.routing.reading import Reading
 
 _TITLE_READ = 300
@@ -19,19 +19,19 @@ _LABEL_PREFIXES = frozenset({"type", "kind", "t", "c", "category", "is", "issue"
 _CLAUSE_STARTS = frozenset({"that", "if", "when", "whether", "why", "which", "what", "the", "a", "an", "all", "for"})
 _POLITE = frozenset({"please", "pls", "can", "could", "would", "you", "we", "help", "me"})
 
-Evidence = tuple[Kind, float, str]
+WeightedCue = tuple[Kind, float, str]
 
 
 def _phrases(table: cues.Cues) -> Lexicon[tuple[Kind, float]]:
     return Lexicon((text, (kind, weight)) for kind, lists in table.items() for weight, text in lists.items())
 
 
-_NAMES = {words: kind for kind, names in cues.NAMES.items() for _, words in spellings(names)}
-_WORK = frozenset(words for _, words in spellings(f"{cues.WORK}, {cues.FIXES}"))
+_NAMES = {words: kind for kind, names in cues.NAMES.items() for _, words in expand_phrases(names)}
+_WORK = frozenset(words for _, words in expand_phrases(f"{cues.WORK}, {cues.FIXES}"))
 _FIXES = frozenset(cues.FIXES.split(", "))
-_NOT_VERBS = frozenset(words for _, words in spellings(cues.NOT_VERBS))
+_NOT_VERBS = frozenset(words for _, words in expand_phrases(cues.NOT_VERBS))
 _ALSO_NOUNS = frozenset(cues.ALSO_NOUNS.split(", "))
-_VERDICTS = Lexicon([(cues.VERDICTS, True)])
+_FAILURE_PHRASES = Lexicon([(cues.FAILURE_PHRASES, True)])
 _TITLE, _PROSE, _HEADINGS = _phrases(cues.TITLE), _phrases(cues.PROSE), _phrases(cues.HEADINGS)
 
 
@@ -48,7 +48,7 @@ def kind_of_labels(labels: Iterable[str]) -> tuple[Kind, str] | None:
     """The kind and the label that names it, unless none does or they disagree."""
     named: dict[Kind, str] = {}
     for label in labels:
-        if kind := _named(re.sub(r":[a-z_]+:(?!\S)", "", label[:100])):
+        if kind := _kind_named(re.sub(r":[a-z_]+:(?!\S)", "", label[:100])):
             named.setdefault(kind, label)
     return next(iter(named.items())) if len(named) == 1 else None
 
@@ -77,7 +77,7 @@ def judge_kind(reading: Reading) -> KindGuess:
     return KindGuess(best, " and ".join(reason for _, _, reason in reasons[:2]), False, scores)
 
 
-def _named(text: str) -> Kind | None:
+def _kind_named(text: str) -> Kind | None:
     words = tokens(text.replace("_", " ").replace("?", " "))
     while len(words) > 1 and words[0] in _LABEL_PREFIXES:
         del words[0]
@@ -88,18 +88,18 @@ def _untagged(title: str) -> tuple[str, str]:
     """What precedes the title proper, as in "[ui] parser: Add ...", and the rest."""
     start = 0
     for tag in _TAG.finditer(title):
-        if not title[start : tag.start()].strip() and (tag[1] or " " not in tag[2] or _named(tag[2])):
+        if not title[start : tag.start()].strip() and (tag[1] or " " not in tag[2] or _kind_named(tag[2])):
             start = tag.end()
     return title[:start], title[start:]
 
 
-def _of_tags(title: str) -> Iterator[Evidence]:
-    for kind in dict.fromkeys(_named(tag[1] or tag[2]) for tag in _TAG.finditer(title)):
+def _of_tags(title: str) -> Iterator[WeightedCue]:
+    for kind in dict.fromkeys(_kind_named(tag[1] or tag[2]) for tag in _TAG.finditer(title)):
         if kind:
             yield kind, cues.TAG, f"its title is tagged as {kind}"
 
 
-def _of_sentence(reading: Reading, words: list[str], verb: str) -> Iterator[Evidence]:
+def _of_sentence(reading: Reading, words: list[str], verb: str) -> Iterator[WeightedCue]:
     asks = f'its title asks to "{verb}"'
     if verb in _FIXES:
         yield Kind.BUG, cues.ASKS_FOR_A_FIX, asks
@@ -119,7 +119,7 @@ def _verb(words: list[str]) -> str:
     verb = next((" ".join(words[:size]) for size in (2, 1) if tuple(words[:size]) in _WORK), "")
     if verb and ("and", "fix") in pairwise(words[:4]):
         return "fix"
-    if tuple(words[:2]) in _NOT_VERBS or (verb in _ALSO_NOUNS and _VERDICTS.find(_subject(words[1:6]))):
+    if tuple(words[:2]) in _NOT_VERBS or (verb in _ALSO_NOUNS and _FAILURE_PHRASES.find(_subject(words[1:6]))):
         return ""
     return verb
 
@@ -129,25 +129,25 @@ def _subject(words: list[str]) -> list[str]:
     return list(takewhile(lambda word: word not in _CLAUSE_STARTS, words))
 
 
-def _of_structure(reading: Reading) -> Iterator[Evidence]:
-    chosen = {kind for choice in reading.choices if (kind := _named(choice.partition("(")[0]))}
+def _of_structure(reading: Reading) -> Iterator[WeightedCue]:
+    chosen = {kind for choice in reading.choices if (kind := _kind_named(choice.partition("(")[0]))}
     if len(chosen) == 1:
         (kind,) = chosen
         yield kind, cues.CHOICE, f"its author chose {kind} in the form"
     # "If this is a bug, ..." is put to everyone, and says nothing about this issue.
     headings = " ".join(heading for heading in reading.headings[:30] if not heading.startswith(("if ", "do you ")))
-    for said, (kind, weight) in _HEADINGS.find(tokens(headings)):
-        yield kind, weight, f'a heading says "{said}"'
+    for phrase, (kind, weight) in _HEADINGS.find(tokens(headings)):
+        yield kind, weight, f'a heading says "{phrase}"'
     if reading.has_trace:
         yield Kind.BUG, cues.TRACE, "it shows an error or a stack trace"
 
 
 def _of_words(
     place: str, lexicon: Lexicon[tuple[Kind, float]], words: list[str], limits: dict[Kind, float]
-) -> Iterator[Evidence]:
+) -> Iterator[WeightedCue]:
     left = dict(limits)
-    for said, (kind, weight) in lexicon.find(words):
+    for phrase, (kind, weight) in lexicon.find(words):
         if weight := min(weight, left.get(kind, weight)):
             if kind in left:
                 left[kind] -= weight
-            yield kind, weight, f"its {place} asks a question" if said == "?" else f'its {place} says "{said}"'
+            yield kind, weight, f"its {place} asks a question" if phrase == "?" else f'its {place} says "{phrase}"'

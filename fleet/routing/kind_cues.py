@@ -46,7 +46,7 @@ ALSO_NOUNS = (
 )
 """Of those, the ones that may be the subject of a report instead: "Build fails on Windows"."""
 
-VERDICTS = (
+FAILURE_PHRASES = (
     "fails/crashes/crashed/hangs/breaks/freezes/throws/fires/causes/returns, failed/failing on/with/in/to/after,  "
     "broken on/in/after, is/are broken/failing/missing/wrong, "
     "does/do/did/is/are not, not working, no longer, stopped working"

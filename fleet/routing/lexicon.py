@@ -24,7 +24,7 @@ def tokens(text: str) -> list[str]:
     return text.split()
 
 
-def spellings(phrases: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+def expand_phrases(phrases: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each phrase of a comma-separated list, with each sequence of words that its `a/b` choices stand for."""
     for phrase in phrases.split(", "):
         for words in itertools.product(*(choice.split("/") for choice in phrase.split())):
@@ -36,7 +36,7 @@ class Lexicon(Generic[T]):
         self._values: dict[tuple[str, ...], tuple[str, T]] = {}
         self._lengths: dict[str, list[int]] = {}
         for phrases, value in lists:
-            for phrase, words in spellings(phrases):
+            for phrase, words in expand_phrases(phrases):
                 self._values.setdefault(words, (phrase, value))
                 lengths = self._lengths.setdefault(words[0], [])
                 if len(words) not in lengths:

@@ -5,7 +5,7 @@ import re
 BLOCK = "\x1f"
 """A line of its own, where a code block stood."""
 
-_OPENERS = 1000
+_MAX_OPENERS = 1000
 """The text is cut short after this many."""
 _OPENER = re.compile(r"<!--|``*|~~~~*|<(?:details|pre)\b")
 _CLOSERS = {"<!--": "-->", "<pre": "</pre>", "<details": "</details>"}
@@ -37,12 +37,12 @@ _SIGNS_OF_FAILURE = (
 )
 
 
-def lift_blocks(text: str) -> tuple[str, list[str]]:
+def extract_blocks(text: str) -> tuple[str, list[str]]:
     """The text without its comments, fenced code and folded dumps, and those last two."""
     kept: list[str] = []
     blocks: list[str] = []
     start = position = 0
-    for _ in range(_OPENERS):
+    for _ in range(_MAX_OPENERS):
         found = _OPENER.search(text, position)
         if not found:
             position = len(text)
@@ -75,7 +75,7 @@ def _in_sentence(found: re.Match[str]) -> bool:
     return found.string[max(0, found.start() - 2)].isalpha()
 
 
-def words_of(text: str) -> str:
+def strip_markup(text: str) -> str:
     """With CODE for each code span, and without images and addresses."""
     if "`" in text or "<code>" in text:
         text = _SPAN.sub("CODE", text)

@@ -52,7 +52,7 @@ _QUESTION_WORDS = vocabulary("what what's how why which when where where's who i
 
 
 @frozen
-class Hit(Generic[T]):
+class KeywordMatch(Generic[T]):
     value: T
     keyword: str
     """As our table spells it."""
@@ -60,7 +60,7 @@ class Hit(Generic[T]):
     end: int
 
 
-class Phrases(Generic[T]):
+class KeywordMatcher(Generic[T]):
     """Comma-separated keywords by value. The longest match takes its words; an `unless` phrase takes them silently."""
 
     def __init__(self, table: Mapping[T, str], unless: str = "") -> None:
@@ -78,7 +78,7 @@ class Phrases(Generic[T]):
                     index.setdefault(form, []).append((rest, value, keyword))
         return index
 
-    def find(self, text: Words) -> list[Hit[T]]:
+    def find(self, text: Words) -> list[KeywordMatch[T]]:
         index, hits, taken = self._index, [], 0
         for start in [at for at, word in enumerate(text) if word in index]:
             if start < taken:
@@ -88,13 +88,13 @@ class Phrases(Generic[T]):
                 if end <= len(text) and all(map(frozenset.__contains__, rest, text[start + 1 : end])):
                     taken = end
                     if value is not None:
-                        hits.append(Hit(value, keyword, start, end))
+                        hits.append(KeywordMatch(value, keyword, start, end))
                     break
         return hits
 
 
 @frozen
-class Wording:
+class IntentWords:
     """The words of a task's intent."""
 
     title: Words
@@ -114,9 +114,9 @@ def words(text: str) -> Words:
     return tuple([word for word in _WORD.findall(plain) if word not in _ARTICLES])
 
 
-def wording(reading: Reading) -> Wording:
+def intent_words(reading: Reading) -> IntentWords:
     intent = reading.intent
-    return _wording(intent, len(reading.title.strip()) or len(intent.partition("\n")[0]))
+    return _intent_words(intent, len(reading.title.strip()) or len(intent.partition("\n")[0]))
 
 
 def leading_verb(text: Words, start: int = 0) -> int | None:
@@ -130,15 +130,15 @@ def leading_verb(text: Words, start: int = 0) -> int | None:
 
 
 @lru_cache(maxsize=8)
-def _wording(intent: str, title_length: int) -> Wording:
+def _intent_words(intent: str, title_length: int) -> IntentWords:
     title = words(intent[:title_length])
     # In "build: bump the parser" and "[test] add a case", the order comes after the tag.
     starts = [0, *(at + 1 for at, word in enumerate(title[:_TAG_REACH]) if word in (":", "]"))]
     verbs = [at for start in starts if (at := leading_verb(title, start)) is not None]
-    control = [at for at in verbs if title[at + 1 : at + 2] not in ((":",), ("]",))]
-    verb_at = next(iter(control or verbs), None)
+    imperatives = [at for at in verbs if title[at + 1 : at + 2] not in ((":",), ("]",))]
+    verb_at = next(iter(imperatives or verbs), None)
     asks = "?" in title or any(title[start] in _QUESTION_WORDS for start in starts if start < len(title))
-    return Wording(title, words(intent[title_length:]), verb_at, asks and verb_at is None)
+    return IntentWords(title, words(intent[title_length:]), verb_at, asks and verb_at is None)
 
 
 def _forms(word: str) -> frozenset[str]:

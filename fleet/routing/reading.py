@@ -1,14 +1,14 @@
 """A task's own prose, apart from the template, code, logs and links around it."""
 
 from fleet.model.frozen import frozen
-from fleet.routing.markup import lift_blocks, shows_failure, words_of
-from fleet.routing.template import Form
+from fleet.routing.markup import extract_blocks, shows_failure, strip_markup
+from fleet.routing.template import IssueForm
 
 INTENT_LENGTH = 500
 
-_READ = 32_000
-_PROSE = 6000
-_RAW = 1500
+_MAX_READ = 32_000
+_MAX_PROSE = 6000
+_MAX_RAW = 1500
 
 
 @frozen
@@ -38,29 +38,29 @@ class Reading:
 
 
 def read(title: str, body: str = "") -> Reading:
-    heading, title_blocks = lift_blocks(_unix(title).lstrip("\n"))
-    text, blocks = lift_blocks(_unix(body).lstrip("\n"))
-    form = Form()
+    heading, title_blocks = extract_blocks(_with_unix_newlines(title).lstrip("\n"))
+    text, blocks = extract_blocks(_with_unix_newlines(body).lstrip("\n"))
+    form = IssueForm()
     # The first line is the request itself, even if it looks like a log or a prompt.
     first, _, rest = heading.partition("\n")
-    form.fill(rest)
-    own_title = "\n".join([words_of(first), *form.prose])
+    form.parse(rest)
+    own_title = "\n".join([strip_markup(first), *form.prose])
     form.prose.clear()
-    form.fill(text)
+    form.parse(text)
     code = [*title_blocks, *blocks, *form.code]
     return Reading(
-        own_title.strip()[:_PROSE],
-        "\n".join(form.prose)[:_PROSE],
+        own_title.strip()[:_MAX_PROSE],
+        "\n".join(form.prose)[:_MAX_PROSE],
         max(map(len, code), default=0),
         shows_failure("\n".join(code)),
         len(title) + len(body),
         tuple(form.headings),
         tuple(form.choices),
         title[:INTENT_LENGTH],
-        body[:_RAW],
+        body[:_MAX_RAW],
     )
 
 
-def _unix(text: str) -> str:
-    text = text[:_READ]
+def _with_unix_newlines(text: str) -> str:
+    text = text[:_MAX_READ]
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

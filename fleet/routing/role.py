@@ -2,7 +2,7 @@
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Confidence, Kind, Role
-from fleet.routing.phrases import Phrases, Words, leading_verb, vocabulary, wording
+from fleet.routing.phrases import KeywordMatcher, Words, intent_words, leading_verb, vocabulary
 from fleet.routing.reading import Reading
 
 EDITS_CODE = frozenset({Role.BACKEND, Role.FRONTEND, Role.DEVOPS})
@@ -43,7 +43,7 @@ _BY_WEIGHT = {
         "pipeline, logging, script, shell",
     ),
 }
-_KEYWORDS = Phrases(
+_KEYWORDS = KeywordMatcher(
     {(role, 3 - at): keywords for role, rows in _BY_WEIGHT.items() for at, keywords in enumerate(rows)},
     unless="rest of, pull request review",
 )
@@ -63,11 +63,11 @@ _HINTS = {
 }
 _BUILDING = vocabulary("create build implement develop add make write fix")
 # Queued, "validate email addresses" asks for code that does so.
-_ALSO_A_PRODUCTS_JOB = vocabulary("validate verify")
+_ALSO_PRODUCT_VERBS = vocabulary("validate verify")
 _TESTS = vocabulary("tests testing coverage")
 _JOINS = vocabulary("and then , ; .")
 _PREPOSITIONS = vocabulary("for to in on with of when that from")
-_FULL_STACK = Phrases(
+_FULL_STACK = KeywordMatcher(
     {True: "full-stack, fullstack, frontend and backend, backend and frontend"}, unless="full stack trace"
 )
 _ADVISES = frozenset({Role.RESEARCHER, Role.REVIEWER})
@@ -85,15 +85,15 @@ class RoleChoice:
 
 
 def choose_role(reading: Reading, kind: Kind | None, *, must_edit: bool = False) -> RoleChoice:
-    said = wording(reading)
+    words = intent_words(reading)
     allowed = EDITS_CODE if kind is Kind.BUG else frozenset(Role) - _ADVISES if must_edit else frozenset(Role)
-    if must_edit and said.verb in _ALSO_A_PRODUCTS_JOB and _TESTS.isdisjoint(said.title):
+    if must_edit and words.verb in _ALSO_PRODUCT_VERBS and _TESTS.isdisjoint(words.title):
         allowed = EDITS_CODE
-    steps = [role for role in _steps(said.title, said.verb_at, kind) if kind is not Kind.BUG or role in EDITS_CODE]
+    steps = [role for role in _steps(words.title, words.verb_at, kind) if kind is not Kind.BUG or role in EDITS_CODE]
     if len(steps) > 1 and (lead := next((role for role in steps if role in allowed), None)):
         return RoleChoice(lead, _HIGH, Confidence.HIGH, tuple(steps), "it asks for work of several roles")
 
-    role, score, reason = _rank(said.title, said.body, said.verb_at, kind, allowed)
+    role, score, reason = _rank(words.title, words.body, words.verb_at, kind, allowed)
     if score < _MEDIUM:
         return RoleChoice(Role.BACKEND, score, Confidence.LOW, (), "no role stands out")
     return RoleChoice(role, score, Confidence.HIGH if score >= _HIGH else Confidence.MEDIUM, (), reason)
@@ -102,9 +102,9 @@ def choose_role(reading: Reading, kind: Kind | None, *, must_edit: bool = False)
 def _rank(
     title: Words, body: Words, verb_at: int | None, kind: Kind | None, allowed: frozenset[Role]
 ) -> tuple[Role, int, str]:
-    order = () if verb_at is None else title[verb_at:]
-    verb = "set up" if order[:2] == ("set", "up") else "".join(order[:1])
-    named, cue = (Role.TESTER, "tests") if _asks_for_tests(order) else (_VERBS.get(verb), verb)
+    imperative = () if verb_at is None else title[verb_at:]
+    verb = "set up" if imperative[:2] == ("set", "up") else "".join(imperative[:1])
+    named, cue = (Role.TESTER, "tests") if _asks_for_tests(imperative) else (_VERBS.get(verb), verb)
     hinted = _HINTS.get(verb)
     if kind is Kind.FEATURE or verb in _BUILDING:
         allowed = allowed & (EDITS_CODE | {named, hinted})
@@ -138,12 +138,12 @@ def _rank(
     return best, score, cues.get(best, (0, ""))[1]
 
 
-def _asks_for_tests(order: Words) -> bool:
+def _asks_for_tests(imperative: Words) -> bool:
     """Whether tests are the verb's object, as in "add more unit tests" and not in "add a flag for tests"."""
-    for at, word in enumerate(order[1:6], 1):
-        if word in _JOINS or (word in _PREPOSITIONS and order[at - 1 : at + 2] != ("end", "to", "end")):
+    for at, word in enumerate(imperative[1:6], 1):
+        if word in _JOINS or (word in _PREPOSITIONS and imperative[at - 1 : at + 2] != ("end", "to", "end")):
             break
-        if word in _TESTS or (word == "test" and order[at + 1 : at + 2] in ((), ("for",), ("case",), ("cases",))):
+        if word in _TESTS or (word == "test" and imperative[at + 1 : at + 2] in ((), ("for",), ("case",), ("cases",))):
             return True
     return False
 

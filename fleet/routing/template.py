@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from fleet.routing.markup import BLOCK, is_machine_text, without_tags, words_of
+from fleet.routing.markup import BLOCK, is_machine_text, strip_markup, without_tags
 
 _LINES = 400
 _ENOUGH_PROSE = 4000
@@ -11,10 +11,10 @@ _SHORT = 60
 
 _MARKED_PROMPT = re.compile(r"#{1,6} +(.*)|(?:[-*] +|\d\. +)?(?:\*\*|__(?=\w++ ))(.{1,300}?)(?:\*\*|__)(:?)(.*)")
 _PLAIN_PROMPT = re.compile(r"(?:[-*] +)?([A-Za-z][^:.]{0,70}+):(?:\s+(.*)|$)")
-_BOX = re.compile(r"(?:[-*+] +|\d+\. +)?\[( ?[xX✓]? ?)\] +(.*)")
+_CHECKBOX = re.compile(r"(?:[-*+] +|\d+\. +)?\[( ?[xX✓]? ?)\] +(.*)")
 _ITEM = re.compile(r"(?:[-*+]|\d+[.)]) ")
 _WORD = re.compile(r"[a-z]+")
-_PLEDGE = re.compile(
+_CONFIRMATION = re.compile(
     r"(?i)(?:i|i'\w+|my|yes|no|have you|did you|this (?:is|issue|bug)|searched|checked|read the)\b"
     r"|.{0,120}?(?:code of conduct|duplicate|existing issues|latest version|contribut\w+ guide)"
 )
@@ -39,7 +39,9 @@ _SECTION = _words(
     "summary context logs output screenshots type kind category"
 )
 _ASKS_FOR_KIND = _words("type kind category submitting")
-_ASKS_FOR_PLEDGES = _words("checklist prerequisites preflight checks confirm confirmation terms validations submitting")
+_ASKS_FOR_CONFIRMATIONS = _words(
+    "checklist prerequisites preflight checks confirm confirmation terms validations submitting"
+)
 _WORK = _words(
     "add allow build change check convert create delete deploy document drop enable fix handle implement improve make "
     "migrate move refactor remove rename replace review run set support test update upgrade use write"
@@ -47,7 +49,7 @@ _WORK = _words(
 
 
 @dataclass(slots=True)
-class Form:
+class IssueForm:
     """One body, sorted line by line."""
 
     prose: list[str] = field(default_factory=list)
@@ -58,7 +60,7 @@ class Form:
     _topic: frozenset[str] = frozenset()
     _awaits_kind: bool = False
 
-    def fill(self, text: str) -> None:
+    def parse(self, text: str) -> None:
         run: list[str] = []
         size, in_list, may_indent = 0, False, True
         for raw in text.split("\n", _LINES)[:_LINES]:
@@ -75,7 +77,7 @@ class Form:
                 self.code.append("\n".join(run))
                 run = []
             in_list, may_indent = is_item or (in_list and is_indented), line[-1] == ":" or line[0] == "#"
-            if said := self._said(without_tags(words_of(line)).strip()):
+            if said := self._authors_text(without_tags(strip_markup(line)).strip()):
                 self.prose.append(said)
                 size += len(said)
                 if size > _ENOUGH_PROSE:
@@ -83,12 +85,12 @@ class Form:
         if run:
             self.code.append("\n".join(run))
 
-    def _said(self, line: str) -> str:
+    def _authors_text(self, line: str) -> str:
         """The author's part of a line."""
         if not line.strip("-=_*|:>#. "):
             return ""
-        if box := _BOX.match(line):
-            return self._box(bool(box[1].strip()), box[2])
+        if box := _CHECKBOX.match(line):
+            return self._checkbox(bool(box[1].strip()), box[2])
         if marked := _MARKED_PROMPT.match(line):
             heading, bold, colon, rest = marked.groups("")
             if not rest or colon or bold.rstrip().endswith((":", "?")):
@@ -125,12 +127,12 @@ class Form:
             return "" if self._topic and line.lower().rstrip(".") in ("yes", "no") else line
         return line if line.count(" ") > 4 and ":" not in line and not any(map(str.isdigit, line)) else ""
 
-    def _box(self, is_ticked: bool, text: str) -> str:
+    def _checkbox(self, is_ticked: bool, text: str) -> str:
         words = _WORD.findall(text[:200].lower())
-        is_asked_for = self._awaits_kind or not self._topic.isdisjoint(_ASKS_FOR_PLEDGES)
+        is_asked_for = self._awaits_kind or not self._topic.isdisjoint(_ASKS_FOR_CONFIRMATIONS)
         if words and words[0] in _WORK and words[1:2] != ["request"] and len(words) > 1 and not self._awaits_kind:
-            return "" if is_asked_for and _PLEDGE.match(text) else text
-        if _PLEDGE.match(text):
+            return "" if is_asked_for and _CONFIRMATION.match(text) else text
+        if _CONFIRMATION.match(text):
             return ""
         if is_asked_for or len(words) <= 3:
             if is_ticked:

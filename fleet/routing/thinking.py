@@ -2,10 +2,10 @@
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind, Thinking
-from fleet.routing.phrases import Phrases, vocabulary, wording
+from fleet.routing.phrases import KeywordMatcher, intent_words, vocabulary
 from fleet.routing.reading import Reading
 
-_IN_TITLE = Phrases(
+_IN_TITLE = KeywordMatcher(
     {
         Thinking.HIGH: """debug, error, exception, stack trace, stacktrace, traceback, segfault, security,
             vulnerability, vulnerable, audit, architect, architecture, design pattern, system design, refactor,
@@ -16,7 +16,7 @@ _IN_TITLE = Phrases(
     }
 )
 # Nearly every report mentions an error or an implementation somewhere, so a body counts only through rarer words.
-_IN_BODY = Phrases(
+_IN_BODY = KeywordMatcher(
     {
         Thinking.HIGH: """stack trace, stacktrace, segfault, vulnerability, security audit, design pattern,
             system design, refactor, please debug, help debug, help me debug""",
@@ -24,7 +24,7 @@ _IN_BODY = Phrases(
     }
 )
 _BUILDING = vocabulary("build create develop")
-_SLIPS = vocabulary("typo typos misspelling")
+_TYPO_WORDS = vocabulary("typo typos misspelling")
 _LISTING = vocabulary("list name")
 _LOOKUPS = vocabulary("what what's when where where's who")
 _LARGE_CODE, _SOME_CODE, _LONG, _BRIEF, _VERY_SHORT = 500, 100, 2000, 200, 50
@@ -38,26 +38,30 @@ class ThinkingChoice:
 
 
 def choose_thinking(reading: Reading, kind: Kind | None) -> ThinkingChoice:
-    said = wording(reading)
-    hits = [*_IN_TITLE.find(said.title), *_IN_BODY.find(said.body)]
+    words = intent_words(reading)
+    hits = [*_IN_TITLE.find(words.title), *_IN_BODY.find(words.body)]
     says = {hit.value: f'it says "{hit.keyword}"' for hit in reversed(hits)}
     # "Convert" in a bug report, or above pages of detail, is no simple request.
     is_simple = kind is not Kind.BUG and reading.length <= _BRIEF
-    opening = said.title[0] if said.title else ""
+    opening = words.title[0] if words.title else ""
     signals: tuple[tuple[bool, Thinking | None, str], ...] = (
-        (not _SLIPS.isdisjoint(said.title) and reading.length <= _BRIEF, Thinking.LOW, "it is a slip in some text"),
+        (
+            not _TYPO_WORDS.isdisjoint(words.title) and reading.length <= _BRIEF,
+            Thinking.LOW,
+            "it is a slip in some text",
+        ),
         (Thinking.HIGH in says, Thinking.HIGH, says.get(Thinking.HIGH, "")),
-        (any(word.endswith(("error", "exception")) for word in said.title), Thinking.HIGH, "its title names an error"),
+        (any(word.endswith(("error", "exception")) for word in words.title), Thinking.HIGH, "its title names an error"),
         (reading.has_trace, Thinking.HIGH, "it shows a stack trace or an error message"),
         (reading.longest_code > _LARGE_CODE, Thinking.HIGH, f"it has a code block of over {_LARGE_CODE} characters"),
         (Thinking.MEDIUM in says, Thinking.MEDIUM, says.get(Thinking.MEDIUM, "")),
-        (said.verb in _BUILDING, Thinking.MEDIUM, f'it says "{said.verb}"'),
+        (words.verb in _BUILDING, Thinking.MEDIUM, f'it says "{words.verb}"'),
         (reading.longest_code > _SOME_CODE, Thinking.MEDIUM, f"it has a code block of over {_SOME_CODE} characters"),
         (reading.length > _LONG, Thinking.MEDIUM, f"it is over {_LONG} characters long"),
         (is_simple and Thinking.LOW in says, Thinking.LOW, says.get(Thinking.LOW, "")),
-        (is_simple and said.verb in _LISTING, Thinking.LOW, f'it says "{said.verb}"'),
+        (is_simple and words.verb in _LISTING, Thinking.LOW, f'it says "{words.verb}"'),
         (is_simple and opening in _LOOKUPS, Thinking.LOW, "it asks for a fact"),
-        (kind is not None or said.verb_at is not None, None, "it asks for work of no particular difficulty"),
+        (kind is not None or words.verb_at is not None, None, "it asks for work of no particular difficulty"),
         (reading.length < _VERY_SHORT, Thinking.OFF, f"it is under {_VERY_SHORT} characters long"),
     )
     for is_present, level, reason in signals:

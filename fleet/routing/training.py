@@ -9,7 +9,7 @@ from fleet.model.errors import UsageError
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
 from fleet.routing.classifier import KindModel, predict
-from fleet.routing.fitting import Case, fit
+from fleet.routing.fitting import TrainingCase, fit
 from fleet.routing.kind import judge_kind
 from fleet.routing.reading import read
 
@@ -27,7 +27,7 @@ class Example:
 
 
 @frozen
-class Training:
+class TrainingResult:
     model: KindModel
     """Fitted to all the examples."""
     model_f1: float
@@ -41,7 +41,7 @@ class Training:
         return self.model_f1 > self.rules_f1
 
 
-def train(examples: Iterable[Example]) -> Training:
+def train(examples: Iterable[Example]) -> TrainingResult:
     """Raises UsageError if scikit-learn is absent, or if the examples are too few or all of one kind."""
     try:
         importlib.import_module("sklearn")
@@ -51,14 +51,14 @@ def train(examples: Iterable[Example]) -> Training:
     groups = _grouped(examples)
     _require_enough(Counter(group[0].kind for group in groups))
     seen: Counter[Kind] = Counter()
-    fitted: list[Case] = []
-    held_out: list[Case] = []
+    fitted: list[TrainingCase] = []
+    held_out: list[TrainingCase] = []
     for group in groups:
         seen[group[0].kind] += 1
         (fitted if seen[group[0].kind] % _HELD_OUT_ONE_IN else held_out).extend(group)
     trial = fit(fitted)
     truth = [case.kind for case in held_out]
-    return Training(
+    return TrainingResult(
         fit(fitted + held_out),
         macro_f1(truth, [predict(trial, case.reading, case.guess, case.repo)[0] for case in held_out]),
         macro_f1(truth, [case.guess.kind for case in held_out]),
@@ -67,9 +67,9 @@ def train(examples: Iterable[Example]) -> Training:
     )
 
 
-def case_of(example: Example) -> Case:
+def case_of(example: Example) -> TrainingCase:
     reading = read(example.title, example.body)
-    return Case(reading, judge_kind(reading), example.kind, example.repo)
+    return TrainingCase(reading, judge_kind(reading), example.kind, example.repo)
 
 
 def macro_f1(truth: Sequence[Kind], guesses: Sequence[Kind]) -> float:
@@ -79,9 +79,9 @@ def macro_f1(truth: Sequence[Kind], guesses: Sequence[Kind]) -> float:
     return sum(2 * right[kind] / (actual[kind] + guessed[kind]) for kind in actual) / len(actual)
 
 
-def _grouped(examples: Iterable[Example]) -> list[list[Case]]:
+def _grouped(examples: Iterable[Example]) -> list[list[TrainingCase]]:
     """Duplicates together, in an order that does not depend on the order given."""
-    groups: dict[bytes, list[Case]] = {}
+    groups: dict[bytes, list[TrainingCase]] = {}
     for example in sorted(examples, key=lambda example: (example.kind, example.repo, example.title, example.body)):
         text = " ".join(f"{example.title} {example.body}".casefold().split())
         groups.setdefault(hashlib.sha256(text.encode(errors="replace")).digest(), []).append(case_of(example))

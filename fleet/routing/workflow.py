@@ -4,7 +4,7 @@ import re
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Confidence, Kind, Workflow
-from fleet.routing.phrases import PUNCTUATION, Hit, Phrases, Wording, vocabulary, wording
+from fleet.routing.phrases import PUNCTUATION, IntentWords, KeywordMatch, KeywordMatcher, intent_words, vocabulary
 from fleet.routing.reading import Reading
 
 MENU: dict[str, dict[Workflow, str]] = {
@@ -65,7 +65,7 @@ _BUILD = {
 _PRIORITY = {Workflow.PLAN: 3} | {
     workflow: level for level, table in enumerate((_SPECIALISED, _CORE, _BUILD), 1) for workflow in table
 }
-_KEYWORDS = Phrases(
+_KEYWORDS = KeywordMatcher(
     _SPECIALISED | _CORE | _BUILD,
     unless="vs code, vs studio, vs 2015, vs 2017, vs 2019, vs 2022, creative commons, debug log, debug mode",
 )
@@ -116,75 +116,75 @@ def asks_for_help(text: str) -> bool:
 
 
 def choose_workflow(reading: Reading, kind: Kind | None) -> WorkflowChoice:
-    said = wording(reading)
+    words = intent_words(reading)
     if kind is Kind.DOCUMENTATION:
         return WorkflowChoice(Workflow.DOCS, Confidence.HIGH, "it is about documentation")
     if kind is Kind.BUG:
-        for hit in _KEYWORDS.find(said.title):
+        for hit in _KEYWORDS.find(words.title):
             if hit.value is Workflow.SECURITY and hit.keyword != "security":
                 return WorkflowChoice(Workflow.SECURITY, Confidence.HIGH, f'its title says "{hit.keyword}"')
         return WorkflowChoice(Workflow.DEBUG, Confidence.HIGH, "it reports a bug")
 
-    intents = _intents(said, kind)
+    intents = _intents(words, kind)
     if not intents:
-        return _without_intent(reading, said, kind)
+        return _without_intent(reading, words, kind)
     # The sort is stable: within a level, what is said first wins.
     best, *others = sorted(intents, key=_PRIORITY.__getitem__)
     reason = f'it says "{intents[best]}"'
     if others and _PRIORITY[others[0]] == _PRIORITY[best]:
         return _medium(best, f'{reason}, but also "{intents[others[0]]}"', others[0])
-    if not others and (best is Workflow.PLAN or not _has_target(said)):
+    if not others and (best is Workflow.PLAN or not _has_target(words)):
         return _medium(best, f"{reason} and names no target")
     return WorkflowChoice(best, Confidence.HIGH, reason)
 
 
-def _intents(said: Wording, kind: Kind | None) -> dict[Workflow, str]:
+def _intents(words: IntentWords, kind: Kind | None) -> dict[Workflow, str]:
     """Each intent with its first keyword, in the order of the text."""
-    intents = {Workflow.DEVELOP: said.verb} if said.verb in _ADDING and _has_target(said) else {}
-    if said.verb == "fix" and not {"bug", "bugs"}.isdisjoint(said.title):
+    intents = {Workflow.DEVELOP: words.verb} if words.verb in _ADDING and _has_target(words) else {}
+    if words.verb == "fix" and not {"bug", "bugs"}.isdisjoint(words.title):
         intents[Workflow.DEBUG] = "fix bug"
-    hits = [hit for hit in _KEYWORDS.find(said.title) if _is_meant(hit, said, kind)]
+    hits = [hit for hit in _KEYWORDS.find(words.title) if _is_meant(hit, words, kind)]
     if kind is not Kind.QUESTION:
-        body = _KEYWORDS.find(said.body)
+        body = _KEYWORDS.find(words.body)
         hits += [hit for hit in body if hit.keyword in _DELIBERATE or (kind is None and hit.keyword != "multi")]
     for hit in hits:
-        is_vague = hit.value is Workflow.DEVELOP and not _has_target(said)
+        is_vague = hit.value is Workflow.DEVELOP and not _has_target(words)
         intents.setdefault(Workflow.PLAN if is_vague else hit.value, hit.keyword)
     return intents
 
 
-def _is_meant(hit: Hit[Workflow], said: Wording, kind: Kind | None) -> bool:
-    following = said.title[hit.end] if hit.end < len(said.title) else "."
+def _is_meant(hit: KeywordMatch[Workflow], words: IntentWords, kind: Kind | None) -> bool:
+    following = words.title[hit.end] if hit.end < len(words.title) else "."
     if hit.keyword == "multi":
         return following in PUNCTUATION or following in _VAGUE or (hit.start == 0 and following in _CORE_VERBS)
     if hit.keyword == "vs":
-        return hit.start > 0 and hit.end < len(said.title) and said.title[hit.start - 1] not in _VAGUE
-    if kind is None or hit.start == said.verb_at:
+        return hit.start > 0 and hit.end < len(words.title) and words.title[hit.start - 1] not in _VAGUE
+    if kind is None or hit.start == words.verb_at:
         return True
-    if said.verb in _ADDING and hit.keyword in _QUALITIES:
+    if words.verb in _ADDING and hit.keyword in _QUALITIES:
         return False
-    is_topic = kind is Kind.QUESTION and said.verb_at is None and hit.keyword in _TOPICS
+    is_topic = kind is Kind.QUESTION and words.verb_at is None and hit.keyword in _TOPICS
     return not is_topic and hit.keyword not in _PRODUCT_VERBS
 
 
-def _has_target(said: Wording) -> bool:
-    for text in (said.title, said.body):
+def _has_target(words: IntentWords) -> bool:
+    for text in (words.title, words.body):
         keywords = {at for hit in _KEYWORDS.find(text) for at in range(hit.start, hit.end)}
         for at, word in enumerate(text):
-            if at not in keywords and word not in _VAGUE and word not in PUNCTUATION and word != said.verb:
+            if at not in keywords and word not in _VAGUE and word not in PUNCTUATION and word != words.verb:
                 return True
     return False
 
 
-def _without_intent(reading: Reading, said: Wording, kind: Kind | None) -> WorkflowChoice:
-    if said.verb_at is None or "?" in said.title:
-        is_open = kind is not Kind.FEATURE or "?" in said.title
-        is_bare_choice = said.title[1:2] == ("or",) and said.is_question
+def _without_intent(reading: Reading, words: IntentWords, kind: Kind | None) -> WorkflowChoice:
+    if words.verb_at is None or "?" in words.title:
+        is_open = kind is not Kind.FEATURE or "?" in words.title
+        is_bare_choice = words.title[1:2] == ("or",) and words.is_question
         if is_open and (is_bare_choice or _NAMED_OPTIONS.search(reading.intent.partition("\n")[0])):
             return _medium(Workflow.DEBATE, "it asks between two options")
     if kind is Kind.FEATURE:
         return _medium(Workflow.DEVELOP, "it asks for a feature")
-    if kind is Kind.QUESTION or (said.is_question and len(reading.intent) >= _SUBSTANTIAL):
+    if kind is Kind.QUESTION or (words.is_question and len(reading.intent) >= _SUBSTANTIAL):
         return _medium(Workflow.DISCOVER, "it asks a question")
     menu = tuple(workflow for group in MENU.values() for workflow in group)
     return WorkflowChoice(Workflow.DEVELOP, Confidence.LOW, "no keyword shows its intent", menu)

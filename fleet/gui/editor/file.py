@@ -66,7 +66,7 @@ def describe(sources: Sources) -> dict[str, Any]:
     problems, profiles = _check(sources, draft)
     return answer | {
         "revision": draft.revision,
-        "read_only": _controlled(sources, draft),
+        "read_only": _read_only_reason(sources, draft),
         "names": [address and address.name for address in addresses],
         "profiles": profiles,
         "problems": problems,
@@ -95,7 +95,7 @@ def _open(sources: Sources, revision: str | None) -> Draft:
         draft = Draft(sources.fleet_file, _TEMPLATE)
     except ConfigError as error:
         raise RefusedError(409, "unparsable", str(error)) from None
-    if reason := _controlled(sources, draft):
+    if reason := _read_only_reason(sources, draft):
         raise RefusedError(409, "control_repo", reason)
     if revision not in (None, draft.revision):
         raise ChangedMeanwhileError
@@ -113,7 +113,7 @@ def _save(sources: Sources, draft: Draft, posted: dict[str, Any]) -> dict[str, A
     draft.data = changes.apply(draft.data, posted)
     problems, _ = _check(sources, draft)
     errors = [*changes.refused.items()]
-    errors += [_by_field(sources, p, changes.posted_at) for p in problems if _without_line(p) not in known]
+    errors += [_by_field(sources, p, changes.posted_index) for p in problems if _without_line(p) not in known]
     if errors:
         raise _invalid(errors)
     draft.save()
@@ -130,12 +130,12 @@ def _check(sources: Sources, draft: Draft) -> tuple[list[str], list[str]]:
         return list(error.problems), []
     except OSError as error:  # The workspace is the only place that loading looks into.
         document = draft.document()
-        document.complain(("workspace",), f"cannot be read: {error.strerror}. Choose another folder.")
+        document.add_problem(("workspace",), f"cannot be read: {error.strerror}. Choose another folder.")
         return document.problems, []
     return [], sorted(config.profiles)
 
 
-def _controlled(sources: Sources, draft: Draft) -> str | None:
+def _read_only_reason(sources: Sources, draft: Draft) -> str | None:
     """Why a save would have no lasting effect."""
     path, sync = sources.fleet_file.resolve(), draft.data.get("sync")
     if path == StateFolder(path.parent.parent / ".." / ".autospec-fleet").control_copy.resolve():
@@ -149,12 +149,12 @@ def _without_line(problem: str) -> str:
     return re.sub(r":\d+: ", ": ", problem, count=1)
 
 
-def _by_field(sources: Sources, problem: str, posted_at: dict[int, int]) -> tuple[str, str]:
+def _by_field(sources: Sources, problem: str, posted_index: dict[int, int]) -> tuple[str, str]:
     """The field is empty for a problem that belongs to none."""
     label = re.escape(label_of(sources.fleet_file))
     if not (match := re.fullmatch(rf"{label}:\d+: ([\w.\[\]-]+): (.*)", problem)):
         return "", problem
-    field = re.sub(r"(?<=^repos\[)\d+", lambda place: str(posted_at.get(int(place[0]), place[0])), match[1])
+    field = re.sub(r"(?<=^repos\[)\d+", lambda place: str(posted_index.get(int(place[0]), place[0])), match[1])
     return field, match[2]
 
 

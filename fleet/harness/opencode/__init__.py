@@ -7,10 +7,20 @@ from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
-from fleet.harness.events import Value, brief, parse, show_call, show_note, show_output, show_raw, show_text, tokens
-from fleet.harness.faults import LONGEST_WAIT, Complaint, Fault, Retries, classify
+from fleet.harness.events import (
+    JsonValue,
+    parse,
+    shorten,
+    show_call,
+    show_note,
+    show_output,
+    show_raw,
+    show_text,
+    sum_tokens,
+)
+from fleet.harness.faults import LONGEST_WAIT, Fault, Retries, StderrMessage, classify
 from fleet.harness.opencode.plugins import refuse_plugins
-from fleet.harness.resets import plausible, stated_reset, stated_wait
+from fleet.harness.resets import plausible_reset, stated_reset, stated_wait
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
@@ -115,46 +125,46 @@ def _merged(theirs: object, ours: object) -> object:
     return ours
 
 
-def _classify(error: Value) -> Fault:
+def _classify(error: JsonValue) -> Fault:
     data = error["data"]
     words = data["message"].text or error["name"].text
     match error["name"].text:
         case "ProviderAuthError":
-            return Fault(Outcome.AUTH_FAILED, brief(words))
+            return Fault(Outcome.AUTH_FAILED, shorten(words))
         case "APIError":
             status = data["statusCode"].number
             return classify(words, status, Outcome.AGENT_FAILED if status else Outcome.UNAVAILABLE)
         case "UnknownError":
-            return classify(words) if "Check server logs" not in words else Fault(Outcome.AGENT_FAILED, brief(words))
-    return Fault(Outcome.AGENT_FAILED, brief(words))
+            return classify(words) if "Check server logs" not in words else Fault(Outcome.AGENT_FAILED, shorten(words))
+    return Fault(Outcome.AGENT_FAILED, shorten(words))
 
 
-def _reset(data: Value, now: float) -> float | None:
+def _reset(data: JsonValue, now: float) -> float | None:
     body = parse(data["responseBody"].text)["error"]
     wait = body["resets_in_seconds"].number or parse(data["responseHeaders"]["retry-after"].text).number or 0
-    return plausible(body["resets_at"].number, now) or plausible(now + wait, now)
+    return plausible_reset(body["resets_at"].number, now) or plausible_reset(now + wait, now)
 
 
 class _Reader:
     def __init__(self) -> None:
-        self._reason = ""
+        self._finish_reason = ""
         """Why the last step ended; empty during one."""
-        self._goes_on = False
-        self._error = Value()
+        self._continues = False
+        self._error = JsonValue()
         self._recovered = False
         self._retries = Retries()
-        self._logged: Fault | None = None
+        self._logged_fault: Fault | None = None
         self._cost = 0.0
         self._input = self._output = 0
         self._denials: dict[str, None] = {}
         self._final_message = ""
         self._answered = False
-        self._complaint = Complaint()
+        self._stderr = StderrMessage()
 
     @property
     def is_done(self) -> bool:
         # There is no closing event. An error is none either: after an overflow, it compacts and goes on.
-        return self._reason == "stop" and not (self._goes_on or self._error or self._retries.fault)
+        return self._finish_reason == "stop" and not (self._continues or self._error or self._retries.fault)
 
     @property
     def is_hopeless(self) -> bool:
@@ -166,38 +176,38 @@ class _Reader:
         part = event["part"]
         match event["type"].text:
             case "step_start":
-                self._reason, self._goes_on = "", False
+                self._finish_reason, self._continues = "", False
                 self._retries.answer_began()
             case "step_finish":
                 self._read_step(part)
-            case "text" if part["synthetic"] or self._reason:  # Its own "continue", after a summary's "stop".
-                self._goes_on = True
+            case "text" if part["synthetic"] or self._finish_reason:  # Its own "continue", after a summary's "stop".
+                self._continues = True
             case "text":
                 self._answered, self._final_message = True, part["text"].text
             case "tool_use":
-                self._answered = self._goes_on = True  # Some servers end a step of tool calls with "stop" too.
+                self._answered = self._continues = True  # Some servers end a step of tool calls with "stop" too.
                 if part["state"]["error"].text.startswith(_REFUSALS):
-                    self._denials[brief(part["tool"].text, 80)] = None
+                    self._denials[shorten(part["tool"].text, 80)] = None
             case "error":
                 self._error = event["error"] or event
 
-    def _read_step(self, part: Value) -> None:
+    def _read_step(self, part: JsonValue) -> None:
         used, cache = part["tokens"], part["tokens"]["cache"]
-        self._input += tokens([used["input"], cache["read"], cache["write"]]) or 0
-        self._output += tokens([used["output"], used["reasoning"]]) or 0
+        self._input += sum_tokens([used["input"], cache["read"], cache["write"]]) or 0
+        self._output += sum_tokens([used["output"], used["reasoning"]]) or 0
         self._cost += part["cost"].number or 0
-        self._reason = part["reason"].text
-        if self._reason == "unknown":  # OpenCode asks again at once, for ever.
+        self._finish_reason = part["reason"].text
+        if self._finish_reason == "unknown":  # OpenCode asks again at once, for ever.
             self._retries.add(Fault(Outcome.UNAVAILABLE, "the model's answers keep breaking off"))
-        elif self._reason != "error":
+        elif self._finish_reason != "error":
             self._recovered = self._recovered or bool(self._error)
-            self._error, self._logged = Value(), None
+            self._error, self._logged_fault = JsonValue(), None
             self._retries.clear()
 
     def read_stderr(self, line: bytes) -> None:
         text = line[:4000].decode(errors="replace")
         if not text.startswith("timestamp="):
-            self._complaint.read(line)
+            self._stderr.read(line)
         elif found := re.match(_FAILED_REQUEST, text):
             # A subagent's progress is not in the stream, so its failures would only ever add up.
             if "small=true" not in found[1] and "mode=subagent" not in found[1]:
@@ -205,7 +215,7 @@ class _Reader:
                 # The log has no reset time. That comes with the error event, once OpenCode's own retries are over.
                 self._retries.add(classify(words, None, Outcome.UNAVAILABLE), counts="usage limit" not in words.lower())
         elif found := re.search(r' error="?ProviderModelNotFoundError:? ?([^"\\]*)', text):
-            self._logged = Fault(Outcome.UNAVAILABLE, brief(found[1]) or "model not found")
+            self._logged_fault = Fault(Outcome.UNAVAILABLE, shorten(found[1]) or "model not found")
 
     def report(self, exit_code: int | None, now: float) -> HarnessReport:
         fault = self._fault(exit_code)
@@ -226,16 +236,16 @@ class _Reader:
     def _fault(self, exit_code: int | None) -> Fault | None:
         if self._error:
             # For a model that it does not know, the event says only to check the log.
-            return self._logged or _classify(self._error)
+            return self._logged_fault or _classify(self._error)
         # stderr may be read after stdout, so a retry that was logged does not undo a clean end.
         # It exits 1 after any error, even one that it got over.
-        if self._reason == "stop" and (exit_code == 0 or (exit_code == 1 and self._recovered)):
+        if self._finish_reason == "stop" and (exit_code == 0 or (exit_code == 1 and self._recovered)):
             return None
         if self._retries.fault:
             return self._retries.fault
-        if exit_code == 0 and self._reason:
-            return Fault(Outcome.AGENT_FAILED, f'its last step ended with "{brief(self._reason, 40)}"')
-        return None if exit_code is None and self.is_done else self._complaint.fault(exit_code)
+        if exit_code == 0 and self._finish_reason:
+            return Fault(Outcome.AGENT_FAILED, f'its last step ended with "{shorten(self._finish_reason, 40)}"')
+        return None if exit_code is None and self.is_done else self._stderr.fault(exit_code)
 
 
 def reader() -> _Reader:

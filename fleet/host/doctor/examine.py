@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from fleet.host.doctor.cluster import check_shared, recent_trouble
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.profiles import check_profiles
-from fleet.host.doctor.remotes import try_remotes
+from fleet.host.doctor.remotes import check_remotes
 from fleet.host.doctor.state import empty_store, readable_copy
 from fleet.host.doctor.trackers import try_trackers
 from fleet.model.config import Config, Sources
@@ -18,7 +18,7 @@ from fleet.process.capture import capture
 from fleet.reporting.notifications import sender
 
 _OLDEST_GIT = (2, 30)
-_GIT_PATIENCE = 15.0
+_GIT_TIMEOUT = 15.0
 
 
 async def examine(sources: Sources, config: Config | None) -> list[Finding]:
@@ -28,7 +28,7 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
         return [git]
     findings = [git, *await check_profiles(config, sources, os.environ), *_queue_probe(config), *_verify(config)]
     if not git.remedy:
-        findings += await try_remotes(config)
+        findings += await check_remotes(config)
     findings += check_shared(sources.state, config)
     with empty_store() if config.database else readable_copy(sources.state) as store:
         holds, error = recent_trouble(config) if config.database else ([], store.alerts.last_error(config.node_id))
@@ -40,7 +40,7 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
 async def _git() -> Finding:
     remedy = "Install git {}.{} or later, and put it on the fleet's PATH.".format(*_OLDEST_GIT)
     try:
-        done = await capture(["git", "--version"], silence=_GIT_PATIENCE)
+        done = await capture(["git", "--version"], silence=_GIT_TIMEOUT)
     except OSError as error:
         return fail("git", f"it cannot be run: {explain(error) or 'no answer'}.", remedy)
     version = re.search(r"(\d+)\.(\d+)[.\d]*", done.stdout.decode(errors="replace"))

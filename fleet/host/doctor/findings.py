@@ -7,7 +7,7 @@ from enum import StrEnum
 from fleet.model.frozen import frozen
 from fleet.model.text import count
 
-_MOST_ALIKE = 5
+_MAX_PER_GROUP = 5
 
 
 class Level(StrEnum):
@@ -66,10 +66,10 @@ def lines_of(findings: Sequence[Finding]) -> Iterator[str]:
         groups.setdefault((finding.level, finding.check, finding.service), []).append(finding)
     for group in groups.values():
         first = group[0]
-        if first.repo and first.level is Level.OK and len(group) > _MOST_ALIKE:
+        if first.repo and first.level is Level.OK and len(group) > _MAX_PER_GROUP:
             yield f"ok   {first.about(count(len(group), 'repo'))}: all pass."
             continue
-        shown = group[:_MOST_ALIKE]
+        shown = group[:_MAX_PER_GROUP]
         for finding, following in zip(shown, [*shown[1:], None], strict=True):
             yield f"{finding.level:4} {finding.subject}: {finding.detail}"
             if finding.remedy and not (following and following.remedy == finding.remedy):

@@ -17,7 +17,7 @@ from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, WorkerKi
 from fleet.model.text import one_line
 from fleet.process.capture import capture
 
-_PATIENCE = 30.0
+_VERSION_TIMEOUT = 30.0
 
 
 def profiles_in_use(config: Config) -> dict[str, bool]:
@@ -75,7 +75,7 @@ async def _harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
         for given in ({"PATH": env.get("PATH", ""), "HOME": home, "TMPDIR": home}, usual):
             try:
                 done = await capture(
-                    [program, "--version"], silence=_PATIENCE, env=given, cwd=Path(home), inherit=False
+                    [program, "--version"], silence=_VERSION_TIMEOUT, env=given, cwd=Path(home), inherit=False
                 )
             except OSError as error:
                 words = explain(error) or "no answer"

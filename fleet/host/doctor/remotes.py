@@ -24,42 +24,42 @@ def repos_in_use(config: Config) -> list[Repo]:
     ]
 
 
-async def try_remotes(config: Config) -> list[Finding]:
+async def check_remotes(config: Config) -> list[Finding]:
     wanted = [(repo.name, repo.url, repo.branch) for repo in repos_in_use(config)]
     # The control repo's `ref` may be a tag, so it is not looked for among the branches.
     wanted += [("the control repo", config.control.url, None)] if config.control else []
     queue, found = iter(wanted), {}
 
-    async def work(trial: _Trial) -> None:
+    async def work(checker: _RemoteChecker) -> None:
         for name, url, branch in queue:
-            found[name] = await trial.of(name, url, branch)
+            found[name] = await checker.check(name, url, branch)
 
     with tempfile.TemporaryDirectory(prefix="autospec-fleet-") as folder:
-        trial = _Trial(Path(folder), config.git_timeout)
+        checker = _RemoteChecker(Path(folder), config.git_timeout)
         async with anyio.create_task_group() as group:
             for _ in range(AT_ONCE):
-                group.start_soon(work, trial)
+                group.start_soon(work, checker)
     return [found[name] for name, _, _ in wanted]
 
 
-class _Trial:
+class _RemoteChecker:
     def __init__(self, folder: Path, timeout: float) -> None:
         self._folder = folder
         self._timeout = timeout
-        self._silences: Counter[str | None] = Counter()
+        self._timeouts_by_host: Counter[str | None] = Counter()
         """By host, since its last answer. A dead host must not cost a timeout for each of a thousand repos."""
 
-    async def of(self, name: str, url: str, branch: str | None) -> Finding:
+    async def check(self, name: str, url: str, branch: str | None) -> Finding:
         host = parse_address(url, self._folder).host
-        if host and self._silences[host] >= AT_ONCE:
+        if host and self._timeouts_by_host[host] >= AT_ONCE:
             return fail(_CHECK, f"not tried, since {host} has stopped answering.", _UNREACHABLE, repo=name)
         try:
             heads = await Remote(url, self._timeout).heads(self._folder, branch)
         except GitError as error:
-            self._silences[host] += error.stderr.startswith("no answer from")
+            self._timeouts_by_host[host] += error.stderr.startswith("no answer from")
             log_in = "Set up a credential helper or an ssh key, so that `git ls-remote URL` asks nothing."
             return fail(_CHECK, f"{url}: {error}.", log_in if is_login_failure(error) else _UNREACHABLE, repo=name)
-        self._silences[host] = 0
+        self._timeouts_by_host[host] = 0
         branch = branch or heads.default
         if branch is None or not heads.tips:
             return warn(_CHECK, "it has no commit on its default branch.", "Push one, or set `branch`.", repo=name)

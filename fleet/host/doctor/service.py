@@ -86,14 +86,14 @@ def under(service: Service, findings: Iterable[Finding]) -> Iterator[Finding]:
 def differences(service: Service, theirs: Sequence[Finding], shells: Sequence[Finding]) -> list[Finding]:
     """What the service finds and the shell does not."""
     seen = set(shells)
-    sound_in_the_shell = {f.subject for f in shells} - {f.subject for f in shells if f.level is Level.FAIL}
+    passing_in_the_shell = {f.subject for f in shells} - {f.subject for f in shells if f.level is Level.FAIL}
     hint = (
         " It works in this shell: `autospec-fleet service install` records the PATH again,"
         " and secrets go in the service's env file."
     )
-    news = [
-        replace(f, remedy=f"{f.remedy}{hint}") if f.level is Level.FAIL and f.subject in sound_in_the_shell else f
+    new_findings = [
+        replace(f, remedy=f"{f.remedy}{hint}") if f.level is Level.FAIL and f.subject in passing_in_the_shell else f
         for f in theirs
         if f not in seen
     ]
-    return list(under(service, news or [ok("environment", "every check gives what it gives in this shell.")]))
+    return list(under(service, new_findings or [ok("environment", "every check gives what it gives in this shell.")]))

@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from fleet.host.service.definition import Service, ServiceKind, ask, failure, service_name
+from fleet.host.service.definition import Service, ServiceKind, failure, run_program, service_name
 from fleet.model.config import Sources
 
 LONGEST_COMMAND = 990
@@ -27,18 +27,18 @@ def render(sources: Sources, service: Service) -> str:
 def command(sources: Sources, service: Service) -> str:
     # The variables go in the command, because a line of their own would also reach the user's later jobs.
     words = [*(f"{name}={_quote(value)}" for name, value in service.env.items()), *map(_quote, service.argv)]
-    return " ".join(words) + _mark(sources)
+    return " ".join(words) + _comment_tag(sources)
 
 
 def read(sources: Sources) -> Service | None:
-    if not _receipt(sources).exists():
+    if not _marker_file(sources).exists():
         return None
     env = {}
     for line in _lines():
         if variable := _VARIABLE.fullmatch(line):
             env[variable[1]] = variable[3]
         elif _is_ours(sources, line) and (job := _JOB.fullmatch(line)):
-            words = shlex.split(job[2].rstrip().removesuffix(_mark(sources)).replace("\\%", "%"))
+            words = shlex.split(job[2].rstrip().removesuffix(_comment_tag(sources)).replace("\\%", "%"))
             while words and re.match(r"\w+=", words[0]):
                 name, _, env[name] = words.pop(0).partition("=")
             return Service(ServiceKind.CRON, tuple(words), env, _interval(job[1]), place(sources))
@@ -51,8 +51,8 @@ def install(sources: Sources, service: Service) -> None:
     position = next((index for index, line in enumerate(before) if _is_ours(sources, line)), len(before))
     after = [line for line in before if not _is_ours(sources, line)]
     after.insert(position, ours)
-    _receipt(sources).parent.mkdir(exist_ok=True)
-    _receipt(sources).touch()
+    _marker_file(sources).parent.mkdir(exist_ok=True)
+    _marker_file(sources).touch()
     if after != before:
         _write(after)
 
@@ -62,11 +62,11 @@ def uninstall(sources: Sources) -> bool:
     after = [line for line in before if not _is_ours(sources, line)]
     if after != before:
         _write(after)
-    _receipt(sources).unlink(missing_ok=True)
+    _marker_file(sources).unlink(missing_ok=True)
     return after != before
 
 
-def _receipt(sources: Sources) -> Path:
+def _marker_file(sources: Sources) -> Path:
     """Without it we leave `crontab` uncalled: it may be absent, forbidden or audited.
 
     Not in the state folder, whose removal would leave the line running and unknown to us.
@@ -80,12 +80,12 @@ def _quote(word: str) -> str:
     return shlex.quote(word).replace("\\", "\\''").replace("%", "\\%")
 
 
-def _mark(sources: Sources) -> str:
+def _comment_tag(sources: Sources) -> str:
     return f" # {service_name(sources)}"
 
 
 def _is_ours(sources: Sources, line: str) -> bool:
-    return line.rstrip().endswith(_mark(sources)) and not line.lstrip().startswith("#")
+    return line.rstrip().endswith(_comment_tag(sources)) and not line.lstrip().startswith("#")
 
 
 def _interval(schedule: str) -> float | None:
@@ -94,7 +94,7 @@ def _interval(schedule: str) -> float | None:
 
 
 def _lines() -> list[str]:
-    done = ask("crontab", "-l")
+    done = run_program("crontab", "-l")
     # Any other failure must not pass for an empty crontab, or we would replace the user's with our one line.
     if done.returncode and not re.search(rb"no crontab for|can't open .*No such file", done.stderr):
         raise failure(done, "The crontab was not changed. Check that this user may use cron.")
@@ -102,6 +102,6 @@ def _lines() -> list[str]:
 
 
 def _write(lines: list[str]) -> None:
-    done = ask("crontab", "-", stdin=os.fsencode("".join(f"{line}\n" for line in lines)))
+    done = run_program("crontab", "-", stdin=os.fsencode("".join(f"{line}\n" for line in lines)))
     if done.returncode:
         raise failure(done, "The crontab was not changed. `autospec-fleet service print --cron` shows the line.")

@@ -36,7 +36,7 @@ def service_name(sources: Sources) -> str:
     return "-".join(filter(None, ("autospec-fleet", readable, digest)))
 
 
-def ask(*argv: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+def run_program(*argv: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
     """Call a service manager's program, in the language whose messages we know."""
     try:
         return subprocess.run(argv, input=stdin, capture_output=True, env={**os.environ, "LC_ALL": "C"})

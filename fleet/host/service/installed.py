@@ -15,7 +15,7 @@ from fleet.model.errors import FleetError
 __all__ = ["SYSTEMS", "Service", "ServiceKind", "installed_services", "whole_environment"]
 
 
-class System(Protocol):
+class ServiceBackend(Protocol):
     def place(self, sources: Sources) -> str: ...
     def render(self, sources: Sources, service: Service) -> str: ...
     def read(self, sources: Sources) -> Service | None: ...
@@ -23,7 +23,7 @@ class System(Protocol):
     def uninstall(self, sources: Sources) -> bool: ...
 
 
-SYSTEMS: dict[ServiceKind, System] = {
+SYSTEMS: dict[ServiceKind, ServiceBackend] = {
     ServiceKind.SYSTEMD: systemd,
     ServiceKind.LAUNCHD: launchd,
     ServiceKind.CRON: cron,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from fleet.host.service.definition import Service, ServiceKind, ask, failure, service_name
+from fleet.host.service.definition import Service, ServiceKind, failure, run_program, service_name
 from fleet.model.config import Sources
 from fleet.observe.heartbeat import check_supervisor
 from fleet.process.files import write_atomically
@@ -57,8 +57,8 @@ def install(sources: Sources, service: Service) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text)
     path.chmod(0o644)  # launchd refuses a file that others can write.
-    ask("launchctl", "enable", _target(sources))
-    if (done := ask("launchctl", "bootstrap", _domain(), str(path))).returncode:
+    run_program("launchctl", "enable", _target(sources))
+    if (done := run_program("launchctl", "bootstrap", _domain(), str(path))).returncode:
         raise failure(done, f"{path} is written, and starts when you next log in at the screen. Or use --cron.")
 
 
@@ -74,12 +74,12 @@ def uninstall(sources: Sources) -> bool:
 def _hand_over(sources: Sources) -> None:
     """launchd itself stops a job only with TERM, which would wind the live runs down."""
     beat = check_supervisor(sources.state).present
-    if not ask("launchctl", "kill", "SIGUSR2", _target(sources)).returncode and beat:
+    if not run_program("launchctl", "kill", "SIGUSR2", _target(sources)).returncode and beat:
         _wait(lambda: not TABLE.get(beat.pid), _HANDOVER_SECONDS)
 
 
 def _unload(sources: Sources) -> None:
-    done = ask("launchctl", "bootout", _target(sources))  # It can return before the job has gone.
+    done = run_program("launchctl", "bootout", _target(sources))  # It can return before the job has gone.
     if not _wait(lambda: not _is_loaded(sources), _EXIT_SECONDS + _HANDOVER_SECONDS):
         raise failure(done, "The agent is still loaded. Try again.")
 
@@ -92,7 +92,7 @@ def _wait(condition: Callable[[], bool], seconds: float) -> bool:
 
 
 def _is_loaded(sources: Sources) -> bool:
-    return not ask("launchctl", "print", _target(sources)).returncode
+    return not run_program("launchctl", "print", _target(sources)).returncode
 
 
 def _domain() -> str:

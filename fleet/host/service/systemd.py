@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from fleet.host.service.definition import Service, ServiceKind, ask, failure, service_name
+from fleet.host.service.definition import Service, ServiceKind, failure, run_program, service_name
 from fleet.model.config import Sources
 from fleet.process.files import write_atomically
 
@@ -96,5 +96,5 @@ def _quote(word: str) -> str:
 
 
 def _systemctl(*arguments: str) -> None:
-    if (done := ask("systemctl", "--user", *arguments)).returncode:
+    if (done := run_program("systemctl", "--user", *arguments)).returncode:
         raise failure(done, _REMEDY)
