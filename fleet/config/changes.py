@@ -1,4 +1,4 @@
-"""Laying a posted config over a fleet file's data, as far as a web page may be trusted to.
+"""Applies a config that a web page posted to a fleet file's data, as far as the page may be trusted.
 
 The keys are an allow-list, so a key that joins the schema later is closed until someone opens it here.
 Left out on purpose: whatever names a program or its environment (`setup`, `verify`, `model_profiles`,
@@ -29,7 +29,7 @@ _BOOLEANS = {
 
 
 def as_json(value: Any, key: str = "") -> Any:
-    """A file's text values with the types that scripts expect, and each repo as a mapping."""
+    """Convert a file's text values to the types that scripts expect, and each repo to a mapping."""
     if isinstance(value, dict):
         return {name: as_json(item, name) for name, item in value.items()}
     if isinstance(value, list):
@@ -40,7 +40,7 @@ def as_json(value: Any, key: str = "") -> Any:
 
 
 def address_of(entry: Any, base: Path) -> Address | None:
-    """None for an item of `repos` that has no valid URL."""
+    """The address of an item of `repos`, or None if it has no valid URL."""
     url = entry.get("url") if isinstance(entry, dict) else entry
     try:
         return parse_address(url, base) if isinstance(url, str) else None
@@ -53,12 +53,12 @@ class Changes:
     base: Path
     """Where relative paths start."""
     refused: dict[str, str] = field(default_factory=dict)
-    """Why, by field: `verify`, or `repos[2].url` counted as posted."""
+    """The reason for each refused field, keyed like `verify` or `repos[2].url`. The index is the posted one."""
     posted_index: dict[int, int] = field(default_factory=dict)
-    """For a repo's place in the file, its place in what was posted."""
+    """Maps a repo's index in the file to its index in what was posted."""
 
     def apply(self, data: dict[str, Any], posted: dict[str, Any]) -> dict[str, Any]:
-        """Posted keys replace, null removes, and the others stay."""
+        """The file's data with the posted keys applied. A value replaces, null removes, and other keys stay."""
         result = self._merge(data, {name: value for name, value in posted.items() if name != "repos"}, FLEET_KEYS, "")
         if "repos" in posted and not _same(posted["repos"], data.get("repos")):
             if not isinstance(posted["repos"], list) or not isinstance(data.get("repos") or [], list):
@@ -83,7 +83,7 @@ class Changes:
         return result
 
     def _merge_repos(self, data: dict[str, Any], posted: list[Any]) -> list[Any]:
-        """An entry is never deleted or moved. One that was not posted is disabled, and keeps its settings."""
+        """Merge the posted repos in, deleting and moving none. One not posted is disabled, and keeps its settings."""
         repos = list(data.get("repos") or [])
         listed = len(repos)
         places = {self._identity(entry): place for place, entry in enumerate(repos)}
@@ -126,7 +126,7 @@ class Changes:
 
 
 def _would_get_a_token(address: Address | None, data: dict[str, Any], sites: Collection[str | None]) -> bool:
-    """A `tracker` at the top of the file makes a forge of every repo's server."""
+    """Whether a new repo would send the token to a new server. A top-level `tracker` makes every server a forge."""
     tracker = str(data.get("tracker") or "local").strip().lower()
     if address is None or address.site is None or tracker == "local" or data.get("api_url"):
         return False
@@ -134,7 +134,7 @@ def _would_get_a_token(address: Address | None, data: dict[str, Any], sites: Col
 
 
 def _is_mistyped_url(entry: dict[str, Any], base: Path) -> bool:
-    """Any text at all can be read as a relative path."""
+    """Whether the URL is a relative path that does not exist. Any text at all parses as a relative path."""
     address = address_of(entry, base)
     is_relative = address and not address.host and not entry["url"].strip().startswith(("/", "~", "file:"))
     return bool(address and is_relative and not Path(address.url).exists())

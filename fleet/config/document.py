@@ -19,7 +19,7 @@ from fleet.model.text import decode, one_line
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
-"""After aliases are expanded. A long text counts as several values."""
+"""The most values in a file, after aliases are expanded. A long text counts as several values."""
 
 KEEP_SECRETS_OUT = (
     "Remove it and revoke it. Git signs in through a credential helper, and an agent gets a variable through pass_env."
@@ -38,7 +38,7 @@ class Document:
     label: str
     """The file's name in messages."""
     data: dict[str, Any] | None = None
-    """None if the file could not be parsed."""
+    """The file's content, or None if it could not be parsed."""
     lines: dict[Location, int] = field(default_factory=dict)
     _problems: list[tuple[int, str]] = field(default_factory=list)
     _secret_lines: set[int] = field(default_factory=set)
@@ -48,7 +48,7 @@ class Document:
         return [text for _, text in sorted(self._problems, key=lambda problem: problem[0])]
 
     def line_of(self, location: Location) -> int:
-        """The line of a key, or else of the nearest thing around it."""
+        """The line of a key, or else of the nearest key or item that encloses it."""
         while location and location not in self.lines:
             location = location[:-1]
         return self.lines.get(location, 1)
@@ -84,7 +84,7 @@ def read_document(path: Path) -> Document:
 
 
 def parse_document(data: bytes, label: str) -> Document:
-    """Never raises: whatever is wrong is in the document's `problems`."""
+    """Parse YAML into a document. It never raises: whatever is wrong is in the document's `problems`."""
     document = Document(label)
     text = ""
     try:

@@ -18,7 +18,7 @@ class Draft:
     """A fleet file being edited. Nothing is written until `save`."""
 
     def __init__(self, path: Path, template: str) -> None:
-        """`template` is the starting point if there is no file yet."""
+        """Start from the file's content, or from `template` if there is no file yet."""
         self._path = path
         self._saved = self._on_disk()
         self._original = self._saved or template.encode()
@@ -31,7 +31,7 @@ class Draft:
 
     @property
     def revision(self) -> str:
-        """Names the content that the draft started from."""
+        """A digest of the content that the draft started from."""
         return "absent" if self._saved is None else hashlib.sha256(self._saved).hexdigest()[:32]
 
     def set(self, key: str, value: str, *, section: str | None = None) -> None:
@@ -83,7 +83,7 @@ class Draft:
 
 
 def _exact_encoding(content: bytes) -> tuple[bytes, str]:
-    """The byte order mark and what follows it. Python's `utf-16` would write this machine's order instead."""
+    """The byte order mark, and the encoding of the rest. Python's `utf-16` would write this machine's order."""
     encoding = encoding_of(content)
     if encoding not in ("utf-8-sig", "utf-16", "utf-32"):
         return b"", encoding

@@ -18,7 +18,7 @@ Drafts = Mapping[Path, Document]
 
 
 def load(sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = True) -> Config:
-    """Raises ConfigError with every problem."""
+    """Read, validate and merge the config files. Raises ConfigError with every problem that they have."""
     loader = _DocumentLoader(sources, drafts or {})
     local, node, profiles = loader.fleet_file(), loader.read(sources.node_file), loader.read(sources.profiles_file)
     controlled = _names_control_repo(local)
@@ -56,7 +56,7 @@ def load(sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = 
 
 
 def _refuse_misspelt_accounts(fleet: Document, config: Config) -> None:
-    """Its cap would hold nothing. A name unlike any of ours may be that of another node's profile."""
+    """Report misspelt accounts, whose caps would limit nothing. A name unlike any of ours may be another node's."""
     known = {*AGENT_HARNESSES, *(profile.account for profile in config.profiles.values())}
     for name in config.accounts.keys() - known:
         meant = (
@@ -75,7 +75,7 @@ def _refuse_proof_without_verify(fleet: Document, config: Config) -> None:
 
 
 def load_control(sources: Sources, drafts: Drafts | None = None) -> ControlRepo | None:
-    """The `sync` block alone, so that a control repo can be reached to mend a config that no longer loads."""
+    """Read the control repo from the `sync` block alone, so that it can be reached to fix a broken config."""
     local = _DocumentLoader(sources, drafts or {}).fleet_file()
     if not _names_control_repo(local):
         return None
@@ -94,7 +94,7 @@ class _DocumentLoader:
         return path in self._drafts or path.exists()
 
     def read(self, path: Path) -> Document:
-        """An optional file that is absent reads as one with no keys."""
+        """Read a file, or its draft. An optional file that is absent reads as one with no keys."""
         if path in self._drafts:
             return self._drafts[path]
         if path in self._sources.required or path.exists():
@@ -114,7 +114,7 @@ def _names_control_repo(document: Document) -> bool:
 
 
 def _profile_names(fleet: Document, node: Document, profiles: Document, *, nested: bool) -> frozenset[str]:
-    """Taken before validation, so that a fault inside a profile does not make its name unknown too."""
+    """The names of all defined profiles. They are read before validation, so that a faulty profile is still known."""
     if fleet.data is None or node.data is None or profiles.data is None:
         return frozenset()
     tables = (

@@ -28,7 +28,7 @@ def built_in_profiles(harness: HarnessKind) -> dict[str, Profile]:
 def complete_profile(
     name: str, entry: ProfileEntry, base: Path, *, preferred: HarnessKind | None, detected: HarnessKind
 ) -> Profile:
-    """`preferred` is the node file's `harness`."""
+    """Build a profile, inferring any harness, server or account left out. `preferred` is the node file's `harness`."""
     command = entry.command or ()
     if command and "/" in command[0] and (program := absolute(command[0], base)).exists():
         command = (str(program), *command[1:])
@@ -72,7 +72,7 @@ def _vendor_harness(model: str) -> HarnessKind | None:
 
 
 def _is_on_local_network(url: str) -> bool:
-    """A server on this machine or its network. One on the internet may well send a bill."""
+    """Whether the server is on this machine or its network. One on the internet may well send a bill."""
     host = urlsplit(url).hostname or ""
     try:
         return not ipaddress.ip_address(host).is_global

@@ -24,7 +24,7 @@ SUITE_PROFILE_KEYS = frozenset(
         "advertised_first_pass",
     }
 )
-"""The autospec suite reads these. We accept them in any profile and have no use for them."""
+"""The profile keys that the autospec suite reads. We accept them in any profile and do not use them."""
 
 WORKER_DEFAULTS: dict[WorkerKind, dict[str, object]] = {
     WorkerKind.BUILTIN: {"run_timeout": 7200.0, "stop_grace": 10.0},
@@ -217,7 +217,7 @@ class NodeFile(ConfigSection):
 
 
 class SuiteProfile(ProfileEntry):
-    """The suite's file has no schema, so a key that we do not know may well be one that it does."""
+    """A profile in the suite's file. That has no schema, so keys that we do not know are ignored: it may know them."""
 
     model_config = ConfigDict(extra="ignore")
 

@@ -1,4 +1,4 @@
-"""What every block of keys has in common."""
+"""The base class of every block of config keys, and the way to declare a key."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 def key(description: str, *, default: Any = None, example: Any = None, required: bool = False) -> Any:
-    """A default is written as a user would write it, and read by the same rule."""
+    """Declare a config key. Its default is written as a user would write it, and is parsed by the same rule."""
     return Field(
         ... if required else default,
         description=description,

@@ -17,7 +17,7 @@ from fleet.model.text import decode
 from fleet.process.files import read_record, stamp, write_record
 
 _SCHEMA = Path(__file__).with_name("schema.py")
-"""Watched like the config's own files: an upgrade may read them differently."""
+"""The schema's source, which is watched like the config files, because an upgrade may read them differently."""
 
 
 @frozen
@@ -25,7 +25,7 @@ class ConfigSnapshot:
     config: Config
     stamps: tuple[str, ...]
     problems: tuple[str, ...] = ()
-    """What is wrong with the files now. If anything is, `config` comes from before."""
+    """What is wrong with the files now. If there is anything, `config` is the last good one."""
     names_another_store: bool = False
     """The files now ask for another database than `config` does, so nothing may be started or added."""
 
@@ -67,7 +67,7 @@ def reload(sources: Sources, last: ConfigSnapshot | None, *, save: bool = True) 
 
 
 def _adds_a_database(sources: Sources, last: Config) -> bool:
-    """A slip in a new `database:` line must not leave the node working on alone, beside the fleet."""
+    """Whether the broken node file has a new `database:` line. A typo there must not leave the node working alone."""
     with suppress(OSError, ValueError):
         return not last.database and bool(re.search(r"(?m)^\s*database\s*:", decode(sources.node_file.read_bytes())))
     return False

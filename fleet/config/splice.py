@@ -28,7 +28,7 @@ class _YamlNode:
     start: int
     end: int
     children: list["_YamlNode"] = field(default_factory=list)
-    """A mapping's keys and values take turns."""
+    """A list's items, or a mapping's keys and values in alternation."""
 
     @property
     def is_flow(self) -> bool:
@@ -40,7 +40,7 @@ class _YamlNode:
 
 
 def rewrite(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
-    """`text` reads as `old`. Read the result back: an anchor can carry a change to other places."""
+    """Edit `text`, which parses as `old`, to parse as `new`. Check the result: an anchor can spread a change."""
     splices = sorted(_Splicer(text).change(old, new), key=lambda splice: splice[:2])
     parts, done = [], 0
     for start, end, replacement in splices:
@@ -128,7 +128,7 @@ class _Splicer:
             yield self._lines_after(last.end, _block(added, min(indents, default="")))
 
     def _remove(self, key: _YamlNode, value: _YamlNode) -> _Splice:
-        """The whole line, unless a dash or a comment shares it."""
+        """The splice that removes a key and its value. It takes the whole line, unless a dash or comment is there."""
         start, end = self._line_start(key.start), self._line_end(value.end)
         if (self._text[start : key.start] + self._text[value.end : end]).strip():
             return key.start, end - len(self._text[value.end : end].lstrip(" \t")), ""
@@ -167,7 +167,7 @@ def _block(value: dict[str, Any] | list[Any], indent: str) -> list[str]:
 
 
 def _flow(value: Any, style: str | None = None) -> str:
-    """On one line. `style` is the kind of quotes that the value's place had."""
+    """Write a value as YAML on one line. `style` is the kind of quotes that the replaced value had."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(name)}: {_flow(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):

@@ -17,7 +17,7 @@ _SECRET_KEY = re.compile(r"(?i)(token|password|passwd|secret|api[_-]?key|credent
 
 
 def validate(document: Document, schema: type[S], context: Context, *, under: str | None = None) -> S | None:
-    """The checked content, or None with the reasons in `document`.
+    """Check a document against the schema, and return its content, or None with the reasons in `document`.
 
     `under` names the key of `schema` that the whole document stands for.
     """

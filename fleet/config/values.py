@@ -31,13 +31,13 @@ class Context:
 
     base: Path
     profiles: frozenset[str] = frozenset()
-    """Empty: any name goes."""
+    """The names of the known profiles. If there are none, any name is accepted."""
     repos: dict[str, str] = field(default_factory=dict)
 
 
 @frozen
 class TypeName:
-    """A kind's name in the reference."""
+    """What the config reference calls a type of value."""
 
     name: str
 
@@ -56,7 +56,7 @@ def _text(value: object) -> str:
 
 
 def _read(value: object, parse: Callable[[str], T]) -> T:
-    """`parse` raises the rest of a sentence whose subject is the value."""
+    """Parse one text value. An error from `parse` is the rest of a sentence, and the value is put before it."""
     text = _text(value)
     try:
         return parse(text)
@@ -131,7 +131,7 @@ def _tokens(text: str) -> int:
 
 
 def _share(text: str) -> float:
-    """`0.3` can only mean 30%, and `30` too. `1` could mean either."""
+    """Parse a percentage or a fraction: `30` and `0.3` both mean 30%. A bare `1` is ambiguous, and is refused."""
     match = re.fullmatch(r"([0-9]{0,3}\.?[0-9]{1,6}) ?(%?)", text)
     if not match or float(match[1]) > 100 or (float(match[1]) == 1 and not match[2]):
         raise ValueError("is not a share. Write it like 30%.")
@@ -181,7 +181,7 @@ def _server(text: str) -> str:
 
 
 def _database(value: object) -> str:
-    """Its errors never repeat the value, which may hold a password."""
+    """Check a PostgreSQL URL. The errors never repeat the value, which may hold a password."""
     text = _text(value).strip()
     if not re.fullmatch(r"postgres(ql)?://\S*", text):
         raise ValueError("is not a PostgreSQL URL. Write it like postgresql://fleet@db.example.org/fleet.")

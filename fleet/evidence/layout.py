@@ -26,12 +26,12 @@ _LAUNCHER = r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|deno|bun|ruby|perl
 @frozen
 class Layout:
     verify: str = ""
-    """The command, as it was written."""
+    """The `verify` command, as it was written."""
     test_files: tuple[str, ...] = ()
     test_config: tuple[str, ...] = ()
 
     def belongs_to_tests(self, path: str) -> bool:
-        """A test, or one of its helpers or fixtures."""
+        """Whether the file is a test, or one of the tests' helpers or fixtures."""
         is_usual = re.search(_TEST_FOLDER, path) or posixpath.basename(path) == "conftest.py"
         return bool(is_usual or self.is_named_as_test(path)) and not self.control(path)
 
@@ -47,12 +47,12 @@ class Layout:
         return self.is_named_as_test(path) and not is_ignored
 
     def is_named_by_verify(self, path: str) -> bool:
-        """The file itself, or a folder that it is in."""
+        """Whether the `verify` command names the file, or a folder that it is in."""
         names = (posixpath.normpath(word.removesuffix("...")) for word in re.findall(r"[\w./-]+", self.verify))
         return any(f"{path}/".startswith(f"{name}/") for name in names if name != "test")  # As in `npm test`.
 
     def control(self, path: str) -> str | None:
-        """What to call a file of which every line may decide what is tested."""
+        """The kind of file, such as "the CI file", if any line of it may decide what is tested. Otherwise None."""
         if re.fullmatch(_CI, path):
             return "the CI file"
         if re.fullmatch(_CONFIG_NAME, posixpath.basename(path)) or _matches(path, self.test_config):
@@ -62,7 +62,7 @@ class Layout:
         return None
 
     def _programs(self) -> set[str]:
-        """The files that `verify` runs, and not those that it only reads."""
+        """The files that `verify` runs as programs. Those that it only reads are left out."""
         programs, folder = set(), ""
         for command in re.split(r"[;&|()\n]", re.sub("['\"]", "", self.verify)):
             words = [word for word in command.split() if not re.fullmatch(rf"-.*|\w+=.*|{_LAUNCHER}", word)]

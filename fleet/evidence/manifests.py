@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 
 PartReader = Callable[[str, set[str]], object]
-"""Given the file's text and the words of `verify`. What it returns is empty if the file says nothing of tests."""
+"""Extracts a file's test settings, given its text and the words of `verify`. The result is empty if it has none."""
 
 _TEST_TARGET = r"(?:pre|post)?test(?:s|[:_-].*)?|check"
 
@@ -51,7 +51,7 @@ def _sections(text: str, _: set[str]) -> object:
 
 
 def _recipes(text: str, verify: set[str]) -> object:
-    """Variables are taken for rules, so that those which a test recipe uses are reached too."""
+    """The rules of a Makefile that tests reach. Variables count as rules, so those that a recipe uses are included."""
     rules: dict[str, str] = {}
     names: list[str] = []
     for line in text.splitlines():
@@ -73,7 +73,7 @@ def _vite(text: str, _: set[str]) -> object:
 
 
 def _reachable(commands: dict[str, str], verify: set[str]) -> dict[str, str]:
-    """The test commands, those that `verify` names, and all that they name in turn."""
+    """The test commands, those that `verify` names, and all that these name in turn."""
     reached: dict[str, str] = {}
     waiting = [name for name in commands if name in verify or re.fullmatch(_TEST_TARGET, name)]
     while waiting:

@@ -1,4 +1,4 @@
-"""A source file as its tests, their assertions and their skips. Pure.
+"""Outlines a source file as its tests, their assertions and their skips. Pure.
 
 It goes by patterns and indentation. A parser for each language would not fit in the worker.
 """
@@ -22,16 +22,16 @@ _ALWAYS_TRUE = (
 
 @frozen
 class LanguagePatterns:
-    """Each field is a pattern."""
+    """The regular expressions that find the parts of a test file in one language."""
 
     comment: str
     string: str
     test: str
-    """At the start of a line, with the test's name as its group."""
+    """Matches a test's header at the start of a line, with the test's name as its group."""
     assertion: str
     skip: str
     global_skip: str = "(?!)"
-    """Switches off tests other than the one that it stands in."""
+    """Matches code that switches off tests other than the one that it stands in, such as `it.only`."""
 
 
 _PYTHON = LanguagePatterns(
@@ -87,12 +87,12 @@ _BY_SUFFIX = {
 
 @dataclass(eq=False, slots=True)
 class SourceBlock:
-    """One test; or, with no name, all that is outside a file's tests."""
+    """The code of one test. A block with no name holds all the code outside a file's tests."""
 
     path: str
     name: str = ""
     is_collected: bool = True
-    """False if its runner would, by default, pass it by."""
+    """Whether its test runner would find it by default."""
     words: Counter[str] = field(default_factory=Counter)
     assertions: Counter[str] = field(default_factory=Counter)
     skips: int = 0
@@ -146,7 +146,7 @@ def outline(path: str, text: str, layout: Layout) -> SourceOutline:
 
 
 def _lines(text: str, language: LanguagePatterns) -> list[tuple[int, str]]:
-    """Each line of code with its indent. Comments go, and so does any text that spans lines."""
+    """Each line of code with its indent. Comments are removed, and strings that span lines are emptied."""
 
     def kept(match: re.Match[str]) -> str:
         return "" if match[1] else '""' if "\n" in match[0] else match[0]
@@ -158,7 +158,7 @@ def _lines(text: str, language: LanguagePatterns) -> list[tuple[int, str]]:
 
 
 def _has_open_bracket(decorators: list[str]) -> bool:
-    """Whether a decorator goes on in the next line."""
+    """Whether a decorator continues on the next line."""
     return len(decorators) < 500 and sum(decorator.count("(") - decorator.count(")") for decorator in decorators) > 0
 
 

@@ -17,7 +17,7 @@ _MOST_COMPARISONS = 250_000
 
 @frozen
 class Edit:
-    """A text is None where the file does not exist."""
+    """One file's text before and after a change. A text is None where the file does not exist."""
 
     path: str
     old: str | None
@@ -30,7 +30,7 @@ def matters(path: str, layout: Layout) -> bool:
 
 
 def weakenings(edits: Iterable[Edit], layout: Layout) -> list[str]:
-    """One clause for each, which names its file."""
+    """Describe each way in which the edits weaken the tests, in one clause that names the file."""
     found = []
     old: dict[str, SourceOutline] = {}
     new: dict[str, SourceOutline] = {}
@@ -67,7 +67,7 @@ def _tests(side: dict[str, SourceOutline]) -> list[SourceBlock]:
 
 
 def _successors(old: list[SourceBlock], new: list[SourceBlock]) -> dict[SourceBlock, SourceBlock]:
-    """What each test has become, in whichever file. The surest matches are made first."""
+    """Map each old test to the new test that it has become, in any file. The surest matches are made first."""
     keys: tuple[Callable[[SourceBlock], Hashable], ...] = (
         lambda test: (test.path, test.name, frozenset(test.words.items())),
         lambda test: (test.name, frozenset(test.words.items())),
@@ -160,7 +160,7 @@ def _skipped(
 def _removed_assertions(
     old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[SourceBlock, SourceBlock]
 ) -> Iterator[str]:
-    """An assertion that was rewritten in place, or moved anywhere, is not a removed one."""
+    """Report the files that lost assertions. One that was rewritten in place, or moved anywhere, does not count."""
     pairs = successors | {file.rest: new[path].rest if path in new else SourceBlock(path) for path, file in old.items()}
     predecessors = {after: before for before, after in pairs.items()}
     arrived: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""The far end of `sidecar`: `python -P -m fleet.gui SOCKET_FD`, with the token and the config's sources on stdin."""
+"""The process that `sidecar` starts: `python -P -m fleet.gui SOCKET_FD`, with the token and config sources on stdin."""
 
 import socket
 import sys

@@ -1,4 +1,4 @@
-"""The one application behind both pages."""
+"""The web application that serves both the dashboard and the config editor."""
 
 import json
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def page(name: str) -> Response:
 
 
 def reply(document: object, status: int = 200) -> Response:
-    """With a space after each colon, as scripts written for the autospec suite expect."""
+    """A JSON response. It has a space after each colon, as scripts written for the autospec suite expect."""
     return Response(json.dumps(document, default=str), status, media_type="application/json")
 
 

@@ -1,4 +1,4 @@
-"""What every request passes first. Any web page that the user has open can send requests to 127.0.0.1."""
+"""Checks each request's host, origin, token and size, since any open web page can send requests to 127.0.0.1."""
 
 import hmac
 import re

@@ -1,4 +1,4 @@
-"""A port on loopback. Kept apart from the server, which a supervisor does not load."""
+"""Opens a port on loopback. It is kept apart from the server, which a supervisor does not load."""
 
 import random
 import socket

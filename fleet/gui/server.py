@@ -33,7 +33,7 @@ class Site:
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        """In a thread, which leaves the signals to the caller."""
+        """Serve until the block ends. The server runs in a thread, which leaves the signals to the caller."""
         thread = threading.Thread(target=self._server.run, args=([self._listener.dup()],), daemon=True)
         thread.start()
         try:
@@ -47,7 +47,7 @@ class Site:
         return time.monotonic() - self._guard.used_at
 
     def status_of(self, path: str) -> int:
-        """Fetch it as a browser would."""
+        """Fetch a path as a browser would, and return the HTTP status."""
         connection = HTTPConnection(HOST, self._listener.getsockname()[1], timeout=60)
         try:
             connection.request("GET", path, headers={TOKEN_HEADER: self._guard.token})

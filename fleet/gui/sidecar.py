@@ -38,7 +38,7 @@ def sidecar(sources: Sources, port: int, announce: Callable[[str], None]) -> Ite
 
 
 def _token(state: StateFolder) -> str:
-    """Kept, so that a bookmark outlives a restart."""
+    """The dashboard's token, made on first use. It is kept on disk, so that a bookmark outlives a restart."""
     with suppress(OSError, ValueError):
         if re.fullmatch("[0-9a-f]{16}", token := state.dashboard_token.read_text().strip()):
             return token
@@ -48,7 +48,7 @@ def _token(state: StateFolder) -> str:
 
 
 def _listen_with_retries(port: int) -> socket.socket:
-    """The sidecar of a supervisor that was killed takes a moment to go."""
+    """Listen on the port, retrying for 3 seconds. The sidecar of a killed supervisor takes a moment to exit."""
     for _ in range(15):
         with suppress(FleetError):
             return listen(port)

@@ -1,1 +1,1 @@
-"""From a profile to the program that does the work, and its environment."""
+"""Turns a profile into the program that does the work, and builds that program's environment."""

@@ -18,9 +18,9 @@ class Skill:
     name: str
     path: Path
     is_agent: bool = False
-    """OpenCode's agent files are started differently from its commands."""
+    """Whether it is one of OpenCode's agent files, which are started differently from its commands."""
     is_suites: bool = True
-    """The autospec suite's skill also needs the network, /tmp and ~/.autospec."""
+    """Whether it is the autospec suite's skill, which also needs the network, /tmp and ~/.autospec."""
 
 
 @frozen
@@ -46,9 +46,9 @@ class Invocation:
     argv: Command
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
-    """Laid over the job's."""
+    """Variables to add to the request's environment, or to override there."""
     caps_cost: bool = False
-    """The harness has been given the job's `max_usd`, and stops there by itself."""
+    """The harness has been given the request's `max_usd`, and stops there by itself."""
 
 
 @frozen
@@ -56,7 +56,7 @@ class HarnessReport:
     """What the harness's own records say. The words of the model or a tool decide only `final_message`."""
 
     fault: Outcome | None = None
-    """`usage_limit`, `auth_failed`, `unavailable` or `agent_failed`. None: it ended normally."""
+    """Why it failed: `usage_limit`, `auth_failed`, `unavailable` or `agent_failed`. None if it ended normally."""
     error: str = ""
     """The harness's words for the fault, if it had any."""
     resets_at: float | None = None
@@ -74,19 +74,19 @@ class Reader(Protocol):
 
     @property
     def is_done(self) -> bool:
-        """The final result is in and nothing has followed, so a process that lingers has only hung."""
+        """Whether the final result is in and nothing has followed. A process that lingers after that has hung."""
 
     @property
     def is_hopeless(self) -> bool:
-        """It is retrying past our cap, or waiting out a limit, and should be ended."""
+        """Whether the harness should be ended, because it is retrying past our cap or waiting out a limit."""
 
     def read(self, line: bytes) -> None:
-        """One line of stdout."""
+        """Take in one line of stdout."""
 
     def read_stderr(self, line: bytes) -> None: ...
 
     def report(self, exit_code: int | None, now: float) -> HarnessReport:
-        """`exit_code` is None if we ended the process, and then the records alone decide."""
+        """Sum up the run so far. `exit_code` is None if we ended the process, and then the records alone decide."""
 
 
 class Adapter(Protocol):
@@ -108,7 +108,7 @@ class Adapter(Protocol):
     """Whether its reader says how much of a subscription's week is used, which an account's `reserve` needs."""
 
     def invocation(self, request: AgentRequest) -> Invocation:
-        """Raises PermissionError for a repo whose own hooks it cannot keep from running."""
+        """Build the command to run. Raises PermissionError if it cannot keep the repo's own hooks from running."""
 
     def reader(self) -> Reader: ...
 

@@ -33,7 +33,7 @@ _READ_THE_GUIDE = "Before you start, read the repository's AGENTS.md, if it has 
 
 
 def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
-    """Not `prompts/`, which `codex exec` never expands."""
+    """Where Codex finds the skill. `prompts/` is left out, because `codex exec` never expands it."""
     folders = (_config_folder(env), Path(env["HOME"], ".agents"))
     return [Skill(name, folder / "skills" / name / "SKILL.md") for folder in folders]
 
@@ -98,7 +98,7 @@ def _toml(text: str | Path) -> str:
 
 
 def _classify(message: str, default: Outcome = Outcome.AGENT_FAILED) -> Fault:
-    """Codex's errors are prose only."""
+    """Classify an error by its message, which is all that Codex gives."""
     status = re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})\b", message)
     return classify(message, int(status[1]) if status else None, default)
 

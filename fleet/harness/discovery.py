@@ -1,4 +1,4 @@
-"""What is installed. The one module of this package that looks at the machine."""
+"""Finds the installed harnesses and skills. It is the one module of this package that looks at the machine."""
 
 import re
 import shutil
@@ -11,7 +11,7 @@ SUITE_SKILL = "autospec-run"
 
 
 def installed_harnesses(env: Mapping[str, str]) -> tuple[HarnessKind, ...]:
-    """Those on PATH, with any that has the suite's skill first."""
+    """The harnesses that are on PATH. Those that have the suite's skill come first."""
     found = [harness for harness in AGENT_HARNESSES if shutil.which(harness, path=env.get("PATH"))]
     return tuple(found if len(found) < 2 else sorted(found, key=lambda harness: not find_suite_skill(harness, env)))
 
@@ -21,7 +21,7 @@ def find_suite_skill(harness: HarnessKind, env: Mapping[str, str]) -> Skill | No
 
 
 def what_is_missing(profile: Profile, env: Mapping[str, str], *, needs_skill: bool) -> str | None:
-    """Why a run could not work, with the remedy. A harness that lacks a skill exits 0, so we must look first."""
+    """Why a run could not work, with the remedy, or None. We look first, as a harness that lacks a skill exits 0."""
     program = profile.command[0] if profile.command else profile.harness
     is_in_the_repo = "/" in program and not program.startswith("/")
     if not is_in_the_repo and not shutil.which(program, path=env.get("PATH")):

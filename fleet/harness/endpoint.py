@@ -6,7 +6,7 @@ PROVIDER = "autospec-fleet"
 """Our name for the server in a harness's config. No stored login is filed under it."""
 
 PLACEHOLDER_KEY = "no-key"
-"""Given no key at all, a harness would refuse to start, or reach for the user's login."""
+"""The key for a server that needs none. With no key, a harness would refuse to start or use the user's login."""
 
 _SERVERS = ("ollama", "lmstudio", "llama.cpp", "llamacpp", "vllm", "local")
 

@@ -1,4 +1,4 @@
-"""Reading and showing JSON events whose shape nobody has promised us."""
+"""Reads and shows a harness's JSON events, whose shape is not guaranteed."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,7 @@ class JsonValue:
 
     @property
     def number(self) -> float | None:
-        """An amount that is safe to add up and store: not negative, huge or NaN."""
+        """The value as a number that is safe to add up and store. None if it is no number, negative, huge or NaN."""
         if isinstance(self.raw, bool) or not isinstance(self.raw, int | float):
             return None
         return float(self.raw) if 0 <= self.raw < _LARGEST_NUMBER else None
@@ -51,7 +51,7 @@ def parse(line: bytes | str) -> JsonValue:
 
 
 def sum_tokens(amounts: Iterable[JsonValue]) -> int | None:
-    """Their sum. No answer takes zero tokens, so zero is how a harness writes "unknown"."""
+    """The sum of these token counts, or None for zero. No answer takes zero tokens, so it means "unknown"."""
     return int(sum(amount.number or 0 for amount in amounts)) or None
 
 
@@ -73,7 +73,7 @@ def show_note(kind: str, text: str) -> list[str]:
 
 
 def show_call(tool: str, arguments: JsonValue) -> list[str]:
-    """The tool, and the one argument that says most about the call."""
+    """One line for a tool call: the tool, and the argument that says most about the call."""
     preferred_keys = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "skill", "description")
     texts = [
         arguments.text,
@@ -84,7 +84,7 @@ def show_call(tool: str, arguments: JsonValue) -> list[str]:
 
 
 def show_output(text: str) -> list[str]:
-    """Both ends of a tool's output, since a test runner's verdict comes last."""
+    """A tool's output, cut to its first and last lines. The end stays because a test runner's verdict is there."""
     lines = printable(text).strip("\n").splitlines()
     if len(lines) > _SHOWN_LINES + 1:
         half = _SHOWN_LINES // 2

@@ -10,7 +10,7 @@ from fleet.model.runs import Outcome
 
 MAX_RETRIES = 3
 LONGEST_WAIT = 180.0
-"""Seconds that a harness may sleep on a limit. Past that, a hold does the waiting and the slot is free."""
+"""Seconds that a harness may sleep on a limit. After that we end it and place a hold, which frees its slot."""
 
 # Left to `re` to compile on first use, since most runs never need them.
 _TOO_LONG = r"context.(window|length)|prompt is too long|ran out of room"
@@ -38,7 +38,7 @@ class Fault:
 
 
 def classify(words: str, status: float | None = None, default: Outcome = Outcome.AGENT_FAILED) -> Fault:
-    """`words` must be the harness's or the provider's, never the model's or a tool's."""
+    """The fault that an error stands for. `words` must be the harness's or provider's, never a model's or tool's."""
     return Fault(_outcome(words[:2000].lower(), status) or default, shorten(words))
 
 
@@ -70,7 +70,7 @@ class Retries:
         self._failed_at = self._clock()
 
     def answer_began(self) -> None:
-        """It is no longer waiting, though the answer may yet break off and add to the count."""
+        """Note that the harness is no longer waiting. The count stays, since the answer may yet break off."""
         if self.count <= MAX_RETRIES:
             self.fault = None
 
@@ -86,7 +86,7 @@ class Retries:
 
 
 class StderrMessage:
-    """What stderr says of a harness that died without a record, as on a bad flag. It never decides an outcome."""
+    """The line of stderr that best explains an exit with no record, as on a bad flag. It never decides an outcome."""
 
     def __init__(self) -> None:
         self._text = ""

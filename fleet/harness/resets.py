@@ -5,7 +5,7 @@ import time
 
 _DAY = 86400
 _MAX_RESET_DELAY = 40 * _DAY
-"""No plan's window is longer than a month, so a later time is a misreading."""
+"""The furthest ahead that a reset can be. No plan's window exceeds a month, so a later time is a misreading."""
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {"d": _DAY, "h": 3600, "m": 60, "s": 1}
@@ -27,7 +27,7 @@ def stated_wait(words: str) -> float | None:
 
 
 def stated_reset(words: str, now: float) -> float | None:
-    """A time of day is read as UTC, which is the zone that we run Codex in."""
+    """When the limit ends according to this message, or None. A time of day is read as UTC, which we run Codex in."""
     if (wait := stated_wait(words)) is not None:
         return plausible_reset(now + wait, now)
     if not (found := re.search(_CLOCK_TIME, words.lower())):

@@ -1,1 +1,1 @@
-"""This machine: skills and diagnosis."""
+"""What concerns this machine: its service, skills, disk space and diagnosis."""

@@ -25,7 +25,7 @@ _FOLDER_LINK = "folder-link.before-fleet"
 class Installed:
     path: Path
     before: bytes | None
-    """What a harness would have read there."""
+    """What a harness would have read at this path before the install."""
     is_changed: bool = True
     backup: Path | None = None
 
@@ -37,7 +37,7 @@ class Installed:
 @frozen
 class Removed:
     put_back: Path | None
-    """The backup that took its place."""
+    """The backup that was restored in the skill's place, if there was one."""
     older_backups: tuple[Path, ...] = ()
 
 
@@ -46,7 +46,7 @@ def skill_text() -> bytes:
 
 
 def sealed(body: bytes) -> bytes:
-    """With its own digest as the last line, so that any version of ours can be told from an edited copy."""
+    """Append the body's digest as a last line, so that any version of ours can be told from an edited copy."""
     return body + _DIGEST_PREFIX + hashlib.sha256(body).hexdigest().encode() + b" -->\n"
 
 
@@ -78,7 +78,7 @@ def install(path: Path, *, dry_run: bool = False) -> Installed:
 
 
 def uninstall(path: Path, *, dry_run: bool = False) -> Removed | None:
-    """None if the file is not ours, and so stays."""
+    """Remove our skill, and restore what it replaced. Returns None if the file is not ours, and so stays."""
     if not _is_ours(path):
         return None
     if backups := _backups(path):
@@ -115,7 +115,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def _in_linked_folder(path: Path) -> bool:
-    """Only the skill's own folder counts. A link above it is just where the user keeps their settings."""
+    """Whether the skill's own folder is a symlink. A link further up is just where the user keeps their settings."""
     return path.parent.name == NAME and path.parent.is_symlink()
 
 
@@ -125,7 +125,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _backups(path: Path) -> list[Path]:
-    """Oldest first."""
+    """The backups of this file, oldest first."""
     found = [backup for backup in path.parent.glob(f"{path.name}{_BACKUP}*") if backup.suffix[1:].isdecimal()]
     return sorted(found, key=_number)
 
@@ -135,7 +135,7 @@ def _number(backup: Path) -> int:
 
 
 def _backup_for(path: Path) -> Path:
-    """The newest backup if it is the same again, as after each of the suite's updates. Otherwise a new name."""
+    """Where to back the file up: a new name, or the newest backup if that is the same, as after a suite update."""
     backups = _backups(path)
     if backups and (content := _content(path)) is not None and content == _content(backups[-1]):
         return backups[-1]

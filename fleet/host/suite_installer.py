@@ -1,4 +1,4 @@
-"""Reinstalling the autospec suite. The installer is held whole before it runs: half a script is another script."""
+"""Reinstalls the autospec suite. The installer is downloaded whole first, since a cut-off script can do harm."""
 
 import hashlib
 import ipaddress
@@ -84,7 +84,7 @@ def find_bash() -> str:
 
 @contextmanager
 def interruptions() -> Iterator[Event]:
-    """Inside, a signal that would end us only sets the event, so that the clean-up is never cut short."""
+    """Yield an event that is set by any signal that would end us, so that the clean-up is never cut short."""
     interrupted = Event()
     before = {
         number: signal.signal(number, lambda *_: interrupted.set())
@@ -99,7 +99,7 @@ def interruptions() -> Iterator[Event]:
 
 
 def run(installer: Installer, bash: str, interrupted: Event) -> int | None:
-    """Its exit code, or None if it was interrupted and has been ended."""
+    """Run the installer, and return its exit code, or None if it was interrupted and has been ended."""
     env = {name: value for name, value in os.environ.items() if name != URL_VARIABLE}  # It may hold a credential.
     with tempfile.TemporaryDirectory(prefix="autospec-fleet-") as folder:
         script = Path(folder, "bootstrap.sh")
@@ -152,7 +152,7 @@ def _whole_script(response: "httpx2.Response") -> bytes:
 
 
 def _is_secure(url: "httpx2.URL") -> bool:
-    """Whether nobody on the network can change what comes from there."""
+    """Whether the URL is https or on loopback, so that nobody on the network can change what comes from it."""
     if url.scheme != "http":
         return url.scheme == "https"
     try:
@@ -162,7 +162,7 @@ def _is_secure(url: "httpx2.URL") -> bool:
 
 
 def _redacted(url: "httpx2.URL") -> str:
-    """Without the login and the query, whatever their shape: a signed address keeps its secret in the query."""
+    """The URL without its login and query, whatever their shape. A signed URL keeps its secret in the query."""
     path = url.raw_path.decode().partition("?")[0]
     return redact(f"{url.scheme}://{url.netloc.decode()}{path}") + (f"?{HIDDEN}" if url.query else "")
 

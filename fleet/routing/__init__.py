@@ -1,1 +1,1 @@
-"""From a task to what the agent is told."""
+"""Decides how a task is to be done, and what the agent is told."""

@@ -17,14 +17,14 @@ _LINES = 60
 _LINE_START = 40
 
 FeatureTable = dict[str, dict[str, tuple[float, ...]]]
-"""By group of features, then by feature: its squared IDF, then its IDF times its weight for each kind."""
+"""Maps a group, then a feature, to a row: the feature's squared IDF, then its IDF times its weight for each kind."""
 
 
 @frozen
 class Weights:
     table: FeatureTable
     signals: tuple[tuple[float, ...], ...]
-    """For each of `signals_of`, its weight for each kind."""
+    """A row for each value of `signals_of`, which holds its weight for each kind."""
 
 
 @frozen
@@ -32,12 +32,12 @@ class KindModel:
     kinds: tuple[Kind, ...]
     shared: Weights
     repos: dict[str, Weights] = field(default_factory=dict)
-    """For a repo with enough history, in place of the shared weights."""
+    """The weights of each repo that has enough history. They are used in place of the shared ones."""
     schema: int = 1
 
 
 def features_of(reading: Reading) -> dict[str, set[str]]:
-    """By group. Each group is scaled on its own, so that a long body cannot drown the title."""
+    """A task's features, by group. Each group is scaled on its own, so that a long body cannot drown the title."""
     title = tokens(reading.raw_title)
     return {
         "title": {*title, *map(" ".join, pairwise(["^", *title]))},
@@ -49,7 +49,7 @@ def features_of(reading: Reading) -> dict[str, set[str]]:
 
 
 def signals_of(reading: Reading, guess: KindGuess) -> list[float]:
-    """The first is the intercept."""
+    """The numeric features: the intercept, the rules' score for each kind, and whether there is a stack trace."""
     return [1.0, *(min(guess.scores[kind], 12) / 5 for kind in Kind), reading.has_trace / 2]
 
 

@@ -23,7 +23,7 @@ _STOP_WORDS = frozenset(
 
 
 def in_force(corrections: Iterable[Correction], now: float) -> list[Correction]:
-    """Given the latest first. Only those of a tier expire."""
+    """The corrections that still apply, from a list with the latest first. Only corrections of a tier expire."""
     corrections = list(corrections)
     tiers = [each for each in corrections if each.field == "tier"][:TIER_CORRECTIONS]
     return [each for each in corrections if each.field != "tier"] + [
@@ -39,7 +39,7 @@ def correction_of(
 
 
 def _keywords(reading: Reading, signals: Iterable[str] = ()) -> frozenset[str]:
-    """The title's, since the store keeps no issue's body."""
+    """The words by which tasks are compared. They come from the title, since the store keeps no issue's body."""
     words = {
         word.removesuffix("s") for word in re.findall(r"\w{3,}", reading.title[:500].lower()) if word not in _STOP_WORDS
     }
@@ -49,7 +49,7 @@ def _keywords(reading: Reading, signals: Iterable[str] = ()) -> frozenset[str]:
 def choices_from_corrections(
     corrections: Sequence[Correction], reading: Reading, task: str | None
 ) -> Iterator[FieldChoice]:
-    """A person's corrections of this very task, then of those like it. A tier's must be of the same words."""
+    """A person's corrections of this task, then of similar ones. For a tier, the keywords must all be the same."""
     by_hand = [each for each in corrections if each.by_hand and each.field in FIELDS]
     words = _keywords(reading) if by_hand else frozenset()
     own = [each for each in by_hand if task and each.task == task]
@@ -63,7 +63,7 @@ def choices_from_corrections(
 
 
 def corrected_tier(corrections: Sequence[Correction], reading: Reading, choice: TierChoice) -> FieldChoice | None:
-    """For a borderline case, the tier that most related cases turned out to be."""
+    """The tier that most related tasks were corrected to. None if there are none, or this one is not borderline."""
     if not choice.rival or not corrections:
         return None
     words = _keywords(reading, choice.signals)

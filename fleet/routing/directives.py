@@ -28,18 +28,18 @@ _BY_REASONING = {1: Thinking.LOW, 2: Thinking.MEDIUM, 3: Thinking.HIGH}
 
 @frozen
 class FieldChoice:
-    """One source's value for one field."""
+    """A value for one field of a route, with the source that chose it and the reason."""
 
     field: str
     value: StrEnum
     source: Source
     reason: str
     is_general: bool = False
-    """Made of all tasks like this one, and not of this one."""
+    """Whether it was chosen for all tasks like this one, rather than for this very task."""
 
 
 def stated(task_text: TaskText) -> Iterator[FieldChoice]:
-    """The strongest first. A comment's directive lasts beyond the next comment only if it stands alone."""
+    """The choices in directives and labels, strongest first. Older comments count only if they hold nothing else."""
     comments = [text for _, text in reversed(task_text.comments)]
     sticky = [text for text in comments if _is_only_directives(text)]
     if comments and comments[0] not in sticky:
@@ -53,7 +53,7 @@ def stated(task_text: TaskText) -> Iterator[FieldChoice]:
 
 
 def choice_in(reply: str, question: Question) -> str | None:
-    """The choice that a reply begins with or sets in backticks. Elsewhere "review" or "plan" is just a word."""
+    """The choice that a reply begins with or sets in backticks, or None. Elsewhere "plan" is just a word."""
     text = reply[:2000].lower().strip().removeprefix("/answer")
     for word in (*re.findall(r"\w[\w-]*", text)[:1], *re.findall(r"`([\w-]+)`", text)):
         if re.fullmatch("[0-9]{1,2}", word) and 0 < int(word) <= len(question.choices):
@@ -104,7 +104,7 @@ def _is_quoted(text: str, position: int) -> bool:
 
 
 def _labels(labels: Iterable[str]) -> Iterator[FieldChoice]:
-    """Ours before the suite's. Of several of the suite's, the most demanding counts."""
+    """The choices that labels make, ours before the suite's. Of several of the suite's, the most demanding counts."""
     pairs = [(key.strip(), value.strip()) for key, _, value in (label.lower().partition(":") for label in labels)]
     for key, text in pairs:
         if key in _NAMES and (value := allowed(_NAMES[key], text)):

@@ -8,7 +8,7 @@ from fleet.model.settings import TIER_B, Profile
 
 
 def own_thinking(profile: Profile) -> Thinking | None:
-    """A level set on a profile is a rule of the config. That of tier-b, which nobody set, gives way to any route."""
+    """The level that the profile sets, which counts as a config rule. None for built-in tier-b, as nobody set it."""
     return None if profile.is_built_in and profile.name == TIER_B else profile.thinking
 
 
@@ -25,5 +25,5 @@ def with_profile(route: Route, profile: Profile) -> Route:
 
 
 def most_thinking(routes: Iterable[Route | None]) -> Thinking | None:
-    """For an autospec-run worker, which may take any of the ready issues."""
+    """The highest level of these routes. An autospec-run worker needs it, as it may take any of the ready issues."""
     return max((route.thinking for route in routes if route), key=list(Thinking).index, default=None)

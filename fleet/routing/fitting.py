@@ -11,7 +11,7 @@ from fleet.routing.kind import KindGuess
 from fleet.routing.reading import Reading
 
 _MAX_FEATURES = 25_000
-"""At about 55 bytes each, the model stays under 2 MB."""
+"""The size of the vocabulary. At about 55 bytes for a feature, the model stays under 2 MB."""
 _LONGEST_FEATURE = 60
 _MAX_REPOS = 50
 _MIN_PER_REPO = 20
@@ -75,7 +75,7 @@ def _vocabulary(features: list[dict[str, set[str]]], scopes: list[list[RepoScope
 def _row(
     case: TrainingCase, features: dict[str, set[str]], scopes: list[RepoScope], idf: dict[FeatureKey, float]
 ) -> dict[FeatureKey, float]:
-    """Each value stands once for all repos and once for its own, so the two weights can be added up beforehand."""
+    """One case's feature vector. A value is there for all repos and for its own, so the weights can be summed ahead."""
     values = {("", str(at)): value for at, value in enumerate(signals_of(case.reading, case.guess))}
     for group, names in features.items():
         known = {(group, name): value for name in sorted(names) if (value := idf.get((scopes[-1], group, name)))}

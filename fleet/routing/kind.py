@@ -40,12 +40,12 @@ class KindGuess:
     kind: Kind
     reason: str
     is_default: bool
-    """Nothing spoke for any kind, so it is taken for a feature."""
+    """Whether no cue pointed to any kind, so that the task is taken for a feature."""
     scores: dict[Kind, float]
 
 
 def kind_of_labels(labels: Iterable[str]) -> tuple[Kind, str] | None:
-    """The kind and the label that names it, unless none does or they disagree."""
+    """The kind that the labels name, and the label that does. None if no label names one, or if they disagree."""
     named: dict[Kind, str] = {}
     for label in labels:
         if kind := _kind_named(re.sub(r":[a-z_]+:(?!\S)", "", label[:100])):
@@ -85,7 +85,7 @@ def _kind_named(text: str) -> Kind | None:
 
 
 def _untagged(title: str) -> tuple[str, str]:
-    """What precedes the title proper, as in "[ui] parser: Add ...", and the rest."""
+    """Split a title into its leading tags, such as "[ui] parser:", and the rest."""
     start = 0
     for tag in _TAG.finditer(title):
         if not title[start : tag.start()].strip() and (tag[1] or " " not in tag[2] or _kind_named(tag[2])):
@@ -114,7 +114,7 @@ def _of_sentence(reading: Reading, words: list[str], verb: str) -> Iterator[Weig
 
 
 def _verb(words: list[str]) -> str:
-    """The verb of a title that asks for work."""
+    """The verb of a title that asks for work, or "" for any other title."""
     words = list(dropwhile(_POLITE.__contains__, words))
     verb = next((" ".join(words[:size]) for size in (2, 1) if tuple(words[:size]) in _WORK), "")
     if verb and ("and", "fix") in pairwise(words[:4]):
@@ -125,7 +125,7 @@ def _verb(words: list[str]) -> str:
 
 
 def _subject(words: list[str]) -> list[str]:
-    """Up to where a second clause or an object would start, as in "test that it fails"."""
+    """The words before a second clause or an object would start, as at "that" in "test that it fails"."""
     return list(takewhile(lambda word: word not in _CLAUSE_STARTS, words))
 
 

@@ -29,7 +29,7 @@ WORK = (
     "accept, enhance, give, reject, skip, ignore, measure, monitor, assess, inspect, prepare, do it, speed up, "
     "architect"
 )
-"""A title that starts with one of these asks for work, so the failures that it names are only its subject."""
+"""Verbs that ask for work. In a title that starts with one, any failure that is named is only the subject."""
 
 FIXES = "fix, debug, repair, hotfix, troubleshoot, diagnose"
 
@@ -44,7 +44,7 @@ ALSO_NOUNS = (
     "display, log, report, return, handle, retry, test, document, list, plan, find, show, port, publish, audit, drop, "
     "install, run, delete, cache, track, monitor, configure, include, convert, extract, skip, ignore"
 )
-"""Of those, the ones that may be the subject of a report instead: "Build fails on Windows"."""
+"""The verbs of `WORK` that may be the subject of a report instead: "Build fails on Windows"."""
 
 FAILURE_PHRASES = (
     "fails/crashes/crashed/hangs/breaks/freezes/throws/fires/causes/returns, failed/failing on/with/in/to/after,  "
@@ -156,15 +156,15 @@ STATEMENT = 1.0
 TRACE = 1.5
 
 TITLE_LIMITS = {Kind.BUG: 6.5}
-"""The most that a kind can get from one place."""
+"""The highest score that a kind can get from the title's words."""
 PROSE_LIMITS = {Kind.BUG: 5.0, Kind.FEATURE: 6.0, Kind.QUESTION: 7.0, Kind.DOCUMENTATION: 6.0}
-"""Long prose holds every cue sooner or later."""
+"""The highest score that a kind can get from the prose. Long prose holds every cue sooner or later."""
 WORK_LIMITS = {Kind.BUG: 0.0, Kind.QUESTION: 0.0}
-"""For a title that asks for work: "Can you add error handling?" is neither a report nor a question."""
+"""The limits for a title that asks for work. "Can you add error handling?" is neither a report nor a question."""
 WORK_PROSE_LIMITS = PROSE_LIMITS | dict.fromkeys((Kind.BUG, Kind.QUESTION, Kind.DOCUMENTATION), 3.5)
-"""Prose alone cannot outweigh such a title."""
+"""The limits for the prose under a title that asks for work, so that prose alone cannot outweigh it."""
 
 NEEDED = {Kind.BUG: 1.0, Kind.FEATURE: 0.0, Kind.QUESTION: 3.5, Kind.DOCUMENTATION: 3.0}
-"""Below this a kind is not chosen, however weak the others are."""
+"""The lowest score at which a kind is chosen, however weak the others are."""
 NEEDED_OF_A_PROMPT = NEEDED | {Kind.BUG: 2.0}
-"""A line without a body is seldom a report."""
+"""The lowest scores for a title with no body, which is seldom a bug report."""

@@ -15,7 +15,7 @@ _SPELLED_OUT = (
 
 
 def tokens(text: str) -> list[str]:
-    """Lower-case ASCII words and question marks, with contractions spelled out."""
+    """Split text into lower-case ASCII words and question marks, with contractions spelled out."""
     # Translating bytes is several times faster than a regular expression.
     plain = text.replace("\u2019", "'").replace("\uff1f", "?").encode(errors="replace").lower().translate(_SPACES)
     text = plain.decode()

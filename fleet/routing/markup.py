@@ -3,10 +3,10 @@
 import re
 
 BLOCK = "\x1f"
-"""A line of its own, where a code block stood."""
+"""The placeholder for a code block that was taken out. It stands on a line of its own."""
 
 _MAX_OPENERS = 1000
-"""The text is cut short after this many."""
+"""The most openers of comments, code and folded blocks that are read. The text is cut short after them."""
 _OPENER = re.compile(r"<!--|``*|~~~~*|<(?:details|pre)\b")
 _CLOSERS = {"<!--": "-->", "<pre": "</pre>", "<details": "</details>"}
 _SPAN = re.compile(r"``[^`\n](?:[^`\n]|`(?!`)){0,200}+``|`[^`\n]*+`|<code>[^<\n]*+</code>")
@@ -38,7 +38,7 @@ _SIGNS_OF_FAILURE = (
 
 
 def extract_blocks(text: str) -> tuple[str, list[str]]:
-    """The text without its comments, fenced code and folded dumps, and those last two."""
+    """Split text into its prose and its blocks, which are fenced code and folded dumps. Comments are dropped."""
     kept: list[str] = []
     blocks: list[str] = []
     start = position = 0
@@ -76,7 +76,7 @@ def _in_sentence(found: re.Match[str]) -> bool:
 
 
 def strip_markup(text: str) -> str:
-    """With CODE for each code span, and without images and addresses."""
+    """The text without images and URLs, and with the word CODE for each code span."""
     if "`" in text or "<code>" in text:
         text = _SPAN.sub("CODE", text)
     if "](" in text or "![" in text:

@@ -1,4 +1,4 @@
-"""Users' patterns. They run on strangers' text, so through RE2, whose time is linear."""
+"""Matches users' patterns. They run on strangers' text, so they go through RE2, whose time is linear."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,7 +6,7 @@ from functools import cache
 
 @cache
 def matcher(pattern: str) -> Callable[[str], bool]:
-    """It ignores letter case. A pattern that RE2 refuses is looked for as it stands."""
+    """A test for the pattern, in any letter case. A pattern that RE2 refuses is looked for as a plain string."""
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()

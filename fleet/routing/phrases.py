@@ -55,13 +55,16 @@ _QUESTION_WORDS = vocabulary("what what's how why which when where where's who i
 class KeywordMatch(Generic[T]):
     value: T
     keyword: str
-    """As our table spells it."""
+    """The keyword as our table spells it."""
     start: int
     end: int
 
 
 class KeywordMatcher(Generic[T]):
-    """Comma-separated keywords by value. The longest match takes its words; an `unless` phrase takes them silently."""
+    """Finds keywords, given a comma-separated list for each value.
+
+    The longest match takes its words. An `unless` phrase takes its words too, but is not reported.
+    """
 
     def __init__(self, table: Mapping[T, str], unless: str = "") -> None:
         self._rows: list[tuple[T | None, str]] = [*table.items(), (None, unless)]
@@ -100,7 +103,7 @@ class IntentWords:
     title: Words
     body: Words
     verb_at: int | None
-    """Where the title's leading verb is, if it gives an order."""
+    """The index of the title's leading verb, if the title is an imperative."""
     is_question: bool
 
     @property
@@ -109,7 +112,7 @@ class IntentWords:
 
 
 def words(text: str) -> Words:
-    """Lower-case words and punctuation, without articles. A code span is the word `_`."""
+    """Split text into lower-case words and punctuation, without articles. A code span becomes the word `_`."""
     plain = _CODE_SPAN.sub("_", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return tuple([word for word in _WORD.findall(plain) if word not in _ARTICLES])
 
@@ -120,7 +123,7 @@ def intent_words(reading: Reading) -> IntentWords:
 
 
 def leading_verb(text: Words, start: int = 0) -> int | None:
-    """Where the order that begins at `start` has its verb, past any "could you please"."""
+    """The index of the verb of an imperative that begins at `start`, past any "could you please". Otherwise None."""
     while start < len(text) and text[start] in _LEAD_IN:
         start += 1
     if start == len(text) or text[start] not in VERBS:
@@ -132,7 +135,7 @@ def leading_verb(text: Words, start: int = 0) -> int | None:
 @lru_cache(maxsize=8)
 def _intent_words(intent: str, title_length: int) -> IntentWords:
     title = words(intent[:title_length])
-    # In "build: bump the parser" and "[test] add a case", the order comes after the tag.
+    # In "build: bump the parser" and "[test] add a case", the imperative comes after the tag.
     starts = [0, *(at + 1 for at, word in enumerate(title[:_TAG_REACH]) if word in (":", "]"))]
     verbs = [at for start in starts if (at := leading_verb(title, start)) is not None]
     imperatives = [at for at in verbs if title[at + 1 : at + 2] not in ((":",), ("]",))]

@@ -1,4 +1,4 @@
-"""The one policy that joins the routers: who outranks whom, and how one field steers the next."""
+"""Joins the routers into one route: which source outranks which, and how one field steers the next."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -36,7 +36,7 @@ E = TypeVar("E", bound=StrEnum)
 
 _LIGHTEST_FIRST = (Tier.QUICK, Tier.STANDARD, Tier.HEAVY)
 _LOWEST_THINKING = (Thinking.OFF, Thinking.MINIMAL)
-"""Right for small talk, but not for work that is merely put briefly."""
+"""The levels that suit small talk. Work that is merely put briefly does not get them."""
 _CHANGES_CODE = {Kind.BUG: Workflow.DEBUG, Kind.DOCUMENTATION: Workflow.DOCS}
 
 
@@ -49,7 +49,7 @@ class Router:
         self.model = model
 
     def route(self, task_text: TaskText, task: Task | None = None) -> Route:
-        """With a `task` the text is queued for work, and not only asked about."""
+        """Decide every field of the route. Pass `task` if the text is queued for work, and not only asked about."""
         reading, hints = read(task_text.title, task_text.body), task.steering if task else RouteHints()
         choices = [
             *stated(task_text),
@@ -86,7 +86,7 @@ def _answer(question: Question, replies: list[str]) -> FieldChoice | None:
 
 
 class _RouteBuilder:
-    """One route being decided, field by field. Each takes the strongest claim, and else its own router's choice."""
+    """Decides one route, field by field. Each takes the strongest choice given, or else asks its own router."""
 
     def __init__(
         self, router: Router, task_text: TaskText, reading: Reading, choices: list[FieldChoice], task: Task | None

@@ -14,26 +14,26 @@ _MAX_RAW = 1500
 @frozen
 class Reading:
     title: str
-    """In its own letter case, with each code span replaced by the word CODE and each URL removed."""
+    """The title in its own letter case, with each code span replaced by the word CODE and each URL removed."""
     prose: str
     """The body, cleaned likewise, and without comments, template text, code blocks and logs. It may be cut short."""
     longest_code: int
     """The length of the longest code block."""
     has_trace: bool
-    """There is a stack trace or an error message in its code or logs."""
+    """Whether there is a stack trace or an error message in its code or logs."""
     length: int
-    """Of the whole text, as it was written."""
+    """The length of the whole text, as it was written."""
     headings: tuple[str, ...] = ()
     """Headings and a form's prompts, in lower case."""
     choices: tuple[str, ...] = ()
     """Ticked options, and answers to a form's question about the type of the issue, in lower case."""
     raw_title: str = ""
     raw_body: str = ""
-    """The starts of both as they were written, for the trained model. No rule may look for keywords here."""
+    """The start of the body as written, like `raw_title`. Both are for the trained model, never for keyword rules."""
 
     @property
     def intent(self) -> str:
-        """Where the task says what it wants."""
+        """The title and the start of the prose, which is where a task says what it wants."""
         return f"{self.title}\n{self.prose[:INTENT_LENGTH]}".strip()[:INTENT_LENGTH]
 
 

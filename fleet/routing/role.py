@@ -80,7 +80,7 @@ class RoleChoice:
     score: int
     band: Confidence
     steps: tuple[Role, ...]
-    """In order, and empty if one role is enough."""
+    """The roles that the task needs, in order. It is empty if one role is enough."""
     reason: str
 
 

@@ -1,4 +1,4 @@
-"""What came of the routes that were taken."""
+"""Counts the outcomes and costs of runs, by the route that they took."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -15,16 +15,16 @@ class Tally:
     runs: int
     verified: int
     failed: int
-    """Those that were charged to their task."""
+    """The runs whose failure was charged to their task."""
     merged: int
     cost_usd: float | None
-    """Of the runs that reported one."""
+    """The total cost of the runs that reported one."""
     runs_of_unknown_cost: int
     outcomes: dict[Outcome, int]
 
 
 def tallies(runs: Iterable[Run], group: str) -> list[Tally]:
-    """Of the ended builtin runs. A router run takes no route, so it counts only for its profile."""
+    """Tally the ended builtin runs by `group`. A router run takes no route, so it counts only for its profile."""
     named = defaultdict(list)
     for run in runs:
         if run.route and run.outcome and (group == "profile" or not run.is_router):

@@ -50,7 +50,7 @@ _WORK = _words(
 
 @dataclass(slots=True)
 class IssueForm:
-    """One body, sorted line by line."""
+    """An issue's body, with each line sorted into prose, code, headings or choices."""
 
     prose: list[str] = field(default_factory=list)
     code: list[str] = field(default_factory=list)

@@ -33,7 +33,7 @@ _LARGE_CODE, _SOME_CODE, _LONG, _BRIEF, _VERY_SHORT = 500, 100, 2000, 200, 50
 @frozen
 class ThinkingChoice:
     level: Thinking | None
-    """None if the user's default applies."""
+    """The chosen level, or None if the user's default applies."""
     reason: str
 
 

@@ -29,7 +29,7 @@ class Example:
 @frozen
 class TrainingResult:
     model: KindModel
-    """Fitted to all the examples."""
+    """The model, fitted to all the examples."""
     model_f1: float
     """Macro-F1 on the held-out part, of a model fitted to the rest."""
     rules_f1: float
@@ -73,14 +73,14 @@ def case_of(example: Example) -> TrainingCase:
 
 
 def macro_f1(truth: Sequence[Kind], guesses: Sequence[Kind]) -> float:
-    """Averaged over the kinds that `truth` holds."""
+    """The F1 score, averaged over the kinds that `truth` holds."""
     actual, guessed = Counter(truth), Counter(guesses)
     right = Counter(kind for kind, guess in zip(truth, guesses, strict=True) if kind == guess)
     return sum(2 * right[kind] / (actual[kind] + guessed[kind]) for kind in actual) / len(actual)
 
 
 def _grouped(examples: Iterable[Example]) -> list[list[TrainingCase]]:
-    """Duplicates together, in an order that does not depend on the order given."""
+    """Group duplicate examples together. The groups' order does not depend on the order given."""
     groups: dict[bytes, list[TrainingCase]] = {}
     for example in sorted(examples, key=lambda example: (example.kind, example.repo, example.title, example.body)):
         text = " ".join(f"{example.title} {example.body}".casefold().split())

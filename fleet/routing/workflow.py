@@ -108,7 +108,7 @@ class WorkflowChoice:
     confidence: Confidence
     reason: str
     candidates: tuple[Workflow, ...] = ()
-    """The top two at medium confidence, and the whole menu at low."""
+    """The workflows to offer: the top two at medium confidence, and the whole menu at low."""
 
 
 def asks_for_help(text: str) -> bool:

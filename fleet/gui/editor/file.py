@@ -35,7 +35,7 @@ _CHANGED = "The fleet file was changed after this page read it. Reload, and make
 
 
 class RefusedError(Exception):
-    """Nothing was saved. `body` is the answer."""
+    """A request was refused, and nothing was saved. `status` and `body` are the HTTP response."""
 
     def __init__(self, status: int, error: str, detail: str, **more: object) -> None:
         super().__init__(detail)
@@ -74,7 +74,7 @@ def describe(sources: Sources) -> dict[str, Any]:
 
 
 def save(sources: Sources, posted: dict[str, Any], revision: str | None) -> dict[str, Any]:
-    """The answer to `POST /api/config`. With no `revision`, the changes go onto whatever the file now holds."""
+    """Save a `POST /api/config`, and return its answer. With no `revision`, it applies to the file as it is now."""
     sources.state.create()
     lock = Lock.take(sources.state.path / ".gui-lock", patience=_LOCK_PATIENCE)
     if lock is None:
@@ -136,7 +136,7 @@ def _check(sources: Sources, draft: Draft) -> tuple[list[str], list[str]]:
 
 
 def _read_only_reason(sources: Sources, draft: Draft) -> str | None:
-    """Why a save would have no lasting effect."""
+    """Why saving this file would have no lasting effect, or None if it can be edited."""
     path, sync = sources.fleet_file.resolve(), draft.data.get("sync")
     if path == StateFolder(path.parent.parent / ".." / ".autospec-fleet").control_copy.resolve():
         return "This file is a copy of the control repo's, and the next sync replaces it. Make the change there."
@@ -150,7 +150,7 @@ def _without_line(problem: str) -> str:
 
 
 def _by_field(sources: Sources, problem: str, posted_index: dict[int, int]) -> tuple[str, str]:
-    """The field is empty for a problem that belongs to none."""
+    """Split a problem into its field and its message. The field is empty for a problem that belongs to none."""
     label = re.escape(label_of(sources.fleet_file))
     if not (match := re.fullmatch(rf"{label}:\d+: ([\w.\[\]-]+): (.*)", problem)):
         return "", problem

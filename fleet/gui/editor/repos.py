@@ -17,7 +17,7 @@ _NEEDS_LOGIN = 4
 
 
 async def list_repos(patience: float = 30.0) -> list[dict[str, Any]]:
-    """Newest push first. Raises RefusedError, with the autospec suite's name for the failure."""
+    """List the user's repos, newest push first. Raises RefusedError, with the autospec suite's name for the failure."""
     try:
         with anyio.fail_after(patience):
             done = await capture(_COMMAND, silence=2 * patience, env=_PLAIN_OUTPUT)

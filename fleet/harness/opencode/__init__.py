@@ -91,7 +91,7 @@ def invocation(request: AgentRequest) -> Invocation:
 
 
 def _outside_folders(request: AgentRequest) -> dict[str, str]:
-    """Any other is asked about, which in a headless run refuses it."""
+    """Allow the folders outside `cwd` that the run needs. Any other is asked about, which a headless run refuses."""
     folders = list(request.git_dirs)
     if request.is_suites:
         folders += [Path("/tmp"), Path("/private/tmp"), Path(request.env["HOME"], ".autospec")]
@@ -109,7 +109,7 @@ def _provider(base_url: str, model: str, variant: str | None, passed: Mapping[st
 
 
 def _plain_json(text: str) -> str:
-    """OpenCode's config may have comments and trailing commas."""
+    """Remove the comments and trailing commas that OpenCode's config may have."""
     for extra in (r"//[^\n]*|/\*[\s\S]*?\*/", r",(?=\s*[}\]])"):
         text = re.sub(rf'("(?:\\.|[^"\\])*")|{extra}', r"\1", text)
     return text

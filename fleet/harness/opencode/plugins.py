@@ -15,7 +15,7 @@ _NAMES_PLUGINS = rb'"plugins?"(?!\s*:\s*\[\s*\])|\\u00[67]'
 
 
 class RepoHooksError(PermissionError):
-    """The fault is this repo's, and not the profile's or the node's."""
+    """The repo has hooks that cannot be switched off. That is the repo's fault, not the profile's or the node's."""
 
 
 def refuse_plugins(checkout: Path, profile: str) -> None:

@@ -1,4 +1,4 @@
-"""The checks that cost nothing and change nothing, put together."""
+"""Runs the checks that cost nothing and change nothing."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _GIT_TIMEOUT = 15.0
 
 
 async def examine(sources: Sources, config: Config | None) -> list[Finding]:
-    """All that depends on this process's environment. Without a config, what needs none."""
+    """Run every check that depends on this process's environment. Without a config, only git is checked."""
     git = await _git()
     if config is None:
         return [git]
@@ -68,7 +68,7 @@ def _verify(config: Config) -> Iterator[Finding]:
 
 
 def _notifications(config: Config, last_error: str | None) -> Finding:
-    """Nothing is sent."""
+    """Check the notification settings and the last delivery, without sending anything."""
     check = "notifications"
     if not config.notify_env:
         return ok(check, "they are off; `notify_env` in the node file turns them on.")

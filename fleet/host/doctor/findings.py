@@ -11,7 +11,7 @@ _MAX_PER_GROUP = 5
 
 
 class Level(StrEnum):
-    """The worst first."""
+    """How serious a finding is. The members are ordered worst first."""
 
     FAIL = "fail"
     WARN = "warn"
@@ -25,7 +25,7 @@ class Finding:
     detail: str
     remedy: str | None = None
     repo: str | None = None
-    """Set by a check that is made once for each repo."""
+    """The repo that it is about, for a check that is made once for each repo."""
     service: str | None = None
     """The kind of service in whose environment it was found. None for the shell's."""
 
@@ -50,7 +50,7 @@ def fail(check: str, detail: str, remedy: str, *, repo: str | None = None) -> Fi
 
 
 def split_remedy(message: str, otherwise: str) -> tuple[str, str]:
-    """The fault and the way out, from one of our own messages, which end with the way out."""
+    """Split one of our own messages into its fault and its remedy, which is the last sentence or else `otherwise`."""
     fault, stop, remedy = message.rpartition(". ")
     return (f"{fault}.", remedy) if stop else (message, otherwise)
 
@@ -60,7 +60,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def lines_of(findings: Sequence[Finding]) -> Iterator[str]:
-    """However many repos there are, a check takes a few lines."""
+    """Format the findings and a closing count. A check takes only a few lines, however many repos there are."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.level, finding.check, finding.service), []).append(finding)

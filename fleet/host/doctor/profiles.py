@@ -21,7 +21,7 @@ _VERSION_TIMEOUT = 30.0
 
 
 def profiles_in_use(config: Config) -> dict[str, bool]:
-    """With those that they fall back or escalate to, and for each whether an autospec-run repo uses it."""
+    """Map each profile in use, fallbacks and escalations included, to whether an autospec-run repo uses it."""
     used: dict[str, bool] = {}
     wanted = [(repo.profile, repo.worker is WorkerKind.AUTOSPEC_RUN) for repo in config.repos.values() if repo.enabled]
     wanted += [(name, False) for name in (*config.routing.tiers.values(), config.routing.router_profile)]
@@ -67,7 +67,7 @@ def _describe(profile: Profile) -> str:
 
 
 async def _harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
-    """Being on PATH is not enough: a script's interpreter, such as node, may not be."""
+    """Check that the harness starts. Being on PATH is not enough: its interpreter, such as node, may not be."""
     check, program = f"harness {harness}", shutil.which(harness, path=env.get("PATH")) or harness
     usual = {name: value for name, value in env.items() if name in ALLOWED}
     with tempfile.TemporaryDirectory(prefix="autospec-fleet-") as home:
@@ -115,7 +115,7 @@ def _skills(profiles: list[Profile], env: Mapping[str, str]) -> Iterator[Finding
 
 
 def _profiles_file(profiles: list[Profile], path: Path) -> Iterator[Finding]:
-    """The skill looks `--profile` up in its own file, and knows nothing of ours."""
+    """Check that the suite's file has each profile passed to its skill, which looks `--profile` up only there."""
     check, passed = "profiles file", [profile.name for profile in profiles if not profile.is_built_in]
     if not profiles:
         return

@@ -1,4 +1,4 @@
-"""The installed service: whether it is ticking, and seeing this machine as it does."""
+"""Checks that the installed service is ticking, and runs other checks in its environment."""
 
 import os
 import shutil
@@ -68,7 +68,7 @@ def node_file_of(service: Service) -> Path | None:
 
 @contextmanager
 def environment(env: Mapping[str, str]) -> Iterator[None]:
-    """As this process's own. Git, gh, the HTTP client and the workers then find what the service would, and no more."""
+    """Replace this process's environment, so that git, gh, HTTP calls and workers see only what the service would."""
     before = dict(os.environ)
     os.environ.clear()
     os.environ.update(env)
@@ -84,7 +84,7 @@ def under(service: Service, findings: Iterable[Finding]) -> Iterator[Finding]:
 
 
 def differences(service: Service, theirs: Sequence[Finding], shells: Sequence[Finding]) -> list[Finding]:
-    """What the service finds and the shell does not."""
+    """The findings in the service's environment that the shell's does not give."""
     seen = set(shells)
     passing_in_the_shell = {f.subject for f in shells} - {f.subject for f in shells if f.level is Level.FAIL}
     hint = (

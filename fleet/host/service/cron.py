@@ -1,4 +1,4 @@
-"""One line in the user's crontab. Every other byte there stays as it is."""
+"""Runs the fleet from one line in the user's crontab. Every other byte there stays as it is."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from fleet.host.service.definition import Service, ServiceKind, failure, run_pro
 from fleet.model.config import Sources
 
 LONGEST_COMMAND = 990
-"""In bytes. Vixie's cron and its heirs refuse or cut a command at about 1,000."""
+"""The longest command that we write, in bytes. Vixie's cron and its heirs refuse or cut one at about 1,000."""
 
 _VARIABLE = re.compile(r"""\s*([A-Za-z_]\w*)\s*=\s*(["']?)(.*?)\2\s*""")
 _JOB = re.compile(r"\s*(@\w+|(?:\S+\s+){4}\S+)\s+(.*)")
@@ -67,9 +67,10 @@ def uninstall(sources: Sources) -> bool:
 
 
 def _marker_file(sources: Sources) -> Path:
-    """Without it we leave `crontab` uncalled: it may be absent, forbidden or audited.
+    """The file that records that our line is installed.
 
-    Not in the state folder, whose removal would leave the line running and unknown to us.
+    Without it we never call `crontab` to read, since that may be absent, forbidden or audited. It is not in the
+    state folder, whose removal would leave the line running and unknown to us.
     """
     return Path.home() / ".autospec" / f"{service_name(sources)}.cron"
 

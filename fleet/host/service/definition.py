@@ -22,14 +22,14 @@ class Service:
     kind: ServiceKind
     argv: tuple[str, ...]
     env: dict[str, str]
-    """From `installed_services`, all that the fleet gets there. Elsewhere, only what the definition sets."""
+    """The variables that the definition sets. From `installed_services`, it is the fleet's whole environment."""
     interval: float | None
     """Seconds between cron's passes. None for a supervisor that stays, or a schedule that is not ours."""
     place: str
 
 
 def service_name(sources: Sources) -> str:
-    """One for each state folder, as there is one supervisor for each."""
+    """The service's name. It is unique to the state folder, as each of those has one supervisor."""
     folder = sources.fleet_file.parent
     readable = re.sub(r"[^a-z0-9]+", "-", folder.name.lower())[:24].strip("-")
     digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
@@ -37,7 +37,7 @@ def service_name(sources: Sources) -> str:
 
 
 def run_program(*argv: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
-    """Call a service manager's program, in the language whose messages we know."""
+    """Run a service manager's program, in the C locale so that we can recognise its messages."""
     try:
         return subprocess.run(argv, input=stdin, capture_output=True, env={**os.environ, "LC_ALL": "C"})
     except OSError as error:

@@ -83,7 +83,7 @@ def _settings(shell: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 
 
 def _search_path(folders: Iterable[str]) -> str:
-    """All of the shell's that can last, in its order: we cannot know what a test suite or an agent will call."""
+    """A PATH of all the folders that will last, in their order. We cannot know what tests or an agent will call."""
     kept = []
     for folder in map(Path, (*folders, *_SYSTEM_FOLDERS)):
         if folder.is_absolute() and os.access(folder, os.X_OK):

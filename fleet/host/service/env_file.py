@@ -13,7 +13,7 @@ _ASSIGNMENT = re.compile(
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """`NAME=value` lines, with nothing expanded, and comments as in a shell. An absent file is an empty one."""
+    """Read `NAME=value` lines, with comments as in a shell and nothing expanded. An absent file counts as empty."""
     try:
         text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except FileNotFoundError:

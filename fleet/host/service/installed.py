@@ -31,7 +31,7 @@ SYSTEMS: dict[ServiceKind, ServiceBackend] = {
 
 
 def installed_services(sources: Sources) -> list[Service]:
-    """Raises FleetError if a definition, the crontab or an env file cannot be read."""
+    """This fleet's installed services. Raises FleetError if a definition, the crontab or an env file is unreadable."""
     found = []
     for system in SYSTEMS.values():
         try:
@@ -45,7 +45,7 @@ def installed_services(sources: Sources) -> list[Service]:
 
 
 def whole_environment(service: Service) -> dict[str, str]:
-    """What the system gives every job, then the definition, then the env file."""
+    """The environment that the service gets: the system's defaults, then its definition, then its env file."""
     user = getpass.getuser()
     env = {"HOME": str(Path.home()), "LOGNAME": user, "SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
     if service.kind is not ServiceKind.CRON:

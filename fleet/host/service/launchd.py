@@ -72,7 +72,7 @@ def uninstall(sources: Sources) -> bool:
 
 
 def _hand_over(sources: Sources) -> None:
-    """launchd itself stops a job only with TERM, which would wind the live runs down."""
+    """Tell the supervisor to exit and leave its runs alive. launchd's own stop sends TERM, which would drain them."""
     beat = check_supervisor(sources.state).present
     if not run_program("launchctl", "kill", "SIGUSR2", _target(sources)).returncode and beat:
         _wait(lambda: not TABLE.get(beat.pid), _HANDOVER_SECONDS)
