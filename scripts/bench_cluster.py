@@ -22,7 +22,7 @@ from fleet.model.folders import StateFolder
 from fleet.model.runs import Assignment, Outcome, Result, Run
 from fleet.model.tasks import Task
 from fleet.observe.snapshot import observe
-from fleet.policy.decisions import Code
+from fleet.policy.decisions import Start
 from fleet.policy.plan import plan
 from fleet.store.store import Store
 from fleet.supervisor.cluster.membership import Membership
@@ -47,7 +47,7 @@ class SimulatedNode:
         began, now = time.process_time(), self.store.now()
         snapshot = observe(self.store, self.state, self.config, now)
         observed = time.process_time()
-        starts = [d.task for d in plan(snapshot, now) if d.code is Code.START and d.task]
+        starts = [d.task for d in plan(snapshot, now).actions if isinstance(d, Start) and d.task]
         return starts, observed - began, time.process_time() - observed
 
     def admit(self, task: Task) -> Run | None:
@@ -96,7 +96,7 @@ def measure(nodes: Sequence[SimulatedNode]) -> int:
     first = nodes[0]
     with first.store.transaction():
         for name in first.config.repos:
-            first.store.tasks.note(Task(name, 1, "Do it", ()), first.store.now())
+            first.store.tasks.save_issue(Task(name, "1", "Do it"), first.store.now())
     waiting = first.store.tasks.open()
     for node in nodes:  # Every node is busy, with one slot to spare.
         for _ in range(SLOTS - 1):

@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 from scratch import Scratch
 
 from fleet.model.folders import StateFolder
-from fleet.model.runs import Outcome, Result, Run, Usage
+from fleet.model.runs import Outcome, Result, Run, RunKind, Usage
 from fleet.store.store import Store
 
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
@@ -47,7 +47,10 @@ def fill(scratch: Scratch) -> None:
             store.tasks.add(name, "Fix the crash", "", (), time.time())
         for number, name in enumerate(names[:300]):
             began = time.time() - 40_000 + 130 * number
-            store.runs.admit(Run(str(number), name, 1, "node", "script", began), slots=8, profile_slots=None)
+            task = store.tasks.of(name)[0]
+            store.runs.add(
+                Run(str(number), name, RunKind.TASK, "node", "script", began, task_id=task.id, task_key=task.key)
+            )
             store.runs.finish(str(number), Result(Outcome.NO_CHANGE, "", began + 900, usage=Usage(cost_usd=1)))
 
 

@@ -168,7 +168,7 @@ async def watch(store: Store, config: Config, hub: Any, people: People) -> Count
             for issue in people.new_issues:
                 if issue.seconds is None:
                     issue.polls += issue.at <= due
-                    issue.seconds = hub.clock() - issue.at if store.tasks.get(issue.repo, issue.number) else None
+                    issue.seconds = hub.clock() - issue.at if store.tasks.find(issue.repo, str(issue.number)) else None
             due = max(due + POLL_SECONDS, hub.clock())
     return points
 

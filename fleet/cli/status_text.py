@@ -2,7 +2,8 @@
 
 from fleet.model.runs import Run
 from fleet.model.units import show_duration, show_size
-from fleet.policy.decisions import NEEDS_A_PERSON, Code, describe_hold
+from fleet.policy.decisions import CONFIG_FAULTS, Code
+from fleet.policy.holds import describe_hold
 from fleet.process.tree import Load
 from fleet.reporting.formats.wording import node_in_words
 from fleet.reporting.status import RepoStatus, Status
@@ -11,8 +12,8 @@ HEADINGS = ["Repo", "Ready", "Blocked", "Claimed", "PRs", "State"]
 COLOURS: dict[str, str] = {
     Code.RUNNING: "green",
     Code.DISABLED: "dim",
-    **dict.fromkeys((Code.HELD, Code.BACKOFF, Code.STOPPED, Code.OFF_HOURS, Code.LOW_DISK), "yellow"),
-    **dict.fromkeys(NEEDS_A_PERSON, "red"),
+    **dict.fromkeys(("held", Code.BACKOFF, Code.STOPPED, Code.OFF_HOURS, Code.LOW_DISK), "yellow"),
+    **dict.fromkeys(CONFIG_FAULTS, "red"),
 }
 _COUNTS = ("ready", "blocked", "claimed", "open_prs")
 
@@ -34,7 +35,7 @@ def details(status: Status) -> list[str]:
     now, loads = status.now, status.loads()
     return [
         *(_worker(run, loads.get(run.id), now, is_ours=status.config.owns(run)) for run in status.workers),
-        *(f"hold: placed {_ago(hold.since, now)}: {describe_hold(hold, now)}" for hold in status.holds),
+        *(f"hold: placed {_ago(hold.since, now)}: {describe_hold(hold, now, status.config)}" for hold in status.holds),
         *(f"failure: {r.subject}: {r.outcome} {_ago(r.ended_at, now)}: {r.detail}" for r in status.failures),
     ]
 

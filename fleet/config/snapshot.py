@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fleet.model.config import Config, Machine, Sources
-from fleet.model.errors import ConfigError
+from fleet.model.errors import ConfigError, explain
 from fleet.model.frozen import frozen
 from fleet.model.holds import fingerprint
 from fleet.model.text import decode
@@ -54,10 +54,14 @@ def reload(sources: Sources, last: ConfigSnapshot | None, *, save: bool = True) 
     stamps = _stamps(sources)  # Before reading, so that a save in between is noticed next time.
     try:
         snapshot = ConfigSnapshot(load(sources), stamps)
-    except ConfigError as error:
+    except Exception as error:  # Whatever keeps the files from being read, the last good config stays.
         if last is None:
             raise
-        snapshot = ConfigSnapshot(last.config, stamps, error.problems, _adds_a_database(sources, last.config))
+        problems = (
+            error.problems if isinstance(error, ConfigError) else (f"the config cannot be read: {explain(error)}.",)
+        )
+        snapshot = ConfigSnapshot(last.config, stamps, problems, _adds_a_database(sources, last.config))
+        save = save and isinstance(error, ConfigError)  # Any other cause may go without a change to the files.
     if save:
         with suppress(OSError):  # A full or read-only disk costs speed, and nothing else.
             sources.state.create()

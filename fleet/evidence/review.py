@@ -1,14 +1,9 @@
 """What a commit does to the tests, as far as reading it can tell."""
 
-import os
-
 from fleet.evidence.layout import Layout
 from fleet.evidence.weakening import Edit, matters, weakenings
-from fleet.model import codec
-from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
-from fleet.model.text import one_line
 from fleet.workspace.changes import FileChange, changes, text_of
 
 
@@ -23,29 +18,6 @@ class Review:
 
 
 def review(repo: Repo, base: str, commit: str) -> Review:
-    """In a child process: the worker would keep the memory of the patterns and the diff all through `verify`."""
-    reader, writer = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            os.close(reader)
-            with os.fdopen(writer, "w") as pipe:
-                try:
-                    pipe.write(codec.dumps(_read(repo, base, commit)))
-                except Exception as error:
-                    pipe.write(one_line(str(error) or type(error).__name__))
-        finally:
-            os._exit(0)
-    os.close(writer)
-    with os.fdopen(reader) as pipe:
-        answer = pipe.read()
-    os.waitpid(child, 0)
-    try:
-        return codec.loads(Review, answer)
-    except ValueError:
-        raise FleetError(f"the change could not be read: {answer[:300] or 'its reader was killed'}.") from None
-
-
-def _read(repo: Repo, base: str, commit: str) -> Review:
     layout = Layout(as_written(repo.verify or ()), repo.test_files, repo.test_config)
     changed = changes(repo.checkout, base, commit)
     overlay = tuple(change for change in changed if layout.belongs_to_tests(change.path))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from fleet.harness.adapter import all_adapters
-from fleet.model.runs import Assignment
+from fleet.model.runs import Assignment, RunKind
 
 ALLOWED = frozenset(
     {
@@ -27,20 +27,13 @@ _SELF_RESUMING = ("AUTOSPEC_USAGE_LIMIT_", "AUTOSPEC_RESUME_")
 _NO_GH_LOGIN = {"GH_CONFIG_DIR": "/dev/null/gh"}
 
 
-def worker_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
-    """A builtin run gets no forge's token, whatever `pass_env` says. Nor does its worker, which an agent could read."""
-    withheld: tuple[str, ...] = () if assignment.worker_id else (*_GH_TOKENS, "GITEA_TOKEN")
-    withheld += () if "PGPASSWORD" in assignment.profile.pass_env else ("PGPASSWORD",)  # The shared database's.
-    return {name: value for name, value in ours.items() if not name.startswith(withheld)}
-
-
 def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
     """For setup and verify as well as the agent: they run code that the agent can edit."""
     passed = ALLOWED.union(assignment.profile.pass_env)
-    route = assignment.task.route if assignment.task and not assignment.is_router else None
+    route = assignment.task.route if assignment.task and assignment.kind is RunKind.TASK else None
     return {
         **{name: value for name, value in ours.items() if name in passed or name.startswith("LC_")},
-        **(_suite_environment(assignment, ours) if assignment.worker_id else _NO_GH_LOGIN),
+        **(_suite_environment(assignment, ours) if assignment.kind is RunKind.SUITE else _NO_GH_LOGIN),
         "TERM": "dumb",
         "GIT_TERMINAL_PROMPT": "0",
         "FLEET_RUN_ID": assignment.run_id,

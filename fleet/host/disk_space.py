@@ -9,11 +9,11 @@ from pathlib import Path
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
-from fleet.model.runs import Assignment
 from fleet.model.tasks import TaskState
-from fleet.process.files import read_record, size_of
+from fleet.process.files import size_of
 from fleet.store.store import Store
 from fleet.supervisor.runs.garbage import GarbageCollector, remove_worktree
+from fleet.worker.run_files import read_assignment
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
 
@@ -55,7 +55,7 @@ def survey(store: Store, config: Config, collector: GarbageCollector) -> dict[st
         set(collector.old_runs()),
     )
     for folder in {*collector.runs, *kept}:
-        work = read_record(folder.assignment, Assignment)
+        work = read_assignment(folder)
         space = spaces[work.repo.name if work else _UNKNOWN]
         logs, worktree = size_of(folder.path), size_of(folder.worktree)
         space.logs += logs

@@ -14,16 +14,19 @@ from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 
+MALFORMED = (ValueError, TypeError, AttributeError, OverflowError, RecursionError)
+"""What `build` raises for data of the wrong shape."""
+
 
 def dumps(record: object) -> str:
     return json.dumps(record, default=_plain)
 
 
 def loads(kind: type[T], text: str | bytes) -> T:
-    """Raises ValueError unless `text` holds a `kind`."""
+    """Read a `kind` from JSON. Raises ValueError if `text` does not hold one."""
     try:
         return build(kind, json.loads(text))
-    except (TypeError, AttributeError) as error:
+    except MALFORMED as error:
         raise ValueError(f"not a {kind.__name__}: {error}") from error
 
 

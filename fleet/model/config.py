@@ -13,7 +13,7 @@ from fleet.model.frozen import frozen
 from fleet.model.hours import Hours
 from fleet.model.routing import Routing
 from fleet.model.runs import Run
-from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
+from fleet.model.settings import HarnessKind, Profile, Repo, WorkerKind
 from fleet.model.spending import Account
 from fleet.model.tasks import Task
 from fleet.model.text import suggest
@@ -66,7 +66,7 @@ class Config:
 
     def preferred_for(self, task: Task) -> list[str]:
         """The profiles that it escalated to, and then its tier's, as far as they fit it."""
-        failed = (self.profiles[name] for name in reversed(task.steering.failed_with) if name in self.profiles)
+        failed = (self.profiles[name] for name in reversed(task.hints.failed_with) if name in self.profiles)
         by_tier = self.routing.tiers.get(task.route.tier) if task.route else None
         names = (*(profile.escalate_to for profile in failed), by_tier)
         return [name for name in names if name in self.profiles and not misfit(self.profiles[name], task.labels)]
@@ -90,7 +90,7 @@ class Config:
         """The program that reads the repo's queue in our place."""
         if repo.worker is not WorkerKind.AUTOSPEC_RUN:
             return None
-        return self.queue_bin or (self.autospec if repo.tracker is TrackerKind.LOCAL else None)
+        return self.queue_bin or (None if repo.has_forge else self.autospec)
 
     def second_opinion_for(self, repo: Repo) -> str | None:
         """The program that has the last word on a queue that we read ourselves."""

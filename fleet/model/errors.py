@@ -1,6 +1,7 @@
 """Failures that we expect, and report without a traceback."""
 
 import errno
+from pathlib import Path
 
 
 class FleetError(Exception):
@@ -9,7 +10,11 @@ class FleetError(Exception):
     exit_code = 1
 
 
-class DatabaseDownError(FleetError):
+class StoreError(FleetError):
+    """The database as a whole cannot be used, whichever task or run was being written."""
+
+
+class DatabaseDownError(StoreError):
     """The shared database does not answer. That usually passes."""
 
 
@@ -29,6 +34,7 @@ class ConfigError(UsageError):
 
 def disk_full(place: object) -> str:
     """The one wording for a full disk, whoever runs into it."""
+    place = place.absolute() if isinstance(place, Path) else place
     return f"the disk that holds {place} is full. Free some space there; the fleet then carries on."
 
 

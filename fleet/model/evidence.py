@@ -1,5 +1,8 @@
 """What the worker saw for itself. None of it comes from the agent."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from fleet.model.frozen import frozen
 
 
@@ -12,7 +15,7 @@ class Check:
     """None if it did not run to its end."""
     seconds: float
     log: str
-    """The log's absolute path."""
+    """The log's path. It is stored relative to the fleet's folder, and shown absolute."""
     is_cached: bool = False
 
 
@@ -29,6 +32,11 @@ class Evidence:
     """On the base with only those files laid over it."""
     weakened: tuple[str, ...] = ()
     """Each way in which the change weakens the tests, as a clause that names its file."""
+
+    def with_checks(self, change: Callable[[Check], Check]) -> "Evidence":
+        """A copy in which each check has been passed through `change`."""
+        base, before = self.base and change(self.base), self.before and change(self.before)
+        return replace(self, verify=change(self.verify), base=base, before=before)
 
     @property
     def fails_before(self) -> bool | None:

@@ -22,9 +22,28 @@ class StateFolder:
             # Not "*": linters read the ignore files above a worktree, would skip every file in it, and pass.
             ignore.write_text("/*\n")
 
+    def relative(self, path: Path) -> Path:
+        """The path as it is stored: relative to the fleet's folder if it is inside, so that both can move."""
+        return path.relative_to(self.path.parent) if path.is_relative_to(self.path.parent) else path
+
+    def locate(self, stored: Path) -> Path:
+        """Where a stored path is now. An absolute one into a state folder is looked for in this folder first."""
+        _, found, rest = str(stored).rpartition(f"/{self.path.name}/")
+        return self.path / rest if found and (self.path / rest).exists() else self.path.parent / stored
+
     @cached_property
     def database(self) -> Path:
         return self.path / "fleet.db"
+
+    @cached_property
+    def emptied_database(self) -> Path:
+        """Where a database file that was found empty is put, until `resume`."""
+        return self.path / "fleet.db.emptied"
+
+    @cached_property
+    def location(self) -> Path:
+        """Holds the path at which this folder was last supervised, by which a copy is recognised."""
+        return self.path / "location"
 
     @cached_property
     def supervisor_lock(self) -> Path:

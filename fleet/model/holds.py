@@ -1,18 +1,23 @@
 """Holds: recorded reasons why something may not start."""
 
 import zlib
+from dataclasses import replace
 from enum import StrEnum
 
 from fleet.model import codec
 from fleet.model.frozen import frozen
-from fleet.model.runs import Shortage
+from fleet.model.runs import Outcome, Shortage
+from fleet.model.units import CLOCK_TOLERANCE, DAY
 
 PUSH_FAILED = "push_failed"
+CHANGE_REFUSED = "change_refused"
 BRANCH_TAKEN = "branch_taken"
 NO_PROGRESS = "no_progress"
 RATE_LIMITED = "rate_limited"
 INTERRUPTED = "interrupted"
 UNREADABLE = "unreadable"
+POST_FAILED = "post_failed"
+ERROR = "error"
 BUDGET = "budget"
 BUDGET_IN_USE = "budget_in_use"
 RESERVE = "reserve"
@@ -23,7 +28,7 @@ LIMITS = {
     BUDGET_IN_USE: "one of its runs ends",
     RESERVE: "its reserve is lowered in `accounts`",
 }
-"""Holds that are never stored, since they follow from the config and the books, each with what ends it early."""
+"""Holds that are never stored, since they follow from the config and the spending, each with what ends it early."""
 
 
 class Scope(StrEnum):
@@ -32,11 +37,20 @@ class Scope(StrEnum):
     PROFILE = "profile"
     ACCOUNT = "account"
     TRACKER = "tracker"
+    ISSUE = "issue"
+    """The label and comment on a task's issue. A hold on them keeps no work from starting."""
+
+
+PER_NODE = (Scope.PROFILE, Scope.REPO)
+"""Each node has its own logins and checkouts, so a hold on these binds only the node that placed it."""
 
 
 @frozen
 class Hold:
-    """An expired hold is kept until a success clears it, so that the next one can last longer."""
+    """One cause that keeps one thing from starting.
+
+    It stays after its back-off ends, until a success clears it. So its error is still shown, and a repeat waits longer.
+    """
 
     scope: Scope
     name: str
@@ -45,8 +59,8 @@ class Hold:
     detail: str
     since: float
     until: float | None = None
-    """None: until a person lifts it."""
-    strikes: int = 1
+    """When the back-off ends. None means that only a person lifts it."""
+    failures: int = 1
     settings: str | None = None
     """A fingerprint of the config that failed. The hold lapses when that config changes."""
     base: str | None = None
@@ -57,11 +71,19 @@ class Hold:
 
     @property
     def repo(self) -> str:
-        """For a hold on a task or a repo."""
-        return self.name.rpartition("#")[0] if self.scope is Scope.TASK else self.name
+        """The repo that a hold on a repo, a task or an issue belongs to."""
+        return self.name if self.scope is Scope.REPO else self.name.rpartition("#")[0]
 
     def in_force(self, now: float) -> bool:
         return self.until is None or now < self.until
+
+    def redated(self, now: float) -> "Hold":
+        """The hold as it stands if a clock that was ahead gave it its dates: it then lasts for a day at most."""
+        if self.since > now + CLOCK_TOLERANCE:
+            return replace(self, since=now, until=self.until and now + min(self.until - self.since, DAY))
+        has_stated_end = self.cause in (PAUSED, Outcome.USAGE_LIMIT)  # A back-off is never longer than a day.
+        is_too_long = self.until and self.until > now + DAY + CLOCK_TOLERANCE and not has_stated_end
+        return replace(self, until=now) if is_too_long else self
 
 
 def fingerprint(record: object) -> str:

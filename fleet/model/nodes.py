@@ -1,7 +1,7 @@
 """The nodes that share a database, as each last described itself."""
 
 from fleet.model.frozen import frozen
-from fleet.model.units import DAY
+from fleet.model.units import DAY, show_duration
 
 RETIRED_AFTER = 7 * DAY
 """A node that has not ticked for so long is no longer listed."""
@@ -30,6 +30,9 @@ class Node:
 
     def is_silent(self, now: float) -> bool:
         return not self.has_left and now - self.last_tick_at > self.patience
+
+    def describe_silence(self, now: float) -> str:
+        return f"node {self.name} has not ticked for {show_duration(now - self.last_tick_at)}. It was at {self.place}."
 
     def is_gone(self, now: float) -> bool:
         """For so long that its runs' leases have ended."""

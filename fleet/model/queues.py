@@ -1,6 +1,9 @@
 """A repo's queue as it was last seen. For the autospec-run worker, which picks its own issues, it is all we keep."""
 
+from collections.abc import Iterable
+
 from fleet.model.frozen import frozen
+from fleet.model.holds import fingerprint
 from fleet.model.routes import Thinking
 
 
@@ -33,3 +36,8 @@ class Queue:
     changed_at: float = 0.0
     thinking: Thinking | None = None
     """The most that any ready issue calls for."""
+
+
+def queue_signature(keys: Iterable[str]) -> str:
+    """A fingerprint of the issues in a queue. Numbers go in as numbers, which keeps stored signatures valid."""
+    return fingerprint([int(key) if key.isdecimal() else key for key in sorted(keys, key=lambda key: (len(key), key))])

@@ -152,4 +152,6 @@ class RouteHints:
     failed_with: tuple[str, ...] = ()
     """The profiles whose runs fell short, in order."""
     met_red_base: bool = False
-    """So its next run checks the base before an agent is paid again."""
+    """Its last run found the base failing, so the repo's next run checks the base before an agent is paid."""
+    was_retried: bool = False
+    """A person has asked for its next run, which therefore does not wait for a failing base to be fixed."""

@@ -1,6 +1,9 @@
 """Runs: what a worker is given, what it gives back, and what history keeps."""
 
+import os
+import time
 from dataclasses import field
+from datetime import datetime
 from enum import StrEnum
 
 from fleet.model.evidence import Evidence
@@ -8,6 +11,18 @@ from fleet.model.frozen import frozen
 from fleet.model.routes import Route, Thinking
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task
+
+_ID_TIME = "%Y%m%d-%H%M%S"
+
+
+class RunKind(StrEnum):
+    """What a run is for. Each kind has one driver, in `worker/drivers`."""
+
+    TASK = "task"
+    ROUTER = "router"
+    """A short look at the code, to advise on a task's route."""
+    SUITE = "suite"
+    """The autospec suite's /autospec-run, which picks its own issues and so has no task."""
 
 
 class Outcome(StrEnum):
@@ -116,12 +131,15 @@ class Assignment:
     profile: Profile
     task: Task | None
     base: str
-    """The commit that the work starts from."""
+    """The commit that the change is measured against: the tip of the base branch at the launch."""
     base_branch: str = ""
-    saved_work: str | None = None
-    """The commit of an earlier run, to carry on from."""
+    kind: RunKind = RunKind.TASK
+    start: str | None = None
+    """The commit that the agent starts from, such as an earlier run's work. None means the base."""
+    checks_base_first: bool = False
+    """The base was failing, so no agent is started unless `verify` now passes on it."""
     worker_id: str | None = None
-    """Set for an autospec-run worker, which has no task."""
+    """What a suite run calls itself in its claims."""
     queue: str | None = None
     """The queue's signature at the launch of an autospec-run worker."""
     settings: str | None = None
@@ -129,8 +147,6 @@ class Assignment:
     fallback_from: str | None = None
     thinking: Thinking | None = None
     """In place of the profile's own."""
-    is_router: bool = False
-    """The run only looks at the code, to advise on its task's route."""
     grant: Amount = field(default_factory=Amount)
     """The most that the run may use."""
     reserve: float | None = None
@@ -139,7 +155,7 @@ class Assignment:
     """What went wrong in the attempt before, with the end of its log."""
     slash_command: str | None = None
     """The name of the installed command that the prompt is handed to."""
-    schema: int = 1
+    schema: int = 2
 
 
 @frozen
@@ -185,10 +201,15 @@ class Result:
 class Run:
     id: str
     repo: str
-    task_number: int | None
+    kind: RunKind
     node: str
     profile: str
     started_at: float
+    task_id: str | None = None
+    task_key: str | None = None
+    base_commit: str | None = None
+    start_commit: str | None = None
+    """None for both commits if the run is from a release that did not record them."""
     pid: int | None = None
     ended_at: float | None = None
     outcome: Outcome | None = None
@@ -203,7 +224,6 @@ class Run:
     """The profile that was held, if this run's stands in for it."""
     early_death: str | None = None
     route: Route | None = None
-    is_router: bool = False
     is_merged: bool = False
     account: str = ""
     counted_usd: float = 0.0
@@ -222,4 +242,18 @@ class Run:
 
     @property
     def task(self) -> str | None:
-        return None if self.task_number is None else f"{self.repo}#{self.task_number}"
+        return self.task_key and f"{self.repo}#{self.task_key}"
+
+
+def new_run_id(now: float) -> str:
+    """An id that sorts by time, and is random enough that no other fleet's sweep can match it."""
+    return f"{run_id_prefix(now)}-{os.urandom(4).hex()}"
+
+
+def run_id_prefix(moment: float) -> str:
+    return time.strftime(_ID_TIME, time.gmtime(moment))
+
+
+def run_id_time(run_id: str) -> float:
+    """When the id was made, to the second. Raises ValueError for a name that is no run's id."""
+    return datetime.strptime(f"{run_id.rpartition('-')[0]}Z", f"{_ID_TIME}%z").timestamp()

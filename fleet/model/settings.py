@@ -105,3 +105,8 @@ class Repo:
     test_files: tuple[str, ...] = ()
     """Globs, beside the built-in ones. So are `test_config`."""
     test_config: tuple[str, ...] = ()
+
+    @property
+    def has_forge(self) -> bool:
+        """Whether a server keeps its issues and pull requests. Otherwise it has the local list and plain git."""
+        return self.tracker is not TrackerKind.LOCAL

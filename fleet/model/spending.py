@@ -65,7 +65,7 @@ def least_useful(cap: float, assumed: float) -> float:
     return min(cap / 10, assumed) or assumed
 
 
-def set_aside(grant: Amount, *, is_free: bool) -> Amount:
+def amount_reserved(grant: Amount, *, is_free: bool) -> Amount:
     """What a live run counts for. Never nothing, since a budget may be set while it runs."""
     usd = ASSUMED.usd if grant.usd is None else grant.usd
     return Amount(0.0 if is_free else usd, ASSUMED.tokens if grant.tokens is None else grant.tokens)

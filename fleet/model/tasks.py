@@ -1,5 +1,6 @@
-"""Tasks, and where each one stands."""
+"""Tasks, where each one stands, and the change that it has published."""
 
+import os
 from dataclasses import field
 from enum import StrEnum
 
@@ -8,9 +9,12 @@ from fleet.model.routes import Route, RouteHints
 from fleet.model.settings import TrackerKind
 
 BRANCH_PREFIX = "fleet/task-"
+URGENT_LABEL = "priority:high"
 
 
 class TaskState(StrEnum):
+    """`blocked` and `held` are only shown, never stored. `policy/transitions.py` has the moves between the others."""
+
     READY = "ready"
     BLOCKED = "blocked"
     HELD = "held"
@@ -23,54 +27,106 @@ class TaskState(StrEnum):
 
 
 class Gate(StrEnum):
-    """Why a forge's issue keeps its task from going on. The tracker owns this, as we own the state."""
+    """Why a task's issue keeps it from going on. The issue source decides the gate, and the fleet decides the state."""
 
     BLOCKED = "blocked"
     WAITING = "waiting"
     UNTRUSTED = "untrusted"
     CLAIMED = "claimed"
     WITHDRAWN = "withdrawn"
+    UNREADABLE = "unreadable"
     ASKED = "asked"
-    """Never stored: it follows from the task's route and the config."""
+    """The route has an open question. This gate is never stored, since it follows from the route and the config."""
+
+
+@frozen
+class Change:
+    """What a task has on its code host: a branch and, except on plain git, a pull request."""
+
+    branch: str
+    head: str | None = None
+    """The commit that the fleet last pushed. None if it found the pull request but has no record of the push."""
+    pull: int | None = None
+    pull_url: str | None = None
+    past_pull: int = 0
+    """Pull requests up to this number ended before the last `retry`, and no longer count."""
+    is_merged: bool = False
 
 
 @frozen
 class Task:
-    """A task without its body, which only a launch needs."""
+    """One piece of work for one repo. Its body is left in the store, since only a launch needs it."""
 
     repo: str
-    number: int
+    """The repo that the work is for."""
+    key: str
+    """What its source calls it, such as `7` or `ENG-123`."""
     title: str
     labels: tuple[str, ...] = ()
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
+    """What runs and changes refer to. Unlike the name, it stays the same when the repo changes its tracker."""
+    source: TrackerKind = TrackerKind.LOCAL
     state: TaskState = TaskState.READY
     attempts: int = 0
     """Runs charged to the task since it was added or last retried."""
     not_before: float = 0.0
     reason: str | None = None
+    """What brought it into its state."""
     run_id: str | None = None
     """Its latest run."""
-    pull: int | None = None
-    pull_url: str | None = None
-    past_pull: int = 0
-    """Pull requests up to this number ended before the last `retry`, and no longer count."""
-    tracker: TrackerKind = TrackerKind.LOCAL
+    change: Change | None = None
     gate: Gate | None = None
     gate_reason: str | None = None
     version: str | None = None
-    """The issue's, when it was last examined."""
-    seal: str | None = None
-    """Which text was approved, and when."""
-    shown: str | None = None
+    """The version of the issue when it was last examined."""
+    approved_digest: str | None = None
+    """Which text of the issue was approved, and when."""
+    posted_status: str | None = None
     """What the issue's label and comment were last set to."""
     route: Route | None = None
-    """As last worked out. A launch works it out again."""
+    """The route as it was last worked out. A launch works it out again."""
     spent_usd: float = 0.0
-    """Since it was added or last retried, estimates included."""
-    steering: RouteHints = field(default_factory=RouteHints)
+    """What its runs have cost since it was added or last retried, estimates included."""
+    hints: RouteHints = field(default_factory=RouteHints)
+
+    @property
+    def name(self) -> str:
+        return f"{self.repo}#{self.key}"
+
+    @property
+    def order(self) -> tuple[int, str]:
+        """A sort key that puts older tasks first, so that `9` comes before `10`."""
+        return len(self.key), self.key
+
+    @property
+    def branch(self) -> str:
+        return self.change.branch if self.change else f"{BRANCH_PREFIX}{self.key}"
+
+    @property
+    def pull(self) -> int | None:
+        return self.change.pull if self.change else None
+
+    @property
+    def pull_url(self) -> str | None:
+        return self.change.pull_url if self.change else None
+
+    @property
+    def has_issue(self) -> bool:
+        """Whether people follow it on a server, and not only through our commands."""
+        return self.source is not TrackerKind.LOCAL
+
+    @property
+    def is_urgent(self) -> bool:
+        return URGENT_LABEL in map(str.lower, self.labels)
+
+    @property
+    def may_fix_base(self) -> bool:
+        """Whether a person wants it run even though the tests are known to fail on the base."""
+        return self.is_urgent or self.hints.was_retried
 
     @property
     def visible_state(self) -> TaskState:
-        """With the gate taken into account."""
+        """The state with the gate taken into account."""
         if self.gate is None or self.state not in (TaskState.READY, TaskState.PUBLISHING, TaskState.PARKED):
             return self.state
         if self.gate is Gate.WITHDRAWN:
@@ -81,13 +137,5 @@ class Task:
 
     @property
     def is_done_but_queued(self) -> bool:
-        """Its issue was reopened, or was not closed by the merge."""
-        return self.state is TaskState.DONE and self.tracker is not TrackerKind.LOCAL and self.gate is None
-
-    @property
-    def name(self) -> str:
-        return f"{self.repo}#{self.number}"
-
-    @property
-    def branch(self) -> str:
-        return f"{BRANCH_PREFIX}{self.number}"
+        """Whether its issue was reopened, or was not closed by the merge."""
+        return self.state is TaskState.DONE and self.has_issue and self.gate is None

@@ -6,6 +6,8 @@ import time
 MINUTE = 60.0
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+CLOCK_TOLERANCE = HOUR
+"""A record that is dated further ahead than this was written by a clock that was wrong."""
 
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),

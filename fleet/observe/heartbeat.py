@@ -11,6 +11,7 @@ from fleet.model.units import show_duration
 from fleet.process.files import read_record
 from fleet.process.locks import is_held
 from fleet.process.table import TABLE
+from fleet.store.migrate import latest_format
 
 MISSED_TICKS = 3
 """After so many, a supervisor or a node counts as silent."""
@@ -31,6 +32,8 @@ class Heartbeat:
     halted: str | None = None
     starting: dict[str, str] = field(default_factory=dict)
     error: str | None = None
+    store_format: int = 1
+    """The database format that this supervisor's release uses."""
 
 
 class Health(StrEnum):
@@ -73,6 +76,11 @@ def _complaint(beat: Heartbeat) -> str | None:
     remedy = "End it with `kill -9` and start `autospec-fleet run` again; its workers carry on."
     if (process := TABLE.get(beat.pid)) and process.is_frozen:
         return f"{who} is suspended. Wake it with `kill -CONT {beat.pid}`."
+    if beat.store_format < latest_format():
+        restart = (
+            f"Replace it: run `autospec-fleet service install`, or `kill -USR2 {beat.pid}` and `autospec-fleet run`."
+        )
+        return f"{who} is of an earlier release, and cannot use the upgraded database. {restart} Its workers carry on."
     silence = time.monotonic() - beat.monotonic
     if silence > max(MISSED_TICKS * beat.interval, _SHORTEST_PATIENCE):
         return f"{who} has not ticked for {show_duration(silence)}. {remedy}"

@@ -2,34 +2,87 @@
 
 from dataclasses import replace
 from enum import Enum, auto
+from pathlib import Path
 
 from fleet.model.config import Config
+from fleet.model.errors import explain
+from fleet.model.evidence import Evidence
 from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.runs import Assignment, Outcome, Result, Run
 from fleet.model.spending import counted, entry_of
 from fleet.model.tasks import Task, TaskState
-from fleet.policy.decisions import Snapshot
-from fleet.policy.transitions import task_after
-from fleet.process.files import read_record
+from fleet.policy.snapshot import Snapshot
+from fleet.policy.transitions import after_run
 from fleet.process.locks import is_held
+from fleet.worker.run_files import read_assignment, read_result
 
 
 class Liveness(Enum):
     ALIVE = auto()
     LOST = auto()
+    """The worker is gone, and left no result that can be read."""
 
 
 def inspect_run(folder: RunFolder) -> Result | Liveness:
-    """The lock is tested first: the other way round, a worker that ended in between would look lost."""
+    """The run's result, or why it has none. The lock is tested first, or a worker that just ended would look lost."""
     if is_held(folder.lock):
         return Liveness.ALIVE
-    return read_record(folder.result, Result) or Liveness.LOST
+    return read_result(folder) or Liveness.LOST
 
 
-def with_latest_result(run: Run, folder: RunFolder) -> Run:
-    """A run as it will be recorded, if its worker has ended and nobody has collected it yet."""
-    is_elsewhere = run.lease_ends_at is not None and not folder.path.exists()
-    found = Liveness.ALIVE if run.outcome or is_elsewhere else inspect_run(folder)
+def with_latest_result(run: Run, state: StateFolder) -> Run:
+    """The run as it is to be shown: with a result that nobody has collected yet, and with absolute paths."""
+    run = _with_result(run, state.run(run.id))
+    return replace(run, evidence=locate_logs(run.evidence, state)) if run.evidence else run
+
+
+def locate_logs(evidence: Evidence, state: StateFolder) -> Evidence:
+    return evidence.with_checks(lambda check: replace(check, log=str(state.locate(Path(check.log)))))
+
+
+def current_assignment(folder: RunFolder, config: Config) -> Assignment | None:
+    """The run's assignment, with its repo's present addresses. It still serves a repo that has left the config."""
+    work = read_assignment(folder)
+    if work and (repo := config.repos.get(work.repo.name)) and repo.tracker is work.repo.tracker:
+        checkout = work.repo.checkout if work.repo.checkout.exists() else repo.checkout
+        addresses = replace(work.repo, url=repo.url, api_url=repo.api_url, label=repo.label, checkout=checkout)
+        return replace(work, repo=addresses)
+    return work
+
+
+def as_if_collected(snapshot: Snapshot, state: StateFolder, now: float) -> Snapshot:
+    """The snapshot that the next supervisor will plan with, once it has recorded the results that wait."""
+    uncollected = {run.id: ended for run in snapshot.live if (ended := with_latest_result(run, state)).outcome}
+    if not uncollected:
+        return snapshot
+    finished = {run.id: run for run in uncollected.values() if run.ended_at is not None}
+
+    def after(task: Task) -> Task:
+        run, repo = finished.get(task.run_id or ""), snapshot.config.repos.get(task.repo)
+        if run and task.state is TaskState.RUNNING and (result := read_result(state.run(run.id))):
+            return after_run(task, run, result, repo.retry_backoff if repo else 0, now)
+        return task
+
+    return replace(
+        snapshot,
+        live=[run for run in snapshot.live if run.id not in finished],
+        uncollected={run.repo: run for run in uncollected.values()},
+        tasks=list(map(after, snapshot.tasks)),
+        spent=[
+            *snapshot.spent,
+            *(replace(entry_of(run), ended_at=min(run.ended_at or 0, now)) for run in finished.values()),
+        ],
+        weeks={**snapshot.weeks, **{run.account: run for run in finished.values() if run.usage.week_used is not None}},
+    ).with_limits(now)
+
+
+def _with_result(run: Run, folder: RunFolder) -> Run:
+    if run.outcome or (run.lease_ends_at is not None and not folder.path.exists()):  # Recorded, or another node's.
+        return run
+    try:
+        found = inspect_run(folder)
+    except OSError as error:
+        return replace(run, outcome=Outcome.LOST, detail=f"its folder cannot be read: {explain(error)}.")
     if found is Liveness.ALIVE:
         return run
     if found is Liveness.LOST:
@@ -49,35 +102,3 @@ def with_latest_result(run: Run, folder: RunFolder) -> Run:
         counted_tokens=amount.tokens or 0,
         evidence=found.evidence,
     )
-
-
-def current_assignment(folder: RunFolder, config: Config) -> Assignment | None:
-    """The run as it was assigned, at today's addresses. It still serves a repo that has left the config."""
-    work = read_record(folder.assignment, Assignment)
-    if work and (repo := config.repos.get(work.repo.name)) and repo.tracker is work.repo.tracker:
-        return replace(work, repo=replace(work.repo, url=repo.url, api_url=repo.api_url, label=repo.label))
-    return work
-
-
-def as_if_collected(snapshot: Snapshot, state: StateFolder, now: float) -> Snapshot:
-    """What the next supervisor will plan with, once it has recorded the results that wait."""
-    runs = {run.id: run for run in snapshot.live}
-    ended = {run.id: found for run in snapshot.live if isinstance(found := inspect_run(state.run(run.id)), Result)}
-    if not ended:
-        return snapshot
-
-    def after(task: Task) -> Task:
-        repo, result = snapshot.config.repos.get(task.repo), ended.get(task.run_id or "")
-        if not result or task.state is not TaskState.RUNNING:
-            return task
-        return task_after(task, runs[task.run_id or ""], result, repo.retry_backoff if repo else 0, now)
-
-    live = [run for run in snapshot.live if run.id not in ended]
-    finished = [with_latest_result(runs[run_id], state.run(run_id)) for run_id in ended]
-    return replace(
-        snapshot,
-        live=live,
-        tasks=list(map(after, snapshot.tasks)),
-        spent=[*snapshot.spent, *map(entry_of, finished)],
-        weeks={**snapshot.weeks, **{run.account: run for run in finished if run.usage.week_used is not None}},
-    ).with_limits(now)

@@ -1,19 +1,19 @@
-"""Gathering what the planner needs. It only reads."""
+"""Gathering what the planner needs from the store."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Hold, Scope, fingerprint
 from fleet.model.nodes import RETIRED_AFTER, Node
-from fleet.model.queues import Queue
-from fleet.model.settings import Repo, TrackerKind, WorkerKind
-from fleet.model.spending import WINDOW
+from fleet.model.queues import Queue, queue_signature
+from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.model.units import DAY, show_size
-from fleet.policy.decisions import Snapshot
+from fleet.model.units import show_size
+from fleet.policy.snapshot import Halt, Snapshot
 from fleet.process.files import free_space
+from fleet.process.stopfile import Stop
 from fleet.process.suiteflag import flag_in_force
 from fleet.routing.doubt import held_for_an_answer
 from fleet.routing.effort import most_thinking
@@ -27,24 +27,25 @@ def observe(
     now: float,
     *,
     starting: Mapping[str, str] | None = None,
-    halted: str | None = None,
+    halt: Halt | None = None,
     is_stopping: bool = False,
 ) -> Snapshot:
     live = store.runs.live()
     tasks = [held_for_an_answer(task, config.routing) for task in store.tasks.open()]
+    names = {task.name for task in tasks}
     admitted = {run.repo for run in live}
     queues = _queues(store, config, tasks, now)
     accounts = config.accounts
     reserved = (name for name, account in accounts.items() if account.reserve)
-    weeks = (store.runs.last_to_report_its_week(name, now - 7 * DAY) for name in reserved)
+    weeks = (store.runs.last_to_report_its_week(name, now) for name in reserved)
     return Snapshot(
         config=config,
         tasks=tasks,
         live=live,
         starting={repo: profile for repo, profile in (starting or {}).items() if repo not in admitted},
-        holds={(hold.scope, hold.name): hold for hold in store.holds.all() if _still_applies(hold, config, queues)},
+        holds=[hold.redated(now) for hold in store.holds.all() if _still_applies(hold, config, queues, names)],
         turns=store.runs.turns(),
-        halted=halted,
+        halt=halt,
         is_stopping=is_stopping,
         queues=queues,
         suite_halted=flag_in_force(state, now) if queues else None,
@@ -53,9 +54,13 @@ def observe(
         peers=peers(store, now),
         job_claims=store.job_claims.of_others(),
         publishers=_publishers(store, config, tasks),
-        spent=store.runs.spent(now - WINDOW) if any(account.has_budget for account in accounts.values()) else (),
+        spent=store.runs.spent(now) if any(account.has_budget for account in accounts.values()) else (),
         weeks={run.account: run for run in weeks if run},
     ).with_limits(now)
+
+
+def stop_halt(stop: Stop | None) -> Halt | None:
+    return Halt(f"the fleet is {stop}", needs_resume=True) if stop else None
 
 
 def peers(store: Store, now: float) -> list[Node]:
@@ -64,9 +69,9 @@ def peers(store: Store, now: float) -> list[Node]:
 
 
 def _publishers(store: Store, config: Config, tasks: list[Task]) -> dict[str, str]:
-    """Only the node that made a commit has it."""
+    """For each task whose commit is on another node, that node. No other can publish it."""
     runs = (store.runs.get(task.run_id) for task in tasks if store.node and task.state is TaskState.PUBLISHING)
-    return {run.subject: run.node for run in runs if run and not config.owns(run)}
+    return {run.task_id: run.node for run in runs if run and run.task_id and not config.owns(run)}
 
 
 def low_disk(config: Config, state: StateFolder) -> str | None:
@@ -85,12 +90,12 @@ def repo_fingerprint(config: Config, name: str) -> str:
 
 
 def checks_fingerprint(repo: Repo) -> str:
-    """Of what decides whether a base is red. It is the same on every node."""
+    """A fingerprint of the settings that decide whether a base is red. It is the same on every node."""
     return fingerprint((repo.branch, repo.setup, repo.verify))
 
 
 def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict[str, Queue]:
-    """What was seen. An autospec-run repo with neither forge nor probe has work while it has local tasks."""
+    """The queues as they were last seen. A suite repo with no forge or probe has its local tasks as its queue."""
     seen = {
         name: queue
         for name, queue in store.queues.all().items()
@@ -100,7 +105,7 @@ def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict
     for task in tasks:
         if task.state is TaskState.READY:
             ready[task.repo].append(task)
-    local = (repo for repo in config.repos.values() if repo.tracker is TrackerKind.LOCAL and not config.probe_for(repo))
+    local = (repo for repo in config.repos.values() if not (repo.has_forge or config.probe_for(repo)))
     waiting = {repo.name: ready[repo.name] for repo in local if repo.worker is WorkerKind.AUTOSPEC_RUN}
     return seen | {
         name: Queue(
@@ -108,7 +113,7 @@ def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict
             now,
             ready=len(queued),
             batch=min(len(queued), 1),
-            signature=fingerprint([task.number for task in queued]),
+            signature=queue_signature(task.key for task in queued),
             empty_since=None if queued else 0.0,
             thinking=most_thinking(task.route for task in queued),
         )
@@ -116,7 +121,10 @@ def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict
     }
 
 
-def _still_applies(hold: Hold, config: Config, queues: Mapping[str, Queue]) -> bool:
+def _still_applies(hold: Hold, config: Config, queues: Mapping[str, Queue], open_tasks: Set[str]) -> bool:
+    """Whether a hold's cause may still be there. It is gone once the task, queue or config that failed is."""
+    if hold.scope in (Scope.TASK, Scope.ISSUE) and hold.name not in open_tasks:
+        return False
     if hold.queue and hold.name in queues and hold.queue != queues[hold.name].signature:
         return False
     if hold.settings is None:

@@ -1,85 +1,94 @@
-"""Giving work a profile and a slot, or saying which of the two it cannot have. Pure, and part of planning."""
-
-from collections.abc import Sequence
+"""Giving work a profile and a slot, or saying which of the two it cannot have."""
 
 from fleet.model.fit import misfit
 from fleet.model.holds import Scope
 from fleet.model.routing import OnDoubt
-from fleet.model.runs import PROVIDER_FAULTS, Shortage
+from fleet.model.runs import PROVIDER_FAULTS, RunKind, Shortage
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task
-from fleet.policy.decisions import Code, Decision, Snapshot, held
+from fleet.policy.decisions import Start, Waiting
+from fleet.policy.holds import is_unresolved, waiting_for
+from fleet.policy.repos import not_on_node
 from fleet.policy.slots import Slots
+from fleet.policy.snapshot import Snapshot
 from fleet.routing.doubt import open_question
 
-
-def assign(repo: Repo, tasks: Sequence[Task | None], snapshot: Snapshot, slots: Slots, now: float) -> Decision:
-    """The first of the tasks whose profile can go, or else why the very first cannot. With none, /autospec-run."""
-    refusals: dict[str, Decision] = {}
-    for task in tasks or (None,):
-        if task and (elsewhere := _left_to_a_peer(repo, task, snapshot, now)):
-            refusals.setdefault("", elsewhere)
-            continue
-        router = _router_for(task, snapshot, now) if task else None
-        wanted = router or (task and snapshot.config.profile_for(task)) or snapshot.config.profiles[repo.profile or ""]
-        if wanted.name not in refusals:
-            decision = _try(repo, task, wanted, snapshot, slots, now, is_router=router is not None)
-            if decision.code in (Code.START, Code.NO_SLOT):
-                return decision
-            refusals[wanted.name] = decision
-    return next(iter(refusals.values()))
+_WORK = {RunKind.TASK: "{}", RunKind.ROUTER: "a router run for {}", RunKind.SUITE: "/autospec-run"}
 
 
-def _left_to_a_peer(repo: Repo, task: Task, snapshot: Snapshot, now: float) -> Decision | None:
-    """A task goes to a node that has its profile, and makes do with the next best only if none has."""
-    for name in (*snapshot.config.preferred_for(task), repo.profile or ""):
-        if snapshot.config.may_run(name):
+class Assigner:
+    """Hands out the profiles and slots of one plan."""
+
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self._snapshot = snapshot
+        self._config = snapshot.config
+        self._now = now
+        self._slots = Slots(snapshot, now)
+
+    def assign(self, repo: Repo, task: Task | None, behind: Waiting | None = None) -> Start | Waiting:
+        """Start the task, or with none a suite run. If it is `behind` another, it gets that reason and no slot."""
+        if task and (elsewhere := self._left_to_a_peer(repo, task)):
+            return elsewhere
+        router = self._router_for(task) if task else None
+        kind = RunKind.ROUTER if router else RunKind.TASK if task else RunKind.SUITE
+        wanted = router or (task and self._config.profile_for(task)) or self._config.profiles[repo.profile or ""]
+        profile: Profile | None = wanted
+        if hold := self._snapshot.hold_on(wanted, self._now, needs_skill=kind is RunKind.SUITE):
+            profile = self._fallback(wanted, task)
+        if profile is None:
+            assert hold
+            return waiting_for(hold, self._config, self._now)
+        if waiting := behind or self._slots.take(profile, task):
+            return waiting
+        reason = f"{_WORK[kind].format(task and task.name)} can start with the profile {profile.name}"
+        reason += f", since {wanted.name} is held ({hold.cause})." if hold else "."
+        return Start(
+            repo.name,
+            reason + self._earlier_failures(repo, task, profile),
+            task,
+            kind,
+            profile,
+            wanted.name if hold else None,
+        )
+
+    def _earlier_failures(self, repo: Repo, task: Task | None, profile: Profile) -> str:
+        """What went wrong before and is not known to be fixed. Its back-off has ended, so this is another try."""
+        targets = ((Scope.TASK, task.name if task else ""), (Scope.REPO, repo.name), (Scope.PROFILE, profile.name))
+        holds = (
+            hold for target in targets for hold in self._snapshot.holds_on(*target) if is_unresolved(hold, self._now)
+        )
+        return "".join(f" The last try ended in {hold.cause}: {hold.detail}" for hold in holds)
+
+    def _left_to_a_peer(self, repo: Repo, task: Task) -> Waiting | None:
+        """Leave a task to a node that has its profile. It makes do with the next best only if no node has."""
+        for name in (*self._config.preferred_for(task), repo.profile or ""):
+            if self._config.may_run(name):
+                return None
+            peers = (peer for peer in self._snapshot.peers if peer.takes_work(self._now) and name in peer.profiles)
+            if nodes := [peer.name for peer in peers if not repo.nodes or peer.name in repo.nodes]:
+                reason = f"{task.name} is left to {' or '.join(nodes)}, since the profile {name} is not on this node."
+                return not_on_node(reason, self._config)
+        return not_on_node(f"no node that is at work has the profile {repo.profile}.", self._config)
+
+    def _router_for(self, task: Task) -> Profile | None:
+        """The profile for a router run, if the task needs one. If that cannot run, the task goes by the rules."""
+        routing = self._config.routing
+        if routing.on_doubt is not OnDoubt.ROUTER or not open_question(task):
             return None
-        peers = [peer for peer in snapshot.peers if peer.takes_work(now) and peer.name in (repo.nodes or [peer.name])]
-        if nodes := [peer.name for peer in peers if name in peer.profiles]:
-            reason = f"{task.name} is left to {' or '.join(nodes)}, since the profile {name} is not on this node."
-            return Decision(repo.name, Code.NOT_ON_NODE, reason)
-    return Decision(repo.name, Code.NOT_ON_NODE, f"no node that is at work has the profile {repo.profile}.")
-
-
-def _router_for(task: Task, snapshot: Snapshot, now: float) -> Profile | None:
-    """None, too, if the router cannot run. The task then goes by the rules, and does not wait."""
-    config = snapshot.config
-    if config.routing.on_doubt is not OnDoubt.ROUTER or not open_question(task):
-        return None
-    profile = config.profiles.get(config.routing.router_profile or "")
-    can_run = profile and config.may_run(profile.name) and not snapshot.hold_on(profile, now, needs_skill=False)
-    return profile if can_run else None
-
-
-def _try(
-    repo: Repo, task: Task | None, wanted: Profile, snapshot: Snapshot, slots: Slots, now: float, *, is_router: bool
-) -> Decision:
-    hold = snapshot.hold_on(wanted, now, needs_skill=not task)
-    profile = _fallback(wanted, task, snapshot, now) if hold else wanted
-    if profile is None:
-        assert hold
-        return held(repo.name, hold, now)
-    work = f"{'a router run for ' if is_router else ''}{task.name}" if task else "/autospec-run"
-    reason = f"{work} can start with the profile {profile.name}"
-    reason += f", since {wanted.name} is held ({hold.cause})." if hold else "."
-    if earlier := snapshot.holds.get((Scope.REPO, repo.name)):
-        reason += f" The last try ended in {earlier.cause}: {earlier.detail}"
-    fallback_from = wanted.name if hold else None
-    return slots.take(repo.name, profile, task) or Decision(
-        repo.name, Code.START, reason, task, profile=profile, fallback_from=fallback_from, is_router=is_router
-    )
-
-
-def _fallback(profile: Profile, task: Task | None, snapshot: Snapshot, now: float) -> Profile | None:
-    """The first profile along `fallback_to` that is not held. Only a provider's fault is got round, never a pause."""
-    config, seen = snapshot.config, {profile.name}
-    while hold := snapshot.hold_on(profile, now, needs_skill=not task):
-        name = profile.fallback_to
-        if hold.cause not in PROVIDER_FAULTS or hold.lacking not in (None, Shortage.PROGRAM):
+        profile = self._config.profiles.get(routing.router_profile or "")
+        if profile is None or not self._config.may_run(profile.name):
             return None
-        if name in seen or name not in config.profiles or not config.may_run(name):
-            return None
-        seen.add(name)
-        profile = config.profiles[name]
-    return None if task and misfit(profile, task.labels) else profile
+        return None if self._snapshot.hold_on(profile, self._now, needs_skill=False) else profile
+
+    def _fallback(self, profile: Profile, task: Task | None) -> Profile | None:
+        """The first profile along `fallback_to` that is not held. It gets round a provider's fault, never a pause."""
+        config, seen = self._config, {profile.name}
+        while hold := self._snapshot.hold_on(profile, self._now, needs_skill=not task):
+            name = profile.fallback_to
+            if hold.cause not in PROVIDER_FAULTS or hold.lacking not in (None, Shortage.PROGRAM):
+                return None
+            if name in seen or name not in config.profiles or not config.may_run(name):
+                return None
+            seen.add(name)
+            profile = config.profiles[name]
+        return None if task and misfit(profile, task.labels) else profile

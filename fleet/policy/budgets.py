@@ -1,4 +1,4 @@
-"""What each account has left, and how much of it one run is granted. Pure, and part of planning and admission.
+"""What each account has left, and how much of it one run is granted.
 
 A run's grant counts against the budget from its admission until its real cost is known. So the runs that are live
 together can never have been promised more than there is.

@@ -1,100 +1,22 @@
-"""What the planner is given, and what it gives back."""
+"""What the planner gives back: an action, or the reason for none."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
 from enum import StrEnum
+from typing import ClassVar
 
-from fleet.model.config import Config
 from fleet.model.frozen import frozen
-from fleet.model.holds import LIMITS, Hold, Scope
-from fleet.model.nodes import Node
-from fleet.model.queues import Queue
-from fleet.model.runs import Run, Shortage
+from fleet.model.holds import Hold
+from fleet.model.runs import Run, RunKind
 from fleet.model.settings import Profile
-from fleet.model.spending import LedgerEntry
 from fleet.model.tasks import Task
-from fleet.model.units import show_duration
-from fleet.policy.budgets import BudgetLedger, limit_holds
-
-
-@frozen
-class Snapshot:
-    config: Config
-    tasks: Sequence[Task] = ()
-    """Those that are neither done nor cancelled."""
-    live: Sequence[Run] = ()
-    """On any node."""
-    starting: Mapping[str, str] = field(default_factory=dict)
-    """Repos being synced for a launch, with their profiles. Each has a slot already."""
-    holds: Mapping[tuple[Scope, str], Hold] = field(default_factory=dict)
-    turns: Mapping[str, int] = field(default_factory=dict)
-    halted: str | None = None
-    """Why nothing may start, if that is so."""
-    is_stopping: bool = False
-    """The live runs have been asked to finish."""
-    queues: Mapping[str, Queue] = field(default_factory=dict)
-    """Of the repos whose queue is not in the store alone."""
-    suite_halted: str | None = None
-    """Why no autospec-run worker may start, if that is so."""
-    low_disk: str | None = None
-    """Why there is no room for another run, if that is so."""
-    spent: Sequence[LedgerEntry] = ()
-    """The runs of the last 24 hours, if any account has a budget."""
-    weeks: Mapping[str, Run] = field(default_factory=dict)
-    """For each account with a reserve, the last run that said how much of its week is used."""
-
-    orphans: Sequence[Run] = ()
-    """This node's. They have ended for the fleet, but may still be at work."""
-    peers: Sequence[Node] = ()
-    """The other nodes that share the database."""
-    job_claims: Mapping[str, str] = field(default_factory=dict)
-    """What they are doing for all, and which of them is."""
-    publishers: Mapping[str, str] = field(default_factory=dict)
-    """For each task that another node is to publish, that node."""
-
-    @property
-    def here(self) -> list[Run]:
-        """The runs that take this node's slots."""
-        return [*filter(self.config.owns, self.live), *self.orphans]
-
-    def ledger(self, now: float) -> BudgetLedger:
-        slots = self.config.slots + sum(peer.slots for peer in self.peers if peer.takes_work(now))
-        return BudgetLedger(self.config, self.spent, self.live, slots)
-
-    def with_limits(self, now: float) -> "Snapshot":
-        """With the holds that follow from the books. Of two on one account, the one that lasts longer stands."""
-        holds = {key: hold for key, hold in self.holds.items() if hold.cause not in LIMITS}
-        for limit in limit_holds(self.config, self.ledger(now), self.weeks, now):
-            other = holds.get((limit.scope, limit.name))
-            if not (other and other.in_force(now)) or (other.until or 0) < (limit.until or 0):
-                holds[limit.scope, limit.name] = limit
-        return replace(self, holds=holds)
-
-    def hold(self, scope: Scope, name: str, now: float) -> Hold | None:
-        hold = self.holds.get((scope, name))
-        return hold if hold and hold.in_force(now) else None
-
-    def hold_on(self, profile: Profile, now: float, *, needs_skill: bool) -> Hold | None:
-        own = self.hold(Scope.PROFILE, profile.name, now)
-        if own and (needs_skill or own.lacking is not Shortage.SKILL):
-            return own
-        return self.hold(Scope.ACCOUNT, profile.account, now)
 
 
 class Code(StrEnum):
-    """The first eight are actions. Each of the others is a reason for none."""
+    """The reasons to wait, apart from a hold's cause, a gate and a task's state. Scripts rely on them."""
 
-    START = "start"
-    PUBLISH = "publish"
-    PARK = "park"
-    DISMISS = "dismiss"
-    WIND_DOWN = "wind_down"
-    ABORT = "abort"
-    RECLAIM = "reclaim"
-    SHOW = "show"
-
+    # About a repo, and so about every task that is in line there.
     RUNNING = "running"
     STARTING = "starting"
+    PUBLISHING = "publishing"
     IDLE = "idle"
     UNKNOWN = "unknown"
     DISABLED = "disabled"
@@ -102,8 +24,6 @@ class Code(StrEnum):
     NO_PROFILE = "no_profile"
     NOT_ON_NODE = "not_on_node"
     STOPPED = "stopped"
-    HELD = "held"
-    BACKOFF = "backoff"
     PR_LIMIT = "pr_limit"
     NO_SLOT = "no_slot"
     PROFILE_FULL = "profile_full"
@@ -111,61 +31,134 @@ class Code(StrEnum):
     PROBING = "probing"
     OFF_HOURS = "off_hours"
     LOW_DISK = "low_disk"
+    UNLISTED = "unlisted"
+    # About one task.
+    BACKOFF = "backoff"
+    IN_LINE = "in_line"
+    MISFIT = "misfit"
+    STILL_QUEUED = "still_queued"
+    # Nothing is in the way, and a supervisor has yet to act.
+    READY = "ready"
+    ENDED = "ended"
+    NO_SUPERVISOR = "no_supervisor"
+    UNHEALTHY = "unhealthy"
 
 
-_ABOUT_WORK_UNDER_WAY = (Code.PUBLISH, Code.PARK, Code.DISMISS, Code.WIND_DOWN, Code.ABORT, Code.RECLAIM, Code.SHOW)
-
-NEEDS_A_PERSON = frozenset({Code.UNSUPPORTED, Code.NO_PROFILE})
-"""Faults in the config, which no amount of waiting mends."""
+CONFIG_FAULTS = frozenset({Code.UNSUPPORTED, Code.NO_PROFILE})
+"""Faults in the config, which no amount of waiting fixes."""
 
 
 @frozen
-class Decision:
-    repo: str
-    code: Code
+class Waiting:
+    """Why a task or a repo is not moving, and what changes that. Every command, page and comment shows this."""
+
+    code: str
+    """A `Code`, a hold's cause, a gate or a task's state."""
     reason: str
-    task: Task | None = None
     until: float | None = None
-    """When the reason ends by itself."""
-    profile: Profile | None = None
-    """What to start with."""
-    fallback_from: str | None = None
-    is_router: bool = False
-    run_id: str | None = None
-    """What to dismiss, wind down, abort or reclaim."""
+    """When it clears by itself."""
+    clears_when: str | None = None
+    """An event that clears it, as a clause."""
+    command: str | None = None
+    """The command that clears it now."""
+    needs_you: bool = False
+    """Waiting will not clear it."""
+    is_shared: bool = False
+    """It lies with the repo, a profile, an account or the node, and not with the one task."""
+    is_local: bool = False
+    """It binds only this node, so another may still take the work."""
     hold: Hold | None = None
-    """What is in the way, if it is held."""
+
+
+@frozen
+class Start:
+    """Sync the repo's checkout and launch a run."""
+
+    code: ClassVar[str] = "start"
+    repo: str
+    reason: str
+    task: Task | None
+    kind: RunKind
+    profile: Profile
+    fallback_from: str | None = None
+    """The profile that was wanted, if that one is held."""
+
+
+@frozen
+class TaskAction:
+    task: Task
+    reason: str
+    code: ClassVar[str]
 
     @property
-    def is_about_repo(self) -> bool:
-        return self.code not in _ABOUT_WORK_UNDER_WAY
+    def repo(self) -> str:
+        return self.task.repo
 
 
-def job_name(code: Code, subject: str) -> str:
-    """The name under which a node claims an action, so that no other repeats it."""
-    return f"{code} {subject}"
+class Publish(TaskAction):
+    """Push the task's finished work, and open or update its pull request."""
+
+    code = "publish"
 
 
-def held(repo: str, hold: Hold, now: float) -> Decision:
-    return Decision(repo, Code.HELD, describe_hold(hold, now), until=hold.until, hold=hold)
+class Park(TaskAction):
+    """Leave a task that has used up its allowance until a person retries it."""
+
+    code = "park"
 
 
-def command_to_lift(hold: Hold, profile: str = "NAME") -> str | None:
-    """`profile` is one of a held account's. No command lifts a limit that the config sets."""
-    if hold.cause in LIMITS or hold.scope is Scope.TRACKER:
-        return None
-    if hold.scope in (Scope.TASK, Scope.REPO):
-        return f"autospec-fleet retry {hold.name}"
-    return f"autospec-fleet resume --profile {hold.name if hold.scope is Scope.PROFILE else profile}"
+@frozen
+class PostStatus(TaskAction):
+    """Set the label and the comment on the task's issue."""
+
+    code = "show"
+    label: str | None
+    text: str
+    status: str
+    """What to store as the task's `posted_status` afterwards."""
 
 
-def describe_hold(hold: Hold, now: float) -> str:
-    command = command_to_lift(hold)
-    ends = (
-        hold.until and f"{show_duration(hold.until - now)} from now",
-        hold.base and "its base changes",
-        LIMITS.get(hold.cause),
-        command and f"`{command}`{' for one of its profiles' if hold.scope is Scope.ACCOUNT else ''}",
-    )
-    until = ", or ".join(end for end in ends if isinstance(end, str) and end)
-    return f"{hold.scope} {hold.name} is held ({hold.cause}): {hold.detail.rstrip('.')}. Held until {until}."
+@frozen
+class RunAction:
+    run: Run
+    reason: str
+    task: Task | None = None
+    code: ClassVar[str]
+
+    @property
+    def repo(self) -> str:
+        return self.run.repo
+
+
+class Abort(RunAction):
+    """End a run at once, and save its work. It has a `task` if a change to that task's issue is the cause."""
+
+    code = "abort"
+
+
+class WindDown(RunAction):
+    """Ask a suite run to finish its present issue and take no other."""
+
+    code = "wind_down"
+
+
+class Dismiss(RunAction):
+    """End a suite run that has nothing to do."""
+
+    code = "dismiss"
+
+
+class Reclaim(RunAction):
+    """Record another node's run as lost, because its lease has ended."""
+
+    code = "reclaim"
+
+
+Action = Start | TaskAction | RunAction
+Decision = Start | Publish | Park | Waiting
+"""What the planner decides for one task."""
+
+
+def job_name(action: type[Action], subject: str) -> str:
+    """The name under which a node claims an action, so that no other node repeats it."""
+    return f"{action.code} {subject}"

@@ -1,167 +1,146 @@
-"""Deciding what happens next. Pure: `run`, `run --dry-run` and `status` all show these same decisions."""
+"""Deciding what happens next to each task and each repo.
 
-from collections import defaultdict
-from dataclasses import replace
+`run` carries out the actions. `status`, `why`, `report`, the dashboard and the issue comments show the same decisions.
+"""
 
-from fleet.model.config import Config
+from collections.abc import Mapping, Sequence
+
+from fleet.model.frozen import frozen
 from fleet.model.holds import UNREADABLE, Scope
-from fleet.model.queues import Queue
 from fleet.model.runs import Run
-from fleet.model.settings import Repo, TrackerKind, WorkerKind
+from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.model.text import count
-from fleet.model.units import show_duration
-from fleet.policy.assign import assign
-from fleet.policy.decisions import Code, Decision, Snapshot, held, job_name
-from fleet.policy.slots import Slots
-from fleet.policy.upkeep import upkeep, used_up
-
-URGENT_LABEL = "priority:high"
+from fleet.policy import repos
+from fleet.policy.assign import Assigner
+from fleet.policy.decisions import Action, Code, Decision, Start, Waiting
+from fleet.policy.snapshot import Snapshot
+from fleet.policy.tasks import decide_alone, retry_command
+from fleet.policy.upkeep import run_actions
 
 
-def plan(snapshot: Snapshot, now: float) -> list[Decision]:
-    """What to do about tasks and runs under way, then one decision for each repo, the least recently served first."""
-    tasks = defaultdict(list)
-    for task in snapshot.tasks:
-        if task.repo in snapshot.config.repos and task.tracker is snapshot.config.repos[task.repo].tracker:
-            tasks[task.repo].append(task)
-    live = {run.repo: run for run in (*snapshot.orphans, *snapshot.live)}
-    slots = Slots(snapshot, now)
-    off_hours = _off_hours(snapshot.config, now)
-    closed = Decision("", Code.LOW_DISK, snapshot.low_disk) if snapshot.low_disk else off_hours
+@frozen
+class Plan:
+    snapshot: Snapshot
+    now: float
+    tasks: Mapping[str, Decision]
+    """The decision for each open task, by its id."""
+    repos: Mapping[str, Start | Waiting]
+    """What each repo does next, the least recently served first."""
 
-    decisions = list(upkeep(snapshot, off_hours, now))
-    for repo in sorted(snapshot.config.repos.values(), key=lambda repo: snapshot.turns.get(repo.name, 0)):
-        decisions.append(
-            _at_work(repo, live.get(repo.name), snapshot, now)
-            or _cannot_run(repo, snapshot.config)
-            or _find_work(repo, tasks[repo.name], snapshot, slots, closed, now)
+    @property
+    def actions(self) -> list[Action]:
+        """What to do about tasks and runs that are under way, and then what to start."""
+        if self.snapshot.halt and self.snapshot.halt.is_total:
+            return []
+        return [
+            *(decision for decision in self.tasks.values() if not isinstance(decision, Start | Waiting)),
+            *run_actions(self.snapshot, self.now),
+            *(decision for decision in self.repos.values() if isinstance(decision, Start)),
+        ]
+
+
+def plan(snapshot: Snapshot, now: float) -> Plan:
+    """Decide for every open task and every repo. It reads nothing but its arguments."""
+    planner = _Planner(snapshot, now)
+    in_turn = sorted(snapshot.config.repos.values(), key=lambda repo: snapshot.turns.get(repo.name, 0))
+    by_repo = {repo.name: planner.decide_repo(repo) for repo in in_turn}
+    return Plan(snapshot, now, planner.decisions, by_repo)
+
+
+class _Planner:
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self._snapshot = snapshot
+        self._now = now
+        self._assigner = Assigner(snapshot, now)
+        self._live = {run.repo: run for run in (*snapshot.orphans, *snapshot.live)}
+        self._node_obstacle = repos.low_disk(snapshot) or repos.off_hours(snapshot.config, now)
+        self.decisions: dict[str, Decision] = {}
+        for task in snapshot.tasks:
+            if decision := decide_alone(task, snapshot, now):
+                self.decisions[task.id] = decision
+
+    def decide_repo(self, repo: Repo) -> Start | Waiting:
+        """Decide for the repo's undecided tasks, and return what the repo as a whole does next."""
+        undecided = [task for task in self._snapshot.tasks_of(repo.name) if task.id not in self.decisions]
+        run = self._live.get(repo.name)
+        busy = repos.busy(repo, run, self._snapshot, self._now)
+        line = sorted((task for task in undecided if task.state is TaskState.READY), key=self._place_in_line)
+        obstacle = self._obstacle(repo, has_work=self._has_work(repo, line))
+        if repo.worker is WorkerKind.AUTOSPEC_RUN:
+            first = busy or obstacle or self._start_suite(repo)
+            self.decisions |= dict.fromkeys((task.id for task in undecided), first)
+            return first
+        self._decide_line(repo, line, obstacle, _in_line(repo, run) if busy else None)
+        for task in undecided:  # Those that are left are running.
+            self.decisions.setdefault(task.id, busy or Waiting(Code.RUNNING, f"run {task.run_id} has just ended."))
+        return (
+            busy or self._first_of(line) or obstacle or self._task_hold(repo) or Waiting(Code.IDLE, "no task is ready.")
         )
-    return decisions
+
+    def _obstacle(self, repo: Repo, *, has_work: bool) -> Waiting | None:
+        """What keeps every task of the repo from starting. Most obstacles are worth naming only if there is work."""
+        snapshot, tasks, now = self._snapshot, self._snapshot.tasks_of(repo.name), self._now
+        unknown = repos.unknown_queue(repo, snapshot)
+        if found := repos.config_obstacle(repo, snapshot.config):
+            return found
+        if unknown or not has_work:
+            return repos.held(repo, snapshot, now) or unknown
+        is_builtin = repo.worker is WorkerKind.BUILTIN
+        return (
+            repos.halted(repo, snapshot)
+            or repos.held(repo, snapshot, now)
+            or repos.unpublished_work(tasks, snapshot, now)
+            or (repos.pull_limit(repo, tasks, snapshot.queues.get(repo.name)) if is_builtin else None)
+            or self._node_obstacle
+        )
+
+    def _has_work(self, repo: Repo, line: Sequence[Task]) -> bool:
+        queue = self._snapshot.queues.get(repo.name)
+        return bool(queue and queue.batch) if repo.worker is WorkerKind.AUTOSPEC_RUN else bool(line)
+
+    def _start_suite(self, repo: Repo) -> Start | Waiting:
+        queue = self._snapshot.queues.get(repo.name)
+        if queue and queue.batch:
+            return self._assigner.assign(repo, None)
+        at_cap = "its issues are ready, but the suite offers none: other workers have reached its cap."
+        return Waiting(Code.IDLE, at_cap if queue and queue.ready else "no task is ready.")
+
+    def _decide_line(self, repo: Repo, line: Sequence[Task], obstacle: Waiting | None, behind: Waiting | None) -> None:
+        """Start the first task that can go. One that must wait does not hold up those behind it."""
+        red_base = repos.red_base(self._snapshot.tasks_of(repo.name), self._snapshot, self._now) if line else None
+        for task in line:
+            waiting = obstacle or (None if task.may_fix_base else red_base) or self._backoff(task)
+            self.decisions[task.id] = decision = waiting or self._assigner.assign(repo, task, behind)
+            if isinstance(decision, Start):
+                behind = _in_line(repo, decision)
+
+    def _backoff(self, task: Task) -> Waiting | None:
+        if task.not_before <= self._now:
+            return None
+        reason = f"{task.name} waits before it is tried again. {task.reason or ''}".strip()
+        return Waiting(Code.BACKOFF, reason, task.not_before, command=retry_command(task))
+
+    def _place_in_line(self, task: Task) -> tuple[object, ...]:
+        """Urgent tasks go first, then the oldest. One whose issue could not be read goes to the back."""
+        holds = self._snapshot.holds_on(Scope.TASK, task.name)
+        unreadable_at = next((hold.since for hold in holds if hold.cause == UNREADABLE), 0.0)
+        return max(task.not_before, self._now), unreadable_at, not task.is_urgent, task.order
+
+    def _first_of(self, line: Sequence[Task]) -> Start | Waiting | None:
+        """The decision that says most about the repo: a start, a wait for a slot, or else the first in line."""
+        decisions = [decision for task in line if isinstance(decision := self.decisions[task.id], Start | Waiting)]
+        could_go = (decision for decision in decisions if decision.code in (Start.code, Code.NO_SLOT))
+        return next(could_go, None) or next(iter(decisions), None)
+
+    def _task_hold(self, repo: Repo) -> Waiting | None:
+        """The hold on the first task that would otherwise be ready."""
+        decisions = (
+            self.decisions[task.id] for task in self._snapshot.tasks_of(repo.name) if task.state is TaskState.READY
+        )
+        return next((decision for decision in decisions if isinstance(decision, Waiting) and decision.hold), None)
 
 
-def _off_hours(config: Config, now: float) -> Decision | None:
-    """What to say of any repo with work, if the node may start nothing at this hour."""
-    if (hours := config.active_hours) is None or hours.include(now):
-        return None
-    start = hours.next_start(now)
-    reason = f"it is outside this node's active_hours, {hours}, which begin in {show_duration(start - now)}."
-    return Decision("", Code.OFF_HOURS, reason, until=start)
-
-
-def _at_work(repo: Repo, run: Run | None, snapshot: Snapshot, now: float) -> Decision | None:
-    if run:
-        age = show_duration(now - run.started_at)
-        unknown = _unknown_queue(repo, snapshot)
-        reason = f"run {run.id} has been on {run.task or 'its queue'} for {age}"
-        reason += "" if snapshot.config.owns(run) else f", on node {run.node}"
-        return Decision(repo.name, Code.RUNNING, f"{reason}, but {unknown.reason}" if unknown else f"{reason}.")
-    if repo.name in snapshot.starting:
-        return Decision(repo.name, Code.STARTING, "its checkout is being synced for a run.")
-    if node := snapshot.job_claims.get(job_name(Code.START, repo.name)):
-        return Decision(repo.name, Code.STARTING, f"node {node} is starting a run in it.")
-    return None
-
-
-def _cannot_run(repo: Repo, config: Config) -> Decision | None:
-    """Reasons that lie in the config, and so hold whether or not there is work."""
-
-    def because(code: Code, reason: str) -> Decision:
-        return Decision(repo.name, code, reason)
-
-    if not repo.enabled:
-        return because(Code.DISABLED, "it is disabled, or not among those that --repo chose.")
-    if not config.is_for_us(repo):
-        return because(Code.NOT_ON_NODE, f"its `nodes` leave it to {', '.join(repo.nodes)}.")
-    # Among several nodes that depends on the task, which may have escalated to a profile of ours.
-    if (
-        repo.profile
-        and not config.may_run(repo.profile)
-        and not (config.database and repo.worker is WorkerKind.BUILTIN)
-    ):
-        return because(Code.NOT_ON_NODE, f"the profile {repo.profile} is not among this node's `profiles`.")
-    if repo.tracker is not TrackerKind.LOCAL and not repo.api_url and not config.probe_for(repo):
-        return because(Code.UNSUPPORTED, f"its URL does not say where its {repo.tracker} is. Set `api_url`.")
-    if repo.profile not in config.profiles:
-        remedy = "Name one of `model_profiles` in `default_profile`, or install Claude Code, Codex or OpenCode."
-        return because(Code.NO_PROFILE, f"it has no profile that is defined. {remedy}")
-    return None
-
-
-def _find_work(
-    repo: Repo, tasks: list[Task], snapshot: Snapshot, slots: Slots, closed: Decision | None, now: float
-) -> Decision:
-    is_suite = repo.worker is WorkerKind.AUTOSPEC_RUN
-    due = [] if is_suite else _due(repo, tasks, snapshot, now)
-    work = _unknown_queue(repo, snapshot) or (
-        _read_queue(repo, snapshot) if is_suite else _read_tasks(repo, tasks, due, snapshot, now)
-    )
-    halted = snapshot.halted or (snapshot.suite_halted if is_suite else None)
-    if halted and work.code in (Code.START, Code.BACKOFF):
-        return Decision(repo.name, Code.STOPPED, halted)
-    if hold := snapshot.hold(Scope.REPO, repo.name, now):
-        return held(repo.name, hold, now)
-    if closed and work.code in (Code.START, Code.BACKOFF):
-        return replace(closed, repo=repo.name)
-    return assign(repo, due, snapshot, slots, now) if work.code is Code.START else work
-
-
-def _ready(repo: Repo, tasks: list[Task], config: Config) -> list[Task]:
-    ready = (task for task in tasks if task.visible_state is TaskState.READY and not used_up(task, repo))
-    return [task for task in ready if not config.misfit(task)]
-
-
-def _due(repo: Repo, tasks: list[Task], snapshot: Snapshot, now: float) -> list[Task]:
-    """Urgent tasks first, then the oldest. One that must wait does not hold up the others."""
-    ready = _ready(repo, tasks, snapshot.config)
-    due = (task for task in ready if task.not_before <= now and not snapshot.hold(Scope.TASK, task.name, now))
-    return sorted(due, key=lambda task: _place_in_line(task, snapshot))
-
-
-def _read_tasks(repo: Repo, tasks: list[Task], due: list[Task], snapshot: Snapshot, now: float) -> Decision:
-    ready = due or _ready(repo, tasks, snapshot.config)
-    proposed = _open_pulls(tasks, snapshot.queues.get(repo.name))
-    if ready and repo.tracker is not TrackerKind.LOCAL and proposed >= repo.max_open_prs:
-        reason = f"it has {count(proposed, 'pull request')} of ours open, which is its max_open_prs. Review one."
-        return Decision(repo.name, Code.PR_LIMIT, reason)
-    if due:
-        return Decision(repo.name, Code.START, "a task can start")
-    if free := [task for task in ready if not snapshot.hold(Scope.TASK, task.name, now)]:
-        task = min(free, key=lambda task: task.not_before)
-        reason = f"{task.name} is tried again in {show_duration(task.not_before - now)}. {task.reason}"
-        return Decision(repo.name, Code.BACKOFF, reason, until=task.not_before)
-    if ready:
-        hold = snapshot.holds[Scope.TASK, ready[0].name]
-        return held(repo.name, hold, now)
-    return Decision(repo.name, Code.IDLE, "no task is ready.")
-
-
-def _open_pulls(tasks: list[Task], queue: Queue | None) -> int:
-    """The forge also counts those of cancelled tasks, but not those on their way. A retried task reuses its own."""
-    reused = sum(task.visible_state is TaskState.READY and task.pull is not None for task in tasks)
-    proposed = sum(task.visible_state in (TaskState.PUBLISHING, TaskState.PUBLISHED) for task in tasks)
-    return max(proposed, (queue.open_prs or 0) - reused if queue else 0)
-
-
-def _place_in_line(task: Task, snapshot: Snapshot) -> tuple[float, bool, int]:
-    hold = snapshot.holds.get((Scope.TASK, task.name))
-    sent_back_at = hold.since if hold and hold.cause == UNREADABLE else 0.0
-    return sent_back_at, URGENT_LABEL not in map(str.lower, task.labels), task.number
-
-
-def _unknown_queue(repo: Repo, snapshot: Snapshot) -> Decision | None:
-    queue = snapshot.queues.get(repo.name)
-    if queue is None and (repo.api_url or snapshot.config.probe_for(repo)):
-        return Decision(repo.name, Code.UNKNOWN, "its queue has not been read yet.")
-    if queue and queue.error:
-        kind = f" ({queue.trouble})" if queue.trouble else ""
-        return Decision(repo.name, Code.UNKNOWN, f"its queue could not be read{kind}: {queue.error}")
-    return None
-
-
-def _read_queue(repo: Repo, snapshot: Snapshot) -> Decision:
-    queue = snapshot.queues.get(repo.name)
-    if queue and queue.batch:
-        return Decision(repo.name, Code.START, "/autospec-run can start")
-    at_cap = "its issues are ready, but the suite offers none: other workers have reached its cap."
-    return Decision(repo.name, Code.IDLE, at_cap if queue and queue.ready else "no task is ready.")
+def _in_line(repo: Repo, ahead: Run | Start | None) -> Waiting:
+    name = ahead.subject if isinstance(ahead, Run) else ahead.task.name if ahead and ahead.task else "another task"
+    reason = f"{repo.name} has one run at a time, and {name} is ahead of it."
+    return Waiting(Code.IN_LINE, reason, clears_when="the tasks ahead of it have run", is_shared=True)

@@ -1,4 +1,4 @@
-"""The limits on how many runs go at once, and on what they are granted together. Pure, and part of planning."""
+"""The limits on how many runs go at once, and on what they are granted together."""
 
 from collections import Counter
 
@@ -8,10 +8,13 @@ from fleet.model.settings import Profile
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import MINUTE
-from fleet.policy.decisions import Code, Decision, Snapshot, held
+from fleet.policy.decisions import Code, Waiting
+from fleet.policy.holds import waiting_for
+from fleet.policy.snapshot import Snapshot
 
 PROOF_OF_HEALTH = 2 * MINUTE
 """After a hold ends, one run goes alone until it has ended well or lasted this long."""
+_A_RUN_ENDS = "a run ends"
 
 
 class Slots:
@@ -25,25 +28,26 @@ class Slots:
         for profile in filter(None, map(snapshot.config.profiles.get, snapshot.starting.values())):
             self._ledger.open(profile.account, self._ledger.grant(profile, None))
 
-    def take(self, repo: str, profile: Profile, task: Task | None) -> Decision | None:
-        """Count the repo in, or say which limit keeps it out."""
+    def take(self, profile: Profile, task: Task | None) -> Waiting | None:
+        """Count one more run, or return the limit that keeps it out."""
         config = self._snapshot.config
         if len(self._starts) >= config.slots:
             reason = f"it is waiting for a slot: {config.slots_set_by} allows {count(config.slots, 'run')} at once."
-            return Decision(repo, Code.NO_SLOT, reason)
+            return Waiting(Code.NO_SLOT, reason, clears_when=_A_RUN_ENDS, is_shared=True, is_local=True)
         if profile.max_parallel and self._in_use[profile.name] >= profile.max_parallel:
             reason = f"it is waiting for the profile {profile.name}, whose max_parallel is {profile.max_parallel}."
-            return Decision(repo, Code.PROFILE_FULL, reason)
+            return Waiting(Code.PROFILE_FULL, reason, clears_when=_A_RUN_ENDS, is_shared=True, is_local=True)
         most = config.account(profile.account).max_parallel
         if most and self._ledger.live[profile.account] >= most:
             reason = f"it is waiting for the account {profile.account}, whose max_parallel is {most}."
-            return Decision(repo, Code.ACCOUNT_FULL, reason)
+            return Waiting(Code.ACCOUNT_FULL, reason, clears_when=_A_RUN_ENDS, is_shared=True)
         if limit := self._ledger.hold(profile.account, self._now):
-            return held(repo, limit, self._now)
-        for key in ((Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account)):
-            if (hold := self._snapshot.holds.get(key)) and (until := self._probed_until(hold)):
+            return waiting_for(limit, config, self._now)
+        holds_on = self._snapshot.holds_on
+        for hold in (*holds_on(Scope.PROFILE, profile.name), *holds_on(Scope.ACCOUNT, profile.account)):
+            if until := self._probed_until(hold):
                 reason = f"one run is first finding out whether the {hold.scope} {hold.name} is over its {hold.cause}."
-                return Decision(repo, Code.PROBING, reason, until=until)
+                return Waiting(Code.PROBING, reason, until, "that run ends", is_shared=True)
         self._starts.append((profile.name, self._now))
         self._in_use[profile.name] += 1
         self._ledger.open(profile.account, self._ledger.grant(profile, task))

@@ -1,52 +1,169 @@
-"""How a task changes when a run ends."""
+"""Every way in which a task's state changes. Each function returns the changed task, for the store to save."""
 
 from dataclasses import replace
+from typing import Any
 
+from fleet.model.errors import FleetError, UsageError
 from fleet.model.routes import Tier
-from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run
-from fleet.model.spending import counted
-from fleet.model.tasks import Task, TaskState
+from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
+from fleet.model.spending import ASSUMED, counted
+from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.units import DAY, back_off
 from fleet.routing.doubt import advice_in
+from fleet.trackers.protocols import Pull, PullState
+
+READY, RUNNING, PUBLISHING = TaskState.READY, TaskState.RUNNING, TaskState.PUBLISHING
+PARKED, DONE, CANCELLED = TaskState.PARKED, TaskState.DONE, TaskState.CANCELLED
+
+LEGAL = {
+    READY: {RUNNING, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
+    RUNNING: {READY, PUBLISHING, PARKED, CANCELLED},
+    PUBLISHING: {READY, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
+    TaskState.PUBLISHED: {READY, PARKED, DONE, CANCELLED},
+    PARKED: {READY, TaskState.PUBLISHED, DONE, CANCELLED},
+    DONE: {READY},
+    CANCELLED: {READY, DONE},
+}
+"""The states that can follow each state. A task reaches an agent only from `ready`."""
 
 _NEXT_TIER = {Tier.NONE: Tier.STANDARD, Tier.QUICK: Tier.STANDARD, Tier.STANDARD: Tier.HEAVY}
 
 
-def task_after(task: Task, run: Run, result: Result, first_wait: float, now: float) -> Task:
+class IllegalTransitionError(FleetError):
+    def __init__(self, task: Task, state: TaskState) -> None:
+        super().__init__(f"{task.name} cannot go from {task.state} to {state}.")
+
+
+def started(task: Task, run_id: str) -> Task:
+    if task.state is RUNNING:
+        raise IllegalTransitionError(task, RUNNING)
+    return _move(task, RUNNING, run_id=run_id)
+
+
+def restarted(task: Task, run_id: str) -> Task:
+    """Make the task a run's again, whatever the store believed. The run's folder has shown it to be wrong."""
+    return started(_move(task, READY), run_id)
+
+
+def after_run(task: Task, run: Run, result: Result, first_wait: float, now: float) -> Task:
+    """Apply a run's result. A failure of the task's own costs an attempt, and waits `first_wait`, doubled each time."""
     task = replace(task, spent_usd=task.spent_usd + (counted(result).usd or 0))
-    if run.is_router:  # Whatever came of it, it is not charged and there is no second one.
+    if run.kind is RunKind.ROUTER:  # Whatever came of it, it is not charged and there is no second one.
         advice = advice_in(result.summary) if result.outcome is Outcome.ROUTED else {}
         reason = None if advice else f"Its router run gave no route ({result.outcome}), so the rules decide."
-        return replace(task, state=TaskState.READY, reason=reason, steering=replace(task.steering, advice=advice))
+        return _move(task, READY, reason=reason, hints=replace(task.hints, advice=advice))
     saved = f" Its work is in {result.rescue_ref}." if result.rescue_ref else ""
+    task = replace(task, hints=replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False))
     if result.outcome in PUBLISHED:
-        return replace(task, state=TaskState.PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
-    task = replace(task, state=TaskState.READY, reason=f"Its last run was {result.outcome}: {result.detail}{saved}")
-    task = replace(task, steering=replace(task.steering, met_red_base=result.outcome is Outcome.BASE_RED))
+        return _move(task, PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
+    task = _move(task, READY, reason=f"Its last run was {result.outcome}: {result.detail}{saved}")
     if result.outcome not in CHARGED:
         return task
     if result.outcome in ESCALATING:
-        task = escalated(task, run)
+        task = _escalated(task, run)
     attempts = task.attempts + 1
     return replace(task, attempts=attempts, not_before=min(now, result.ended_at) + back_off(first_wait, attempts, DAY))
 
 
-def escalated(task: Task, run: Run) -> Task:
-    """After `run` fell short."""
-    tried = dict.fromkeys((*task.steering.failed_with, *filter(None, [run.fallback_from]), run.profile))
-    task = replace(task, steering=replace(task.steering, failed_with=tuple(tried)))
-    if run.route and (tier := _NEXT_TIER.get(run.route.tier)):
-        return replace(task, route=replace(run.route, tier=tier), steering=replace(task.steering, least_tier=tier))
-    return task
+def after_late_result(task: Task, run: Run, result: Result) -> Task:
+    """Undo the charge for a run that another node declared lost, now that its real result is known.
+
+    A task that has not moved on is that run's again, so that `after_run` can apply the result.
+    """
+    refund = replace(task, attempts=max(task.attempts - 1, 0), spent_usd=max(task.spent_usd - (ASSUMED.usd or 0), 0))
+    if task.run_id == run.id and task.state in (READY, PARKED):
+        return restarted(refund, run.id)
+    if task.state not in (READY, RUNNING):
+        return task
+    attempts = task.attempts if result.outcome in CHARGED | PUBLISHED else refund.attempts
+    return replace(task, attempts=attempts, spent_usd=refund.spent_usd + (counted(result).usd or 0))
 
 
-def reset_attempts(task: Task) -> Task:
-    """With all of its allowance, and as if no run had failed."""
-    return replace(
+def refunded(task: Task, reason: str) -> Task:
+    """Give back an attempt that turned out not to be the task's fault."""
+    task = replace(task, attempts=max(task.attempts - 1, 0), not_before=0.0)
+    return _move(task, READY, reason=reason) if task.state in (READY, PARKED) else task
+
+
+def parked(task: Task, reason: str) -> Task:
+    return _move(task, PARKED, reason=reason)
+
+
+def pushed(task: Task, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:
+    """Record that the task's branch is at `head`. Plain git has no `pull`."""
+    task = replace(task, change=replace(task.change or Change(task.branch), head=head))
+    if pull is None:
+        return _move(task, TaskState.PUBLISHED, reason=f"{outcome}, and pushed to {task.branch}.")
+    task = with_pull(task, pull)
+    return replace(task, reason=f"{outcome}; {task.reason}")
+
+
+def with_pull(task: Task, pull: Pull) -> Task:
+    """Make the task follow its pull request: published while that is open, done once merged, parked if closed."""
+    retry = f"`autospec-fleet retry {task.name}`"
+    state, reason = {
+        PullState.OPEN: (TaskState.PUBLISHED, f"{pull.url} awaits review."),
+        PullState.MERGED: (DONE, f"{pull.url} was merged."),
+        PullState.CLOSED: (PARKED, f"{pull.url} was closed unmerged. Only {retry} opens another."),
+    }[pull.state]
+    change = task.change or Change(task.branch)
+    past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
+    change = replace(change, pull=pull.number, pull_url=pull.url, past_pull=past_pull, is_merged=state is DONE)
+    return _move(task, state, reason=reason, change=change)
+
+
+def has_ended_since_retry(task: Task, pull: Pull) -> bool:
+    """Whether the pull request was merged or closed after the task's last `retry`, and so ends the task."""
+    return pull.state is not PullState.OPEN and pull.number > (task.change.past_pull if task.change else 0)
+
+
+def branch_ended(task: Task, *, is_merged: bool) -> Task:
+    """End a task that has no pull request, because its branch was merged or deleted."""
+    change = replace(task.change or Change(task.branch), is_merged=is_merged)
+    return _move(task, DONE, reason=f"{task.branch} was {'merged' if is_merged else 'deleted'}.", change=change)
+
+
+def cancelled(task: Task) -> Task:
+    if task.state is DONE:
+        raise UsageError(f"{task.name} is done, so there is nothing to cancel.")
+    return _move(task, CANCELLED, reason="cancelled by hand.")
+
+
+def retried(task: Task, *, is_stranded: bool = False) -> Task:
+    """Refill the allowance and start over. Work that is under way goes on, unless it is stranded on a dead node."""
+    if task.state is DONE and not task.has_issue:
+        raise UsageError(f"{task.name} is done. Add a new task instead.")
+    task = replace(
         task,
         attempts=0,
         not_before=0.0,
         spent_usd=0.0,
-        route=None if task.steering.least_tier else task.route,
-        steering=replace(task.steering, least_tier=None, failed_with=(), met_red_base=False),
+        route=None if task.hints.least_tier else task.route,
+        hints=replace(task.hints, least_tier=None, failed_with=(), met_red_base=False, was_retried=True),
     )
+    if task.state is RUNNING or (task.state is PUBLISHING and not is_stranded):
+        return task
+    return _move(
+        task, READY, reason=None, change=task.change and replace(task.change, past_pull=task.pull or 0, is_merged=False)
+    )
+
+
+def answered(task: Task, choice: str | None) -> Task:
+    """Close the question about the task's route. With no `choice`, a correction has settled it."""
+    route = task.route and replace(task.route, question=None)
+    return replace(task, route=route, hints=replace(task.hints, answer=choice or task.hints.answer))
+
+
+def _escalated(task: Task, run: Run) -> Task:
+    """Move the task up a tier, and past the profile that fell short."""
+    tried = dict.fromkeys((*task.hints.failed_with, *filter(None, [run.fallback_from]), run.profile))
+    task = replace(task, hints=replace(task.hints, failed_with=tuple(tried)))
+    if run.route and (tier := _NEXT_TIER.get(run.route.tier)):
+        return replace(task, route=replace(run.route, tier=tier), hints=replace(task.hints, least_tier=tier))
+    return task
+
+
+def _move(task: Task, state: TaskState, **changes: Any) -> Task:
+    if state is not task.state and state not in LEGAL[task.state]:
+        raise IllegalTransitionError(task, state)
+    return replace(task, state=state, **changes)

@@ -1,77 +1,42 @@
-"""The half of the plan that starts nothing: what to do about tasks and runs that are under way. Pure."""
+"""What to do about runs that are under way."""
 
 from collections.abc import Iterator
 
-from fleet.model.holds import Scope
-from fleet.model.settings import Repo
-from fleet.model.spending import ASSUMED, least_useful
-from fleet.model.tasks import Gate, Task, TaskState
-from fleet.model.text import count
-from fleet.policy.decisions import Code, Decision, Snapshot, job_name
-from fleet.trackers.showing import status_comment_for
+from fleet.model.runs import RunKind
+from fleet.model.tasks import Gate, TaskState
+from fleet.policy.decisions import Abort, Dismiss, Reclaim, RunAction, WindDown
+from fleet.policy.repos import off_hours
+from fleet.policy.snapshot import Snapshot
 
 EMPTY_POLLS = 2
-"""How many poll intervals an autospec-run worker may sit on an empty queue: time to tidy up after its last issue."""
+"""How many poll intervals a suite run may sit on an empty queue. That gives it time to tidy up after its last issue."""
 UNCLAIMED_POLLS = 30
-"""And how many on a queue whose issues it never takes."""
+"""How many poll intervals it may sit on a queue whose issues it never takes."""
 
 
-def upkeep(snapshot: Snapshot, off_hours: Decision | None, now: float) -> Iterator[Decision]:
-    yield from _finish_tasks(snapshot, now)
-    yield from _dismiss_idle_runs(snapshot)
-    yield from _wind_down(snapshot, off_hours)
-    yield from _settle_with_peers(snapshot, now)
-    yield from _show_states(snapshot)
-
-
-def used_up(task: Task, repo: Repo | None) -> str | None:
-    """The allowance that the task has come to the end of, if any."""
-    if repo and task.attempts >= repo.max_attempts:
-        return count(task.attempts, "attempt")
-    most = repo.max_usd if repo else None
-    if most is not None and most - task.spent_usd < least_useful(most, ASSUMED.usd or 0):
-        return f"using ${task.spent_usd:.2f}, estimates included, of its max_usd of ${most:.2f}"
-    return None
-
-
-def _finish_tasks(snapshot: Snapshot, now: float) -> Iterator[Decision]:
-    """None of these spends anything, so no stop, limit or change of config prevents them."""
-    for task in snapshot.tasks:
-        if task.state is TaskState.RUNNING and task.gate in (Gate.WITHDRAWN, Gate.BLOCKED):
-            if task.run_id in {run.id for run in snapshot.here}:
-                yield Decision(task.repo, Code.ABORT, f"{task.name}: {task.gate_reason}", task, run_id=task.run_id)
-        elif task.visible_state is TaskState.PUBLISHING:
-            if not (snapshot.hold(Scope.TASK, task.name, now) or task.name in snapshot.publishers):
-                yield Decision(task.repo, Code.PUBLISH, f"{task.name} is ready to be pushed to {task.branch}.", task)
-        elif task.state is TaskState.READY and (used := used_up(task, snapshot.config.repos.get(task.repo))):
-            sentences = (f"parked after {used}.", task.reason, f"`autospec-fleet retry {task.name}` starts it afresh.")
-            yield Decision(task.repo, Code.PARK, " ".join(filter(None, sentences)), task)
-
-
-def _settle_with_peers(snapshot: Snapshot, now: float) -> Iterator[Decision]:
-    """End their runs whose leases have, and ours whose tasks they have cancelled or taken over."""
-    if not snapshot.config.database:
-        return
+def run_actions(snapshot: Snapshot, now: float) -> Iterator[RunAction]:
+    yield from _abort_unwanted_runs(snapshot)
+    yield from dismiss_idle_runs(snapshot)
+    yield from _wind_down(snapshot, now)
     for run in snapshot.live:
         if not snapshot.config.owns(run) and (run.lease_ends_at or 0) <= now:
-            yield Decision(run.repo, Code.RECLAIM, f"node {run.node} did not renew its lease.", run_id=run.id)
-    wanted = {task.run_id for task in snapshot.tasks if task.state is TaskState.RUNNING}
+            yield Reclaim(run, f"node {run.node} did not renew its lease.")
+
+
+def _abort_unwanted_runs(snapshot: Snapshot) -> Iterator[Abort]:
+    """End each run whose issue was withdrawn or paused, or whose task another node has cancelled or taken over."""
+    running = {task.run_id: task for task in snapshot.tasks if task.state is TaskState.RUNNING}
     for run in snapshot.here:
-        if run.task and run.id not in wanted:
-            yield Decision(run.repo, Code.ABORT, f"{run.task} is no longer this run's.", run_id=run.id)
+        if (task := running.get(run.id)) and task.gate in (Gate.WITHDRAWN, Gate.BLOCKED):
+            yield Abort(run, f"{task.name}: {task.gate_reason}", task)
+        elif run.task and not task and snapshot.config.database:
+            yield Abort(run, f"{run.task} is no longer this run's.")
 
 
-def _show_states(snapshot: Snapshot) -> Iterator[Decision]:
-    for task in snapshot.tasks:
-        notice = status_comment_for(task)
-        if notice and notice.key != task.shown and job_name(Code.SHOW, task.name) not in snapshot.job_claims:
-            yield Decision(task.repo, Code.SHOW, f"{task.name} is to be shown as {task.visible_state}.", task)
-
-
-def _dismiss_idle_runs(snapshot: Snapshot) -> Iterator[Decision]:
-    """/autospec-run sleeps for hours on an empty queue, holding its slot and deaf to a stop."""
+def dismiss_idle_runs(snapshot: Snapshot) -> Iterator[Dismiss]:
+    """End each suite run that has no issue. It would sleep for hours, keeping its slot and ignoring a stop."""
     for run in snapshot.here:
-        if run.task or not (queue := snapshot.queues.get(run.repo)):
+        if run.kind is not RunKind.SUITE or not (queue := snapshot.queues.get(run.repo)):
             continue
         limits = (
             (queue.empty_since, EMPTY_POLLS),
@@ -82,12 +47,13 @@ def _dismiss_idle_runs(snapshot: Snapshot) -> Iterator[Decision]:
             and queue.observed_at - max(since, run.started_at) >= polls * snapshot.config.poll_interval
             for since, polls in limits
         ):
-            yield Decision(run.repo, Code.DISMISS, f"run {run.id} has no issue to work on.", run_id=run.id)
+            yield Dismiss(run, f"run {run.id} has no issue to work on.")
 
 
-def _wind_down(snapshot: Snapshot, off_hours: Decision | None) -> Iterator[Decision]:
-    """A builtin run ends with its task, but /autospec-run would take issue after issue."""
-    for run in snapshot.here:
-        if not run.task and (off_hours or run.repo not in snapshot.config.repos):
-            reason = off_hours.reason if off_hours else "it is no longer in the fleet file."
-            yield Decision(run.repo, Code.WIND_DOWN, reason, run_id=run.id)
+def _wind_down(snapshot: Snapshot, now: float) -> Iterator[WindDown]:
+    """Stop each suite run that may take no more work. Unlike other runs, it would take issue after issue."""
+    suite_runs = [run for run in snapshot.here if run.kind is RunKind.SUITE]
+    closed = off_hours(snapshot.config, now) if suite_runs else None
+    for run in suite_runs:
+        if closed or run.repo not in snapshot.config.repos:
+            yield WindDown(run, closed.reason if closed else "it is no longer in the fleet file.")

@@ -39,7 +39,8 @@ class Table(Protocol):
 
     def has_variable(self, pid: int, name: str, value: str) -> bool: ...
 
-    def writes_to(self, pid: int, path: str) -> bool: ...
+    def written_files(self, pid: int, name: str) -> set[Path]:
+        """The files of this name that the process has open for writing, at their present paths."""
 
     def own_memory(self, process: Process) -> int:
         """Without what it shares, as far as the system tells. It is slower to find out than `memory`."""
@@ -63,13 +64,14 @@ class ProcTable:
     def has_variable(self, pid: int, name: str, value: str) -> bool:
         return f"{name}={value}".encode() in self._read(pid, "environ").split(b"\0")
 
-    def writes_to(self, pid: int, path: str) -> bool:
+    def written_files(self, pid: int, name: str) -> set[Path]:
+        found = set()
         with suppress(OSError):
             for link in Path(f"/proc/{pid}/fd").iterdir():
                 with suppress(OSError):  # The link's own mode is that of the open file.
-                    if str(link.readlink()) == path and link.lstat().st_mode & 0o200:
-                        return True
-        return False
+                    if (path := link.readlink()).name == name and link.lstat().st_mode & 0o200:
+                        found.add(path)
+        return found
 
     def own_memory(self, process: Process) -> int:
         _, found, rest = self._read(process.pid, "smaps_rollup").partition(b"\nPss:")
@@ -107,11 +109,14 @@ class PortableTable:
             return self._psutil.Process(pid).environ().get(name) == value
         return False
 
-    def writes_to(self, pid: int, path: str) -> bool:
+    def written_files(self, pid: int, name: str) -> set[Path]:
         with suppress(self._psutil.Error, OSError):
             # macOS does not tell the mode.
-            return any(f.path == path and getattr(f, "mode", "") != "r" for f in self._psutil.Process(pid).open_files())
-        return False
+            files = (
+                Path(file.path) for file in self._psutil.Process(pid).open_files() if getattr(file, "mode", "") != "r"
+            )
+            return {path for path in files if path.name == name}
+        return set()
 
     def own_memory(self, process: Process) -> int:
         with suppress(self._psutil.Error, OSError):

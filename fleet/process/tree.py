@@ -68,13 +68,13 @@ class Tree:
 
     def members(self) -> set[Process]:
         """The living ones. Never the caller itself."""
-        tag = str(self.tag.resolve()) if self.tag else None
+        tag = self.tag and self.tag.resolve()
         children: dict[int, list[Process]] = {}
         members = set()
         for process in self._everyone():
             children.setdefault(process.parent, []).append(process)
             is_marked = self.table.has_variable(process.pid, RUN_ID_VARIABLE, self.run_id)
-            if is_marked or (tag and self.table.writes_to(process.pid, tag)):
+            if is_marked or (tag and tag in self.table.written_files(process.pid, tag.name)):
                 members.add(process)
         parents = [process.pid for process in members] + ([self.root] if self.root else [])
         while parents:
@@ -82,6 +82,12 @@ class Tree:
                 members.add(child)
                 parents.append(child.pid)
         return members
+
+    def other_tag(self) -> Path | None:
+        """The tag that the run's processes have open, if that is not ours. Our folder is then only a copy of theirs."""
+        assert self.tag
+        opened = (path for process in self._everyone() for path in self.table.written_files(process.pid, self.tag.name))
+        return next((path for path in opened if path.parent.name == self.run_id and path != self.tag.resolve()), None)
 
     def end(self, grace: float, pause: Callable[[float], None] = time.sleep) -> None:
         """TERM, then KILL after `grace`, until none is left. What outlasts KILL still holds the repo's lock."""

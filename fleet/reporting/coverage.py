@@ -9,7 +9,7 @@ from fleet.model.holds import Scope
 from fleet.model.sync import SyncState
 from fleet.model.units import DAY, MINUTE
 from fleet.observe.heartbeat import MISSED_TICKS
-from fleet.policy.decisions import Snapshot
+from fleet.policy.snapshot import Snapshot
 from fleet.store.coverage import Outage, UptimeInterval
 from fleet.store.store import Store
 
@@ -69,7 +69,7 @@ def interval_after_tick(
 def unreadable(snapshot: Snapshot) -> dict[str, Outage]:
     """The enabled repos whose queue or remote failed us when we last asked."""
     node, repos = snapshot.config.node_id, snapshot.config.repos
-    holds = (hold for hold in snapshot.holds.values() if hold.scope is Scope.REPO and hold.cause in _NO_ANSWER)
+    holds = (hold for hold in snapshot.holds if hold.scope is Scope.REPO and hold.cause in _NO_ANSWER)
     found = [Outage(node, hold.name, f"{hold.cause}: {hold.detail}", hold.since) for hold in holds]
     found += [Outage(node, q.repo, q.error, q.observed_at) for q in snapshot.queues.values() if q.error]
     return {outage.repo: outage for outage in found if outage.repo in repos and repos[outage.repo].enabled}

@@ -6,11 +6,12 @@ from dataclasses import replace
 from enum import StrEnum
 
 from fleet.model.frozen import frozen
-from fleet.model.runs import CHARGED, Outcome, Run
+from fleet.model.runs import CHARGED, Outcome, Run, RunKind
 from fleet.model.settings import WorkerKind
 from fleet.model.spending import WINDOW, Account
 from fleet.model.tasks import Task, TaskState
-from fleet.reporting.answers import Answer, Answers
+from fleet.policy.decisions import Waiting
+from fleet.policy.explain import why_repo
 from fleet.reporting.concerns import Concern, concerns, node_concern
 from fleet.reporting.costs import Cost, cost_of
 from fleet.reporting.coverage import Coverage, read_coverage
@@ -36,9 +37,9 @@ class Group(StrEnum):
 @frozen
 class TaskReport:
     task: Task
-    """As `task list` shows it."""
+    state: TaskState
+    why: Waiting
     group: Group
-    answer: Answer
     run: Run | None
     """Its latest, which has the evidence."""
     cost: Cost
@@ -52,7 +53,7 @@ class SuiteReport:
     repo: str
     runs: tuple[Run, ...]
     ready: int | None
-    answer: Answer
+    why: Waiting
     cost: Cost
 
 
@@ -94,23 +95,21 @@ class Report:
 
 
 def build_report(store: Store, status: Status, since: float) -> Report:
-    answers = Answers(status)
-    runs = [status.as_ended(run) for run in store.runs.between(since, status.now)]
+    runs = [status.run(run) for run in store.runs.between(since, status.now)]
     rows, merged_runs = [], []
     for task in _tasks_of_the_period(store, status, runs, since):
-        history = store.runs.history(task.repo, task.number) if task.run_id else []
-        history = [status.as_ended(run) for run in history]
-        latest = next((run for run in reversed(history) if not run.is_router), None)
-        answer = answers.for_task(task)
-        group = _group_of(task, answer, latest)
-        rows.append(TaskReport(status.explain(task), group, answer, latest, cost_of(history)))
+        history = list(map(status.run, store.runs.of_task(task))) if task.run_id else []
+        latest = next((run for run in reversed(history) if run.kind is RunKind.TASK), None)
+        row = status.task(task)
+        group = _group_of(row.task, row.why, latest)
+        rows.append(TaskReport(row.task, row.state, row.why, group, latest, cost_of(history)))
         merged_runs += history if group is Group.MERGED else []
     return Report(
         since=since,
         until=status.now,
         concerns=tuple(_shared_concerns(status)),
         tasks=tuple(rows),
-        suites=tuple(_suites(status, answers, runs)),
+        suites=tuple(_suites(status, runs)),
         runs=tuple(runs),
         cost=cost_of(runs),
         accounts=tuple(_accounts(store, status, runs)),
@@ -121,23 +120,20 @@ def build_report(store: Store, status: Status, since: float) -> Report:
 
 
 def _tasks_of_the_period(store: Store, status: Status, runs: Sequence[Run], since: float) -> list[Task]:
-    """Those that are open, however old, and those that ran or ended in it."""
-    tasks = {(task.repo, task.number): task for task in (*store.tasks.ended(since), *status.snapshot.tasks)}
-    for key in {(run.repo, run.task_number) for run in runs if run.task_number is not None} - tasks.keys():
-        if task := store.tasks.get(*key):
-            tasks[key] = task
-    return [tasks[key] for key in sorted(tasks)]
+    """The tasks that are open, however old, and those that ran or ended in the period."""
+    tasks = {task.id: task for task in (*store.tasks.ended(since), *status.snapshot.tasks)}
+    others = filter(None, map(store.tasks.get, {run.task_id for run in runs} - tasks.keys()))
+    return sorted([*tasks.values(), *others], key=lambda task: (task.repo, task.order))
 
 
-def _group_of(task: Task, answer: Answer, latest: Run | None) -> Group:
+def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
     state = task.visible_state
     if state is TaskState.PUBLISHED:
         return Group.DOUBTFUL if latest and latest.outcome is Outcome.DOUBTFUL else Group.READY_FOR_REVIEW
-    if answer.needs_you and not answer.is_shared:
+    if why.needs_you and not why.is_shared:
         return Group.NEEDS_YOU
     if state in (TaskState.DONE, TaskState.CANCELLED):
-        is_merged = state is TaskState.DONE and (task.pull or (latest and latest.is_merged))
-        return Group.MERGED if is_merged else Group.CLOSED
+        return Group.MERGED if state is TaskState.DONE and task.change and task.change.is_merged else Group.CLOSED
     if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):
         return Group.FAILED
     return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
@@ -149,20 +145,20 @@ def _shared_concerns(status: Status) -> Iterator[Concern]:
             yield replace(node_concern(node.node_id, problem), headline=f"node {node.node_id}")
     if status.stop:
         yield Concern("stop", "the fleet", f"it is {status.stop}", "autospec-fleet resume")
-    yield from (concern for concern in concerns(status.snapshot, status.decisions, status.now) if not concern.task)
+    yield from (concern for concern in concerns(status.plan) if not concern.task)
 
 
-def _suites(status: Status, answers: Answers, runs: Sequence[Run]) -> Iterator[SuiteReport]:
+def _suites(status: Status, runs: Sequence[Run]) -> Iterator[SuiteReport]:
     """Those that had a run, or have work."""
     by_repo: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        if run.task_number is None:
+        if run.kind is RunKind.SUITE:
             by_repo[run.repo].append(run)
     queues = {name: queue for name, queue in status.snapshot.queues.items() if not queue.error}
     suites = (repo.name for repo in status.config.repos.values() if repo.worker is WorkerKind.AUTOSPEC_RUN)
     for name in sorted({*by_repo, *(name for name in suites if name in queues and queues[name].ready)}):
         ready = queues[name].ready if name in queues else None
-        yield SuiteReport(name, tuple(by_repo[name]), ready, answers.for_repo(name), cost_of(by_repo[name]))
+        yield SuiteReport(name, tuple(by_repo[name]), ready, why_repo(status.plan, name), cost_of(by_repo[name]))
 
 
 def _accounts(store: Store, status: Status, runs: Sequence[Run]) -> Iterator[AccountReport]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from fleet.harness.adapter import adapter_for
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Step
+from fleet.model.runs import Step
 from fleet.model.secrets import redact
 from fleet.model.text import printable
-from fleet.process.files import read_record
 from fleet.process.locks import is_held
+from fleet.worker.run_files import read_assignment
 
 LOGS = (Step.SETUP, Step.AGENT, "stderr", Step.VERIFY, Step.BEFORE, Step.BASE, "worker")
 
@@ -22,7 +22,7 @@ class RunLog:
         self._folder = folder
         self.offsets: dict[str, int] = dict.fromkeys(LOGS, 0) | dict(offsets or {})
         self.is_growing = True
-        work = read_record(folder.assignment, Assignment)
+        work = read_assignment(folder)
         self._adapter = adapter_for(work.profile.harness) if work and not work.profile.command else None
 
     def raw(self) -> Iterator[tuple[str, bytes]]:

@@ -19,7 +19,7 @@ from fleet.process import doorbell
 from fleet.reporting.status import Status
 from fleet.store.store import Store
 
-_TASK = re.compile(r"(.+)#([0-9]{1,9})")
+_TASK = re.compile(r"(.+)#([\w.-]{1,100})")
 
 
 @frozen
@@ -59,7 +59,7 @@ class View:
     def task(self, text: str) -> Task:
         if not (parts := _TASK.fullmatch(text.strip())):
             raise UsageError(f'"{text}" is not a task. Write it like owner/name#7.')
-        task = self.store.tasks.get(self.repo_name(parts[1]), int(parts[2]))
+        task = self.store.tasks.find(self.repo_name(parts[1]), re.sub("^0+(?=[0-9]+$)", "", parts[2]))
         if task is None:
             raise UsageError(f'there is no task "{text}". `autospec-fleet task list` shows those that exist.')
         return task

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from fleet.model.routes import Question
 from fleet.model.routing import FIELDS, OnDoubt, Routing, allowed
-from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Gate, Task, TaskState
 
 
@@ -20,8 +19,7 @@ def held_for_an_answer(task: Task, routing: Routing) -> Task:
     """The task with the gate that `on_doubt: ask` puts on it, if any."""
     if routing.on_doubt is not OnDoubt.ASK or not (question := open_question(task)):
         return task
-    is_local = task.tracker is TrackerKind.LOCAL
-    how = f"`autospec-fleet task answer {task.name} CHOICE`" if is_local else "a comment on the issue"
+    how = "a comment on the issue" if task.has_issue else f"`autospec-fleet task answer {task.name} CHOICE`"
     reason = f"it waits for an answer: {question.text} Choose {numbered(question)}, with {how}."
     return replace(task, gate=Gate.ASKED, gate_reason=reason)
 

@@ -50,7 +50,7 @@ class Router:
 
     def route(self, task_text: TaskText, task: Task | None = None) -> Route:
         """Decide every field of the route. Pass `task` if the text is queued for work, and not only asked about."""
-        reading, hints = read(task_text.title, task_text.body), task.steering if task else RouteHints()
+        reading, hints = read(task_text.title, task_text.body), task.hints if task else RouteHints()
         choices = [
             *stated(task_text),
             *self._rules(reading),
@@ -160,7 +160,7 @@ class _RouteBuilder:
             else:
                 rival = choice.rival
                 self._set("tier", choice.tier, Source.HEURISTIC, choice.reason)
-        tier, least = Tier(self._chosen["tier"].value), self._task.steering.least_tier if self._task else None
+        tier, least = Tier(self._chosen["tier"].value), self._task.hints.least_tier if self._task else None
         if least and tier not in _LIGHTEST_FIRST[_LIGHTEST_FIRST.index(least) :]:
             return self._set("tier", least, Source.ESCALATION, "a run at a lighter tier failed"), None
         return tier, rival

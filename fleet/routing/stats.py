@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from fleet.model.frozen import frozen
-from fleet.model.runs import CHARGED, Outcome, Run
+from fleet.model.runs import CHARGED, Outcome, Run, RunKind
 
 GROUPS = ("workflow", "role", "tier", "profile")
 
@@ -27,7 +27,7 @@ def tallies(runs: Iterable[Run], group: str) -> list[Tally]:
     """Tally the ended builtin runs by `group`. A router run takes no route, so it counts only for its profile."""
     named = defaultdict(list)
     for run in runs:
-        if run.route and run.outcome and (group == "profile" or not run.is_router):
+        if run.route and run.outcome and (group == "profile" or run.kind is RunKind.TASK):
             named[run.profile if group == "profile" else getattr(run.route, group)].append(run)
     return [_tally(name, named[name]) for name in sorted(named)]
 
@@ -39,7 +39,7 @@ def _tally(name: str, runs: list[Run]) -> Tally:
         name=name,
         runs=len(runs),
         verified=outcomes[Outcome.VERIFIED],
-        failed=sum(run.outcome in CHARGED and not run.is_router for run in runs),
+        failed=sum(run.outcome in CHARGED and run.kind is RunKind.TASK for run in runs),
         merged=sum(run.is_merged for run in runs),
         cost_usd=round(sum(costs), 6) if costs else None,
         runs_of_unknown_cost=len(runs) - len(costs),

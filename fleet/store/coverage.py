@@ -32,21 +32,25 @@ class CoverageLog:
 
     def latest_intervals(self, node: str, most: int) -> list[UptimeInterval]:
         """Oldest first."""
-        rows = self._db.query("SELECT * FROM spells WHERE node = ? ORDER BY began_at DESC LIMIT ?", node, most)
+        rows = self._db.query(
+            "SELECT * FROM uptime_intervals WHERE node = ? ORDER BY began_at DESC LIMIT ?", node, most
+        )
         return [UptimeInterval(**row) for row in reversed(rows)]
 
     def save_interval(self, interval: UptimeInterval) -> None:
         """It replaces those of its node that began with it or later."""
         with self._db.transaction():
-            self._db.query("DELETE FROM spells WHERE node = ? AND began_at >= ?", interval.node, interval.began_at)
-            sql = "INSERT INTO spells (node, began_at, last_tick_at, patience) VALUES (?, ?, ?, ?)"
+            self._db.query(
+                "DELETE FROM uptime_intervals WHERE node = ? AND began_at >= ?", interval.node, interval.began_at
+            )
+            sql = "INSERT INTO uptime_intervals (node, began_at, last_tick_at, patience) VALUES (?, ?, ?, ?)"
             self._db.query(sql, *astuple(interval))
 
     def intervals(self, since: float) -> list[UptimeInterval]:
         """Those that began after `since`, and each node's last one before. Oldest first."""
         rows = self._db.query(
-            "SELECT * FROM spells WHERE began_at > ? OR (node, began_at) IN"
-            " (SELECT node, MAX(began_at) FROM spells WHERE began_at <= ? GROUP BY node) ORDER BY began_at",
+            "SELECT * FROM uptime_intervals WHERE began_at > ? OR (node, began_at) IN"
+            " (SELECT node, MAX(began_at) FROM uptime_intervals WHERE began_at <= ? GROUP BY node) ORDER BY began_at",
             *(since, since),
         )
         return [UptimeInterval(**row) for row in rows]

@@ -1,5 +1,6 @@
 """What the store needs of a database, and the connection to SQLite."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -7,10 +8,12 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from fleet.model.errors import FleetError, disk_full
+from fleet.model.errors import FleetError, StoreError, disk_full
 from fleet.process.files import disk_is_full
 
 Row = dict[str, Any]
+# PostgreSQL takes no NUL, and neither database takes the surrogates by which Python carries a name that is not UTF-8.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Database(Protocol):
@@ -20,7 +23,7 @@ class Database(Protocol):
     def transaction(self) -> AbstractContextManager[None]:
         """Excludes every other writer, so what is counted inside still holds at the commit. Nests."""
 
-    def has_table(self, name: str) -> bool: ...
+    def tables(self) -> list[str]: ...
 
     def now(self) -> float:
         """The clock by which all its users agree on the time."""
@@ -41,7 +44,7 @@ class Sqlite:
         self._connection = self._connect(path)
         try:
             self.query("PRAGMA synchronous = FULL")
-            self.has_table("")
+            self.tables()
         except FleetError:
             self._connection.close()
             if not disk_is_full(self._path):
@@ -52,7 +55,7 @@ class Sqlite:
 
     def query(self, sql: str, *parameters: object) -> list[Row]:
         with self._explained():
-            return [dict(row) for row in self._connection.execute(sql, parameters)]
+            return [dict(row) for row in self._connection.execute(sql, [*map(storable, parameters)])]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -67,8 +70,8 @@ class Sqlite:
             self._connection.rollback()
             raise
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+    def tables(self) -> list[str]:
+        return [row["name"] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")]
 
     def now(self) -> float:
         return time.time()
@@ -99,12 +102,21 @@ class Sqlite:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except (sqlite3.IntegrityError, sqlite3.DataError) as error:
+            raise FleetError(f"{self._path} refused a value: {error}.") from error
         except sqlite3.DatabaseError as error:
             if disk_is_full(self._path):
-                raise FleetError(disk_full(self._path)) from error
+                raise StoreError(disk_full(self._path)) from error
             remedy = {
                 "SQLITE_BUSY": "Another process is stuck in a write; `autospec-fleet status` may name it.",
                 "SQLITE_NOTADB": "Restore it from a backup, or move it aside to start with no history.",
                 "SQLITE_CORRUPT": "Restore it from a backup, or move it aside to start with no history.",
             }.get(getattr(error, "sqlite_errorname", ""), "Check the file and its folder's permissions.")
-            raise FleetError(f"{self._path}: {error}. {remedy}") from error
+            raise StoreError(f"{self._path}: {error}. {remedy}") from error
+
+
+def storable(value: object) -> object:
+    """A parameter in a form that both databases accept: a flag as a number, and an enum or any text as valid text."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", str(value))
+    return int(value) if isinstance(value, bool) else value

@@ -8,7 +8,7 @@ from fleet.store.database import Database
 
 class JobClaims:
     def __init__(self, database: Database, node: str | None) -> None:
-        """With no `node` there are no others, and every chore is ours."""
+        """With no `node` there are no others, and every job is ours."""
         self._db = database
         self._node = node
 
@@ -17,9 +17,9 @@ class JobClaims:
         now = self._db.now()
         return self._node is None or bool(
             self._db.query(
-                "INSERT INTO chores (name, node, until) VALUES (?, ?, ?)"
+                "INSERT INTO job_claims (name, node, until) VALUES (?, ?, ?)"
                 " ON CONFLICT (name) DO UPDATE SET node = excluded.node, until = excluded.until"
-                " WHERE chores.until <= ? OR chores.node = excluded.node RETURNING name",
+                " WHERE job_claims.until <= ? OR job_claims.node = excluded.node RETURNING name",
                 *(name, self._node, now + seconds, now),
             )
         )
@@ -36,13 +36,13 @@ class JobClaims:
                 self._db.ring()
 
     def give_up(self, name: str) -> None:
-        self._db.query("DELETE FROM chores WHERE name = ? AND node = ?", name, self._node)
+        self._db.query("DELETE FROM job_claims WHERE name = ? AND node = ?", name, self._node)
 
     def give_up_all(self) -> None:
-        self._db.query("DELETE FROM chores WHERE node = ?", self._node)
+        self._db.query("DELETE FROM job_claims WHERE node = ?", self._node)
 
     def of_others(self) -> dict[str, str]:
         """Which node has each."""
-        sql = "SELECT name, node FROM chores WHERE node <> ? AND until > ?"
+        sql = "SELECT name, node FROM job_claims WHERE node <> ? AND until > ?"
         rows = self._db.query(sql, self._node, self._db.now()) if self._node else []
         return {row["name"]: row["node"] for row in rows}

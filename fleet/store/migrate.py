@@ -1,5 +1,6 @@
 """Numbered migrations: `migrations/NNNN_name.sql`, applied once each and never edited after a release."""
 
+from functools import cache
 from pathlib import Path
 
 from fleet.model.errors import UsageError
@@ -22,14 +23,19 @@ def migrate(database: Database, name: str, folder: Path = MIGRATIONS) -> None:
             database.query("INSERT INTO migrations (version) VALUES (?)", version)
 
 
+@cache
+def latest_format() -> int:
+    """The format that this release writes. It is remembered, since an upgrade may replace the files while we run."""
+    return len(list(MIGRATIONS.glob("[0-9]*.sql")))
+
+
 def is_current(database: Database, name: str) -> bool:
-    """Without writing to it. A newer store is refused."""
-    latest = len(list(MIGRATIONS.glob("[0-9]*.sql")))
-    return _version(database, name, latest) == latest
+    """Whether the database has this release's format. It writes nothing, and refuses a newer one."""
+    return _version(database, name, latest_format()) == latest_format()
 
 
 def _version(database: Database, name: str, latest: int) -> int:
-    if not database.has_table("migrations"):
+    if "migrations" not in database.tables():
         return 0
     version = int(database.query("SELECT COALESCE(MAX(version), 0) AS n FROM migrations")[0]["n"])
     if version > latest:

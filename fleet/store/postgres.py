@@ -1,25 +1,56 @@
 """The connection to PostgreSQL. It gives the same guarantee as SQLite: one writer at a time."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 
 from fleet.model.errors import DatabaseDownError, FleetError
 from fleet.model.text import one_line
 from fleet.process.clock import uptime
-from fleet.store.database import Row
+from fleet.store.database import Row, storable
+
+T = TypeVar("T")
 
 _WRITERS_LOCK = 0x666C656574  # "fleet"
 _CHANNEL = "autospec_fleet"
 _CLOCK_LIFE = 60.0
+_STATEMENT_DEADLINE = 10.0
 # So that a pulled cable is an error within seconds. The URL can set each of them otherwise.
 _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 # A node that freezes with the writers' lock in hand is cut off, instead of holding up all the others.
-_SESSION = f"SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '30s'; LISTEN {_CHANNEL}"
+_SESSION = f"SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s'; LISTEN {_CHANNEL}"
+
+
+class _Connection(psycopg.Connection[Row]):
+    """A connection that gives up on a statement after a deadline.
+
+    A server that is frozen or overloaded still acknowledges packets, so no timeout of TCP's or of its own would end it.
+    """
+
+    def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
+        return super().wait(self._with_deadline(gen), *arguments, **options)
+
+    def _with_deadline(self, exchange: PQGen[T]) -> PQGen[T]:
+        deadline = time.monotonic() + _STATEMENT_DEADLINE
+        try:
+            wanted = next(exchange)
+            # psycopg resumes this about ten times a second, whether or not the socket is ready.
+            while (ready := (yield wanted)) or time.monotonic() < deadline:
+                wanted = exchange.send(ready)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        self.pgconn.finish()
+        raise _NoAnswerError(f"it did not answer in {_STATEMENT_DEADLINE:.0f} seconds")
+
+
+class _NoAnswerError(psycopg.OperationalError):
+    """The deadline passed. Unlike a lost connection, that is not worth a second try."""
 
 
 class Postgres:
@@ -36,7 +67,7 @@ class Postgres:
             with self.transaction():
                 return self.query(sql, *parameters)
         with self._explained():
-            cursor = self._execute(sql.replace("?", "%s") if parameters else sql, [*map(_storable, parameters)] or None)
+            cursor = self._execute(sql.replace("?", "%s") if parameters else sql, [*map(storable, parameters)] or None)
             return cursor.fetchall() if cursor.description else []
 
     @contextmanager
@@ -57,8 +88,9 @@ class Postgres:
         finally:
             self._in_transaction = False
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.query("SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?", name))
+    def tables(self) -> list[str]:
+        rows = self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY tablename")
+        return [row["tablename"] for row in rows]
 
     def now(self) -> float:
         """It runs on from the last reading while the server cannot be reached."""
@@ -83,7 +115,7 @@ class Postgres:
     def _connect(self) -> psycopg.Connection[Row]:
         options: dict[str, Any] = {**_DEFAULTS, "application_name": "autospec-fleet", **conninfo_to_dict(self._url)}
         options["client_encoding"] = "UTF8"
-        connection = psycopg.connect(**options, autocommit=True, row_factory=dict_row)
+        connection = _Connection.connect(**options, autocommit=True, row_factory=dict_row)
         connection.execute(_SESSION)
         return connection
 
@@ -91,8 +123,8 @@ class Postgres:
         """Outside a transaction only reads and BEGIN come here, and those can safely be sent again."""
         try:
             return self._connection.execute(sql, parameters)
-        except psycopg.Error:
-            if self._in_transaction or not self._connection.closed:
+        except psycopg.Error as error:
+            if self._in_transaction or not self._connection.closed or isinstance(error, _NoAnswerError):
                 raise
         self._connection = self._connect()
         return self._connection.execute(sql, parameters)
@@ -112,10 +144,3 @@ class Postgres:
                 remedy = "Nothing starts on this node until it answers. A password belongs in ~/.pgpass."
                 raise DatabaseDownError(f"the database {self._url} cannot be used: {fault}. {remedy}") from error
             raise FleetError(f"the database {self._url} refused: {fault}. Check the role's rights on it.") from error
-
-
-def _storable(value: object) -> object:
-    """What SQLite takes as it is: a flag as a number, an enum as its text, and text with a NUL."""
-    if isinstance(value, str):
-        return str(value).replace("\0", "\N{REPLACEMENT CHARACTER}")
-    return int(value) if isinstance(value, bool) else value

@@ -4,8 +4,7 @@ from fleet.store.database import Database
 from fleet.store.tasks import OPEN
 
 _OLD_RUNS = (
-    "FROM runs WHERE ended_at < ? AND NOT EXISTS"
-    f" (SELECT 1 FROM tasks WHERE tasks.repo = runs.repo AND number = runs.task_number AND ({OPEN}))"
+    f"FROM runs WHERE ended_at < ? AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = runs.task_id AND ({OPEN}))"
 )
 
 
@@ -28,10 +27,12 @@ class Retention:
             # still queued, or the next poll would bring it back as new.
             self._db.query(
                 f"DELETE FROM tasks WHERE ended_at < ? AND NOT COALESCE({OPEN}, FALSE)"
-                " AND (tracker = 'local' OR gate = 'withdrawn')"
-                " AND number < (SELECT MAX(number) FROM tasks AS others WHERE others.repo = tasks.repo)",
+                " AND (source = 'local' OR gate = 'withdrawn')"
+                " AND EXISTS (SELECT 1 FROM tasks AS later WHERE later.repo = tasks.repo"
+                " AND (length(later.key), later.key) > (length(tasks.key), tasks.key))",
                 before,
             )
-            self._db.query("DELETE FROM chores WHERE until < ?", before)
-            self._db.query("DELETE FROM spells WHERE last_tick_at < ?", before)
+            self._db.query("DELETE FROM changes WHERE task_id NOT IN (SELECT id FROM tasks)")
+            self._db.query("DELETE FROM job_claims WHERE until < ?", before)
+            self._db.query("DELETE FROM uptime_intervals WHERE last_tick_at < ?", before)
             self._db.query("DELETE FROM outages WHERE ended_at < ?", before)

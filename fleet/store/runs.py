@@ -4,8 +4,16 @@ import json
 
 from fleet.model import codec
 from fleet.model.runs import FAILURES, Outcome, Result, Run
-from fleet.model.spending import LedgerEntry, counted
-from fleet.store.database import Database
+from fleet.model.spending import WINDOW, LedgerEntry, counted
+from fleet.model.tasks import Task
+from fleet.model.units import CLOCK_TOLERANCE, DAY
+from fleet.store.database import Database, Row
+
+_KNOWN_AT_ADMISSION = (
+    *("id", "repo", "kind", "node", "profile", "started_at", "task_id", "task_key", "base_commit", "start_commit"),
+    *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at"),
+)
+_JSON = ("quota", "route", "evidence")
 
 
 class Runs:
@@ -24,18 +32,19 @@ class Runs:
                 return False
             if account_slots and self._live_on(run.account) >= account_slots:
                 return False
-            admitted = self._db.query(
-                "INSERT INTO runs (id, position, repo, task_number, node, profile, started_at, fallback_from,"
-                " route, is_router, account, counted_usd, counted_tokens, lease_ends_at)"
-                " VALUES (?, (SELECT COALESCE(MAX(position), 0) + 1 FROM runs), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT DO NOTHING RETURNING id",
-                *(run.id, run.repo, run.task_number, run.node, run.profile, run.started_at, run.fallback_from),
-                *(codec.dumps(run.route), int(run.is_router), run.account, run.counted_usd, run.counted_tokens),
-                run.lease_ends_at,
-            )
-            if admitted:
+            if admitted := self.add(run):
                 self.take_turn(run.repo)
-            return bool(admitted)
+            return admitted
+
+    def add(self, run: Run) -> bool:
+        """Record a live run, whatever the limits. Returns False if its repo has one already."""
+        values = {name: getattr(run, name) for name in _KNOWN_AT_ADMISSION} | {"route": codec.dumps(run.route)}
+        sql = (
+            f"INSERT INTO runs (position, {', '.join(values)})"
+            f" VALUES ((SELECT COALESCE(MAX(position), 0) + 1 FROM runs){', ?' * len(values)})"
+            " ON CONFLICT DO NOTHING RETURNING id"
+        )
+        return bool(self._db.query(sql, *values.values()))
 
     def take_turn(self, repo: str) -> None:
         """Send the repo to the back of the line."""
@@ -71,7 +80,7 @@ class Runs:
             return self._select("node = ? AND ended_at IS NULL", self._node)
 
     def orphan(self, run_id: str, result: Result) -> bool:
-        """End a run whose lease has. Its grant stays in the books, since it may have been spent. False if renewed."""
+        """End a run whose lease has. Its grant stays counted, since it may have been spent. False if renewed."""
         sql = (
             "UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, is_orphan = 1"
             " WHERE id = ? AND ended_at IS NULL AND lease_ends_at <= ? RETURNING id"
@@ -89,9 +98,6 @@ class Runs:
     def mark_discarded(self, run_id: str) -> None:
         self._db.query("UPDATE runs SET rescue_ref = NULL WHERE id = ?", run_id)
 
-    def mark_merged(self, run_id: str | None) -> None:
-        self._db.query("UPDATE runs SET is_merged = 1 WHERE id = ? AND branch IS NOT NULL", run_id)
-
     def get(self, run_id: str | None) -> Run | None:
         return next(iter(self._select("id = ?", run_id)), None)
 
@@ -107,17 +113,21 @@ class Runs:
             return self.live()
         return self._select("node = ? AND (ended_at IS NULL OR is_orphan = 1) ORDER BY started_at", self._node)
 
-    def history(self, repo: str | None = None, task_number: int | None = None) -> list[Run]:
-        """Oldest first."""
-        if repo is None:
-            return self._select("1 = 1 ORDER BY position")
-        if task_number is None:
-            return self._select("repo = ? ORDER BY position", repo)
-        return self._select("repo = ? AND task_number = ? ORDER BY position", repo, task_number)
+    def history(self, repo: str | None = None) -> list[Run]:
+        """All runs, or those of one repo, oldest first."""
+        return self._select("repo = ? ORDER BY position", repo) if repo else self._select("1 = 1 ORDER BY position")
+
+    def of_task(self, task: Task) -> list[Run]:
+        """The task's runs, oldest first."""
+        return self._select("task_id = ? ORDER BY position", task.id)
+
+    def ids_from(self, first: str) -> set[str]:
+        """The ids that sort at or after `first`, and so were made no earlier."""
+        return {row["id"] for row in self._db.query("SELECT id FROM runs WHERE id >= ?", first)}
 
     def latest_of(self, profile: str, most: int) -> list[Run]:
         """The profile's ended runs on this node, the latest first."""
-        where = "ended_at IS NOT NULL AND profile = ? AND node = COALESCE(?, node) ORDER BY ended_at DESC LIMIT ?"
+        where = "ended_at IS NOT NULL AND profile = ? AND node = COALESCE(?, node) ORDER BY position DESC LIMIT ?"
         return self._select(where, profile, self._node, most)
 
     def failures(self, since: float, most: int) -> list[Run]:
@@ -131,17 +141,36 @@ class Runs:
         found = [*self._select("ended_at >= ?", since), *self.live()]
         return sorted((run for run in found if run.started_at <= until), key=lambda run: run.started_at)
 
-    def spent(self, since: float) -> list[LedgerEntry]:
-        """The runs that ended after `since`, the earliest end first."""
-        return self._entries("ended_at > ? ORDER BY ended_at", since)
+    def spent(self, now: float) -> list[LedgerEntry]:
+        """The runs that count against a daily budget now, the earliest first.
 
-    def ledger(self, since: float) -> list[LedgerEntry]:
-        """Those, and then the live runs."""
-        return self.spent(since) + self._entries("ended_at IS NULL")
+        One that is dated in the future counts for a day from when that was noticed, and not until its date has passed.
+        """
+        rows = self._db.query(
+            "SELECT account, CASE WHEN ended_at <= ? THEN ended_at ELSE COALESCE(redated_at, ?) END AS counted_at,"
+            " counted_usd, counted_tokens, cost_usd IS NULL AND counted_usd > 0 AS is_estimate"
+            " FROM runs WHERE ended_at > ? ORDER BY counted_at",
+            *(now + CLOCK_TOLERANCE, now, now - WINDOW),
+        )
+        return [LedgerEntry(*row.values()) for row in rows if row["counted_at"] > now - WINDOW]
 
-    def last_to_report_its_week(self, account: str, since: float) -> Run | None:
-        where = "ended_at > ? AND account = ? AND quota LIKE ? ORDER BY ended_at DESC LIMIT 1"
-        return next(iter(self._select(where, since, account, '%"seven_day"%')), None)
+    def redate(self, now: float) -> None:
+        """Note the runs that a wrong clock dated in the future, and end the back-off that it gave their tasks.
+
+        Their own dates stay, since it may be the present clock that is wrong.
+        """
+        where, future = "ended_at > ? AND (redated_at IS NULL OR redated_at > ?)", [now + CLOCK_TOLERANCE] * 2
+        if self._db.query(f"SELECT 1 FROM runs WHERE {where} LIMIT 1", *future):
+            with self._db.transaction():
+                self._db.query(
+                    f"UPDATE tasks SET not_before = 0 WHERE run_id IN (SELECT id FROM runs WHERE {where})", *future
+                )
+                self._db.query(f"UPDATE runs SET redated_at = ? WHERE {where}", now, *future)
+
+    def last_to_report_its_week(self, account: str, now: float) -> Run | None:
+        """The account's latest run of the past week that said how much of the subscription's week is used."""
+        where = "ended_at BETWEEN ? AND ? AND account = ? AND quota LIKE ? ORDER BY ended_at DESC LIMIT 1"
+        return next(iter(self._select(where, now - 7 * DAY, now + CLOCK_TOLERANCE, account, '%"seven_day"%')), None)
 
     def count_by_outcome(self) -> dict[str, int]:
         rows = self._db.query("SELECT outcome, COUNT(*) AS n FROM runs WHERE ended_at IS NOT NULL GROUP BY outcome")
@@ -156,14 +185,15 @@ class Runs:
         (row,) = self._db.query("SELECT COUNT(*) AS n FROM runs WHERE ended_at IS NULL AND account = ?", account)
         return int(row["n"])
 
-    def _entries(self, where: str, *parameters: object) -> list[LedgerEntry]:
-        columns = "account, ended_at, counted_usd, counted_tokens, cost_usd IS NULL AND counted_usd > 0 AS is_estimate"
-        rows = self._db.query(f"SELECT {columns} FROM runs WHERE {where}", *parameters)
-        return [LedgerEntry(*row.values()) for row in rows]
-
     def _select(self, where: str, *parameters: object) -> list[Run]:
-        rows = self._db.query(f"SELECT * FROM runs WHERE {where}", *parameters)
-        rows = [
-            row | {name: json.loads(row[name] or "null") for name in ("quota", "route", "evidence")} for row in rows
-        ]
-        return [codec.build(Run, row | {"usage": row}) for row in rows]
+        return list(map(_run_from, self._db.query(f"SELECT * FROM runs WHERE {where}", *parameters)))
+
+
+def _run_from(row: Row) -> Run:
+    """Build a run. If its JSON columns are damaged it does without them, so that it hides no other run."""
+    try:
+        row = row | {name: json.loads(row[name] or "null") for name in _JSON}
+        return codec.build(Run, row | {"usage": row})
+    except codec.MALFORMED:
+        row = row | dict.fromkeys(_JSON)
+        return codec.build(Run, row | {"usage": row})

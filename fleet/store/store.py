@@ -49,6 +49,7 @@ class Store:
         """The one that the config names. There is no falling back from PostgreSQL to SQLite."""
         if config and config.database:
             return cls.connect(config.database, config.node_id)
+        _move_aside_if_emptied(state)
         return cls.open(state.database, create=create)
 
     @classmethod
@@ -88,6 +89,14 @@ class Store:
         """Bring an older schema up to date, and refuse a newer one."""
         migrate(self._database, self._name)
 
+    def correct_future_dates(self) -> None:
+        """Undo what a clock that was ahead did to budgets, back-offs and holds, so that none lasts more than a day."""
+        now = self.now()
+        self.runs.redate(now)
+        for hold in self.holds.all():
+            if (corrected := hold.redated(now)) != hold:
+                self.holds.place(corrected)
+
     def __enter__(self) -> Self:
         return self
 
@@ -102,6 +111,14 @@ def connect(url: str) -> Database:
         remedy = "Install autospec-fleet again with its extra, as `autospec-fleet[postgres]`."
         raise UsageError(f"`database` needs psycopg, which cannot be loaded ({error}). {remedy}") from None
     return Postgres(url)
+
+
+def _move_aside_if_emptied(state: StateFolder) -> None:
+    """Keep the evidence of an emptied file, which SQLite would take for a new database. Ours never start empty."""
+    with suppress(FileNotFoundError):
+        if state.database.stat().st_size == 0:
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{state.database}{suffix}").replace(f"{state.emptied_database}{suffix}")
 
 
 def _create(path: Path) -> None:

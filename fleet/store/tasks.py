@@ -1,23 +1,24 @@
-"""Tasks and their allowance of attempts."""
+"""Tasks, each with its change."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import astuple, fields
 
 from fleet.model import codec
 from fleet.model.runs import Run
 from fleet.model.settings import TrackerKind
-from fleet.model.tasks import Task, TaskState
-from fleet.store.database import Database
+from fleet.model.tasks import Change, Gate, Task, TaskState
+from fleet.store.database import Database, Row
 
-_COLUMNS = ", ".join(field.name for field in fields(Task))
-_JSON = ("labels", "route", "steering")
+_OF_CHANGE = [field.name for field in fields(Change)]
+_COLUMNS = ", ".join([*(field.name for field in fields(Task) if field.name != "change"), *_OF_CHANGE])
+_JSON = ("labels", "route", "hints")
 # Word for word the condition of the index open_tasks, which is otherwise not used.
 OPEN = (
     "state IN ('running', 'published')"
     " OR (state NOT IN ('done', 'cancelled') AND COALESCE(gate, '') <> 'withdrawn')"
-    " OR (state = 'done' AND tracker <> 'local' AND gate IS NULL)"
-    " OR substr(shown, 1, 4) = 'open'"
+    " OR (state = 'done' AND source <> 'local' AND gate IS NULL)"
+    " OR substr(posted_status, 1, 4) = 'open'"
 )
 
 
@@ -26,54 +27,80 @@ class Tasks:
         self._db = database
 
     def add(self, repo: str, title: str, body: str, labels: Iterable[str], now: float) -> Task:
-        """A ready task with the repo's next number."""
+        """Add a ready task to the local list, with the repo's next number as its key."""
         with self._db.transaction():
-            (last,) = self._db.query("SELECT COALESCE(MAX(number), 0) AS n FROM tasks WHERE repo = ?", repo)
-            task = Task(repo, last["n"] + 1, title, tuple(labels))
-            self.note(task, now, body)
+            sql = "SELECT COALESCE(MAX(CAST(key AS INTEGER)), 0) AS n FROM tasks WHERE repo = ? AND source = 'local'"
+            task = Task(repo, str(self._db.query(sql, repo)[0]["n"] + 1), title, tuple(labels))
+            self.save_issue(task, now, body)
         return task
 
-    def note(self, task: Task, now: float, body: str = "") -> None:
-        """Save what the tracker says of a task, adding it if it is new. Where it stands with us is left alone."""
+    def save_issue(self, task: Task, now: float, body: str = "") -> None:
+        """Save what the source says of a task, and add the task if it is new. Its state is left alone."""
         self._db.query(
-            "INSERT INTO tasks (repo, number, body, created_at, state, tracker, title, labels, gate, gate_reason,"
-            " version, seal, route) VALUES (?, ?, ?, ?, 'ready', ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (repo, number) DO"
-            " UPDATE SET title = excluded.title, labels = excluded.labels, route = excluded.route,"
-            " gate = excluded.gate, gate_reason = excluded.gate_reason, version = excluded.version,"
-            " seal = excluded.seal",
-            *(task.repo, task.number, body, now, task.tracker.value, task.title, json.dumps(task.labels)),
-            *(task.gate and task.gate.value, task.gate_reason, task.version, task.seal, codec.dumps(task.route)),
+            "INSERT INTO tasks (id, repo, source, key, body, created_at, state, title, labels, gate, gate_reason,"
+            " version, approved_digest, route) VALUES (?, ?, ?, ?, ?, ?, 'ready', ?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (repo, key) DO UPDATE SET title = excluded.title, labels = excluded.labels,"
+            " route = excluded.route, gate = excluded.gate, gate_reason = excluded.gate_reason,"
+            " version = excluded.version, approved_digest = excluded.approved_digest",
+            *(task.id, task.repo, task.source, task.key, body, now, task.title, json.dumps(task.labels)),
+            *(task.gate, task.gate_reason, task.version, task.approved_digest, codec.dumps(task.route)),
         )
 
-    def mark_shown(self, task: Task, shown: str) -> None:
-        self._db.query("UPDATE tasks SET shown = ? WHERE repo = ? AND number = ?", shown, task.repo, task.number)
+    def advance(self, old: Task, new: Task) -> bool:
+        """Save a transition. Returns False, and saves nothing, if someone else has moved the task since `old` was read.
 
-    def archive_previous_tracker(self, repo: str, tracker: TrackerKind) -> bool:
-        """After a change of tracker, move the old one's tasks and runs to `repo@old`: the numbers would clash.
-
-        False while one of them is still being worked on.
+        Every change of state comes through here, so a `cancel` or a `retry` is never overwritten.
         """
         with self._db.transaction():
-            old = self._select("repo = ? AND tracker <> ?", repo, tracker.value)
+            moved = self._db.query(
+                "UPDATE tasks SET ended_at = NULL, state = ?, attempts = ?, not_before = ?, reason = ?, run_id = ?,"
+                " spent_usd = ?, route = ?, hints = ?"
+                " WHERE id = ? AND state = ? AND attempts = ? AND COALESCE(run_id, '') = ? RETURNING id",
+                *(new.state, new.attempts, new.not_before, new.reason, new.run_id),
+                *(new.spent_usd, codec.dumps(new.route), codec.dumps(new.hints)),
+                *(old.id, old.state, old.attempts, old.run_id or ""),
+            )
+            if moved and new.change and new.change != old.change:
+                self._db.query("DELETE FROM changes WHERE task_id = ?", old.id)
+                sql = f"INSERT INTO changes (task_id, {', '.join(_OF_CHANGE)}) VALUES (?{', ?' * len(_OF_CHANGE)})"
+                self._db.query(sql, old.id, *astuple(new.change))
+            if moved and new.change and new.change.is_merged:
+                self._db.query("UPDATE runs SET is_merged = 1 WHERE id = ? AND branch IS NOT NULL", new.run_id)
+        return bool(moved)
+
+    def mark_posted(self, task: Task, status: str) -> None:
+        self._db.query("UPDATE tasks SET posted_status = ? WHERE id = ?", status, task.id)
+
+    def archive_previous_tracker(self, repo: str, source: TrackerKind) -> bool:
+        """File the tasks of the repo's earlier source under `repo@source`, since their keys would clash.
+
+        Returns False, and does nothing, while one of them is running.
+        """
+        with self._db.transaction():
+            old = self._select("repo = ? AND source <> ?", repo, source)
             if any(task.state is TaskState.RUNNING for task in old):
                 return False
             if old:
-                name = f"{repo}@{old[0].tracker}"
+                name = f"{repo}@{old[0].source}"
                 while self.of(name):
                     name += "+"
                 self._db.query("UPDATE tasks SET repo = ? WHERE repo = ?", name, repo)
-                self._db.query("UPDATE runs SET repo = ? WHERE repo = ? AND task_number IS NOT NULL", name, repo)
+                self._db.query("UPDATE runs SET repo = ? WHERE repo = ? AND task_id IS NOT NULL", name, repo)
+            for task in old:  # The new source's task of the same name must not inherit them.
+                self._db.query("DELETE FROM holds WHERE name = ?", task.name)
         return True
 
-    def get(self, repo: str, number: int) -> Task | None:
-        return next(iter(self._select("repo = ? AND number = ?", repo, number)), None)
+    def find(self, repo: str, key: str) -> Task | None:
+        return next(iter(self._select("repo = ? AND key = ?", repo, key)), None)
+
+    def get(self, task_id: str | None) -> Task | None:
+        return next(iter(self._select("id = ?", task_id)), None)
 
     def of_run(self, run: Run) -> Task | None:
-        return None if run.task_number is None else self.get(run.repo, run.task_number)
+        return self.get(run.task_id)
 
     def body(self, task: Task) -> str:
-        (row,) = self._db.query("SELECT body FROM tasks WHERE repo = ? AND number = ?", task.repo, task.number)
-        return str(row["body"])
+        return str(self._db.query("SELECT body FROM tasks WHERE id = ?", task.id)[0]["body"])
 
     def all(self) -> list[Task]:
         return self._select("1 = 1")
@@ -82,44 +109,31 @@ class Tasks:
         return self._select("repo = ?", repo)
 
     def open(self) -> list[Task]:
-        """Those that have not ended, and those whose issue does not show it yet or is still queued."""
+        """The tasks that have not ended, and those whose issue does not show the end yet or is still queued."""
         return self._select(OPEN)
 
     def date_endings(self, now: float) -> None:
         self._db.query("UPDATE tasks SET ended_at = ? WHERE state IN ('done', 'cancelled') AND ended_at IS NULL", now)
 
     def ended(self, since: float) -> list[Task]:
-        """Done or cancelled after `since`, or after the last tick."""
+        """The tasks that became done or cancelled after `since`, or after the last tick."""
         return self._select("state IN ('done', 'cancelled') AND (ended_at IS NULL OR ended_at >= ?)", since)
 
-    def published(self, repo: str) -> list[Task]:
-        """On the local tracker, where only a sync can tell how they end."""
-        return self._select("repo = ? AND state = 'published' AND tracker = 'local'", repo)
-
-    def advance(self, old: Task, new: Task) -> bool:
-        """Save where a task now stands, unless someone else moved it since `old` was read.
-
-        Every change of state comes through here, so a `cancel` or a `retry` is never overwritten.
-        """
-        return bool(
-            self._db.query(
-                "UPDATE tasks SET ended_at = NULL, state = ?, attempts = ?, not_before = ?, reason = ?, run_id = ?,"
-                " pull = ?, pull_url = ?, past_pull = ?, spent_usd = ?, route = ?, steering = ?"
-                " WHERE repo = ? AND number = ? AND state = ? AND attempts = ? AND COALESCE(run_id, '') = ?"
-                " RETURNING number",
-                *(new.state.value, new.attempts, new.not_before, new.reason, new.run_id),
-                *(
-                    new.pull,
-                    new.pull_url,
-                    new.past_pull,
-                    new.spent_usd,
-                    codec.dumps(new.route),
-                    codec.dumps(new.steering),
-                ),
-                *(old.repo, old.number, old.state.value, old.attempts, old.run_id or ""),
-            )
-        )
+    def published_without_pull(self, repo: str) -> list[Task]:
+        """The repo's published tasks that have only a branch. Only a sync can tell how they end."""
+        return self._select("repo = ? AND state = 'published' AND pull IS NULL", repo)
 
     def _select(self, where: str, *parameters: object) -> list[Task]:
-        rows = self._db.query(f"SELECT {_COLUMNS} FROM tasks WHERE {where} ORDER BY repo, number", *parameters)
-        return [codec.build(Task, row | {name: json.loads(row[name] or "null") for name in _JSON}) for row in rows]
+        sql = f"SELECT {_COLUMNS} FROM tasks LEFT JOIN changes ON task_id = id WHERE {where}"
+        return list(map(_task_from, self._db.query(f"{sql} ORDER BY repo, length(key), key", *parameters)))
+
+
+def _task_from(row: Row) -> Task:
+    """Build a task. One whose JSON columns are damaged gets a gate, so that it stops no other."""
+    row = row | {"change": row if row["branch"] else None}
+    try:
+        return codec.build(Task, row | {name: json.loads(row[name] or "null") for name in _JSON})
+    except codec.MALFORMED:
+        reason = f"its row in the database is damaged. `autospec-fleet retry {row['repo']}#{row['key']}` rewrites it."
+        intact = {name: value for name, value in row.items() if name not in _JSON}
+        return codec.build(Task, intact | {"gate": Gate.UNREADABLE, "gate_reason": reason})

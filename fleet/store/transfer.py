@@ -1,15 +1,13 @@
 """Copying a store's rows into another database with the same schema."""
 
-import re
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from fleet.model.errors import FleetError, UsageError
+from fleet.model.holds import PER_NODE
 from fleet.store.database import Database, Sqlite
-from fleet.store.holds import PER_NODE
-from fleet.store.migrate import MIGRATIONS, migrate
+from fleet.store.migrate import migrate
 from fleet.store.retention import Retention
 
 LEFT_BEHIND = (
@@ -21,15 +19,9 @@ _VALUES_AT_ONCE = 20_000
 """Both engines take over 30,000 parameters in a statement."""
 
 
-def tables() -> Iterator[str]:
-    """Read from the migrations, so that a new table cannot be forgotten."""
-    for script in sorted(MIGRATIONS.glob("[0-9]*.sql")):
-        yield from re.findall(r"^CREATE TABLE (\w+)", script.read_text(), re.MULTILINE)
-
-
 def copy_rows(source: Database, target: Database) -> dict[str, int]:
     """All or nothing. A row that the target has already stays. Returns how many rows each table had."""
-    contents = {table: source.query(f"SELECT * FROM {table}") for table in tables()}
+    contents = {table: source.query(f"SELECT * FROM {table}") for table in source.tables() if table != "migrations"}
     with target.transaction():
         for table, rows in contents.items():
             columns = list(rows[0]) if rows else [""]

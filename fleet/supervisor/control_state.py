@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from fleet.config import snapshot
 from fleet.model.config import Config, Sources
+from fleet.observe.snapshot import stop_halt
+from fleet.policy.snapshot import Halt
 from fleet.process.stopfile import StopMode, read_stop
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ class ControlState:
         """Exit at once, and leave the workers to the next supervisor."""
         self._loaded = loaded
         self._interrupts = 0
+        self._must_reload = False
         self._control_is_unread = loaded.config.control is not None
         self._control_problem: str | None = None
         self._report_problems()
@@ -48,29 +51,31 @@ class ControlState:
         return self.draining or self.stop is not None
 
     @property
-    def halted(self) -> str | None:
+    def halt(self) -> Halt | None:
         """Why nothing may start, if that is so."""
         if self.stop:
-            return f"the fleet is {self.stop}"
+            return stop_halt(self.stop)
         if self.draining:
-            return "the supervisor was signalled, and exits when the live runs have ended."
+            return Halt("the supervisor was signalled, and exits when the live runs have ended.")
         if self._loaded.names_another_store:
-            return "`database` or `node_id` has changed, and is not in force yet."
-        return "the control repo is being read first." if self._control_is_unread else None
+            return Halt("`database` or `node_id` has changed, and is not in force yet.")
+        return Halt("the control repo is being read first.") if self._control_is_unread else None
 
-    def are_outdated(self) -> bool:
+    def is_outdated(self) -> bool:
         return not self._loaded.is_current(self.sources) or read_stop(self.sources.state.stop) != self.stop
 
     def refresh(self) -> None:
         if (stop := read_stop(self.sources.state.stop)) != self.stop:
             self.stop = stop
             log.info("the fleet is %s", stop or "resumed.", extra={"event": "stop" if stop else "resume"})
-        if not self._loaded.is_current(self.sources):
+        if self._must_reload or not self._loaded.is_current(self.sources):
+            self._must_reload = False
             self._reload()
 
     def handle_signal(self, number: signal.Signals) -> None:
+        """Note a signal for the next tick. An error here would end the supervisor, so nothing is read or written."""
         if number is signal.SIGHUP:
-            self._reload()
+            self._must_reload = True
         elif number is signal.SIGUSR2:
             self.leave_now = True
             log.info("exiting now; the workers are left to the next supervisor.", extra={"event": "signal"})
@@ -80,9 +85,8 @@ class ControlState:
             log.info("%s: %s", number.name, message, extra={"event": "signal"})
 
     async def follow_control_repo(self) -> None:
-        from fleet.supervisor.intake.control_repo import (
-            refresh_control,  # It brings the parser, which most cron ticks can skip.
-        )
+        # Imported here because it brings the parser, which most passes from cron can skip.
+        from fleet.supervisor.intake.control_repo import refresh_control
 
         try:
             control = self.config.control

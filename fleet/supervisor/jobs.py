@@ -10,7 +10,7 @@ class JobKind(Enum):
     START = auto()
     SETTLE = auto()
     PUBLISH = auto()
-    SHOW = auto()
+    POST = auto()
     POLL = auto()
     PROBE = auto()
     CONTROL = auto()

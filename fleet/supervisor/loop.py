@@ -1,27 +1,29 @@
-"""The supervisor admits work; each run looks after itself."""
+"""The supervisor's loop. It admits work, and each run looks after itself."""
 
 import logging
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
-from functools import partial
-from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
 
 from fleet.model.errors import DatabaseDownError, FleetError, explain
-from fleet.model.holds import PUSH_FAILED
+from fleet.model.folders import RunFolder
+from fleet.model.holds import CHANGE_REFUSED, POST_FAILED, PUSH_FAILED
+from fleet.model.runs import Run, RunKind
 from fleet.model.tasks import TaskState
 from fleet.observe.heartbeat import Heartbeat
+from fleet.observe.integrity import check_integrity
 from fleet.observe.snapshot import observe
-from fleet.policy.decisions import Code, Decision, Snapshot
+from fleet.policy.decisions import Code, Waiting
+from fleet.policy.issue_status import status_updates
 from fleet.policy.plan import plan
-from fleet.process.clock import Clock
+from fleet.policy.snapshot import Halt, Snapshot
 from fleet.process.files import write_record
 from fleet.process.locks import is_held
 from fleet.process.stopfile import StopMode
@@ -29,6 +31,7 @@ from fleet.process.suiteflag import forward_stop
 from fleet.reporting.concerns import Concern, concerns, node_concern
 from fleet.reporting.notifications.notifier import Notifier
 from fleet.reporting.status import node_problems
+from fleet.store.migrate import latest_format
 from fleet.store.store import Store
 from fleet.supervisor import suite_lines
 from fleet.supervisor.actions import Actions
@@ -36,7 +39,10 @@ from fleet.supervisor.announcements import Announcements
 from fleet.supervisor.cluster.broadcasts import obey_broadcast
 from fleet.supervisor.cluster.membership import Membership, renewal_interval
 from fleet.supervisor.control_state import ControlState
+from fleet.supervisor.isolation import Isolation
 from fleet.supervisor.jobs import JobKind, Jobs
+from fleet.supervisor.runs.collector import Collector
+from fleet.supervisor.runs.restore import record_location
 from fleet.supervisor.runs.stopping import request_stop
 from fleet.supervisor.uptime import UptimeRecorder
 from fleet.supervisor.wakeup import Wakeup
@@ -60,23 +66,24 @@ class Mode(Enum):
 
 class Supervisor:
     def __init__(
-        self, store: Store, control: ControlState, forges: Connections, mode: Mode, group: TaskGroup, clock: Clock
+        self, store: Store, control: ControlState, connections: Connections, mode: Mode, group: TaskGroup
     ) -> None:
         self._store = store
         self._control = control
         self._state = control.sources.state
+        self._distrust: Halt | None = None
+        """Why the stored state cannot be trusted, if that is so."""
         self._membership = Membership(store, self._state, is_one_pass=mode is Mode.ONCE)
-        self._refresh_membership()
+        self._read_controls()
         self._mode = Mode.ONCE if control.stop and mode is not Mode.STAY else mode
-        self._clock = clock
         self.wakeup = Wakeup()
         self._jobs = Jobs(group, on_end=self.wakeup.ring, on_error=self._handle_error)
-        self._actions = Actions(store, control, forges, self._jobs, clock)
+        self._isolation = Isolation(store)
+        self._collector = Collector(store, self._state, self._jobs, self._isolation)
+        self._actions = Actions(store, control, connections, self._jobs, self._isolation)
         self._inherited = {run.id for run in store.runs.here()}
         self._parked_before = self._parked()
-        self._snapshot = Snapshot(control.config)
-        self._decisions: list[Decision] = []
-        self._planned_at = 0.0
+        self._plan = plan(Snapshot(replace(control.config, repos={})), now=0.0)
         self._polled_at: float | None = None
         self._error: str | None = None
         self._ticked_at = time.monotonic()
@@ -86,51 +93,54 @@ class Supervisor:
 
     async def run(self) -> int:
         """Tick until there is a reason to exit, and return the exit code."""
-        self._announce()
+        self._begin()
         try:
-            return await self._tick_until_finished()
+            while not self._control.leave_now:
+                try:
+                    self.tick()
+                except Exception as error:
+                    await self._handle_error(error)
+                if self._is_finished():
+                    return self._exit_code()
+                await self.wakeup.sleep(self._time_to_next_tick(), unless=self._something_changed)
+            return 0
         finally:
             self._membership.leave()
 
-    async def _tick_until_finished(self) -> int:
-        while not self._control.leave_now:
-            try:
-                self.tick()
-            except Exception as error:
-                await self._handle_error(error)
-            if self._is_finished():
-                return 1 if self._error or (self._mode is Mode.DRAIN and self._parked() - self._parked_before) else 0
-            locks = [self._state.run(run.id).lock for run in self._snapshot.here]
-            await self.wakeup.sleep(self._time_to_next_tick(), unless=partial(self._something_changed, locks))
-        return 0
-
     def tick(self) -> None:
-        self._refresh_membership()
-        self._pass_stop_on()
-        self._collect()
-        self._snapshot = self._observe()
-        self._decisions = plan(self._snapshot, self._planned_at)
-        self._announcements.obstacles(self._decisions, self._snapshot)
-        for decision in self._decisions:
-            self._actions.carry_out(decision, self._control.config)
-        self._poll_if_due()
-        self._actions.clean_up_if_due(self._snapshot)
-        self._uptime.note(self._snapshot, self._clock())
-        self._notifier.review(self._store, self._control.config, self._concerns(), self._clock())
+        self._read_controls()
+        config = self._control.config
+        self._distrust = check_integrity(self._store, self._state, config)
+        if not self._distrust:
+            self._pass_stop_on()
+            self._collect()
+        now = self._plan.now if self._mode is Mode.ONCE and self._plan.now else self._store.now()
+        self._plan = plan(self._observe(now), now)  # Time stands still for one pass, so it tries nothing twice.
+        self._announcements.obstacles(self._plan)
+        if not self._distrust:
+            for action in (*self._plan.actions, *status_updates(self._plan)):
+                self._actions.carry_out(action, config)
+            self._poll_if_due()
+            self._actions.clean_up_if_due(self._plan.snapshot)
+        self._uptime.note(self._plan.snapshot, self._store.now())
+        self._notifier.review(self._store, config, self._concerns(), self._store.now())
         self._beat()
         self._ticked_at = time.monotonic()
 
-    def _refresh_membership(self) -> None:
+    def _read_controls(self) -> None:
+        """Take in a new config, a stop and an order to all nodes, and renew this node's leases."""
         self._control.refresh()
         if self._store.node:
             obey_broadcast(self._store, self._state)
             self._control.refresh()
-            self._membership.renew(self._control.config, node_problems(self._state, self._control.loaded))
+            self._membership.renew(self._control.config, self._problems())
+
+    def _problems(self) -> list[str]:
+        return node_problems(self._state, self._control.loaded, self._distrust)
 
     def _concerns(self) -> Iterator[Concern]:
-        for problem in node_problems(self._state, self._control.loaded):
-            yield node_concern(self._control.config.node_id, problem)
-        yield from concerns(self._snapshot, self._decisions, self._planned_at)
+        yield from (node_concern(self._control.config.node_id, problem) for problem in self._problems())
+        yield from concerns(self._plan)
 
     def _pass_stop_on(self) -> None:
         if self._control.end_runs or self._control.draining:
@@ -140,22 +150,23 @@ class Supervisor:
         self._announcements.forwarding(forward_stop(self._state, time.time()))
 
     def _collect(self) -> None:
+        def on_recorded(run: Run) -> None:
+            if (
+                run.kind is RunKind.SUITE
+            ):  # At once, so that a run which moved its queue is not taken for one that did not.
+                self._actions.poller.read_queue(run.repo, self._control.config)
+
+        self._actions.starter.launcher.reap()
+        self._store.correct_future_dates()
         # A pass that collected its own quick runs would free their slots, and never end.
         runs = [run for run in self._store.runs.here() if self._mode is not Mode.ONCE or run.id in self._inherited]
-        self._actions.collect(runs, self._control.config)
+        self._collector.collect(runs, self._control.config, on_recorded)
 
-    def _observe(self) -> Snapshot:
-        if self._mode is not Mode.ONCE or not self._planned_at:
-            self._planned_at = self._clock()  # Time stands still for one pass, so it tries nothing twice.
-        control = self._control
+    def _observe(self, now: float) -> Snapshot:
+        control, starting = self._control, self._actions.starting
+        halt = self._distrust or control.halt
         return observe(
-            self._store,
-            self._state,
-            control.config,
-            self._planned_at,
-            starting=self._actions.starting,
-            halted=control.halted,
-            is_stopping=control.is_stopping,
+            self._store, self._state, control.config, now, starting=starting, halt=halt, is_stopping=control.is_stopping
         )
 
     def _poll_if_due(self) -> None:
@@ -167,22 +178,27 @@ class Supervisor:
         if self._control.config.control:
             self._jobs.start(JobKind.CONTROL, "", self._follow_control_repo)
         else:
-            self._actions.poller.poll(replace(self._snapshot, starting=self._actions.starting))
+            self._actions.poller.poll(replace(self._plan.snapshot, starting=self._actions.starting))
 
     async def _follow_control_repo(self) -> None:
-        """Before the other polls, because it says which repos there are."""
+        """Read the control repo and then poll, because it says which repos there are."""
         await self._control.follow_control_repo()
         self._control.refresh()
-        self._actions.poller.poll(self._observe())
+        self._actions.poller.poll(self._observe(self._plan.now))
+
+    def _awaited(self, runs: Sequence[Run]) -> list[Run]:
+        """Those of the runs whose end this supervisor could record."""
+        return [] if self._distrust else [run for run in runs if run.id not in self._collector.stuck]
 
     def _is_finished(self) -> bool:
         if self._control.draining or (self._control.stop and self._mode is not Mode.STAY):
-            waits_for_runs = self._mode is not Mode.ONCE and self._snapshot.here and not self._error
-            looks_for_idle_runs = self._snapshot.here and self._jobs.any_of(JobKind.CONTROL, JobKind.PROBE)
+            here = self._awaited(self._plan.snapshot.here)
+            waits_for_runs = self._mode is not Mode.ONCE and here and not self._error
+            looks_for_idle_runs = here and self._jobs.any_of(JobKind.CONTROL, JobKind.PROBE)
             return not (
                 waits_for_runs
                 or looks_for_idle_runs
-                or self._jobs.any_of(JobKind.SETTLE, JobKind.PUBLISH, JobKind.SHOW)
+                or self._jobs.any_of(JobKind.SETTLE, JobKind.PUBLISH, JobKind.POST)
             )
         if self._mode in (Mode.DAEMON, Mode.STAY):
             return False
@@ -190,40 +206,52 @@ class Supervisor:
             return True
         return not self._jobs.any_of(*JobKind) and (self._mode is Mode.ONCE or not self._has_work())
 
+    def _exit_code(self) -> int:
+        if self._error or (self._isolation.failures and self._mode in (Mode.ONCE, Mode.DRAIN)):
+            return 1
+        return int(self._mode is Mode.DRAIN and bool(self._parked() - self._parked_before))
+
     def _parked(self) -> set[tuple[str, str | None]]:
-        return {(task.name, task.run_id) for task in self._store.tasks.open() if task.state is TaskState.PARKED}
+        return {(task.id, task.run_id) for task in self._store.tasks.open() if task.state is TaskState.PARKED}
 
     def _has_work(self) -> bool:
-        """On any node: a run there may end with more to do here."""
-        snapshot = self._snapshot
-        return bool(snapshot.live or snapshot.orphans) or any(
-            decision.code in (Code.BACKOFF, Code.STARTING)
-            or (decision.code is Code.UNKNOWN and decision.repo not in snapshot.queues and bool(snapshot.job_claims))
-            for decision in self._decisions
+        """Whether work is under way or due on any node. A run elsewhere may end with more to do here."""
+        snapshot = self._plan.snapshot
+        return bool(self._awaited([*snapshot.live, *snapshot.orphans])) or any(
+            decision.code in (Code.BACKOFF, Code.STARTING, Code.PUBLISHING)
+            or (decision.code is Code.UNKNOWN and repo not in snapshot.queues and bool(snapshot.job_claims))
+            for repo, decision in self._plan.repos.items()
         )
 
-    def _something_changed(self, locks: list[Path]) -> bool:
-        """The news that rings no bell: another node's, an edited file, and a worker that was killed."""
-        return self._store.has_news() or self._control.are_outdated() or not all(map(is_held, locks))
+    def _something_changed(self) -> bool:
+        """Whether there is news that rings no bell: another node's, an edited file, or a worker that was killed."""
+        try:
+            locks = (self._state.run(run.id).lock for run in self._awaited(self._plan.snapshot.here))
+            return self._store.has_news() or self._control.is_outdated() or not all(map(is_held, locks))
+        except OSError:
+            return True  # The tick runs into it too, and reports it.
 
     def _time_to_next_poll(self) -> float:
         return (self._polled_at or 0) + self._control.config.poll_interval - time.monotonic()
 
     def _time_to_next_tick(self) -> float:
-        now, poll = self._clock(), self._time_to_next_poll()
-        ends = [*(d.until for d in self._decisions), *(hold.until for hold in self._snapshot.holds.values())]
-        ends += [run.lease_ends_at for run in self._snapshot.live if not self._control.config.owns(run)]
-        waits = [end - now for end in ends if end and end > self._planned_at and self._mode is not Mode.ONCE]
+        snapshot, now, poll = self._plan.snapshot, self._store.now(), self._time_to_next_poll()
+        ends = [decision.until for decision in self._plan.repos.values() if isinstance(decision, Waiting)]
+        ends += [hold.until for hold in snapshot.holds]
+        ends += [run.lease_ends_at for run in snapshot.live if not self._control.config.owns(run)]
+        waits = [end - now for end in ends if end and end > self._plan.now and self._mode is not Mode.ONCE]
         if self._store.node:
             waits.append(renewal_interval(self._control.config))
         return min([poll if poll > 0 else self._control.config.poll_interval, *waits])
 
-    def _announce(self) -> None:
+    def _begin(self) -> None:
+        record_location(self._state)  # Before the heartbeat, which is all that an older release left of it.
         self._beat()
-        self._store.holds.expire(PUSH_FAILED, self._clock())  # Pushing is free, so every pass tries it.
-        adopted = [run for run in self._store.runs.here() if is_held(self._state.run(run.id).lock)]
+        for cause in (PUSH_FAILED, CHANGE_REFUSED, POST_FAILED):  # These cost nothing, so every supervisor tries them.
+            self._store.holds.expire(cause, self._store.now())
+        adopted = [run for run in self._store.runs.here() if _is_alive(self._state.run(run.id))]
         for run in adopted:
-            if not run.task:
+            if run.kind is RunKind.SUITE:
                 suite_lines.already_live(run.repo)
         obstacle = self._notifier.obstacle(self._control.config)
         if self._mode is not Mode.ONCE:
@@ -232,27 +260,29 @@ class Supervisor:
                 log.warning("no notification can be sent: %s", obstacle, extra={"event": "error"})
 
     def _beat(self) -> None:
+        halt = None if self._control.stop else self._control.halt
         beat = Heartbeat(
             pid=os.getpid(),
             sources=self._control.sources,
-            at=self._clock(),
+            at=self._store.now(),
             monotonic=time.monotonic(),
             interval=self._control.config.poll_interval,
             stays=self._mode is Mode.STAY,
-            halted=None if self._control.stop else self._control.halted,
+            halted=halt.reason if halt else None,
             starting=self._actions.starting,
             error=self._error,
+            store_format=latest_format(),
         )
         write_record(self._state.heartbeat, beat, durable=False)
 
     async def _handle_error(self, error: Exception) -> None:
-        """A daemon reports the error and tries again shortly. So does a drain, for a lease, if the database is down."""
+        """Report an error of the whole node. A daemon tries again shortly, as does a drain with no database."""
         self._error = explain(error) or repr(error)
         is_a_bug = not isinstance(error, FleetError | OSError)
         log.error("%s", self._error, exc_info=error if is_a_bug else None, extra={"event": "error"})
         with suppress(OSError):
             self._beat()
-        self._notifier.failing(self._control.config, self._error, self._clock())
+        self._notifier.failing(self._control.config, self._error, self._store.now())
         config = self._control.config
         may_pass = isinstance(error, DatabaseDownError) and time.monotonic() - self._ticked_at < config.lease
         waits = self._mode in (Mode.DAEMON, Mode.STAY) or (self._mode is Mode.DRAIN and may_pass)
@@ -260,3 +290,9 @@ class Supervisor:
             await anyio.sleep(min(_PAUSE_AFTER_ERROR, renewal_interval(config) if config.database else math.inf))
             self._error = None
             self.wakeup.ring()
+
+
+def _is_alive(folder: RunFolder) -> bool:
+    with suppress(OSError):  # Collecting the run will say what is wrong with it.
+        return is_held(folder.lock)
+    return False

@@ -4,30 +4,31 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
-from fleet.model.config import Config
-from fleet.model.errors import UsageError
+from fleet.model.config import Config, Sources
+from fleet.model.errors import ConfigError, StoreError, UsageError
 from fleet.model.folders import StateFolder
 from fleet.model.holds import PAUSED, Hold, Scope
-from fleet.model.runs import Result, Run
-from fleet.model.settings import Profile, TrackerKind
+from fleet.model.runs import Outcome, Result, Run, RunKind
+from fleet.model.settings import Profile
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.heartbeat import Health, check_supervisor
+from fleet.observe.integrity import check_integrity, copied_from
 from fleet.observe.runs import Liveness, inspect_run
 from fleet.observe.snapshot import observe
-from fleet.policy.decisions import Code
-from fleet.policy.plan import plan
-from fleet.policy.transitions import reset_attempts
+from fleet.policy import transitions
+from fleet.policy.upkeep import dismiss_idle_runs
 from fleet.process import doorbell
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
+from fleet.reporting.view import open_view
 from fleet.routing.doubt import numbered, open_question
 from fleet.store.store import Store
 from fleet.supervisor.cluster.membership import renew_leases, renewal_interval
-from fleet.supervisor.runs.collect import record
+from fleet.supervisor.isolation import describe_item_error
+from fleet.supervisor.runs.collect import record, set_aside
+from fleet.supervisor.runs.restore import accept_state
 from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, settle
-from fleet.trackers import local
 
 _POLL = 0.1
 
@@ -46,8 +47,10 @@ def stop(state: StateFolder, mode: StopMode) -> str | None:
 
 
 def own_runs(store: Store, state: StateFolder) -> list[Run]:
-    """Not those of a namesake, which only a supervisor would be refused for."""
-    return [run for run in store.runs.here() if not store.node or state.run(run.id).path.exists()]
+    """The runs that a stop in this folder may end: not those of a node with the same id, nor of a copy's original."""
+    original = copied_from(state)
+    runs = (run for run in store.runs.here() if not store.node or state.run(run.id).path.exists())
+    return [run for run in runs if not (original and original.run(run.id).path.exists())]
 
 
 def wait_until_stopped(
@@ -69,7 +72,7 @@ def wait_until_stopped(
         if config and not supervisor and time.monotonic() >= next_probe:
             if store.node and live:
                 renew_leases(store, state, config)
-            _dismiss_idle_runs(store, state, config, {run.repo for run in live if not run.task})
+            _dismiss_idle_runs(store, state, config, {run.repo for run in live if run.kind is RunKind.SUITE})
             next_probe = time.monotonic() + renewal_interval(config)
         for run in filter(None, map(store.runs.get, sorted(watched - {run.id for run in live}))):
             on_end(run)
@@ -86,6 +89,20 @@ def resume(state: StateFolder) -> bool:
         with suppress(OSError):
             state.resumed.touch()
     return lift_stop(state)
+
+
+def accept_stored_state(sources: Sources) -> list[str]:
+    """Go on with a copied folder or a database that lost runs. Returns a sentence for each thing that was done.
+
+    A stop can be lifted without a valid config or a working database, so this does nothing if it lacks either.
+    """
+    with suppress(ConfigError, StoreError):
+        with open_view(sources) as view:
+            is_distrusted = check_integrity(view.store, view.state, view.config) is not None
+        if is_distrusted:
+            with open_view(sources, write=True) as view:
+                return accept_state(view.store, view.state, view.config)
+    return []
 
 
 def lift_stop(state: StateFolder) -> bool:
@@ -114,23 +131,23 @@ def resume_profile(store: Store, profile: Profile, *, everywhere: bool = False) 
 
 def retry(store: Store, state: StateFolder, task: Task) -> Task:
     """Refill the allowance, and lift the holds on the task and its repo."""
-    if task.state is TaskState.DONE and task.tracker is TrackerKind.LOCAL:
-        raise UsageError(f"{task.name} is done. Add a new task instead.")
-    under_way = task.state is TaskState.RUNNING or (
-        task.state is TaskState.PUBLISHING and not _is_stranded(store, task)
-    )
-    refilled = reset_attempts(task)
-    if not under_way:
-        refilled = replace(refilled, state=TaskState.READY, reason=None, past_pull=task.pull or 0)
-    store.tasks.advance(task, refilled)
+    retried = transitions.retried(task, is_stranded=_is_stranded(store, task))
+    store.tasks.advance(task, retried)
     store.holds.lift(Scope.TASK, task.name)
-    retry_repo(store, state, task.repo)
-    return refilled
+    _lift_repo_holds(store, state, task.repo)
+    return retried
 
 
 def retry_repo(store: Store, state: StateFolder, repo: str) -> bool:
-    """Lift the repo's hold, and forget what `verify` gave on its bases. False if it was not held."""
-    shutil.rmtree(state.base_checks(repo), ignore_errors=True)
+    """Lift the repo's holds, and free the tasks that wait for its base. Returns False if nothing was held."""
+    waiting = [hold for hold in store.holds.on_repo_and_tasks(repo) if hold.cause == Outcome.BASE_RED]
+    for hold in waiting:
+        store.holds.lift(hold.scope, hold.name, hold.cause)
+    return _lift_repo_holds(store, state, repo) or bool(waiting)
+
+
+def _lift_repo_holds(store: Store, state: StateFolder, repo: str) -> bool:
+    shutil.rmtree(state.base_checks(repo), ignore_errors=True)  # What `verify` gave on its bases may no longer be true.
     return store.holds.lift(Scope.REPO, repo, everywhere=True)
 
 
@@ -142,21 +159,20 @@ def answer(store: Store, task: Task, reply: str) -> str:
         raise UsageError(f"{task.name} has no open question. To change its route, use `autospec-fleet route correct`.")
     if not (choice := choice_in(reply, question)):
         raise UsageError(f'"{reply[:80]}" is not one of the choices. {question.text} Choose {numbered(question)}.')
-    steering = replace(task.steering, answer=choice)
-    store.tasks.advance(task, replace(task, route=replace(task.route, question=None), steering=steering))
+    store.tasks.advance(task, transitions.answered(task, choice))
     return choice
 
 
 def cancel(store: Store, state: StateFolder, task: Task) -> None:
-    """A live run on the task is ended, with its work saved."""
-    local.cancel(store, task)
+    """Cancel a task. A live run on it is ended, with its work saved."""
+    store.tasks.advance(task, transitions.cancelled(task))
     store.holds.lift(Scope.TASK, task.name)
     if task.state is TaskState.RUNNING and task.run_id and state.run(task.run_id).path.exists():
         request_stop(state.run(task.run_id))  # Another node sees to its own.
 
 
 def _is_stranded(store: Store, task: Task) -> bool:
-    """Its commit is on a node that has gone."""
+    """Whether the task's last run, and so its commit, is on a node that has gone."""
     run = store.runs.get(task.run_id)
     node = store.nodes.get(run.node) if run and store.node and run.node != store.node else None
     return node is not None and node.is_gone(store.now())
@@ -164,11 +180,14 @@ def _is_stranded(store: Store, task: Task) -> bool:
 
 def _collect(store: Store, state: StateFolder, run: Run) -> None:
     folder = state.run(run.id)
-    found = inspect_run(folder)
-    if isinstance(found, Result):
-        record(store, run, folder, found, store.now())
-    elif found is Liveness.LOST or ignores_stop(folder):
-        settle(run, folder)
+    try:
+        found = inspect_run(folder)
+        if isinstance(found, Result):
+            record(store, run, folder, found, store.now())
+        elif found is Liveness.LOST or ignores_stop(folder):
+            settle(run, folder)
+    except Exception as error:
+        set_aside(store, run, folder, describe_item_error(error), store.now())
 
 
 def _dismiss_idle_runs(store: Store, state: StateFolder, config: Config, repos: set[str]) -> None:
@@ -178,6 +197,5 @@ def _dismiss_idle_runs(store: Store, state: StateFolder, config: Config, repos: 
     from fleet.supervisor.intake.probing import read_now
 
     read_now(store, config, [repo for repo in config.watched(repos) if repo.name in repos], store.now)
-    for decision in plan(observe(store, state, config, store.now(), is_stopping=True), store.now()):
-        if decision.code is Code.DISMISS and decision.run_id:
-            dismiss(state.run(decision.run_id))
+    for action in dismiss_idle_runs(observe(store, state, config, store.now(), is_stopping=True)):
+        dismiss(state.run(action.run.id))

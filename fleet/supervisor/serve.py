@@ -53,8 +53,8 @@ async def _supervise(store: Store, control: ControlState, mode: Mode, bell: int)
             supervisor.wakeup.ring()
 
     with anyio.open_signal_receiver(*SIGNALS) as signals:
-        async with Connections(store, store.now) as forges, anyio.create_task_group() as group:
-            supervisor = Supervisor(store, control, forges, mode, group, store.now)
+        async with Connections(store, store.now) as connections, anyio.create_task_group() as group:
+            supervisor = Supervisor(store, control, connections, mode, group)
             group.start_soon(hear_signals, signals)
             group.start_soon(hear_doorbell)
             code = await supervisor.run()

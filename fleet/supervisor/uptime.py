@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fleet.policy.decisions import Snapshot
+from fleet.policy.snapshot import Snapshot
 from fleet.reporting.coverage import interval_after_tick, unreadable
 from fleet.store.coverage import UptimeInterval
 from fleet.store.store import Store

@@ -14,7 +14,8 @@ from fleet.model.settings import Repo
 from fleet.process.clock import Clock
 from fleet.store.store import Store
 from fleet.trackers.adapter import adapter_for
-from fleet.trackers.protocols import CodeHost, RemoteIssueSource, TrackerFault
+from fleet.trackers.local import LocalList, PlainGit
+from fleet.trackers.protocols import CodeHost, IssueSource, RemoteIssueSource, TrackerError, TrackerFault
 
 if TYPE_CHECKING:
     import httpx2
@@ -46,12 +47,15 @@ class Connections(AsyncExitStack):
 
         A rate limit that the server reports is kept as a hold, for the next cron tick to obey too.
         """
-        assert repo.api_url
+        if not repo.api_url:
+            raise TrackerError(
+                TrackerFault.NOT_FOUND, f"the config does not say where its {repo.tracker} is. Set `api_url`."
+            )
         if repo.api_url not in self._servers:
             self._servers.setdefault(repo.api_url, await self._connect(config, repo))
         clients, api = self._servers[repo.api_url]
         host = adapter_for(repo.tracker).host_of(repo.api_url)
-        if (hold := self._store.holds.get(Scope.TRACKER, host)) and hold.until:
+        if (hold := self._store.holds.get(Scope.TRACKER, host, TrackerFault.RATE_LIMITED)) and hold.until:
             api.not_before = max(api.not_before, hold.until)
         obeyed = api.not_before
         try:
@@ -64,10 +68,18 @@ class Connections(AsyncExitStack):
                 )
 
     @asynccontextmanager
-    async def visit(self, config: Config, repo: Repo) -> AsyncIterator[Clients]:
-        """Yield what `server` does, under the repo's lock, so that no two of our jobs act on the same reading of it."""
-        async with self._repo_locks[repo.name], self.server(config, repo) as clients:
-            yield clients
+    async def visit(self, config: Config, repo: Repo) -> AsyncIterator[tuple[IssueSource, CodeHost]]:
+        """Yield the issue source and the code host of any repo, with or without a server, during the repo's turn."""
+        async with self.turn(repo):
+            if not repo.has_forge:
+                yield LocalList(self._store), PlainGit()
+                return
+            async with self.server(config, repo) as clients:
+                yield clients
+
+    def turn(self, repo: Repo) -> anyio.Lock:
+        """The lock that keeps two of our jobs from acting on the same reading of a repo."""
+        return self._repo_locks[repo.name]
 
     def forget_login(self, repo: Repo) -> None:
         """Drop the connection to the repo's server after a refusal, so that a renewed token is found."""

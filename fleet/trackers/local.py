@@ -1,40 +1,69 @@
-"""The local tracker: tasks live in the store, and a pushed branch stands in for a pull request."""
+"""The tracker that needs no server: tasks are added to a list in the store, and work is pushed to plain git."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from fleet.model.errors import UsageError
-from fleet.model.settings import Repo, TrackerKind
-from fleet.model.tasks import Task, TaskState
+from fleet.model.settings import Repo
+from fleet.model.tasks import Task
 from fleet.model.text import one_line
 from fleet.store.store import Store
+from fleet.trackers.protocols import Issue, IssueHistory, Proposal, Pull
 
 MAX_TITLE = 256
 MAX_BODY_BYTES = 1_000_000
+_OPERATOR = "operator"
 
 
-def add(store: Store, repo: Repo, title: str, body: str, labels: Iterable[str], now: float) -> Task:
-    if repo.tracker is not TrackerKind.LOCAL:
-        raise UsageError(
-            f"{repo.name} takes its tasks from {repo.tracker}, so file an issue there. "
-            "To add tasks here instead, set `tracker: local` on the repo."
-        )
-    title = one_line(title)
-    if not 0 < len(title) <= MAX_TITLE:
-        raise UsageError(f"a title has 1 to {MAX_TITLE} characters, not {len(title)}. Put detail in --body-file.")
-    if not store.tasks.archive_previous_tracker(repo.name, repo.tracker):
-        raise UsageError(f"{repo.name} still has a live run from its earlier tracker. Wait for it, or cancel it.")
-    return store.tasks.add(repo.name, title, body, dict.fromkeys(filter(None, map(one_line, labels))), now)
+class LocalList:
+    """The issue source for tasks from `task add`. Only the operator adds them, and they have no comments."""
+
+    def __init__(self, store: Store) -> None:
+        self._tasks = store.tasks
+
+    def add(self, repo: Repo, title: str, body: str, labels: Iterable[str], now: float) -> Task:
+        if repo.has_forge:
+            raise UsageError(
+                f"{repo.name} takes its tasks from {repo.tracker}, so file an issue there. "
+                "To add tasks here instead, set `tracker: local` on the repo."
+            )
+        title = one_line(title)
+        if not 0 < len(title) <= MAX_TITLE:
+            raise UsageError(f"a title has 1 to {MAX_TITLE} characters, not {len(title)}. Put detail in --body-file.")
+        if not self._tasks.archive_previous_tracker(repo.name, repo.tracker):
+            raise UsageError(f"{repo.name} still has a live run from its earlier tracker. Wait for it, or cancel it.")
+        return self._tasks.add(repo.name, title, body, dict.fromkeys(filter(None, map(one_line, labels))), now)
+
+    async def issue(self, repo: str, key: str) -> Issue | None:
+        task = self._tasks.find(repo, key)
+        return self._as_issue(task) if task else None
+
+    async def past_issues(self, repo: str, most: int) -> list[Issue]:
+        return [self._as_issue(task) for task in self._tasks.of(repo)[-most:]]
+
+    async def history(self, repo: str, key: str) -> IssueHistory:
+        return IssueHistory()
+
+    async def blockers(self, repo: str, key: str) -> list[str]:
+        return []
+
+    async def may_triage(self, repo: str, login: str) -> bool:
+        return login == _OPERATOR
+
+    def _as_issue(self, task: Task) -> Issue:
+        return Issue(task.key, task.title, self._tasks.body(task), task.labels, _OPERATOR, was_queued_by_hand=True)
 
 
-def cancel(store: Store, task: Task) -> None:
-    if task.state is TaskState.DONE:
-        raise UsageError(f"{task.name} is done, so there is nothing to cancel.")
-    store.tasks.advance(task, replace(task, state=TaskState.CANCELLED, reason="cancelled by hand."))
+class PlainGit:
+    """The code host for a remote that has no pull requests. The pushed branch is all that it shows of a change."""
 
+    async def open_pulls(self, repo: str) -> None:
+        return None
 
-def ending(task: Task, branches: frozenset[str], *, is_merged: bool) -> str | None:
-    """How a published task ended, or None while its branch still awaits review."""
-    if is_merged:
-        return f"{task.branch} was merged."
-    return None if task.branch in branches else f"{task.branch} was deleted."
+    async def find_pull(self, repo: str, branch: str, *, issue: str | None = None) -> Pull | None:
+        return None
+
+    async def open_pull(self, repo: str, proposal: Proposal) -> Pull | None:
+        return None
+
+    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
+        return None

@@ -20,19 +20,19 @@ _CLOSING = re.compile(
 def propose(task: Task, run: Run, work: Assignment, summary: str, commit_messages: str) -> Proposal:
     """Return the pull request for a run's work. `summary` is the agent's, and must already be redacted."""
     verify, is_verified = work.repo.verify, run.outcome is Outcome.VERIFIED
-    closed = {f"#{task.number}", task.name}
+    closed = {f"#{task.key}", task.name}
     if (run.route and not run.route.yields_code) or (verify and run.outcome is Outcome.UNVERIFIED):
         closed = set()
-        parts = [f"A document about #{task.number}. The issue stays open."]
+        parts = [f"A document about #{task.key}. The issue stays open."]
         parts.append(f"**Nothing checked this change**: {run.detail}")
     elif run.evidence:
-        parts = [f"Closes #{task.number}.", *_evidence_sections(run.evidence)]
+        parts = [f"Closes #{task.key}.", *_evidence_sections(run.evidence)]
     elif is_verified and verify:  # A run from a release that kept no evidence.
         evidence = f"The fleet ran this on commit {run.commit_id}, and it exited 0:\n\n{_fenced(as_written(verify))}"
-        parts = [f"Closes #{task.number}.", "## Verification", evidence]
+        parts = [f"Closes #{task.key}.", "## Verification", evidence]
     else:
         evidence = "**Nothing checked this change**: the repo has no `verify` command."
-        parts = [f"Closes #{task.number}.", "## Verification", evidence]
+        parts = [f"Closes #{task.key}.", "## Verification", evidence]
     if others := sorted(set(_CLOSING.findall(commit_messages)) - closed):
         parts.append(f"**Merging its commit messages would also close** {escape_references(', '.join(others[:20]))}.")
     if summary.strip():

@@ -49,6 +49,8 @@ class Issue:
     """Changes when the issue does."""
     may_have_blockers: bool = True
     """Is False if the source says that the issue has no blockers, which saves asking."""
+    was_queued_by_hand: bool = False
+    """The operator added it with a command, so neither its labels nor its text decide whether it may run."""
 
 
 class PullState(StrEnum):
@@ -160,7 +162,7 @@ class RemoteIssueSource(IssueSource, Protocol):
 
 
 class CodeHost(Protocol):
-    """Finds, opens and updates the pull requests on one server, with one token."""
+    """Finds, opens and updates the pull requests for branches that have been pushed."""
 
     async def open_pulls(self, repo: str) -> list[Pull] | None:
         """Return every open pull request, or None if the repo takes no pull requests."""
@@ -172,8 +174,11 @@ class CodeHost(Protocol):
         the search may end at that number. A key that is no number is ignored.
         """
 
-    async def open_pull(self, repo: str, proposal: Proposal) -> Pull:
-        """Open a pull request. It is never retried here, since a reply may be lost after the host has acted."""
+    async def open_pull(self, repo: str, proposal: Proposal) -> Pull | None:
+        """Open a pull request, or return None if the host has no such thing.
+
+        It is never retried here, since a reply may be lost after the host has acted.
+        """
 
     async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
         """Set the pull request's title, its body, and whether it is a draft."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from fleet.model.tasks import Gate
+from fleet.trackers.labels import CLAIM_LABEL
 from fleet.trackers.protocols import Issue
-from fleet.trackers.showing import CLAIM_LABEL
 
 BLOCKING_LABELS = (
     "paused-by-user",

@@ -10,8 +10,8 @@ from collections.abc import Set
 
 from fleet.model.frozen import frozen
 from fleet.model.routing import TaskText
+from fleet.trackers.labels import MARKER
 from fleet.trackers.protocols import Issue, IssueHistory
-from fleet.trackers.showing import MARKER
 
 _APPROVE = re.compile(r"(?i)\s*/approve[ \t]*(\r?\n|\Z)")
 

@@ -2,10 +2,7 @@
 
 import sys
 
-from fleet.worker.lean import defer_seldom_used_modules
+from fleet.worker.main import run
 
 if __name__ == "__main__":
-    defer_seldom_used_modules()
-    from fleet.worker.main import run
-
     run(*sys.argv[1:])

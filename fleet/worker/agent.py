@@ -11,7 +11,7 @@ from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, what_is_missing
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import PROVIDER_FAULTS, Assignment, Outcome, Result, Shortage, Step
+from fleet.model.runs import PROVIDER_FAULTS, Assignment, Outcome, Result, RunKind, Shortage, Step
 from fleet.model.text import one_line
 from fleet.process.files import last_line, tail, write_atomically
 from fleet.worker.commands import Commands, End, Exit
@@ -26,8 +26,8 @@ class Agent:
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         self._profile = replace(assignment.profile, thinking=assignment.thinking or assignment.profile.thinking)
         self._repo = assignment.repo
-        self._is_suite = assignment.worker_id is not None
-        self._is_router = assignment.is_router
+        self._is_suite = assignment.kind is RunKind.SUITE
+        self._is_router = assignment.kind is RunKind.ROUTER
         self._slash_command = assignment.slash_command
         self._folder = folder
         self._commands = commands
@@ -52,7 +52,7 @@ class Agent:
     def run(self, cwd: Path, git_dirs: tuple[Path, ...], *, is_dismissed: Callable[[], bool] = lambda: False) -> Result:
         """`finished` means only that the agent ended normally. It says nothing of its work."""
         try:
-            invocation = self._invocation(cwd, git_dirs)
+            invocation = self._invocation(cwd.absolute(), tuple(path.absolute() for path in git_dirs))
             write_atomically(self._folder.stdin, invocation.stdin, durable=False)
         except OSError as error:
             # An adapter may refuse a repo, and that is no reason to hold the profile for all the others.

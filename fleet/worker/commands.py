@@ -17,7 +17,7 @@ from fleet.harness.environment import run_environment, secret_values
 from fleet.model.errors import disk_full
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
-from fleet.model.runs import CHARGED, Assignment, Outcome, Progress, Result, Shortage, Step
+from fleet.model.runs import CHARGED, Assignment, Outcome, Progress, Result, RunKind, Shortage, Step
 from fleet.model.secrets import Redactor
 from fleet.model.settings import Command
 from fleet.model.text import one_line
@@ -79,7 +79,7 @@ class Commands:
         self._folder = folder
         self._deadline = time.monotonic() + (self._repo.run_timeout or float("inf"))
         # The suite stops by itself, and is given its grace to commit and push before any signal.
-        self._stop_patience = self._repo.stop_grace if assignment.worker_id else 0.0
+        self._stop_patience = self._repo.stop_grace if assignment.kind is RunKind.SUITE else 0.0
         self._stop_at: float | None = None
         # With the repo's lock in the agent's hands too, killing us cannot let a second agent in.
         self._inherited = (repo_lock, os.open(folder.tag, os.O_WRONLY | os.O_CREAT, 0o600))
@@ -119,7 +119,7 @@ class Commands:
                 process = subprocess.Popen(
                     command,
                     cwd=cwd,
-                    env={**self.env, **(env or {}), "PWD": str(cwd)},
+                    env={**self.env, **(env or {}), "PWD": str(cwd.absolute())},
                     stdin=stack.enter_context(stdin.open("rb")),
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE if reader else subprocess.STDOUT,

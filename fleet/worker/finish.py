@@ -63,5 +63,5 @@ def _report(folder: RunFolder, result: Result) -> None:
 
 
 def _kept(result: Result, place: WorkArea, why: str) -> Result:
-    detail = f"{result.detail} The work is left in {place.path}, because {why.rstrip('.')}."
+    detail = f"{result.detail} The work is left in {place.path.absolute()}, because {why.rstrip('.')}."
     return replace(result, detail=detail, kept_worktree=True)

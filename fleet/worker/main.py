@@ -1,4 +1,4 @@
-"""A worker's life, from its assignment to the doorbell.
+"""A worker from start to end: read the assignment, drive the run, write the result, and wake the supervisor.
 
 All that the run needs is imported before the work starts, so that an upgrade during the run cannot mix two releases.
 """
@@ -6,18 +6,22 @@ All that the run needs is imported before the work starts, so that an upgrade du
 import os
 from pathlib import Path
 
-from fleet.model import codec
-from fleet.model.errors import is_out_of_space
+from fleet.model.errors import FleetError, is_out_of_space
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment
 from fleet.process import doorbell
 from fleet.worker.commands import Commands
+from fleet.worker.drivers.registry import DRIVERS
+from fleet.worker.finish import finish_run
+from fleet.worker.run_files import read_assignment
 
 
 def run(path: str, run_lock: str, repo_lock: str) -> None:
-    folder = RunFolder(Path(path))
+    # From here on paths are relative to the fleet's folder, so they still lead somewhere if that is renamed.
+    state = RunFolder(Path(path)).state
+    os.chdir(state.path.parent)
+    folder = RunFolder(state.relative(Path(path)))
     try:
-        _carry_out(folder, int(repo_lock))
+        _drive(folder, int(repo_lock))
     except OSError as error:
         if not is_out_of_space(error):
             raise
@@ -29,18 +33,8 @@ def run(path: str, run_lock: str, repo_lock: str) -> None:
     doorbell.ring(folder.state.doorbell)
 
 
-def _carry_out(folder: RunFolder, repo_lock: int) -> None:
-    assignment = codec.loads(Assignment, folder.assignment.read_bytes())
-    commands = Commands(assignment, folder, repo_lock)
-    if assignment.worker_id:
-        from fleet.worker.drivers.suite import SuiteRun
-
-        SuiteRun(assignment, folder, commands).carry_out()
-    elif assignment.is_router:
-        from fleet.worker.drivers.router import RouterRun
-
-        RouterRun(assignment, folder, commands).carry_out()
-    else:
-        from fleet.worker.drivers.task import TaskRun
-
-        TaskRun(assignment, folder, commands).carry_out()
+def _drive(folder: RunFolder, repo_lock: int) -> None:
+    if (assignment := read_assignment(folder)) is None:
+        raise FleetError(f"{folder.assignment.absolute()} is missing or damaged.")
+    driver = DRIVERS[assignment.kind](assignment, folder, Commands(assignment, folder, repo_lock))
+    finish_run(folder, driver.work_area(assignment, folder), driver.run())

@@ -4,67 +4,77 @@ import time
 from dataclasses import replace
 
 from fleet.harness.adapter import adapter_for
+from fleet.model.errors import FleetError
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Outcome, Progress, Result, Run, Step, Usage
+from fleet.model.runs import Outcome, Progress, Result, Run, Step, Usage
 from fleet.model.settings import Profile
 from fleet.model.text import one_line
 from fleet.process.files import last_line, read_record, write_record
 from fleet.process.tree import Tree
-from fleet.worker.finish import WorkArea, finish_run, save_work
-from fleet.workspace.suite_checkout import SuiteCheckout
-from fleet.workspace.worktree import Worktree
+from fleet.worker.drivers.registry import DRIVERS
+from fleet.worker.finish import finish_run, save_work
+from fleet.worker.run_files import read_assignment
+from fleet.workspace.rescue import rescue_ref
+
+_STEPS = (Step.SETUP, Step.AGENT, Step.VERIFY)
 
 
 def end_processes(folder: RunFolder, grace: float) -> None:
-    """End the run's processes from outside."""
-    Tree(folder.run_id, tag=folder.tag).end(grace)
+    """End the run's processes from outside. Raises FleetError, and signals nothing, if they are another folder's."""
+    tree = Tree(folder.run_id, tag=folder.tag)
+    if other := tree.other_tag():
+        raise FleetError(f"it is still at work for the fleet in {RunFolder(other.parent).state.path.parent}.")
+    tree.end(grace)
 
 
 def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
     """End the survivors, save the work and write the missing result. The caller holds the run's lock.
 
-    A worker that `was_stopped` left a stop unanswered for too long. Its task is not charged.
+    A worker that `was_stopped` left a stop unanswered for too long, and its task is not charged. Raises FleetError if
+    the worker did write a result and that is damaged, since the run may then have succeeded.
     """
-    assignment = read_record(folder.assignment, Assignment)
+    assignment = read_assignment(folder)
     end_processes(folder, assignment.repo.stop_grace if assignment else 0)
+    if folder.result.exists():
+        raise FleetError(f"{folder.result} is damaged.")
     if assignment is None:
         detail = f"{folder.assignment} is missing or damaged. Any work is left in {folder.worktree}."
         write_record(folder.result, Result(Outcome.LOST, detail, time.time(), kept_worktree=True))
         return
-
-    place = _work_area(assignment, folder)
-    progress = read_record(folder.progress, Progress)
-    result = _classify_exit(run, folder, progress, was_stopped=was_stopped)
-    if progress and progress.so_far:  # The work is saved already, and all that came after it is verify's litter.
+    driver = DRIVERS[assignment.kind]
+    place, progress = driver.work_area(assignment, folder), read_record(folder.progress, Progress)
+    # Should that record be damaged, the logs still show how far the run had got.
+    step = progress.step if progress else next((step for step in reversed(_STEPS) if folder.log(step).exists()), None)
+    result = _classify_exit(run, folder, step, was_stopped=was_stopped)
+    if progress and progress.so_far:  # The work is saved already, and only verify's output came after it.
         result = replace(progress.so_far, outcome=result.outcome, detail=result.detail)
-    elif progress and progress.step is Step.AGENT:
+    elif step is Step.AGENT:
         result = replace(result, usage=_logged_usage(assignment.profile, folder))
-        result = result if assignment.is_router else save_work(assignment, place, result)
+        result = save_work(assignment, place, result) if driver.keeps_edits else result
+    elif not progress and folder.worktree.exists():
+        detail = (
+            f"{result.detail} Its progress is unknown, so {folder.worktree} is kept, beside any {rescue_ref(run.id)}."
+        )
+        result = replace(result, detail=detail, usage=_logged_usage(assignment.profile, folder), kept_worktree=True)
     finish_run(folder, place, result)
 
 
-def _classify_exit(run: Run, folder: RunFolder, progress: Progress | None, *, was_stopped: bool) -> Result:
+def _classify_exit(run: Run, folder: RunFolder, step: Step | None, *, was_stopped: bool) -> Result:
     words = one_line(last_line(folder.log("worker")))
-    final_message = f' It last printed "{words}".' if words else ""
+    last_output = f' It last printed "{words}".' if words else ""
     if was_stopped:
-        return Result(Outcome.STOPPED, f"stopped by force, since its worker did not answer.{final_message}")
-    if progress:
-        return Result(Outcome.LOST, f"the worker died during the {progress.step} step.{final_message}")
+        return Result(Outcome.STOPPED, f"stopped by force, since its worker did not answer.{last_output}")
+    if step:
+        return Result(Outcome.LOST, f"the worker died during the {step} step.{last_output}")
     if run.pid is None:
         return Result(Outcome.STOPPED, "the supervisor ended before it could start the worker.")
     if words:
-        return Result(Outcome.UNAVAILABLE, f"the worker could not start.{final_message}")
+        return Result(Outcome.UNAVAILABLE, f"the worker could not start.{last_output}")
     return Result(Outcome.LOST, "the worker died as it started.")
 
 
-def _work_area(assignment: Assignment, folder: RunFolder) -> WorkArea:
-    if assignment.worker_id:
-        return SuiteCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
-    return Worktree(assignment.repo.checkout, folder.worktree, assignment.run_id, assignment.base)
-
-
 def _logged_usage(profile: Profile, folder: RunFolder) -> Usage:
-    """A lost run was paid for all the same."""
+    """The usage that the agent's log shows. A lost run was paid for all the same."""
     usage = Usage()
     if not profile.command and folder.log(Step.AGENT).exists():
         reader = adapter_for(profile.harness).reader()

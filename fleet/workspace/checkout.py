@@ -63,8 +63,9 @@ class Checkout:
         return self._ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     def move_ref(self, old: str, new: str) -> None:
-        self._run("update-ref", new, old)
-        self._run("update-ref", "-d", old)
+        """Rename a ref. Nothing happens if it is gone already."""
+        if self._ask("update-ref", new, old) is not None:
+            self._run("update-ref", "-d", old)
 
     def is_current(self, branch: str, tip: str) -> bool:
         """Whether there is nothing to fetch, to follow or to report. It is the usual case, and takes one git call."""

@@ -32,7 +32,10 @@ UNATTENDED = {
 SUBMODULE = "160000"
 """Its mode in a tree."""
 
-_PROGRESS = re.compile(r"(remote: )?(Cloning into|To |From |Total |Delta |[\w ]+: +\d+(%|, done|$))")
+_LONGEST_MESSAGE = 8000
+_PROGRESS = re.compile(
+    r"Cloning into|To |From |Delta |[\w ]+: +\d+$|(remote: )?(Total \d+ \(delta|[\w ]+: +\d+(% \(\d+/|, done))"
+)
 
 
 class GitError(FleetError):
@@ -74,8 +77,21 @@ def git_bytes(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, 
 
 
 def _gist(stderr: str) -> str:
-    """Git's complaint on one line, without its progress meters and hints."""
+    """Git's complaint on one line, without its progress meters and hints.
+
+    What the remote said is kept whole, since a hook often ends with the remedy. Of git's own lines the first few do.
+    """
     lines = [line.strip() for line in stderr.splitlines()]
-    kept = [line for line in lines if line and not line.startswith("hint:") and not _PROGRESS.match(line)]
-    text = "; ".join(re.sub("^(fatal|error): ", "", line).rstrip(".") for line in kept[:3])
-    return one_line(redact(text))[:400] or "git failed without a message"
+    kept = [
+        line
+        for line in lines
+        if line not in ("", "remote:") and not line.startswith("hint:") and not _PROGRESS.match(line)
+    ]
+    own = [line for line in kept if not line.startswith("remote:")][:3]
+    shown = (
+        re.sub("^(fatal|error): ", "", line).rstrip(".") for line in kept if line.startswith("remote:") or line in own
+    )
+    text = one_line(redact("; ".join(shown)))
+    if len(text) > _LONGEST_MESSAGE:
+        text = f"{text[: _LONGEST_MESSAGE // 2]} [...] {text[-_LONGEST_MESSAGE // 2 :]}"
+    return text or "git failed without a message"

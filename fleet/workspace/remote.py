@@ -26,6 +26,11 @@ def is_login_failure(error: GitError) -> bool:
     return bool(_REFUSED_LOGIN.search(error.stderr))
 
 
+def is_rejection(error: GitError) -> bool:
+    """Whether the remote received a push and declined it, through a hook or a rule."""
+    return "[remote rejected]" in error.stderr
+
+
 @frozen
 class Heads:
     default: str | None
@@ -65,7 +70,10 @@ class Remote:
         await self._git(repository, "-c", "fetch.unpackLimit=1", "fetch", *options, "--", self.url, refspec)
 
     async def push(self, repository: Path, commit: str, branch: str, *, expected: str | None) -> None:
-        """Refused by the remote unless the branch is still at `expected`, or absent if that is None."""
+        """Set a branch to `commit`, or delete it if that is empty.
+
+        The remote refuses unless the branch is still at `expected`, or absent if that is None.
+        """
         ref = f"refs/heads/{branch}"
         options = ("--progress", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
         await self._git(repository, "push", *options, "--", self.url, f"{commit}:{ref}")

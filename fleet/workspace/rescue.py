@@ -121,7 +121,7 @@ class WorkingFolder:
 
     def staged(self, *arguments: str, stdin: str = "") -> str:
         """Git on our own index."""
-        return self.git(*arguments, stdin=stdin, env={"GIT_INDEX_FILE": str(self.index)})
+        return self.git(*arguments, stdin=stdin, env={"GIT_INDEX_FILE": str(self.index.absolute())})
 
     def ask(self, *arguments: str) -> str | None:
         """For questions that git answers "no" with its exit code."""
@@ -132,7 +132,7 @@ class WorkingFolder:
 
     def git(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
         # Named outright: had the agent deleted `.git`, git would search upwards and find some other repository.
-        place = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self.path)}
+        place = {"GIT_DIR": str(self._git_dir.absolute()), "GIT_WORK_TREE": str(self.path.absolute())}
         return git(self.path, *arguments, stdin=stdin, env=place | (env or {}))
 
 

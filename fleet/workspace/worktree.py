@@ -27,6 +27,7 @@ class Worktree:
         self.path = path
         self._checkout = checkout
         self._base = base
+        self._made_at: Path | None = None
         # A branch of its own, so that nothing left by an earlier attempt is ever in the way.
         self._branch = f"fleet/run-{run_id}"
         self.git_dir = checkout / ".git" / "worktrees" / path.name
@@ -36,7 +37,14 @@ class Worktree:
 
     def create(self) -> None:
         self.path.parent.mkdir(exist_ok=True)
-        git(self._checkout, "worktree", "add", "-q", "--no-track", "-b", self._branch, str(self.path), self._base)
+        self._made_at = self.path.absolute()
+        git(self._checkout, "worktree", "add", "-q", "--no-track", "-b", self._branch, str(self._made_at), self._base)
+
+    def repair_if_moved(self) -> None:
+        """Renew git's absolute links between the worktree and the checkout, if the fleet's folder has moved."""
+        if self.path.absolute() != self._made_at:
+            with suppress(GitError):  # Our own calls name both folders outright, so only `verify` could miss them.
+                git(self._checkout, "worktree", "repair", str(self.path.absolute()))
 
     def note_start(self, *, after_setup: bool) -> None:
         """Remember what is here before the agent, so that it is never taken for the agent's work."""

@@ -21,7 +21,7 @@ FLAWS = {
     "stop": Flaw("cli/commands/stop.py", "IMMEDIATE if immediate else", "IMMEDIATE if (immediate := False) else"),
     "stall": Flaw("worker/agent.py", "End.STALLED if silence >= self._repo.stall_timeout else None", "None"),
     "verify": Flaw("worker/drivers/task.py", "if not self._repo.verify:", "if True:"),
-    "attempts": Flaw("supervisor/runs/consequences.py", "attempts = task.attempts + 1", "attempts = 1"),
+    "attempts": Flaw("policy/transitions.py", "attempts = task.attempts + 1", "attempts = 1"),
     "charge": Flaw("worker/commands.py", '= Outcome.STOPPED, f"stopped on', '= Outcome.AGENT_FAILED, f"stopped on'),
     "status": Flaw("reporting/status.py", "problems = list(loaded.problems)", "problems = []"),
     "redact": Flaw("worker/log.py", "data = self._redact(data)", "pass"),

@@ -65,7 +65,7 @@ class Cluster(ExitStack):
         self.store.ring()
 
     def task(self, remote, number=1):
-        return self.store.tasks.get(remote.name, number)
+        return self.store.tasks.find(remote.name, str(number))
 
     def await_state(self, remote, state, number=1):
         until(lambda: self.task(remote, number).state == state)

@@ -9,11 +9,12 @@ import pytest
 
 from fleet.model.errors import FleetError
 from fleet.model.holds import Hold, Scope
-from fleet.model.runs import Outcome, Result, Run
+from fleet.model.runs import Outcome, Result
 from fleet.model.tasks import TaskState
 from fleet.process.locks import is_held
 from fleet.store.store import Store, connect
 from fleet.store.transfer import export_to_shared, read_untouched, tables
+from tests.support.builders import a_run
 from tests.support.postgres import query
 
 
@@ -24,7 +25,9 @@ def seed(fleet, *, live=False):
     fleet.state.mkdir()
     with Store.open(fleet.state / "fleet.db") as store:
         task = store.tasks.add("org/api", "100% sure?", "", [], 1.0)
-        store.runs.admit(Run("r1", "org/api", 1, "old-name", "script", 1.0), slots=1, profile_slots=None)
+        store.runs.admit(
+            a_run("r1", store.tasks.all()[0], node="old-name", profile="script", at=1.0), slots=1, profile_slots=None
+        )
         store.tasks.advance(task, replace(task, state=TaskState.PUBLISHING, run_id="r1"))
         if not live:
             store.runs.finish("r1", Result(Outcome.VERIFIED, "it passed.", 2.0))
@@ -77,10 +80,10 @@ def test_the_log_of_a_killed_writer_is_copied_but_not_folded_in(fleet, database_
 
 def test_a_copy_that_fails_leaves_nothing(fleet, database_url):
     with closing(read_untouched(seed(fleet))) as source, closing(connect(database_url)) as target:
-        source.query("UPDATE holds SET strikes = 'many'")
+        source.query("UPDATE holds SET failures = 'many'")
         with pytest.raises(FleetError):
             export_to_shared(source, target, database_url, "mini")
-        assert not target.has_table("tasks")
+        assert "tasks" not in target.tables()
 
 
 def test_corrections_made_in_the_target_are_kept_and_come_last(fleet, database_url):

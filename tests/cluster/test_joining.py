@@ -5,10 +5,10 @@ from threading import Barrier
 
 import pytest
 
-from fleet.model.runs import Run
 from fleet.store.migrate import MIGRATIONS
 from fleet.store.store import Store
 from tests.cluster.nodes import await_log, finish, kill
+from tests.support.builders import a_run
 from tests.support.postgres import query
 from tests.support.waiting import until
 
@@ -20,7 +20,7 @@ def test_nodes_that_start_together_migrate_once_and_admit_one_run_to_a_repo(data
         together.wait()
         with Store.connect(database_url, name) as store:
             together.wait()
-            return store.runs.admit(Run(name, "org/api", 1, name, "p", store.now()), slots=1, profile_slots=None)
+            return store.runs.admit(a_run(name, "org/api", node=name, at=store.now()), slots=1, profile_slots=None)
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(join, "abcdefgh")) == 1

@@ -93,7 +93,7 @@ def test_usage_limit_on_one_node_holds_the_account_on_all(cluster):
     assert [(hold["scope"], hold["name"]) for hold in b.status()["holds"]] == [("account", "team")]
 
     b.ask("resume", "--profile", "p")
-    assert cluster.store.holds.get(Scope.ACCOUNT, "team") is None
+    assert cluster.store.holds.on(Scope.ACCOUNT, "team") == []
 
 
 def test_login_hold_stays_on_its_node(cluster):

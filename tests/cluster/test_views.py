@@ -15,11 +15,11 @@ from fleet.host.service.needs import left_behind
 from fleet.model.config import Sources
 from fleet.model.folders import StateFolder
 from fleet.model.nodes import Node
-from fleet.model.runs import Outcome, Result, Run
+from fleet.model.runs import Outcome, Result
 from fleet.model.tasks import TaskState
 from fleet.reporting.view import open_view
 from fleet.store.store import Store
-from tests.support.builders import a_config, a_repo
+from tests.support.builders import a_config, a_repo, a_run
 from tests.support.postgres import query
 
 
@@ -38,7 +38,7 @@ def tick(store, name="mini", ago=0, **changes):
 def start(store, state=TaskState.RUNNING):
     now = store.now()
     task = store.tasks.add("org/api", "Do it", "", [], now)
-    run = Run("r1", "org/api", task.number, "mini", "script", now, lease_ends_at=now + 600)
+    run = a_run("r1", task, node="mini", profile="script", at=now, lease_ends_at=now + 600)
     store.runs.admit(run, slots=1, profile_slots=None)
     store.tasks.advance(task, replace(task, state=state, run_id=run.id))
     if state is not TaskState.RUNNING:

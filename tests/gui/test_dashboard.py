@@ -10,7 +10,7 @@ from fleet.gui.dashboard.charts import slots_of
 from fleet.gui.dashboard.log import log_chunk
 from fleet.model.errors import UsageError
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Run
+from tests.support.builders import a_run
 from tests.support.waiting import is_alive, until
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
@@ -163,7 +163,7 @@ def test_a_made_up_cursor_is_refused(tmp_path, cursor):
 
 
 def test_a_run_takes_the_first_free_slot_of_its_node():
-    run = Run("", "org/api", 1, "one", "script", 0)
+    run = a_run("", "org/api", node="one")
     spans = {"a": (1, 5), "b": (2, None), "c": (3, 4), "d": (5, 9), "e": (6, 7)}
     runs = [replace(run, id=name, started_at=start, ended_at=end) for name, (start, end) in spans.items()]
     runs.append(replace(run, id="f", node="two", started_at=6))

@@ -11,15 +11,15 @@ from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Hold, Scope
 from fleet.model.routes import RouteHints
-from fleet.model.runs import Outcome, Result, Run, Usage
+from fleet.model.runs import Outcome, Result, Usage
 from fleet.model.spending import Account
-from fleet.model.tasks import Gate, TaskState
+from fleet.model.tasks import Change, Gate, TaskState
 from fleet.model.units import DAY, HOUR
 from fleet.observe.heartbeat import Health, SupervisorHealth
+from fleet.policy.explain import why_repo
+from fleet.policy.holds import needs_a_person
 from fleet.process.locks import Lock
 from fleet.process.stopfile import StopMode, write_stop
-from fleet.reporting.answers import Answers
-from fleet.reporting.concerns import needs_a_person
 from fleet.reporting.costs import cost_of
 from fleet.reporting.formats.outline import as_markdown
 from fleet.reporting.formats.report_json import report_json
@@ -28,7 +28,7 @@ from fleet.reporting.formats.wording import cost_in_words
 from fleet.reporting.report import build_report
 from fleet.reporting.status import Status
 from fleet.store.store import Store
-from tests.support.builders import a_config, a_profile, a_repo
+from tests.support.builders import a_config, a_profile, a_repo, a_run
 
 NOW = time.time()
 PASSED = Evidence("make test", Check("a" * 40, 0, 12, "/log"), tests=("t.py",), before=Check("b" * 40, 1, 9, "/old"))
@@ -47,7 +47,7 @@ class World:
         """A result of None is a live run."""
         task = self.store.tasks.add(repo, title, "", [], NOW - ago)
         for index, result in enumerate(results):
-            run = Run(f"{repo[4:]}-{task.number}-{index}", repo, task.number, "node", "p", NOW - ago, account="p")
+            run = a_run(f"{repo[4:]}-{task.key}-{index}", task, at=NOW - ago, account="p")
             assert self.store.runs.admit(run, slots=9, profile_slots=None)
             changes["run_id"] = run.id
             if result:
@@ -57,7 +57,7 @@ class World:
                 self.locks.append(Lock.take(self.state.run(run.id).lock))
         changed = replace(task, **changes)
         self.store.tasks.advance(task, changed)
-        self.store.tasks.note(changed, NOW)
+        self.store.tasks.save_issue(changed, NOW)
         return changed
 
     def hold(self, scope, name, cause, **changes):
@@ -68,8 +68,8 @@ class World:
         return Status(self.store, self.state, loaded, SupervisorHealth(self.health, None), NOW)
 
     def why(self, subject):
-        answers = Answers(self.status())
-        answer = answers.for_repo(subject) if isinstance(subject, str) else answers.for_task(subject)
+        status = self.status()
+        answer = why_repo(status.plan, subject) if isinstance(subject, str) else status.task(subject).why
         return answer.code, answer.until and round(answer.until - NOW), answer.command
 
     def report(self):
@@ -93,7 +93,7 @@ def test_each_task_of_a_repo_gets_its_own_obstacle(world):
     running = world.task(None, state=TaskState.RUNNING)
     behind = world.task()
     waiting = world.task(not_before=NOW + 90, attempts=1)
-    escalated = world.task(steering=RouteHints(failed_with=("p",)))
+    escalated = world.task(hints=RouteHints(failed_with=("p",)))
     blocked = world.task(gate=Gate.WAITING, gate_reason="it waits for #1.")
     spent = world.task(attempts=3)
     world.hold(Scope.ACCOUNT, "dear", "usage_limit", until=NOW + HOUR)
@@ -143,7 +143,7 @@ def test_idle_repo_names_the_task_that_needs_you(world):
 
 
 @pytest.mark.parametrize(
-    ("cause", "until", "strikes", "expected"),
+    ("cause", "until", "failures", "expected"),
     [
         ("auth_failed", NOW + 60, 1, True),
         ("branch_taken", None, 1, True),
@@ -155,8 +155,8 @@ def test_idle_repo_names_the_task_that_needs_you(world):
     ],
     ids=lambda value: "timed" if isinstance(value, float) else None,
 )
-def test_which_holds_need_a_person(cause, until, strikes, expected):
-    assert needs_a_person(Hold(Scope.PROFILE, "p", cause, "", NOW, until, strikes)) is expected
+def test_which_holds_need_a_person(cause, until, failures, expected):
+    assert needs_a_person(Hold(Scope.PROFILE, "p", cause, "", NOW, until, failures)) is expected
 
 
 def test_every_task_of_the_period_is_in_one_group(world):
@@ -176,7 +176,9 @@ def test_every_task_of_the_period_is_in_one_group(world):
         world.task(ended(Outcome.AUTH_FAILED)): "not_started",
         world.task(gate=Gate.BLOCKED): "not_started",
         world.task(success, state=TaskState.PUBLISHING): "running",
-        world.task(failure, success, state=TaskState.DONE, pull=4, ago=3 * DAY): "merged",
+        world.task(
+            failure, success, state=TaskState.DONE, change=Change("branch", pull=4, is_merged=True), ago=3 * DAY
+        ): "merged",
         world.task(success, state=TaskState.DONE): "closed",
         world.task(ended(Outcome.STOPPED), gate=Gate.WITHDRAWN): "closed",
         world.task(state=TaskState.CANCELLED): "closed",
@@ -199,7 +201,7 @@ def test_every_task_of_the_period_is_in_one_group(world):
 
 
 def test_autospec_run_runs_are_reported_though_they_have_no_task(world):
-    run = Run("suite", "org/api", None, "node", "p", NOW - HOUR, account="p")
+    run = a_run("suite", "org/api", at=NOW - HOUR, account="p")
     world.store.runs.admit(run, slots=1, profile_slots=None)
     world.store.runs.finish(run.id, replace(ended(Outcome.FINISHED, cost_usd=7), ended_at=NOW))
     assert "- **org/api**: 1 run: 1 finished; \\$7.00." in as_markdown(outline_of(world.report()))
@@ -219,7 +221,7 @@ def test_autospec_run_runs_are_reported_though_they_have_no_task(world):
     ],
 )
 def test_cost_that_was_not_reported_is_never_zero(usages, words):
-    assert cost_in_words(cost_of([Run("id", "org/api", 1, "node", "p", NOW, usage=u) for u in usages])) == words
+    assert cost_in_words(cost_of([a_run("id", "org/api", usage=u) for u in usages])) == words
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from fleet.model.queues import Queue
 from fleet.model.units import HOUR, MINUTE
-from fleet.policy.decisions import Snapshot
+from fleet.policy.snapshot import Snapshot
 from fleet.reporting.coverage import read_coverage
 from fleet.store.database import Sqlite
 from fleet.store.migrate import migrate
@@ -67,7 +67,7 @@ def test_busy_daemon_seldom_writes_and_keeps_one_row(database):
         uptime.note(QUIET, T0 + tick / 10)
     assert statements.count("COMMIT") == 10
     assert len(statements) < 100
-    assert len(query("SELECT * FROM spells")) == 1
+    assert len(query("SELECT * FROM uptime_intervals")) == 1
 
 
 def test_repo_that_was_unreadable_in_the_night_is_reported_after_it_recovers(database):

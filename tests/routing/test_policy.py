@@ -17,7 +17,7 @@ from fleet.routing.policy import Router
 
 BUG = "The export crashes with an exception"
 BORDERLINE = "Change the default timeout and handle the error"
-TASK = Task("org/api", 1, "")
+TASK = Task("org/api", "1", "")
 
 
 def route(title=BUG, *, routing=None, corrections=(), task=None, **brief):
@@ -38,7 +38,7 @@ def test_each_source_outranks_the_next():
         "labels": ("workflow:security",),
         "routing": Routing(rules=(Rule("export", {"workflow": "embrace"}),)),
         "corrections": [correction(BUG, "workflow", "multi")],
-        "task": replace(TASK, steering=RouteHints(advice={"workflow": "parallel"})),
+        "task": replace(TASK, hints=RouteHints(advice={"workflow": "parallel"})),
     }
     found = []
     for dropped in [*given, None]:
@@ -179,7 +179,7 @@ def test_one_reply_ends_the_doubt_and_an_unclear_one_leaves_the_lighter_tier(rep
 
 
 def test_failed_quick_task_is_standard_whatever_its_label_says():
-    task = replace(TASK, steering=RouteHints(least_tier=Tier.STANDARD))
+    task = replace(TASK, hints=RouteHints(least_tier=Tier.STANDARD))
     assert [route(labels=(f"tier:{tier}",), task=task).tier for tier in ("quick", "heavy")] == ["standard", "heavy"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from fleet.model.errors import FleetError
 from fleet.model.holds import Hold, Scope
 from fleet.model.queues import Queue
-from fleet.model.runs import Outcome, Result, Run
+from fleet.model.runs import Outcome, Result
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.store.coverage import Outage, UptimeInterval
@@ -17,6 +17,7 @@ from fleet.store.database import Sqlite
 from fleet.store.migrate import MIGRATIONS, migrate
 from fleet.store.postgres import Postgres
 from fleet.store.store import Store
+from tests.support.builders import a_run
 
 NOW = 1_800_000_000.25
 
@@ -38,14 +39,14 @@ def store(database):
 
 
 def admit(store, name, repo, profile="p", slots=9, profile_slots=None):
-    return store.runs.admit(Run(name, repo, 1, "node", profile, NOW), slots=slots, profile_slots=profile_slots)
+    return store.runs.admit(a_run(name, repo, profile=profile, at=NOW), slots=slots, profile_slots=profile_slots)
 
 
 def test_tasks_are_numbered_per_repo_and_keep_their_text(store):
     text = "100% '); DROP TABLE tasks; -- ? \N{SNOWMAN}"
     added = [store.tasks.add(repo, text, text, [text], NOW) for repo in ("a/a", "b/b", "a/a")]
     assert [task.name for task in added] == ["a/a#1", "b/b#1", "a/a#2"]
-    assert store.tasks.get("a/a", 2) == added[2]
+    assert store.tasks.find("a/a", "2") == added[2]
     assert store.tasks.body(added[0]) == text
 
 
@@ -54,7 +55,7 @@ def test_task_does_not_advance_from_a_state_it_has_left(store):
     cancelled = replace(task, state=TaskState.CANCELLED)
     assert store.tasks.advance(task, cancelled)
     assert not store.tasks.advance(task, replace(task, state=TaskState.PUBLISHED))
-    assert (store.tasks.all(), store.tasks.open(), store.tasks.published("a/a")) == ([cancelled], [], [])
+    assert (store.tasks.all(), store.tasks.open(), store.tasks.published_without_pull("a/a")) == ([cancelled], [], [])
 
 
 def test_admission_keeps_to_one_run_per_repo_and_to_the_limits(store):
@@ -74,7 +75,7 @@ def test_run_is_finished_once_and_then_frees_its_repo(store):
     assert admit(store, "0", "a/a")
     store.runs.mark_published("0", "branch")
 
-    lost, live = store.runs.history("a/a", 1)
+    lost, live = store.runs.history("a/a")
     assert (lost.outcome, lost.ended_at, lost.pid, lost.rescue_ref) == (Outcome.LOST, NOW + 1, 42, "ref")
     assert (store.runs.live(), store.runs.failures(NOW, 5), live.branch) == ([live], [lost], "branch")
 
@@ -97,11 +98,11 @@ def test_later_migration_keeps_the_data_and_a_failing_one_changes_nothing(databa
     (folder / "9999_next.sql").write_text("CREATE TABLE more (n INTEGER);\nNONSENSE;\n")
     with pytest.raises(Exception, match="NONSENSE"):
         migrate(database, "test", folder)
-    assert not database.has_table("more")
+    assert "more" not in database.tables()
 
     (folder / "9999_next.sql").write_text("CREATE TABLE more (n INTEGER);\n")
     migrate(database, "test", folder)
-    assert database.has_table("more")
+    assert "more" in database.tables()
     assert store.tasks.all() == [task]
     with pytest.raises(FleetError, match="newer release"):
         migrate(database, "test")
@@ -134,13 +135,19 @@ def test_damaged_store_is_reported_and_kept(fleet):
     assert (fleet.state / "fleet.db").read_text() == "not a database" * 100
 
 
-def test_stated_reset_is_honoured_once_and_then_backed_off_and_a_pause_outranks_it(store):
+def test_stated_reset_is_honoured_once_and_then_backed_off(store):
     limit = Hold(Scope.PROFILE, "p", "usage_limit", "", NOW, until=NOW + 2)
     assert store.holds.record_failure(limit, 60).until == NOW + 2
     assert store.holds.record_failure(replace(limit, since=NOW + 3, until=NOW + 5), 60).until == NOW + 123
-    pause = Hold(Scope.PROFILE, "p", "paused", "", NOW, until=NOW + 9000)
+
+
+def test_holds_with_different_causes_do_not_overwrite_each_other(store):
+    pause, outage = Hold(Scope.PROFILE, "p", "paused", "", NOW), Hold(Scope.PROFILE, "p", "unavailable", "", NOW)
     store.holds.place(pause)
-    assert store.holds.record_failure(limit, 60) == pause
+    store.holds.record_failure(outage, 60)
+    assert store.holds.all() == [pause, replace(outage, until=NOW + 60)]
+    assert store.holds.lift(Scope.PROFILE, "p", "unavailable")
+    assert store.holds.all() == [pause]
 
 
 def test_queue_remembers_how_long_it_has_been_idle_until_a_claim_or_an_error(store):
@@ -192,9 +199,9 @@ def test_task_that_is_retried_and_ends_again_is_dated_again(store):
 
 
 def test_old_task_is_forgotten_unless_its_issue_would_bring_it_back(store):
-    for number, gate in enumerate((None, Gate.WITHDRAWN, Gate.WITHDRAWN), start=1):
-        store.tasks.note(task := Task("org/api", number, "Old", tracker=TrackerKind.GITEA, gate=gate), NOW)
+    for number, gate in enumerate((None, Gate.WITHDRAWN, Gate.WITHDRAWN), start=8):
+        store.tasks.save_issue(task := Task("org/api", str(number), "Old", source=TrackerKind.GITEA, gate=gate), NOW)
         store.tasks.advance(task, replace(task, state=TaskState.CANCELLED))
     store.tasks.date_endings(NOW)
     store.retention.forget(NOW + 1)
-    assert [task.number for task in store.tasks.all()] == [1, 3]
+    assert [task.key for task in store.tasks.all()] == ["8", "10"]

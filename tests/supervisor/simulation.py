@@ -21,7 +21,7 @@ from fleet.model.spending import Account
 from fleet.model.tasks import TaskState
 from fleet.model.units import DAY, HOUR
 from fleet.observe.snapshot import observe
-from fleet.policy.decisions import Code
+from fleet.policy.decisions import Code, Park, Start
 from fleet.policy.plan import plan
 from fleet.process.files import write_record
 from fleet.store.store import Store
@@ -94,16 +94,18 @@ class Simulation:
 
     def tick(self):
         snapshot = self.observe()
-        for decision in plan(snapshot, self.now):
-            self.seen[decision.hold.cause if decision.hold else decision.code.value] += 1
-            task = decision.task
-            if decision.code is Code.START:
-                self.starting[decision.repo] = decision, snapshot.ledger(self.now).grant(decision.profile, task)
-            elif decision.code in (Code.PARK, Code.PUBLISH):
-                state = TaskState.PARKED if decision.code is Code.PARK else TaskState.DONE
-                self.store.tasks.advance(task, replace(task, state=state))
-            elif decision.code is Code.IDLE and self.random.random() < 0.3:
-                self.store.tasks.add(decision.repo, "A task", "", (), self.now)
+        decided = plan(snapshot, self.now)
+        for action in decided.actions:
+            self.seen[action.code] += 1
+            if isinstance(action, Start):
+                self.starting[action.repo] = action, snapshot.ledger(self.now).grant(action.profile, action.task)
+            else:
+                state = TaskState.PARKED if isinstance(action, Park) else TaskState.DONE
+                self.store.tasks.advance(action.task, replace(action.task, state=state))
+        for repo, decision in decided.repos.items():
+            self.seen[str(decision.code)] += not isinstance(decision, Start)
+            if decision.code is Code.IDLE and self.random.random() < 0.3:
+                self.store.tasks.add(repo, "A task", "", (), self.now)
 
     def disturb(self):
         roll, profile = self.random.random(), self.random.choice(PROFILES)

@@ -7,27 +7,28 @@ from datetime import datetime
 import pytest
 
 from fleet.model.hours import parse_hours
-from fleet.model.runs import Amount, Outcome, Result, Run, Usage
-from fleet.model.spending import Account, Entry, counted
+from fleet.model.runs import Amount, Outcome, Result, Usage
+from fleet.model.spending import Account, LedgerEntry, counted
 from fleet.model.tasks import Task
 from fleet.model.units import DAY, HOUR
-from fleet.policy.decisions import Code, Snapshot
+from fleet.policy.decisions import Code, WindDown
 from fleet.policy.plan import plan
-from tests.support.builders import a_config, a_profile, a_repo
+from fleet.policy.snapshot import Snapshot
+from tests.support.builders import a_config, a_profile, a_repo, a_run
 
 NOW = 100 * DAY
 REPOS = [a_repo(f"org/{name}") for name in "abc"]
-TASKS = [Task(repo.name, 1, "Do it") for repo in REPOS]
+TASKS = [Task(repo.name, "1", "Do it") for repo in REPOS]
 
 
 def snapshot_of(account=None, spent=(), now=NOW, hours=None, **fields):
     config = a_config(REPOS, slots=3, accounts={"p": account} if account else {}, active_hours=hours)
-    entries = [Entry("p", NOW - ago, usd, tokens) for ago, usd, tokens in spent]
+    entries = [LedgerEntry("p", NOW - ago, usd, tokens) for ago, usd, tokens in spent]
     return Snapshot(config, TASKS, spent=entries, **fields).with_limits(now)
 
 
 def verdicts(snapshot, now=NOW):
-    return [decision.hold.cause if decision.hold else decision.code for decision in plan(snapshot, now)]
+    return [decision.code for decision in plan(snapshot, now).repos.values()]
 
 
 @pytest.mark.parametrize(
@@ -48,13 +49,13 @@ def test_account_starts_only_what_it_can_afford(account, spent, expected):
 
 def test_budget_returns_as_old_runs_leave_the_last_24_hours():
     spent = [(23 * HOUR, 0.5, 0), (20 * HOUR, 4, 0), (HOUR, 6, 0)]
-    decision = plan(snapshot_of(Account(daily_usd=10), spent), NOW)[0]
+    decision = plan(snapshot_of(Account(daily_usd=10), spent), NOW).repos["org/a"]
     assert decision.until == NOW + 4 * HOUR
     assert "used $10.50 in the last 24 hours, and its daily_usd is $10.00" in decision.reason
 
 
 def test_grant_is_a_share_of_what_is_left_and_at_most_the_tasks_remainder():
-    live = Run("run", "org/c", 1, "node", "p", NOW, account="p", counted_usd=20)
+    live = a_run("run", TASKS[2], at=NOW, account="p", counted_usd=20)
     snapshot = snapshot_of(Account(daily_usd=100), [(HOUR, 20, 0)], live=[live])
     assert snapshot.ledger(NOW).grant(a_profile(), TASKS[0]) == Amount(usd=30)
     assert snapshot.ledger(NOW).grant(a_profile(is_free=True), TASKS[0]) == Amount()
@@ -68,9 +69,9 @@ def test_grant_is_a_share_of_what_is_left_and_at_most_the_tasks_remainder():
 )
 def test_reserve_holds_until_the_week_ends(used, week_ends_at, until):
     usage = Usage(quota={"seven_day": used}, week_ends_at=week_ends_at)
-    last = Run("run", "org/a", 1, "node", "p", 0, ended_at=NOW - HOUR, account="p", usage=usage)
-    decision = plan(snapshot_of(Account(reserve=0.3), weeks={"p": last}), NOW)[0]
-    assert (decision.code, decision.until) == (Code.HELD if until else Code.START, until)
+    last = a_run("run", TASKS[0], ended_at=NOW - HOUR, account="p", usage=usage)
+    decision = plan(snapshot_of(Account(reserve=0.3), weeks={"p": last}), NOW).repos["org/a"]
+    assert (decision.code, getattr(decision, "until", None)) == ("reserve" if until else "start", until)
 
 
 @pytest.fixture
@@ -95,15 +96,15 @@ def berlin(monkeypatch):
 )
 def test_active_hours_follow_the_wall_clock(berlin, hours, now, starts):
     now, starts = (moment and datetime.fromisoformat(moment).timestamp() for moment in (now, starts))
-    decision = plan(snapshot_of(hours=parse_hours(hours), now=now), now)[0]
-    assert (decision.code, decision.until) == (Code.OFF_HOURS if starts else Code.START, starts)
+    decision = plan(snapshot_of(hours=parse_hours(hours), now=now), now).repos["org/a"]
+    assert (decision.code, getattr(decision, "until", None)) == (Code.OFF_HOURS if starts else "start", starts)
 
 
 def test_off_hours_wind_down_autospec_run_and_let_a_task_finish(berlin):
     now = datetime.fromisoformat("2027-01-11T12:00+01:00").timestamp()
-    live = [Run("suite", "org/a", None, "node", "p", now), Run("task", "org/b", 1, "node", "p", now)]
-    decisions = plan(snapshot_of(hours=parse_hours("22:00-07:00"), live=live), now)
-    assert [(d.code, d.run_id) for d in decisions if not d.is_about_repo] == [(Code.WIND_DOWN, "suite")]
+    live = [a_run("suite", "org/a", at=now), a_run("task", TASKS[1], at=now)]
+    decisions = plan(snapshot_of(hours=parse_hours("22:00-07:00"), live=live), now).actions
+    assert [(type(d), d.run.id) for d in decisions] == [(WindDown, "suite")]
 
 
 def test_nothing_starts_outside_active_hours(fleet):

@@ -1,7 +1,7 @@
 import pytest
 
+from fleet.policy import transitions
 from fleet.policy.budgets import BudgetLedger
-from fleet.supervisor.runs import consequences
 from tests.supervisor.simulation import Simulation
 
 
@@ -15,7 +15,7 @@ def test_no_allowance_or_budget_is_ever_passed(tmp_path):
     ("owner", "name", "broken", "complaint"),
     [
         (BudgetLedger, "covers", lambda *_: True, "passed daily_"),
-        (consequences, "CHARGED", frozenset(), "passed max_attempts"),
+        (transitions, "CHARGED", frozenset(), "passed max_attempts"),
     ],
 )
 def test_simulation_notices_a_broken_limit(tmp_path, monkeypatch, owner, name, broken, complaint):

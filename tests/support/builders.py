@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from fleet.model.config import Config
+from fleet.model.runs import Run, RunKind
 from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
 
 
@@ -40,3 +41,10 @@ def a_config(repos, profiles=None, slots=2, **changes):
         git_timeout=30.0,
         **changes,
     )
+
+
+def a_run(name, task, *, node="node", profile="p", at=0.0, **changes):
+    """A run on a Task, or a suite run in the repo of that name."""
+    if isinstance(task, str):
+        return Run(name, task, RunKind.SUITE, node, profile, at, **changes)
+    return Run(name, task.repo, RunKind.TASK, node, profile, at, task_id=task.id, task_key=task.key, **changes)

@@ -3,18 +3,18 @@
 import re
 
 from fleet.model.evidence import Check, Evidence
-from fleet.model.runs import Assignment, Outcome, Run
+from fleet.model.runs import Assignment, Outcome
 from fleet.model.tasks import Task
 from fleet.trackers.proposal import propose
-from tests.support.builders import a_profile, a_repo
+from tests.support.builders import a_profile, a_repo, a_run
 
 PASSED, FAILED = Check("c0ffee", 0, 12.34, "/state/verify.log"), Check("ba5e", 1, 2, "/state/base.log")
 
 
 def proposal(outcome, **found):
     repo = a_repo(verify=("make", "test"))
-    task = Task(repo.name, 1, "Do it")
-    run = Run("r", repo.name, 1, "node", "p", 0, outcome=outcome, evidence=Evidence("make test", PASSED, **found))
+    task = Task(repo.name, "1", "Do it")
+    run = a_run("r", task, outcome=outcome, evidence=Evidence("make test", PASSED, **found))
     return propose(task, run, Assignment("r", repo, a_profile(), task, "ba5e"), "", "")
 
 

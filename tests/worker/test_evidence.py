@@ -82,8 +82,9 @@ def test_weakened_tests_are_published_as_doubtful_and_named(fleet):
 def test_red_base_is_checked_once_and_blames_no_task_and_mending_it_is_verified(fleet):
     remote = start(fleet, RED, verify=f"echo >> ~/checks; {VERIFY}")
     fleet.add(remote, "date > work")
-    fleet.add(remote, "date > other")
-    fleet.add(remote, f"{FIX}; {adds_test(0)}")
+    drain(fleet)
+    fleet.add(remote, "date > other", "--label", "priority:high")
+    fleet.add(remote, f"{FIX}; {adds_test(0)}", "--label", "priority:high")
     first, second, mended = runs = drain(fleet)
     assert [run["outcome"] for run in runs] == ["base_red", "base_red", "verified"]
     assert exit_codes(first) == exit_codes(second) == {"verify": 1, "base": 1}

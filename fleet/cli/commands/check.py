@@ -10,8 +10,9 @@ from fleet.cli.output import say, say_json, warn
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError
 from fleet.model.text import count
-from fleet.policy.decisions import NEEDS_A_PERSON, Snapshot
+from fleet.policy.decisions import CONFIG_FAULTS
 from fleet.policy.plan import plan
+from fleet.policy.snapshot import Snapshot
 
 
 @click.command()
@@ -41,9 +42,9 @@ def check(sources: Sources, profiles: Path | None, as_json: bool) -> None:
 def warnings_about(config: Config) -> list[str]:
     """Repos that are valid but cannot run, with those that share a reason on one line."""
     repos: dict[str, list[str]] = {}
-    for decision in plan(Snapshot(config), now=0):
-        if decision.code in NEEDS_A_PERSON:
-            repos.setdefault(decision.reason, []).append(decision.repo)
+    for name, decision in plan(Snapshot(config), now=0).repos.items():
+        if decision.code in CONFIG_FAULTS:
+            repos.setdefault(decision.reason, []).append(name)
     return [
         f"{first}{f' and {len(others)} more' if others else ''}: {reason}" for reason, (first, *others) in repos.items()
     ]

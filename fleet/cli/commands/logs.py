@@ -48,7 +48,7 @@ def logs(sources: Sources, name: str, follow: bool, raw: bool) -> None:
             say(f"== {step}")
             current = step
         say(text)
-    run = with_latest_result(run, folder)
+    run = with_latest_result(run, view.state)
     say(f"== {run.outcome}: {run.detail}" if run.outcome else "== still running")
 
 
@@ -56,8 +56,7 @@ def _find(view: View, name: str) -> Run:
     if run := view.store.runs.get(name):
         return run
     if "#" in name:
-        task = view.task(name)
-        history = view.store.runs.history(task.repo, task.number)
+        history = view.store.runs.of_task(view.task(name))
     else:
         try:
             history = view.store.runs.history(view.repo_name(name))

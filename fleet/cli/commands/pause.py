@@ -7,7 +7,7 @@ from fleet.cli.output import say
 from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.units import DAY, parse_duration
-from fleet.policy.decisions import describe_hold
+from fleet.policy.holds import describe_hold
 from fleet.reporting.view import open_view
 from fleet.supervisor import requests
 

@@ -6,7 +6,7 @@ from fleet.cli.options import config_options, require_fleet
 from fleet.cli.output import say
 from fleet.model.config import Sources
 from fleet.observe.snapshot import observe
-from fleet.policy.decisions import describe_hold
+from fleet.policy.holds import describe_hold
 from fleet.process.locks import is_held
 from fleet.reporting.view import open_view
 from fleet.supervisor import requests
@@ -18,13 +18,15 @@ from fleet.supervisor.cluster.broadcasts import broadcast
 @click.option("--all-nodes", is_flag=True, help="Lift the stop on every node that shares the database.")
 @config_options
 def resume(sources: Sources, profile: str | None, all_nodes: bool) -> None:
-    """Lift a stop, or a profile's hold."""
+    """Lift a stop or a profile's hold, or go on with a copied folder or a database that lost its history."""
     require_fleet(sources)
     if profile:
         _resume_profile(sources, profile, everywhere=all_nodes)
-    elif all_nodes and _resume_all(sources):
+        return
+    say(*(accepted := requests.accept_stored_state(sources)))
+    if all_nodes and _resume_all(sources):
         say("Resumed. Every node obeys at its next tick; one whose supervisor has exited needs `autospec-fleet run`.")
-    elif not requests.resume(sources.state):
+    elif not (requests.resume(sources.state) or accepted):
         say("The fleet was not stopped.")
     elif is_held(sources.state.supervisor_lock):
         say("Resumed.")
@@ -49,6 +51,6 @@ def _resume_profile(sources: Sources, profile: str, *, everywhere: bool) -> None
     if lifted:
         say(f"Lifted the hold on the {' and the '.join(lifted)}.")
     if limit:
-        say(f"`resume` does not lift a limit that the config sets: {describe_hold(limit, now)}")
+        say(f"`resume` does not lift a limit that the config sets: {describe_hold(limit, now, view.config)}")
     elif not lifted:
         say(f"The profile {profile} was not held.")

@@ -72,7 +72,7 @@ def show(
     with open_routing(sources) as (routing, store):
         router = RouterCache(store, store.now).router(routing)
     for brief in briefs:
-        found = router.route(brief, Task(brief.repo, 0, brief.title) if queued else None)
+        found = router.route(brief, Task(brief.repo, "0", brief.title) if queued else None)
         wants_menu = asks_for_help(f"{brief.title} {brief.body}".strip())
         if batch or as_json:
             say_json(**route_json(found), menu=MENU if wants_menu or found.confidence is Confidence.LOW else None)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from enum import StrEnum
 from typing import Any, BinaryIO
 
@@ -18,6 +18,7 @@ from fleet.model.errors import UsageError
 from fleet.model.routes import Kind
 from fleet.model.routing import FIELDS, TaskText, allowed
 from fleet.model.text import count, suggest
+from fleet.policy import transitions
 from fleet.reporting.view import open_view
 from fleet.routing.corrections import correction_of
 from fleet.routing.stats import GROUPS, Tally, tallies
@@ -77,7 +78,7 @@ def _correct_task(sources: Sources, subject: str, right: dict[str, str]) -> str:
             )
         if route := task.route:
             if route.question and route.question.about in right:
-                view.store.tasks.advance(task, replace(task, route=replace(route, question=None)))
+                view.store.tasks.advance(task, transitions.answered(task, None))
             for name in right:
                 if (source := route.sources.get(name)) and source.outranks_a_correction:
                     warn(f"warning: its {name} stays {getattr(route, name)} while {route.reasons[name]}.")

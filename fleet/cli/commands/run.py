@@ -107,6 +107,7 @@ def run(
     keeps_last_good = _must_carry_on(sources, unattended=once or stay)
     loaded = snapshot.current(sources) if keeps_last_good else snapshot.valid(sources)
     if resume:
+        warn(*requests.accept_stored_state(sources))
         requests.resume(sources.state)
     mode = Mode.ONCE if once else Mode.DRAIN if drain else Mode.STAY if stay else Mode.DAEMON
     companion = nullcontext() if port is None else sidecar(sources, port, click.echo)

@@ -22,7 +22,7 @@ def runs(sources: Sources, repo: str | None, as_json: bool) -> None:
     with open_view(sources) as view:
         recorded = view.store.runs.history(view.repo_name(repo) if repo else None)
         now = view.store.now()
-    history = [with_latest_result(run, view.state.run(run.id)) for run in recorded]
+    history = [with_latest_result(run, view.state) for run in recorded]
     if as_json:
         say_json(runs=[run_json(run) for run in history])
     elif history:

@@ -67,7 +67,7 @@ def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_j
     results: dict[str, Synced] = {}
     sources.state.create()
     with Store.of(sources.state, config) as store:
-        published = {repo.name: store.tasks.published(repo.name) for repo in repos}
+        published = {repo.name: store.tasks.published_without_pull(repo.name) for repo in repos}
         with _progress_bar(len(repos)) as advance:
 
             def report(repo: Repo, result: Synced) -> None:
@@ -82,11 +82,15 @@ def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_j
             )
         else:
             say(*(": ".join(filter(None, (repo.name, result.state, result.detail))) for repo, result in rows))
-        for repo, result in rows:
-            if result.base:
-                apply_sync(store, repo, result, published[repo.name])
-            elif result.state in FAILED:
-                hold_repo(store, config, repo, result, store.now())
+
+        async def record() -> None:
+            for repo, result in rows:
+                if result.base:
+                    await apply_sync(store, repo, result, published[repo.name])
+                elif result.state in FAILED:
+                    hold_repo(store, config, repo, result, store.now())
+
+        anyio.run(record)
     doorbell.ring(sources.state.doorbell)
     return not any(result.state in FAILED for result in results.values())
 

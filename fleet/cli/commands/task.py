@@ -1,6 +1,5 @@
 """`task add`, `task list`, `task answer` and `task cancel`"""
 
-from dataclasses import replace
 from typing import BinaryIO
 
 import click
@@ -11,8 +10,10 @@ from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.settings import WorkerKind
-from fleet.model.tasks import Task
+from fleet.model.tasks import Task, TaskState
 from fleet.model.text import decode
+from fleet.observe.integrity import lost_history
+from fleet.policy.holds import describe
 from fleet.reporting.formats.run_json import route_json
 from fleet.reporting.view import open_view
 from fleet.routing.doubt import held_for_an_answer
@@ -43,15 +44,17 @@ def add(
         warn(*(f"warning: {problem}" for problem in view.loaded.problems))
         found = view.config.find_repo(repo)
         warn(*(f"warning: {problem}" for problem in mistyped(labels)))
-        added = local.add(view.store, found, title, body, labels, view.store.now())
-        added, _ = RouterCache(view.store, view.store.now).route_local(added, view.config.routing)
+        if lost := lost_history(view.store, view.state, view.config):
+            raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
+        added = local.LocalList(view.store).add(found, title, body, labels, view.store.now())
+        added = RouterCache(view.store, view.store.now).route_local(added, view.config.routing)
         added = held_for_an_answer(added, view.config.routing)
         if added.gate and found.worker is WorkerKind.BUILTIN:
             warn(f"{added.name}: {added.gate_reason}")
         if found.worker is WorkerKind.AUTOSPEC_RUN:
             warn("warning: /autospec-run reads GitHub issues and is not given this task. Set `worker: builtin`.")
     if as_json:
-        say_json(**_task_json(replace(added, state=added.visible_state, reason=added.gate_reason)))
+        say_json(**_task_json(added, added.visible_state, added.gate_reason))
     else:
         say(added.name)
 
@@ -64,11 +67,14 @@ def list_tasks(sources: Sources, repo: str | None, as_json: bool) -> None:
     """List the tasks, each with the reason that it is where it is."""
     with open_view(sources) as view:
         name = repo and view.repo_name(repo)
-        tasks = list(map(view.status().explain, (t for t in view.store.tasks.all() if not name or t.repo == name)))
+        tasks = list(map(view.status().task, view.store.tasks.of(name) if name else view.store.tasks.all()))
+        now = view.store.now()
     if as_json:
-        say_json(tasks=[_task_json(task) for task in tasks])
+        say_json(tasks=[_task_json(t.task, t.state, describe(t.why, now)) for t in tasks])
     elif tasks:
-        rows: list[list[object]] = [[t.name, t.state, t.attempts, t.title, t.reason] for t in tasks]
+        rows: list[list[object]] = [
+            [t.task.name, t.state, t.task.attempts, t.task.title, describe(t.why, now)] for t in tasks
+        ]
         say_table(["Task", "State", "Failed", "Title", "Reason"], rows, wrap=2)
     else:
         warn("No tasks. Add one with `autospec-fleet task add REPO TITLE`.")
@@ -111,14 +117,14 @@ def read_body(file: BinaryIO) -> str:
         raise UsageError(f"{file.name}: is not a text file. Save it as UTF-8.") from None
 
 
-def _task_json(task: Task) -> dict[str, object]:
+def _task_json(task: Task, state: TaskState, reason: str | None) -> dict[str, object]:
     return {
         "task": task.name,
         "title": task.title,
         "labels": task.labels,
-        "state": task.state,
+        "state": state,
         "attempts": task.attempts,
-        "reason": task.reason,
+        "reason": reason,
         "pull_request": task.pull_url,
         "route": task.route and route_json(task.route),
     }

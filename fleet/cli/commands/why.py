@@ -8,8 +8,8 @@ from fleet.cli.output import say, say_json, say_styled
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.text import one_line
-from fleet.reporting.answers import Answers
-from fleet.reporting.formats.report_json import answer_json
+from fleet.policy.explain import why_repo
+from fleet.reporting.formats.report_json import why_json
 from fleet.reporting.formats.status_json import nodes_json
 from fleet.reporting.formats.wording import clearing, node_in_words
 from fleet.reporting.view import open_view
@@ -25,10 +25,11 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
         task = view.task(name) if "#" in name else None
         repo = task.repo if task else view.repo_name(name)
         status = view.status()
-    answer = Answers(status).for_task(task) if task else Answers(status).for_repo(repo)
+    row = task and status.task(task)
+    answer = row.why if row else why_repo(status.plan, repo)
     if as_json:
-        state = status.explain(task).state if task else None
-        say_json(repo=repo, task=task and task.name, state=state, **answer_json(answer), nodes=nodes_json(status.nodes))
+        state = row.state if row else None
+        say_json(repo=repo, task=task and task.name, state=state, **why_json(answer), nodes=nodes_json(status.nodes))
         return
     say_styled(task.name if task else repo, f": {one_line(task.title)}" if task else "", bold=True)
     say(*wrapped(answer.reason, "  Why:     ", " " * 11))

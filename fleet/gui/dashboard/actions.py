@@ -25,7 +25,7 @@ def stop(sources: Sources, fields: Mapping[str, str]) -> str:
     with suppress(ConfigError):
         config = config_in_force(sources)
     with Store.of(state, config) as store:
-        live = [run for run in store.runs.here() if not with_latest_result(run, state.run(run.id)).outcome]
+        live = [run for run in requests.own_runs(store, state) if not with_latest_result(run, state).outcome]
     if mode is StopMode.IMMEDIATE:
         for run in live:
             request_stop(state.run(run.id))  # Holds even if `resume` follows before the worker has looked.
@@ -38,8 +38,9 @@ def resume(sources: Sources, fields: Mapping[str, str]) -> str:
         with open_view(sources, write=True) as view:
             lifted = requests.resume_profile(view.store, view.profile(fields["profile"]))
         return f"Lifted the hold on the {' and the '.join(lifted)}." if lifted else "It had no hold to lift."
+    accepted = requests.accept_stored_state(sources)
     if not requests.resume(sources.state):
-        return "The fleet was not stopped."
+        return " ".join(accepted) or "The fleet was not stopped."
     is_watched = is_held(sources.state.supervisor_lock)
     return "Resumed." if is_watched else "Resumed. Work starts at the next `autospec-fleet run`."
 

@@ -14,7 +14,6 @@ from fleet.gui.app import reply
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError
 from fleet.model.runs import Outcome
-from fleet.model.spending import WINDOW
 from fleet.model.tasks import TaskState
 from fleet.model.units import show_time
 from fleet.observe.heartbeat import Health, check_supervisor
@@ -55,10 +54,15 @@ class _Metrics(Collector):
         yield _gauge("slots", "How many runs this node may have at once.", status.config.slots)
         yield _gauge("live_runs", "Runs under way on this node.", status.here.in_use)
         yield _gauges("repos", "Repos, by state.", "state", Counter(repo.state for repo in status.repos()))
-        tasks = Counter(status.state_of(task) for task in status.snapshot.tasks)
+        tasks = Counter(status.task(task).state for task in status.snapshot.tasks)
         open_states = (state for state in TaskState if state not in (TaskState.DONE, TaskState.CANCELLED))
         yield _gauges("tasks", "Open tasks, by state.", "state", {state: tasks[state] for state in open_states})
-        yield _gauges("holds", "Holds in force, by cause.", "cause", Counter(hold.cause for hold in status.holds))
+        yield _gauges(
+            "holds",
+            "Holds in force, by cause.",
+            "cause",
+            Counter(hold.cause for hold in status.holds if hold.in_force(status.now)),
+        )
         runs = CounterMetricFamily(f"{_PREFIX}runs", "Ended runs, by outcome.", labels=["outcome"])
         counts = self._store.runs.count_by_outcome()
         for outcome in Outcome:
@@ -70,7 +74,7 @@ class _Metrics(Collector):
         accounts = self._status.config.accounts
         usd: dict[str, float] = dict.fromkeys(accounts, 0)
         tokens = usd.copy()
-        for entry in self._store.runs.spent(self._status.now - WINDOW):
+        for entry in self._store.runs.spent(self._status.now):
             usd[entry.account] = usd.get(entry.account, 0) + entry.usd
             tokens[entry.account] = tokens.get(entry.account, 0) + entry.tokens
         yield _gauges("spent_usd", "In the last 24 hours, estimates included.", "account", usd)

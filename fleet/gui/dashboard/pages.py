@@ -5,22 +5,20 @@ from dataclasses import asdict
 
 from fleet.gui.dashboard.charts import budgets_json, chart_json, slots_of
 from fleet.model.config import Config
-from fleet.model.holds import LIMITS, Hold, Scope
+from fleet.model.holds import Hold, Scope
 from fleet.model.runs import Progress, Run
-from fleet.model.tasks import TaskState
+from fleet.model.tasks import Task
 from fleet.model.units import MINUTE, show_time
 from fleet.observe.runs import with_latest_result
-from fleet.observe.snapshot import peers
-from fleet.policy.decisions import NEEDS_A_PERSON
+from fleet.policy.decisions import CONFIG_FAULTS, Waiting
+from fleet.policy.holds import profile_of, waiting_for
+from fleet.policy.tasks import retry_command
 from fleet.process.files import read_record
-from fleet.process.stopfile import read_stop
-from fleet.reporting.concerns import lifting, needs_a_person
 from fleet.reporting.costs import cost_of
 from fleet.reporting.formats.report_outline import outline_of
 from fleet.reporting.formats.run_json import run_json
 from fleet.reporting.formats.status_json import status_json
 from fleet.reporting.formats.wording import cost_in_words, evidence_in_words
-from fleet.reporting.nodes import other_nodes, this_node
 from fleet.reporting.report import Group, TaskReport, build_report
 from fleet.reporting.status import Status
 from fleet.reporting.view import View
@@ -31,7 +29,6 @@ _MOST_RUNS = 600
 _MOST_TASKS = 8
 _FRESH_FOR = 10 * MINUTE
 _WAITING_FOR_A_PERSON = (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW)
-_RETRIABLE = (TaskState.PARKED, TaskState.HELD, TaskState.CANCELLED)
 
 
 def overview_page(view: View, period: float) -> Document:
@@ -46,18 +43,18 @@ def overview_page(view: View, period: float) -> Document:
     waiting = [row for group in _WAITING_FOR_A_PERSON for row in report.of(group)]
     repos = status.repos()
     return {
-        "fleet": _fleet(view, status),
+        "fleet": _fleet(status),
         "problems": status.problems + [f"on node {n.node_id}: {text}" for n in status.nodes[1:] for text in n.problems],
         "totals": report.totals,
         "ready": sum(row.counts.ready for row in repos if row.counts and row.repo.enabled),
         "repos": len(repos),
         "unread_repos": sum(row.counts is None for row in repos),
-        "faulty_repos": sum(row.state in NEEDS_A_PERSON for row in repos),
+        "faulty_repos": sum(row.state in CONFIG_FAULTS for row in repos),
         "cost": asdict(report.cost) | {"usd": report.cost.usd, "words": cost_in_words(report.cost)},
         "workers": [brief(run) | {"step": _step(view, run)} for run in status.workers],
         "waiting": [_task(row) for row in waiting[:_MOST_TASKS]],
         "more_waiting": len(waiting[_MOST_TASKS:]),
-        "holds": [_hold(hold, view.config) for hold in status.holds],
+        "holds": [_hold(hold, view.config, status.now) for hold in status.holds],
         "budgets": list(budgets_json(view.store, view.config, status.now)),
         "runs": [brief(run) for run in report.runs[-_MOST_RUNS:]],
         "chart": chart_json(report),
@@ -75,42 +72,34 @@ def repos_page(view: View, known: str | None) -> Document:
         if row["observed_at"] and row["observed_at"] > stale_before:
             row["observed_at"] = None  # It says nothing, and would make every answer a new one.
     version = f"{zlib.crc32(repr(rows).encode()):08x}"
-    return {"fleet": _fleet(view, status), "version": version, "repos": None if version == known else rows}
+    return {"fleet": _fleet(status), "version": version, "repos": None if version == known else rows}
 
 
 def report_page(view: View, period: float) -> Document:
     status = view.status()
     report = build_report(view.store, status, status.now - period)
     tasks = {row.task.name: _task(row) for row in report.tasks if row.group is not Group.NOT_STARTED}
-    return {"fleet": _fleet(view, status), "outline": asdict(outline_of(report)), "tasks": tasks}
+    return {"fleet": _fleet(status), "outline": asdict(outline_of(report)), "tasks": tasks}
 
 
 def run_page(view: View, recorded: Run) -> Document:
-    run = with_latest_result(recorded, view.state.run(recorded.id))
-    task = None if run.task_number is None else view.store.tasks.get(run.repo, run.task_number)
-    history = view.store.runs.history(task.repo, task.number) if task else []
-    hold_names = {hold.name for hold in view.store.holds.all() if hold.scope is Scope.TASK}
-    now = view.store.now()
-    is_stuck = task and (task.visible_state in _RETRIABLE or task.name in hold_names or task.not_before > now)
+    run = with_latest_result(recorded, view.state)
+    task = view.store.tasks.of_run(run)
+    history = view.store.runs.of_task(task) if task else []
+    status = view.status()
+    row = task and status.task(task)
     return {
-        "fleet": _fleet(view),
+        "fleet": _fleet(status),
         "run": run_json(run) | _brief(run) | {"step": _step(view, run)},
         "evidence": list(evidence_in_words(run)) if run.evidence else [],
-        "task": task and {"title": task.title, "state": task.visible_state, "can_retry": bool(is_stuck)},
+        "task": row and {"title": row.task.title, "state": row.state, "can_retry": _can_retry(row.task, row.why)},
         "attempts": [_brief(run if other.id == run.id else other) for other in history],
     }
 
 
-def _fleet(view: View, status: Status | None = None) -> Document:
-    """What the head of every page shows. Without a status it makes no plan, so it is cheap."""
-    now, stop = view.store.now(), read_stop(view.state.stop)
-    if status:
-        nodes = status.nodes
-    else:
-        live = [run for run in view.store.runs.live() if not with_latest_result(run, view.state.run(run.id)).outcome]
-        here = this_node(view.config, view.supervisor, view.supervisor.health, stop, live, ())
-        nodes = [here, *other_nodes(peers(view.store, now), live, now)]
-    return {"now": now, "stop": stop and asdict(stop), "nodes": list(map(asdict, nodes))}
+def _fleet(status: Status) -> Document:
+    """What the head of every page shows."""
+    return {"now": status.now, "stop": status.stop and asdict(status.stop), "nodes": list(map(asdict, status.nodes))}
 
 
 def _brief(run: Run) -> Document:
@@ -128,25 +117,22 @@ def _task(row: TaskReport) -> Document:
         "task": row.task.name,
         "title": row.task.title,
         "group": row.group,
-        "reason": row.answer.reason,
+        "reason": row.why.reason,
         "run": row.run and row.run.id,
         "pull_request": row.task.pull_url,
-        "can_retry": row.answer.command == f"autospec-fleet retry {row.task.name}",
+        "can_retry": _can_retry(row.task, row.why),
     }
 
 
-def _hold(hold: Hold, config: Config) -> Document:
-    profiles = (profile.name for profile in config.profiles.values() if profile.account == hold.name)
-    can_be_lifted = lifting(hold, config) is not None
-    profile = {Scope.PROFILE: hold.name, Scope.ACCOUNT: next(profiles, None)}.get(hold.scope)
+def _can_retry(task: Task, why: Waiting) -> bool:
+    return why.command == retry_command(task)
+
+
+def _hold(hold: Hold, config: Config, now: float) -> Document:
+    why = waiting_for(hold, config, now)
     return {
-        **{name: getattr(hold, name) for name in ("scope", "name", "cause", "detail", "until")},
-        "clears_when": "its base changes"
-        if hold.base
-        else "its queue changes"
-        if hold.queue
-        else LIMITS.get(hold.cause),
-        "needs_you": needs_a_person(hold),
-        "retry": hold.name if can_be_lifted and hold.scope in (Scope.TASK, Scope.REPO) else None,
-        "resume": profile if can_be_lifted else None,
+        **{name: getattr(hold, name) for name in ("scope", "name", "cause", "detail")},
+        **{name: getattr(why, name) for name in ("until", "clears_when", "needs_you")},
+        "retry": hold.name if why.command and hold.scope in (Scope.TASK, Scope.REPO) else None,
+        "resume": why.command and profile_of(hold, config),
     }

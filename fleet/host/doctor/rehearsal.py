@@ -11,22 +11,22 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
-from fleet.harness.environment import worker_environment
 from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.host.doctor.remotes import repos_in_use
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import Amount, Assignment, Outcome, Result, Shortage
+from fleet.model.runs import Amount, Assignment, Outcome, Result, Shortage, new_run_id
 from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import HOUR, MINUTE, show_duration
-from fleet.process.files import last_line, read_record, write_atomically, write_record
+from fleet.process.files import last_line, write_atomically
 from fleet.process.locks import Lock
-from fleet.supervisor.runs.launch import new_run_id, spawn_worker
+from fleet.supervisor.runs.launch import spawn_worker, worker_environment
 from fleet.worker.recovery import end_processes
+from fleet.worker.run_files import read_result, write_assignment
 from fleet.workspace.gitcall import git
 from fleet.workspace.sync import synced
 
@@ -101,7 +101,7 @@ async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
     try:
         async with _scratch() as folder:
             repo, base = _make_repo(folder.state.path / "repo")
-            task = Task(repo.name, 1, "Rehearse")
+            task = Task(repo.name, "1", "Rehearse")
             result = await _work(
                 config, folder, Assignment(folder.run_id, repo, profile, task, base, grant=grant), _PROMPT
             )
@@ -192,10 +192,9 @@ async def _scratch() -> AsyncIterator[RunFolder]:
 
 async def _work(config: Config, folder: RunFolder, assignment: Assignment, prompt: str) -> Result:
     """The worker keeps its own time limit. If we are interrupted, it is ended with all that it started."""
-    write_record(folder.assignment, assignment, durable=False)
+    write_assignment(folder, assignment)
     write_atomically(folder.prompt, prompt, durable=False)
-    env = worker_environment(assignment, os.environ)
-    env.pop(config.notify_env or "", None)
+    env = worker_environment(assignment, config, os.environ)
     run_lock, repo_lock = Lock.take(folder.lock), Lock.take(folder.path / ".repo-lock")
     assert run_lock
     assert repo_lock
@@ -209,4 +208,4 @@ async def _work(config: Config, folder: RunFolder, assignment: Assignment, promp
             end_processes(folder, _GRACE)
         worker.wait()
     died = Result(Outcome.LOST, f'the worker died, last printing "{last_line(folder.log("worker"))}".')
-    return read_record(folder.result, Result) or died
+    return read_result(folder) or died

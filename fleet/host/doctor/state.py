@@ -13,6 +13,7 @@ from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import StateFolder
 from fleet.model.units import show_size
+from fleet.observe.integrity import check_integrity
 from fleet.process.files import disk_is_full
 from fleet.store.database import Sqlite
 from fleet.store.store import Store
@@ -29,7 +30,7 @@ _RESTORE = "Restore it from a backup, or move it aside to start with no history.
 def check_state(state: StateFolder, config: Config | None) -> list[Finding]:
     mounts = [(mount.mountpoint, mount.fstype) for mount in psutil.disk_partitions(all=True)]
     findings = [*_disks(state, config), check_folder(state, mounts)]
-    return findings if config and config.database else [*findings, check_database(state)]
+    return findings if config and config.database else [*findings, check_database(state, config)]
 
 
 def check_folder(state: StateFolder, mounts: Iterable[tuple[str, str]]) -> Finding:
@@ -45,14 +46,17 @@ def check_folder(state: StateFolder, mounts: Iterable[tuple[str, str]]) -> Findi
     return ok(check, f"{state.path} is on {kind}.")
 
 
-def check_database(state: StateFolder) -> Finding:
+def check_database(state: StateFolder, config: Config | None = None) -> Finding:
     check, path = "database", state.database
     try:
+        with Store.scratch_copy(state, None) as store:  # The copy refuses a newer format.
+            if distrust := config and check_integrity(store, state, config):
+                return fail(check, *split_remedy(distrust.reason, _RESTORE))
         if not path.exists():
             return ok(check, f"{path} will be made by the first run.")
         if not os.access(path, os.R_OK | os.W_OK):
             return fail(check, f"{path} cannot be written by this user.", "Correct its owner or its mode.")
-        with Store.scratch_copy(state, None), closing(Sqlite(path)) as database:  # The copy refuses a newer format.
+        with closing(Sqlite(path)) as database:
             (verdict,) = database.query("PRAGMA quick_check(1)")[0].values()
     except (FleetError, OSError) as error:
         return fail(check, *split_remedy(explain(error), _RESTORE))

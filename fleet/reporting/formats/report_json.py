@@ -1,10 +1,11 @@
-"""A report, and an answer, as JSON."""
+"""A report, and a reason to wait, as JSON."""
 
 from collections import Counter
 from dataclasses import asdict
 
 from fleet.model.units import show_time
-from fleet.reporting.answers import Answer
+from fleet.policy.decisions import Waiting
+from fleet.policy.holds import describe
 from fleet.reporting.costs import Cost
 from fleet.reporting.coverage import Coverage
 from fleet.reporting.formats.run_json import evidence_json, run_json
@@ -19,12 +20,12 @@ def report_json(report: Report) -> dict[str, object]:
         "until": show_time(report.until),
         "totals": {"tasks": len(report.tasks)} | {group.value: total for group, total in report.totals.items()},
         "concerns": [{"headline": c.headline, "detail": c.detail, "command": c.command} for c in report.concerns],
-        "tasks": [_task_json(row) for row in report.tasks],
+        "tasks": [_task_json(row, report.until) for row in report.tasks],
         "autospec_run": [
             {
                 "repo": suite.repo,
                 "ready": suite.ready,
-                "why": answer_json(suite.answer),
+                "why": why_json(suite.why),
                 "runs": [run_json(run) for run in suite.runs],
                 "cost": _cost_json(suite.cost),
             }
@@ -52,27 +53,21 @@ def report_json(report: Report) -> dict[str, object]:
     }
 
 
-def answer_json(answer: Answer) -> dict[str, object]:
-    return {
-        "code": answer.code,
-        "reason": answer.reason,
-        "until": show_time(answer.until),
-        "clears_when": answer.clears_when,
-        "command": answer.command,
-        "needs_you": answer.needs_you,
-    }
+def why_json(why: Waiting) -> dict[str, object]:
+    names = ("code", "reason", "until", "clears_when", "command", "needs_you")
+    return {name: getattr(why, name) for name in names} | {"until": show_time(why.until)}
 
 
-def _task_json(row: TaskReport) -> dict[str, object]:
+def _task_json(row: TaskReport, now: float) -> dict[str, object]:
     task, run = row.task, row.run
     return {
         "task": task.name,
         "title": task.title,
-        "state": task.state,
+        "state": row.state,
         "attempts": task.attempts,
-        "reason": task.reason,
+        "reason": describe(row.why, now),
         "group": row.group,
-        "why": answer_json(row.answer),
+        "why": why_json(row.why),
         "run": run and run.id,
         "outcome": run and run.outcome,
         "branch": run and run.branch,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fleet.model.runs import Run
 from fleet.model.text import count
 from fleet.model.units import show_duration
-from fleet.reporting.answers import Answer
+from fleet.policy.decisions import Code, Waiting
 from fleet.reporting.coverage import NodeCoverage
 from fleet.reporting.formats.outline import Outline, Point, Section
 from fleet.reporting.formats.wording import (
@@ -54,9 +54,7 @@ def digest_of(report: Report) -> list[str]:
     for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.FAILED):
         if rows := report.of(group):
             lines += ["", f"{_GROUPS[group][0]}:"]
-            lines += [
-                f"{row.task.name}: {row.task.title[:80]} ({row.task.pull_url or row.answer.code})" for row in rows
-            ]
+            lines += [f"{row.task.name}: {row.task.title[:80]} ({row.task.pull_url or row.why.code})" for row in rows]
     return lines
 
 
@@ -89,16 +87,16 @@ def _concerns(report: Report) -> Iterator[Point]:
 
 
 def _task(row: TaskReport, report: Report) -> Point:
-    task, run, answer = row.task, row.run, row.answer
+    task, run, why = row.task, row.run, row.why
     spent = f"{count(row.cost.runs, 'run')}, {cost_in_words(row.cost)}"
     if run and row.group in (Group.READY_FOR_REVIEW, Group.DOUBTFUL):
         details = [f"{task.pull_url or f'Branch {task.branch}'}, by {run.profile}; {spent}.", *evidence_in_words(run)]
     else:
-        details = [answer.reason]
-        if run and row.group is Group.FAILED and (run.detail or "") not in answer.reason:
+        details = [why.reason]
+        if run and row.group is Group.FAILED and (run.detail or "") not in why.reason:
             details.insert(0, f"Its last run was {run.outcome}: {run.detail}")
-        if row.group is not Group.CLOSED and answer.code != "backoff":
-            details += _way_out(answer, report.until)
+        if row.group is not Group.CLOSED and why.code != "backoff":
+            details += _way_out(why, report.until)
         if run and row.group is not Group.RUNNING:
             details.append(
                 f"{spent}." if row.group is Group.MERGED else f"{spent}. See `autospec-fleet logs {task.name}`."
@@ -106,32 +104,35 @@ def _task(row: TaskReport, report: Report) -> Point:
     return Point(task.name, task.title, details)
 
 
-def _way_out(answer: Answer, now: float) -> list[str]:
-    ends = clearing(answer, now)
-    command = f"with `{answer.command}`" if answer.command and answer.command not in answer.reason else None
+def _way_out(why: Waiting, now: float) -> list[str]:
+    ends = clearing(why, now)
+    command = f"with `{why.command}`" if why.command and why.command not in why.reason else None
     return [f"Clears {', or '.join(filter(None, (ends, command)))}."] if ends or command else []
 
 
 def _by_reason(rows: Sequence[TaskReport], report: Report) -> Iterator[Point]:
     alike: dict[tuple[str, str], list[TaskReport]] = defaultdict(list)
     for row in rows:
-        alike[row.answer.code, _shared_reason(row.answer)].append(row)
+        alike[row.why.code, _shared_reason(row.why)].append(row)
     for (code, reason), same in sorted(alike.items(), key=lambda item: -len(item[1])):
         tasks = [f"{row.task.name}: {row.task.title}" for row in same]
-        yield Point(f"{code} ({len(same)})", reason, [*_way_out(same[0].answer, report.until), *tasks])
+        yield Point(f"{code} ({len(same)})", reason, [*_way_out(same[0].why, report.until), *tasks])
 
 
-def _shared_reason(answer: Answer) -> str:
-    """Without the task's own name, where that would give each a heading to itself."""
-    general = {"no_supervisor": "no supervisor is running.", "in_line": "each repo has one run at a time."}
-    return general.get(answer.code, answer.reason)
+def _shared_reason(why: Waiting) -> str:
+    """The reason without the task's own name, where that would give each task a heading to itself."""
+    general: dict[str, str] = {
+        Code.NO_SUPERVISOR: "no supervisor is running.",
+        Code.IN_LINE: "each repo has one run at a time.",
+    }
+    return general.get(why.code, why.reason)
 
 
 def _suites(report: Report) -> Iterator[Point]:
     for suite in report.suites:
         runs = f"{_runs(suite.runs)}; {cost_in_words(suite.cost)}." if suite.runs else "no runs."
         ready = "" if suite.ready is None else f" {count(suite.ready, 'issue')} ready."
-        yield Point(suite.repo, runs + ready, [f"Now: {suite.answer.reason}", *_way_out(suite.answer, report.until)])
+        yield Point(suite.repo, runs + ready, [f"Now: {suite.why.reason}", *_way_out(suite.why, report.until)])
 
 
 def _spending(report: Report) -> Iterator[Point]:

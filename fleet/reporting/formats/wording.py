@@ -7,7 +7,7 @@ from fleet.model.evidence import Check
 from fleet.model.runs import Run
 from fleet.model.text import count
 from fleet.model.units import DAY, show_duration
-from fleet.reporting.answers import Answer
+from fleet.policy.decisions import Waiting
 from fleet.reporting.costs import Cost
 from fleet.reporting.nodes import NodeStatus
 
@@ -18,13 +18,13 @@ def local_time(moment: float, now: float) -> str:
     return time.strftime("%a %H:%M" if abs(now - moment) < 3 * DAY else "%Y-%m-%d %H:%M", time.localtime(moment))
 
 
-def clearing(answer: Answer, now: float) -> str | None:
+def clearing(why: Waiting, now: float) -> str | None:
     """What follows the word "clears"."""
     ends = []
-    if answer.until:
-        ends.append(f"in {show_duration(answer.until - now)} ({local_time(answer.until, now)})")
-    if answer.clears_when:
-        ends.append(f"when {answer.clears_when}")
+    if why.until:
+        ends.append(f"in {show_duration(why.until - now)} ({local_time(why.until, now)})")
+    if why.clears_when:
+        ends.append(f"when {why.clears_when}")
     return ", or ".join(ends) or None
 
 

@@ -9,6 +9,7 @@ from fleet.model.config import Config
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.folders import StateFolder
 from fleet.model.nodes import Node
+from fleet.model.runs import RunKind
 from fleet.model.units import show_duration
 from fleet.observe.heartbeat import MISSED_TICKS
 from fleet.process.clock import uptime
@@ -27,7 +28,7 @@ def renewal_interval(config: Config) -> float:
 def renew_leases(store: Store, state: StateFolder, config: Config) -> None:
     asked_at = uptime()
     for run in store.runs.renew(store.now() + config.lease):
-        if run.task:  # /autospec-run has claims of its own, and must not be cut off in mid-merge.
+        if run.kind is not RunKind.SUITE:  # /autospec-run has claims of its own, and must not be cut off in mid-merge.
             with suppress(OSError):  # The worker then stops early, which is the safe side.
                 copy_lease(state.run(run.id), asked_at, config.lease)
 

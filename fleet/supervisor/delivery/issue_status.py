@@ -1,67 +1,58 @@
-"""Showing a task's state on its issue."""
+"""Posting a task's status on its issue. A failure here holds up no work."""
 
 import logging
 
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
+from fleet.model.holds import POST_FAILED, Hold, Scope
 from fleet.model.settings import Repo
-from fleet.model.tasks import Task
-from fleet.model.units import HOUR, back_off
+from fleet.model.tasks import Task, TaskState
 from fleet.observe.runs import current_assignment
-from fleet.process.clock import Clock
+from fleet.policy.decisions import PostStatus
 from fleet.routing.doubt import held_for_an_answer
 from fleet.store.store import Store
-from fleet.supervisor.intake.after_sync import remote_retry_wait
+from fleet.supervisor.isolation import remote_retry_wait
 from fleet.trackers.connections import Connections
+from fleet.trackers.labels import MARKER, POSTING, labels_posted
 from fleet.trackers.protocols import TrackerError, TrackerFault
-from fleet.trackers.showing import MARKER, WRITING, labels_shown, status_comment_for
 
 log = logging.getLogger(__name__)
 
 
-class StatusPoster:
-    """A failure here holds up no work. It is tried again after a while, and by every new supervisor."""
+async def post_status(
+    store: Store, state: StateFolder, connections: Connections, update: PostStatus, config: Config
+) -> None:
+    task = update.task
+    try:
+        repo = _repo_of(task, state, config)
+        async with connections.turn(repo), connections.server(config, repo) as (issues, _):
+            current = store.tasks.get(task.id)
+            if not current or held_for_an_answer(current, config.routing) != task:
+                return  # It has moved on while we waited, and the next plan says what to post.
+            remove = [label for label in labels_posted(task) if label != update.label]
+            store.tasks.mark_posted(task, POSTING)
+            try:
+                await issues.relabel(repo.name, task.key, add=[update.label] if update.label else [], remove=remove)
+                await issues.put_comment(repo.name, task.key, MARKER, update.text)
+            except TrackerError as error:
+                has_ended = task.visible_state in (TaskState.DONE, TaskState.CANCELLED)
+                if error.fault is not TrackerFault.NOT_FOUND or not has_ended:  # A deleted issue shows nothing.
+                    raise
+    except TrackerError as error:
+        detail = f"its labels and comment are out of date: {error}"
+        hold = Hold(Scope.ISSUE, task.name, POST_FAILED, detail, store.now(), error.retry_at)
+        store.holds.record_failure(hold, remote_retry_wait(config))
+        log.warning("%s: %s", task.name, detail, extra={"event": "error"})
+        return
+    with store.transaction():
+        store.tasks.mark_posted(task, update.status)
+        store.holds.lift(Scope.ISSUE, task.name)
 
-    def __init__(self, store: Store, state: StateFolder, forges: Connections, clock: Clock) -> None:
-        self._store = store
-        self._state = state
-        self._forges = forges
-        self._clock = clock
-        self._failures: dict[str, tuple[int, float]] = {}
 
-    def is_due(self, task: Task) -> bool:
-        return self._clock() >= self._failures.get(task.name, (0, 0.0))[1]
-
-    async def show(self, planned: Task, config: Config) -> None:
-        try:
-            repo = self._repo_of(planned, config)
-            async with self._forges.visit(config, repo) as (forge, _):
-                task = self._store.tasks.get(planned.repo, planned.number)  # It may have moved on while we waited.
-                task = task and held_for_an_answer(task, config.routing)
-                if not task or not (notice := status_comment_for(task)) or notice.key == task.shown:
-                    return
-                add = [notice.label] if notice.label else []
-                remove = [label for label in labels_shown(task) if label != notice.label]
-                self._store.tasks.mark_shown(task, WRITING)
-                try:
-                    await forge.relabel(repo.name, str(task.number), add=add, remove=remove)
-                    await forge.put_comment(repo.name, str(task.number), MARKER, notice.text)
-                except TrackerError as error:
-                    if (
-                        error.fault is not TrackerFault.NOT_FOUND or not notice.is_final
-                    ):  # A deleted issue shows nothing.
-                        raise
-                self._store.tasks.mark_shown(task, notice.key)
-                self._failures.pop(task.name, None)
-        except TrackerError as error:
-            failures = self._failures.get(planned.name, (0, 0.0))[0] + 1
-            retry_at = error.retry_at or self._clock() + back_off(remote_retry_wait(config), failures, HOUR)
-            self._failures[planned.name] = (failures, retry_at)
-            log.warning("%s: its labels and comment are out of date: %s", planned.name, error, extra={"event": "error"})
-
-    def _repo_of(self, task: Task, config: Config) -> Repo:
-        if (repo := config.repos.get(task.repo)) and repo.tracker is task.tracker and repo.api_url:
-            return repo
-        if work := current_assignment(self._state.run(task.run_id or ""), config):
-            return work.repo
-        raise TrackerError(TrackerFault.NOT_FOUND, f"{task.repo} is no longer in the fleet file.")
+def _repo_of(task: Task, state: StateFolder, config: Config) -> Repo:
+    """The repo whose tracker has the task's issue. If the config no longer says, the task's last run does."""
+    if (repo := config.repos.get(task.repo)) and repo.tracker is task.source and repo.api_url:
+        return repo
+    if work := current_assignment(state.run(task.run_id or ""), config):
+        return work.repo
+    raise TrackerError(TrackerFault.NOT_FOUND, f"{task.repo} is no longer in the fleet file.")

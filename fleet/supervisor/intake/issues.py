@@ -11,19 +11,28 @@ from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import one_line
 from fleet.routing.doubt import held_for_an_answer, open_question
 from fleet.supervisor.intake.routers import RouterCache
+from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers import rules, trust
+from fleet.trackers.labels import CLAIM_LABEL, labels_posted
 from fleet.trackers.protocols import Issue, IssueSource, TrackerError, TrackerFault
-from fleet.trackers.showing import CLAIM_LABEL, labels_shown
 
 if TYPE_CHECKING:
     from fleet.routing.policy import Router
 
-_TRANSIENT_FAULTS = (TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE, TrackerFault.NO_LOGIN)
+_OF_THE_SERVER = (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN)
+_TRANSIENT_FAULTS = (*_OF_THE_SERVER, TrackerFault.UNREACHABLE)
+_MOST_UNANSWERED = 2
+"""If more issues than this get no answer in one read, it is the server that is down."""
 
 
-def by_labels(task: Task, issue: Issue | None, repo: Repo) -> Task:
-    """Read `task` before `issue`, or a claim that we took off in between looks like another worker's."""
-    gate = rules.gate_by_labels(issue, repo.label, claim_is_ours=CLAIM_LABEL in labels_shown(task))
+def with_gate(task: Task, issue: Issue | None, repo: Repo) -> Task:
+    """The task with the gate that its issue's state and labels give it.
+
+    Read `task` before `issue`, or a claim that we took off in between looks like another worker's.
+    """
+    if issue and issue.was_queued_by_hand:
+        return task
+    gate = rules.gate_by_labels(issue, repo.label, claim_is_ours=CLAIM_LABEL in labels_posted(task))
     # Once a run has started, the title stays the approved one: it goes into the pull request.
     if issue and task.state is TaskState.READY:
         task = replace(task, title=one_line(issue.title), labels=issue.labels, version=issue.version)
@@ -31,45 +40,65 @@ def by_labels(task: Task, issue: Issue | None, repo: Repo) -> Task:
 
 
 class Intake:
-    """One look at one repo. What it learns from the forge is remembered for that look only."""
+    """One look at one repo. What it learns from the source is remembered for that look only."""
 
     def __init__(
-        self, forge: IssueSource, repo: Repo, routers: RouterCache, routing: Routing, listed: Iterable[Issue] = ()
+        self, source: IssueSource, repo: Repo, routers: RouterCache, routing: Routing, listed: Iterable[Issue] = ()
     ) -> None:
         self._routers = routers
         self._routing = routing
-        self._forge = forge
+        self._source = source
         self._repo = repo
         self._is_suite = repo.worker is WorkerKind.AUTOSPEC_RUN
         self._listed = tuple(listed)
         self._issues: dict[str, Issue | None] = {f"{repo.name}#{issue.key}": issue for issue in self._listed}
         self._waits_for: dict[str, list[str]] = {}
         self._may_triage: dict[str, bool] = {}
+        self.failures: list[Exception] = []
+        """What went wrong with single issues. Each of those was set aside, and the others were read."""
 
-    async def all(self, known: Mapping[int, Task], *, refresh: bool) -> list[Task]:
+    async def all(self, known: Mapping[str, Task], *, refresh: bool) -> list[Task]:
         """A task for each listed issue. One that has not changed keeps its verdict, which a launch checks again."""
         tasks = []
         for issue in self._listed:
-            before = known.get(int(issue.key)) or Task(self._repo.name, int(issue.key), "", tracker=self._repo.tracker)
-            tasks.append(await self._updated(before, issue, refresh=refresh))
+            task = known.get(issue.key) or Task(
+                self._repo.name, issue.key, one_line(issue.title), source=self._repo.tracker
+            )
+            try:
+                tasks.append(await self._updated(task, issue, refresh=refresh))
+            except Exception as error:
+                tasks.append(self.set_aside(task, error))
         return [self._with_cycle_named(task) for task in tasks]
+
+    def set_aside(self, task: Task, error: Exception) -> Task:
+        """Gate a task whose issue could not be read. The error is raised again if it would hit every issue alike."""
+        self.failures.append(error)
+        faults = [failure.fault for failure in self.failures if isinstance(failure, TrackerError)]
+        if set(faults) & set(_OF_THE_SERVER) or faults.count(TrackerFault.UNREACHABLE) > _MOST_UNANSWERED:
+            raise error
+        reason = f"its issue could not be read: {describe_item_error(error)}"
+        return (
+            replace(task, gate=Gate.UNREADABLE, gate_reason=reason, version=None)
+            if task.state is TaskState.READY
+            else task
+        )
 
     async def one(self, task: Task) -> tuple[Task, TaskText | None]:
         """The task as its issue stands this moment and, unless it is gated, what an agent may be given."""
-        issue = await self._forge.issue(task.repo, str(task.number))
-        task = by_labels(task, issue, self._repo)
+        issue = await self._source.issue(task.repo, task.key)
+        task = with_gate(task, issue, self._repo)
         return (task, None) if task.gate or issue is None else await self._examine(task, issue, thoroughly=True)
 
     def waiting_on_the_unlisted(self) -> int:
-        """How many tasks wait for an issue whose closing would not show in a glance at the queue."""
+        """How many tasks wait for an issue whose closing would not show in the queue's version."""
         listed = {f"{self._repo.name}#{issue.key}" for issue in self._listed}
         return sum(not listed.issuperset(unmet) for unmet in self._waits_for.values())
 
     async def _updated(self, before: Task, listed: Issue, *, refresh: bool) -> Task:
         issue: Issue | None = listed
-        if before.shown and by_labels(before, listed, self._repo).gate is Gate.CLAIMED:
-            issue = await self._forge.issue(before.repo, str(before.number))  # The listing is older than `before`.
-        task = by_labels(before, issue, self._repo)
+        if before.posted_status and with_gate(before, listed, self._repo).gate is Gate.CLAIMED:
+            issue = await self._source.issue(before.repo, before.key)  # The listing is older than `before`.
+        task = with_gate(before, issue, self._repo)
         if task.gate or issue is None or task.state is not TaskState.READY:
             return replace(task, version=None)
         is_unchanged = before.version == issue.version and before.gate in (None, Gate.UNTRUSTED)
@@ -78,12 +107,15 @@ class Intake:
         return (await self._examine(task, issue, thoroughly=False))[0]
 
     async def _examine(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, TaskText | None]:
-        """Trust comes first, or a stranger could spend our requests on a long list of dependencies."""
-        task, brief = await self._vet(task, issue, thoroughly=thoroughly)
+        """Check the issue's trust and then its dependencies, and route it.
+
+        In the other order, a stranger could spend our requests on a long list of dependencies.
+        """
+        task, text = await self._vet(task, issue, thoroughly=thoroughly)
         if not task.gate and (unmet := await self._unmet_dependencies(issue)):
             self._waits_for[task.name] = unmet
             return replace(task, gate=Gate.WAITING, gate_reason=f"it waits for {', '.join(unmet)}."), None
-        return task, brief
+        return task, text
 
     async def _vet(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, TaskText | None]:
         # The suite has a safety review of its own. And an insider's issue needs its history only for the prompt,
@@ -92,17 +124,17 @@ class Intake:
             task = self._routed(task, TaskText(issue.title, issue.body, issue.labels, task.repo, not self._is_suite))
             if self._is_suite or not self._awaits_answer(task):
                 return task, None
-        history = await self._forge.history(task.repo, str(task.number))
+        history = await self._source.history(task.repo, task.key)
         trusted = await self._trusted(trust.participants(issue, history))
-        verdict = trust.check_approval(issue, history, trusted, self._repo.label, task.seal)
-        brief = trust.task_text(task.repo, issue, history, trusted)
-        task = replace(task, labels=brief.labels, seal=verdict.approved_digest)
+        verdict = trust.check_approval(issue, history, trusted, self._repo.label, task.approved_digest)
+        text = trust.task_text(task.repo, issue, history, trusted)
+        task = replace(task, labels=text.labels, approved_digest=verdict.approved_digest)
         if verdict.objection:
             return replace(task, gate=Gate.UNTRUSTED, gate_reason=verdict.objection), None
-        return self._routed(task, brief), brief
+        return self._routed(task, text), text
 
-    def _routed(self, task: Task, brief: TaskText) -> Task:
-        return replace(task, route=self._router.route(brief, task))
+    def _routed(self, task: Task, text: TaskText) -> Task:
+        return replace(task, route=self._router.route(text, task))
 
     def _awaits_answer(self, task: Task) -> bool:
         return held_for_an_answer(task, self._routing).gate is Gate.ASKED
@@ -113,19 +145,21 @@ class Intake:
 
     async def _unmet_dependencies(self, issue: Issue) -> list[str]:
         repo = self._repo.name
-        written = rules.dependencies(repo, issue.body, as_the_suite_reads=self._is_suite)
+        written = (
+            [] if issue.was_queued_by_hand else rules.dependencies(repo, issue.body, as_the_suite_reads=self._is_suite)
+        )
         if len(written) > rules.MOST_DEPENDENCIES:
             return [f"more than {rules.MOST_DEPENDENCIES} issues, which is too many to check"]
         unmet = [name for name in written if not rules.is_met(await self._dependency(name), issue.key)]
         if issue.may_have_blockers and not self._is_suite:
-            unmet += await self._forge.blockers(repo, issue.key)
+            unmet += await self._source.blockers(repo, issue.key)
         return list(dict.fromkeys(unmet))
 
     async def _dependency(self, name: str) -> Issue | None:
         if name not in self._issues:
             repo, _, number = name.partition("#")
             try:
-                self._issues[name] = await self._forge.issue(repo, number)
+                self._issues[name] = await self._source.issue(repo, number)
             except TrackerError as error:
                 if error.fault in _TRANSIENT_FAULTS:
                     raise
@@ -135,7 +169,7 @@ class Intake:
     async def _trusted(self, people: Iterable[str | None]) -> set[str]:
         names = set(filter(None, people))
         for name in sorted(names - self._may_triage.keys()):
-            self._may_triage[name] = await self._forge.may_triage(self._repo.name, name)
+            self._may_triage[name] = await self._source.may_triage(self._repo.name, name)
         return {name for name in names if self._may_triage[name]}
 
     def _with_cycle_named(self, task: Task) -> Task:

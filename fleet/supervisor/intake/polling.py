@@ -1,7 +1,7 @@
 """Finding out what has changed elsewhere: in the queues, and on the remotes that a task waits for."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +9,14 @@ import anyio
 
 from fleet.model.config import Config
 from fleet.model.holds import Scope, fingerprint
-from fleet.model.settings import Repo, TrackerKind
+from fleet.model.settings import Repo
 from fleet.model.sync import SyncState
 from fleet.model.tasks import Gate, Task, TaskState
-from fleet.policy.decisions import Snapshot
-from fleet.process.clock import Clock
+from fleet.policy.snapshot import Snapshot
 from fleet.store.store import Store
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
 from fleet.supervisor.intake.probing import Prober
+from fleet.supervisor.isolation import Isolation
 from fleet.supervisor.jobs import JobKind, Jobs
 from fleet.trackers.connections import by_server
 from fleet.workspace.sync import synced
@@ -27,13 +27,13 @@ _POLLS_CLAIMED = 1.2
 
 class Poller:
     def __init__(
-        self, store: Store, config: Config, prober: Prober, jobs: Jobs, remotes: anyio.Semaphore, clock: Clock
+        self, store: Store, config: Config, prober: Prober, jobs: Jobs, isolation: Isolation, remotes: anyio.Semaphore
     ) -> None:
         self._store = store
         self._prober = prober
         self._jobs = jobs
         self._remotes = remotes
-        self._clock = clock
+        self._isolation = isolation
         self._unread = {repo.api_url for repo in config.watched() if repo.api_url}
 
     def is_unread(self, repo: Repo) -> bool:
@@ -46,15 +46,22 @@ class Poller:
             self._unread.clear()
             return
         for task in snapshot.tasks:  # A new rule or correction may have settled the doubt.
-            if task.gate is Gate.ASKED and task.tracker is TrackerKind.LOCAL:
-                self._jobs.start(JobKind.POLL, task.name, partial(self._reroute, task, snapshot.config))
+            if task.gate is Gate.ASKED and not task.has_issue:
+                self._start(
+                    Scope.TASK, task.name, "routing it", snapshot.config, partial(self._reroute, task, snapshot.config)
+                )
         for repo in self._awaited_remotes(snapshot):
-            self._jobs.start(JobKind.POLL, repo.name, partial(self._sync, repo, snapshot.config))
+            self._start(
+                Scope.REPO, repo.name, "syncing it", snapshot.config, partial(self._sync, repo, snapshot.config)
+            )
 
     def read_queue(self, name: str, config: Config) -> None:
-        """Out of turn."""
+        """Read one repo's queue now, without waiting for the next poll."""
         if repos := [repo for repo in config.watched() if repo.name == name]:
             self._jobs.start(JobKind.PROBE, name, partial(self._read, name, repos, config))
+
+    def _start(self, scope: Scope, name: str, doing: str, config: Config, work: Callable[[], Awaitable[None]]) -> None:
+        self._jobs.start(JobKind.POLL, name, partial(self._isolation.attempt, scope, name, doing, config, work))
 
     def _read_queues(self, snapshot: Snapshot) -> None:
         config, live = snapshot.config, {run.repo for run in snapshot.live}
@@ -70,10 +77,10 @@ class Poller:
             self._jobs.start(JobKind.PROBE, server, partial(self._read, server, ours.get(server, []), config))
 
     def _awaited_remotes(self, snapshot: Snapshot) -> Iterator[Repo]:
-        """Where a branch is to be merged, or a base to be mended."""
-        config, holds = snapshot.config, [hold for hold in snapshot.holds.values() if hold.base]
+        """The repos in which we wait for a branch to be merged or a base to be fixed."""
+        config, holds = snapshot.config, [hold for hold in snapshot.holds if hold.base]
         published = (task for task in snapshot.tasks if task.state is TaskState.PUBLISHED)
-        waiting = {task.repo for task in published if task.tracker is TrackerKind.LOCAL} | {h.repo for h in holds}
+        waiting = {task.repo for task in published if task.pull is None} | {h.repo for h in holds}
         waiting -= {run.repo for run in snapshot.live} | snapshot.starting.keys()
         repos = [repo for repo in map(config.repos.get, waiting) if repo and repo.enabled and config.is_for_us(repo)]
         held_here = {hold.repo for hold in holds if hold.scope is Scope.REPO}  # No other node can lift those.
@@ -106,16 +113,16 @@ class Poller:
 
     async def _sync(self, repo: Repo, config: Config) -> None:
         async with self._remotes:
-            published = self._store.tasks.published(repo.name)
+            published = self._store.tasks.published_without_pull(repo.name)
             async with synced(repo, config.git_timeout) as (result, _):
                 if result.base:
-                    apply_sync(self._store, repo, result, published)
+                    await apply_sync(self._store, repo, result, published)
                 elif result.state is not SyncState.BUSY:
-                    hold_repo(self._store, config, repo, result, self._clock())
+                    hold_repo(self._store, config, repo, result, self._store.now())
 
 
 def _groups(what: str, repos: list[Repo]) -> dict[str, list[Repo]]:
-    """By the name of their chore. Every node that may poll a repo puts it in the same group."""
+    """The repos, grouped by the name of their job. Every node that may poll a repo puts it in the same group."""
     groups = defaultdict(list)
     for repo in repos:
         groups[repo.api_url, repo.nodes, repo.profile].append(repo)

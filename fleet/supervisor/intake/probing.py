@@ -14,6 +14,7 @@ from fleet.model.units import MINUTE
 from fleet.process.clock import Clock
 from fleet.store.store import Store
 from fleet.supervisor.intake.watch import Watcher
+from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections, by_server
 from fleet.trackers.suite_probe import probe
 
@@ -24,11 +25,11 @@ _STALE_CLAIM = 5 * MINUTE
 
 
 class Prober:
-    def __init__(self, store: Store, forges: Connections, clock: Clock) -> None:
+    def __init__(self, store: Store, connections: Connections, clock: Clock) -> None:
         self._store = store
         self._clock = clock
         self._offered_at: dict[str, float] = {}
-        self.watcher = Watcher(store, forges, clock)
+        self.watcher = Watcher(store, connections, clock)
 
     async def read(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
         async with anyio.create_task_group() as group:
@@ -40,7 +41,10 @@ class Prober:
         def route(brief: TaskText) -> Route:
             return self.watcher.routers.router(config.routing).route(brief)
 
-        return await probe(program, repo, _PATIENCE * config.git_timeout, self._clock, route)
+        try:
+            return await probe(program, repo, _PATIENCE * config.git_timeout, self._clock, route)
+        except Exception as error:
+            return Queue(repo.name, self._clock(), error=describe_item_error(error))
 
     async def offer_claims(self, config: Config, repos: Sequence[Repo]) -> None:
         """Give the suite the chance to requeue claims that no live run of ours accounts for. It writes to GitHub."""
@@ -72,7 +76,7 @@ def read_now(store: Store, config: Config, repos: Sequence[Repo], clock: Clock) 
     """For a command, outside any event loop."""
 
     async def read() -> None:
-        async with Connections(store, clock) as forges:
-            await Prober(store, forges, clock).read(config, repos, refresh=True)
+        async with Connections(store, clock) as connections:
+            await Prober(store, connections, clock).read(config, repos, refresh=True)
 
     anyio.run(read)

@@ -36,10 +36,10 @@ class RouterCache:
                 self._model = codec.loads(KindModel, learning.model() or "")
         return Router(routing, in_force(learning.corrections(), self._clock()), self._model)
 
-    def route_local(self, task: Task, routing: Routing) -> tuple[Task, TaskText]:
+    def route_local(self, task: Task, routing: Routing) -> Task:
         """Work out and save the route of a task whose text is in the store."""
-        brief = TaskText(task.title, self._store.tasks.body(task), task.labels, task.repo)
-        routed = replace(task, route=self.router(routing).route(brief, task))
+        text = TaskText(task.title, self._store.tasks.body(task), task.labels, task.repo)
+        routed = replace(task, route=self.router(routing).route(text, task))
         if routed != task:
-            self._store.tasks.note(routed, self._clock())
-        return routed, brief
+            self._store.tasks.save_issue(routed, self._clock())
+        return routed

@@ -1,4 +1,4 @@
-"""Keeping the store's picture of each forge current: glance at many repos, and read only those that changed."""
+"""Keeping the store's picture of each forge current: ask for many repos' versions, and read only those that changed."""
 
 import logging
 import math
@@ -8,19 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from fleet.model.config import Config
-from fleet.model.errors import FleetError
+from fleet.model.errors import explain
 from fleet.model.fit import misfit
 from fleet.model.holds import fingerprint
-from fleet.model.queues import Queue
+from fleet.model.queues import Queue, queue_signature
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import BRANCH_PREFIX, Gate, Task, TaskState
 from fleet.model.units import HOUR
+from fleet.policy import transitions
 from fleet.process.clock import Clock
 from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
-from fleet.supervisor.intake.issues import Intake, by_labels
+from fleet.supervisor.intake.issues import Intake, with_gate
 from fleet.supervisor.intake.routers import RouterCache
+from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections
+from fleet.trackers.labels import CLAIM_LABEL
 from fleet.trackers.protocols import (
     CodeHost,
     IssueSource,
@@ -31,89 +34,81 @@ from fleet.trackers.protocols import (
     TrackerError,
     TrackerFault,
 )
-from fleet.trackers.pulls import follow, has_ended_since_retry, task_with
-from fleet.trackers.showing import CLAIM_LABEL
 
 log = logging.getLogger(__name__)
 
 IDLE_POLLS = 5
-"""An idle repo of a large fleet is glanced at once in so many polls."""
+"""An idle repo of a large fleet is checked once in so many polls."""
 
 WAITING_POLLS = 15
 """A repo that waits for an issue outside its queue is read once in so many polls, changed or not."""
 
 SMALL_FLEET = 250
-"""Up to so many repos on one server are all glanced at in every poll."""
+"""Up to so many repos on one server are all checked in every poll."""
 
 
 class Watcher:
-    def __init__(self, store: Store, forges: Connections, clock: Clock) -> None:
+    def __init__(self, store: Store, connections: Connections, clock: Clock) -> None:
         self._store = store
-        self._forges = forges
+        self._connections = connections
         self._clock = clock
         self._began = clock()
         self.routers = RouterCache(store, clock)
 
     async def poll(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
-        """`repos` share one server. It only reads, and what it cannot read becomes unknown, with the reason."""
+        """Update the queues of repos on one server. One that cannot be read becomes unknown, with the reason."""
         last, now = self._store.queues.all(), self._clock()
         due = repos if refresh else _due(repos, last, now)
         try:
-            async with self._forges.server(config, repos[0]) as (forge, _):
-                glances = await forge.queue_versions({repo.name: _labels(repo) for repo in due})
-        except TrackerError as error:
-            glances = dict.fromkeys((repo.name for repo in due), error)
-
+            async with self._connections.server(config, repos[0]) as (source, _):
+                versions = await source.queue_versions({repo.name: _labels(repo) for repo in due})
+        except Exception as error:
+            versions = dict.fromkeys((repo.name for repo in due), _as_tracker_error(error))
         unchanged = []
         for repo in due:
-            glance, before = glances[repo.name], last.get(repo.name)
-            if isinstance(glance, TrackerError):
-                self.fail(repo, glance)
-            elif before and not refresh and self._is_current(before, _version(glance, repo, config), glance, config):
+            version, before = versions[repo.name], last.get(repo.name)
+            if isinstance(version, TrackerError):
+                self.fail(repo, version)
+            elif before and not refresh and self._is_current(before, version, repo, config):
                 unchanged.append(replace(before, observed_at=now))
             else:
                 try:
-                    async with self._forges.visit(config, repo) as (forge, host):
-                        await self._read(forge, host, config, repo, glance, before, refresh=refresh)
-                except TrackerError as error:
-                    self.fail(repo, error)
-                except FleetError:
-                    raise
+                    async with self._connections.turn(repo), self._connections.server(config, repo) as (source, host):
+                        await self._read(source, host, config, repo, version, before, refresh=refresh)
                 except Exception as error:  # Anyone can write an issue, and none may stop the other repos.
-                    log.exception("%s: its queue could not be read.", repo.name, extra={"event": "error"})
-                    self.fail(repo, TrackerError(TrackerFault.REFUSED, f"a bug ({type(error).__name__}); see the log."))
+                    self.fail(repo, _as_tracker_error(error))
         with self._store.transaction():
             for queue in unchanged:
                 self._store.queues.save(queue)
 
     def fail(self, repo: Repo, error: TrackerError) -> None:
         if error.fault is TrackerFault.NO_LOGIN:
-            self._forges.forget_login(repo)
+            self._connections.forget_login(repo)
         words = f"on node {self._store.node}, {error}" if self._store.node else str(error)
         self._store.queues.save(Queue(repo.name, self._clock(), error=words, trouble=error.fault.value))
 
-    def _is_current(self, before: Queue, version: str, glance: QueueVersion, config: Config) -> bool:
-        """A glance misses a dependency that closes, and may miss an edit, so some reads are made regardless."""
+    def _is_current(self, before: Queue, found: QueueVersion, repo: Repo, config: Config) -> bool:
+        """Whether the last read still holds. A version can miss a change, so some reads are made anyway."""
         age = self._clock() - before.read_at
         if before.waiting and (before.read_at < self._began or age >= WAITING_POLLS * config.poll_interval):
             return False
-        return before.version == version and (glance.is_empty or 0 <= age < HOUR)
+        return before.version == _version(found, repo, config) and (found.is_empty or 0 <= age < HOUR)
 
     async def _read(
         self,
-        forge: RemoteIssueSource,
+        source: RemoteIssueSource,
         host: CodeHost,
         config: Config,
         repo: Repo,
-        glance: QueueVersion,
+        found: QueueVersion,
         before: Queue | None,
         *,
         refresh: bool,
     ) -> None:
-        now, version = self._clock(), _version(glance, repo, config)
-        issues = await forge.queued_issues(repo.name, _labels(repo)) if glance.may_have_issues else []
-        pulls = await host.open_pulls(repo.name) if glance.may_have_pulls else []
-        intake = Intake(forge, repo, self.routers, config.routing, issues)
+        now, version = self._clock(), _version(found, repo, config)
+        issues = await source.queued_issues(repo.name, _labels(repo)) if found.may_have_issues else []
+        pulls = await host.open_pulls(repo.name) if found.may_have_pulls else []
+        intake = Intake(source, repo, self.routers, config.routing, issues)
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
             tasks = await intake.all({}, refresh=True)
         elif pulls is None:
@@ -124,7 +119,7 @@ class Watcher:
             # So does the first with a new config.
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
-            tasks = await self._update_tasks(forge, host, repo, intake, pulls, refresh=refresh)
+            tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=refresh)
             pulls = [pull for pull in pulls if (pull.branch or "").startswith(BRANCH_PREFIX)]
         else:
             return
@@ -136,59 +131,75 @@ class Watcher:
                 queue,
                 waiting=intake.waiting_on_the_unlisted(),
                 open_prs=len(pulls or ()),
-                version=version,
+                version="" if intake.failures else version,  # What failed is read again at the next poll.
                 changed_at=changed_at,
             )
         )
 
     async def _update_tasks(
-        self, forge: IssueSource, host: CodeHost, repo: Repo, intake: Intake, pulls: list[Pull], *, refresh: bool
+        self, source: IssueSource, host: CodeHost, repo: Repo, intake: Intake, pulls: list[Pull], *, refresh: bool
     ) -> list[Task]:
-        known = {task.number: task for task in self._store.tasks.of(repo.name)}
-        tasks = await intake.all(known, refresh=refresh)
-        for number in known.keys() - {task.number for task in tasks}:
-            task = known[number]
-            if task.state is TaskState.RUNNING:  # Pages shift while they are read, and this would end a run.
-                tasks.append(by_labels(task, await forge.issue(repo.name, str(number)), repo))
-            else:
-                tasks.append(replace(task, gate=Gate.WITHDRAWN, gate_reason="the issue was closed or unlabelled."))
-        # Before the gates are saved: if it fails, the next read must find the same change again.
-        open_pulls = {pull.number for pull in pulls}
-        for task in tasks:
-            if task.pull:
-                await self._follow_pull(host, task, known[task.number], is_listed=task.pull in open_pulls)
+        known = {task.key: task for task in self._store.tasks.of(repo.name)}
+        listed = {task.key: task for task in await intake.all(known, refresh=refresh)}
+        open_pulls, tasks = {pull.number for pull in pulls}, []
+        for key, before in (listed | known).items():
+            try:
+                task = listed.get(key) or await _unlisted(source, before, repo)
+                if task.pull:
+                    await self._follow_pull(host, task, before, is_listed=task.pull in open_pulls)
+            except Exception as error:  # Its gate is not saved, so that the next read finds the same change again.
+                task = intake.set_aside(before, error)
+                log.warning(
+                    "%s: could not be brought up to date: %s", task.name, explain(error), extra={"event": "error"}
+                )
+            tasks.append(task)
         with self._store.transaction():
             for task in tasks:
-                if task != known.get(task.number):
-                    self._store.tasks.note(task, self._clock())
+                if task != known.get(task.key):
+                    self._store.tasks.save_issue(task, self._clock())
         return tasks
 
     async def _follow_pull(self, host: CodeHost, task: Task, before: Task, *, is_listed: bool) -> None:
         was_closed = task.state is TaskState.PUBLISHED and not is_listed
-        was_reopened = task.state is TaskState.PARKED and is_listed and task.pull != task.past_pull
+        was_reopened = (
+            task.state is TaskState.PARKED and is_listed and task.change and task.pull != task.change.past_pull
+        )
         # After a `retry`, a `cancel` or a reopening that no poll saw, only the issue's closing tells of a merge.
         is_idle = task.state in (TaskState.READY, TaskState.PARKED, TaskState.CANCELLED)
         may_be_merged = is_idle and task.gate is Gate.WITHDRAWN and before.gate is not Gate.WITHDRAWN
         if not (was_closed or was_reopened or may_be_merged):
             return
-        pull = await host.find_pull(task.repo, task.branch, issue=str(task.number))
+        pull = await host.find_pull(task.repo, task.branch, issue=task.key)
         if pull and (
-            was_reopened or pull.state is PullState.MERGED or (was_closed and has_ended_since_retry(task, pull))
+            was_reopened
+            or pull.state is PullState.MERGED
+            or (was_closed and transitions.has_ended_since_retry(task, pull))
         ):
-            followed = task_with(task, pull)
-            if follow(self._store, task, followed):
+            followed = transitions.with_pull(task, pull)
+            if self._store.tasks.advance(task, followed):
                 log.info("%s: %s", task.name, followed.reason, extra={"event": followed.state, "task": task.name})
+
+
+async def _unlisted(source: IssueSource, task: Task, repo: Repo) -> Task:
+    """A task whose issue is no longer in the queue. Pages can shift, so a running one is asked about."""
+    if task.state is TaskState.RUNNING:
+        return with_gate(task, await source.issue(repo.name, task.key), repo)
+    return replace(task, gate=Gate.WITHDRAWN, gate_reason="the issue was closed or unlabelled.")
+
+
+def _as_tracker_error(error: Exception) -> TrackerError:
+    return error if isinstance(error, TrackerError) else TrackerError(TrackerFault.REFUSED, describe_item_error(error))
 
 
 def _labels(repo: Repo) -> tuple[str, str]:
     return repo.label, CLAIM_LABEL
 
 
-def _version(glance: QueueVersion, repo: Repo, config: Config) -> str:
-    """With the config that the reading depends on, less what differs from node to node."""
+def _version(found: QueueVersion, repo: Repo, config: Config) -> str:
+    """The queue's version together with the config that the reading depends on, less what differs from node to node."""
     profile = config.profiles.get(repo.profile or "")
     settings = (replace(repo, checkout=Path(), max_memory=None), profile and (profile.ctx, profile.reasoning))
-    return f"{glance.version} {fingerprint((*settings, config.routing))}"
+    return f"{found.version} {fingerprint((*settings, config.routing))}"
 
 
 def _due(repos: Sequence[Repo], last: dict[str, Queue], now: float) -> Sequence[Repo]:
@@ -212,7 +223,7 @@ def _queue_of(tasks: list[Task], repo: Repo, config: Config, now: float) -> Queu
     profile = config.profiles.get(repo.profile or "")
     gates = Counter(task.gate for task in tasks)
     ready = [task for task in tasks if not task.gate and not (profile and misfit(profile, task.labels))]
-    claimed = [task.number for task in tasks if task.gate is Gate.CLAIMED]
+    claimed = [task.key for task in tasks if task.gate is Gate.CLAIMED]
     return Queue(
         repo.name,
         now,
@@ -220,7 +231,7 @@ def _queue_of(tasks: list[Task], repo: Repo, config: Config, now: float) -> Queu
         blocked=len(tasks) - len(ready) - len(claimed) - gates[Gate.WITHDRAWN],
         claimed=len(claimed),
         batch=min(len(ready), 1),
-        signature=fingerprint(sorted((*(task.number for task in ready), *claimed))),
+        signature=queue_signature((*(task.key for task in ready), *claimed)),
         read_at=now,
         thinking=most_thinking(task.route for task in ready),
     )

@@ -10,12 +10,13 @@ from itertools import takewhile
 from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, Outcome, Result, Run, Shortage
-from fleet.model.tasks import Task, TaskState
+from fleet.model.runs import Assignment, Outcome, Result, Run, RunKind, Shortage
+from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
 from fleet.observe.snapshot import checks_fingerprint
-from fleet.policy.decisions import describe_hold
+from fleet.policy import transitions
+from fleet.policy.holds import describe_hold
 from fleet.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -50,18 +51,18 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
     hold = Hold(Scope.PROFILE, profile.name, result.outcome.value, result.detail, now, settings=fingerprint(profile))
     on_repo = replace(hold, scope=Scope.REPO, name=repo.name, settings=assignment.settings)
 
-    if task and not assignment.is_router and (how := _interruption(result)):
+    if task and assignment.kind is RunKind.TASK and (how := _interruption(result)):
         count_interruption(store, task, how, repo.max_attempts, now, first_wait=MINUTE if result.signalled else 0)
 
     match result.outcome:
         case Outcome.USAGE_LIMIT if result.lacking is Shortage.BUDGET:
-            pass  # The books hold the account, if it is spent.
+            pass  # The budget holds the account, if it is spent.
         case Outcome.USAGE_LIMIT:
             until = result.resets_at and min(result.resets_at, now + _LONGEST_STATED_HOLD)
             _record_failure(store, replace(hold, scope=Scope.ACCOUNT, name=profile.account, settings=None, until=until))
         case Outcome.AUTH_FAILED:
-            login_command = adapter_for(profile.harness).LOGIN_COMMAND
-            log_in = "" if profile.base_url else f", or run `{login_command}` as the fleet's user"
+            has_login = not (profile.base_url or profile.command)
+            log_in = f", or run `{adapter_for(profile.harness).LOGIN_COMMAND}` as the fleet's user" if has_login else ""
             remedy = f"Name a valid key in the profile's pass_env{log_in}."
             _record_failure(store, replace(hold, detail=f"{result.detail} {remedy}"))
         case Outcome.UNAVAILABLE:
@@ -69,12 +70,14 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
         case Outcome.SETUP_FAILED:
             _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
         case Outcome.BASE_RED if task:
-            _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
-            detail = f"{result.detail} Mend the base, or `verify`."
+            _forget(
+                store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account), (Scope.REPO, repo.name)
+            )
+            detail = f"{result.detail} Fix the tests there, or change the `verify` setting."
             on_task = Hold(Scope.TASK, task.name, hold.cause, detail, now, base=assignment.base)
             on_task = replace(on_task, settings=checks_fingerprint(repo))
             store.holds.place(on_task)
-            log.warning(describe_hold(on_task, now), extra={"event": "held", "task": task.name})
+            log.warning("%s", describe_hold(on_task, now), extra={"event": "held", "task": task.name})
         case Outcome.STOPPED:
             if result.signalled and not task:
                 _record_failure(store, on_repo)
@@ -90,14 +93,14 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
 
 
 def count_interruption(store: Store, task: Task, how: str, allowed: int, now: float, first_wait: float = 0) -> None:
-    """A run that is cut short is not charged, so a task that is cut short every time could spend without end."""
-    last = store.holds.get(Scope.TASK, task.name)
-    strikes = last.strikes + 1 if last and last.cause == INTERRUPTED else 1
-    detail = f"{count(strikes, 'run')} in a row ended early, the last because {how}."
-    until = None if strikes > allowed else now + back_off(first_wait, strikes, HOUR)
-    store.holds.place(hold := Hold(Scope.TASK, task.name, INTERRUPTED, detail, now, until, strikes))
+    """Count a run that was cut short and not charged. A task that always is could otherwise spend for ever."""
+    last = store.holds.get(Scope.TASK, task.name, INTERRUPTED)
+    failures = last.failures + 1 if last else 1
+    detail = f"{count(failures, 'run')} in a row ended early, the last because {how}."
+    until = None if failures > allowed else now + back_off(first_wait, failures, HOUR)
+    store.holds.place(hold := Hold(Scope.TASK, task.name, INTERRUPTED, detail, now, until, failures))
     if hold.in_force(now):
-        log.warning(describe_hold(hold, now), extra={"event": "held", "task": task.name})
+        log.warning("%s", describe_hold(hold, now), extra={"event": "held", "task": task.name})
 
 
 def _interruption(result: Result) -> str | None:
@@ -111,15 +114,14 @@ def _interruption(result: Result) -> str | None:
 
 def _record_failure(store: Store, hold: Hold) -> None:
     placed = store.holds.record_failure(hold, MINUTE, longest=HOUR)
-    if placed.since == hold.since:  # One alert for each spell of trouble, however many runs it costs.
-        log.warning(describe_hold(placed, hold.since), extra={"event": "held"})
+    if placed.since == hold.since:  # One alert for each outage, however many runs it costs.
+        log.warning("%s", describe_hold(placed, hold.since), extra={"event": "held"})
 
 
 def _forget(store: Store, now: float, *keys: tuple[Scope, str]) -> None:
-    """A run got past these, so their old strikes no longer count. A hold still in force is newer than the run."""
-    for scope, name in keys:
-        if (hold := store.holds.get(scope, name)) and not hold.in_force(now):
-            store.holds.lift(scope, name)
+    """Lift the holds that a run has got past. One that is still in force is newer than the run, and stays."""
+    for hold in (hold for key in keys for hold in store.holds.on(*key) if not hold.in_force(now)):
+        store.holds.lift(hold.scope, hold.name, hold.cause)
 
 
 def _refund_same_crashes(store: Store, assignment: Assignment, result: Result) -> bool:
@@ -134,11 +136,7 @@ def _refund_same_crashes(store: Store, assignment: Assignment, result: Result) -
         if run.outcome is Outcome.AGENT_FAILED:
             store.runs.correct_outcome(run.id, Outcome.UNAVAILABLE)
             if task := store.tasks.of_run(run):
-                store.tasks.advance(task, _refunded(task, f"Its last run was {Outcome.UNAVAILABLE}: {run.detail}"))
+                store.tasks.advance(
+                    task, transitions.refunded(task, f"Its last run was {Outcome.UNAVAILABLE}: {run.detail}")
+                )
     return True
-
-
-def _refunded(task: Task, reason: str) -> Task:
-    task = replace(task, attempts=max(task.attempts - 1, 0), not_before=0.0)
-    waits = task.state in (TaskState.READY, TaskState.PARKED)
-    return replace(task, state=TaskState.READY, reason=reason) if waits else task

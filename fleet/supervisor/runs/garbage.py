@@ -8,11 +8,11 @@ from pathlib import Path
 
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import Assignment, Result
 from fleet.model.units import HOUR, MINUTE
-from fleet.process.files import read_record, remove_tree
+from fleet.process.files import remove_tree
 from fleet.process.locks import is_held
 from fleet.store.store import Store
+from fleet.worker.run_files import read_assignment, read_result
 from fleet.workspace.worktree import Worktree
 
 
@@ -61,7 +61,7 @@ class GarbageCollector:
 
 
 def remove_worktree(folder: RunFolder) -> None:
-    if work := read_record(folder.assignment, Assignment):
+    if work := read_assignment(folder):
         Worktree(work.repo.checkout, folder.worktree, folder.run_id, work.base).tidy()
     remove_tree(folder.worktree)
 
@@ -81,8 +81,9 @@ def gc_is_due(state: StateFolder, *, is_urgent: bool) -> bool:
 
 
 def _is_saved(folder: RunFolder) -> bool:
-    result = read_record(folder.result, Result)
-    return result is not None and not result.kept_worktree
+    with suppress(OSError):
+        return (result := read_result(folder)) is not None and not result.kept_worktree
+    return False
 
 
 def _folders(state: StateFolder, parent: Path) -> list[RunFolder]:

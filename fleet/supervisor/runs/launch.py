@@ -5,14 +5,14 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 
-from fleet.harness.environment import worker_environment
 from fleet.model.config import Config
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.routing import TaskText
-from fleet.model.runs import Assignment, Outcome, Result, Run
+from fleet.model.runs import Assignment, Outcome, Result, Run, RunKind
 from fleet.model.tasks import Task
 from fleet.process.awake import keep_awake
 from fleet.process.clock import uptime
@@ -23,6 +23,8 @@ from fleet.process.tree import RUN_ID_VARIABLE
 from fleet.routing.prompt import suite_arguments, write_prompt
 from fleet.store.store import Store
 from fleet.supervisor.runs.admission import admit
+from fleet.trackers.adapter import is_forge_token
+from fleet.worker.run_files import write_assignment
 
 _RESERVE_BYTES = 65536
 
@@ -38,11 +40,11 @@ class Launcher:
         config: Config,
         assignment: Assignment,
         task: Task | None,
-        brief: TaskText | None,
+        text: TaskText | None,
         repo_lock: Lock,
         now: float,
     ) -> Run | None:
-        """None if the run was not admitted, as when `task` is no longer what the store has.
+        """Admit the run and start its worker. Returns None if it was not admitted.
 
         Dying at any point here leaves a run that collection can settle.
         """
@@ -54,7 +56,7 @@ class Launcher:
         with run_lock:
             run = None
             try:
-                self._write_run_inputs(folder, assignment, brief, config, now)
+                self._write_run_inputs(folder, assignment, text, config, now)
                 run = admit(self._store, config, assignment, task, now)
             finally:
                 if not run:
@@ -62,8 +64,7 @@ class Launcher:
             if not run:
                 return None
             try:
-                env = worker_environment(assignment, os.environ)
-                env.pop(config.notify_env or "", None)
+                env = worker_environment(assignment, config, os.environ)
                 worker = spawn_worker(folder, env, run_lock, repo_lock)
             except OSError as error:
                 detail = f"the worker could not start: {explain(error)}"
@@ -79,14 +80,14 @@ class Launcher:
         self._workers = [worker for worker in self._workers if worker.poll() is None]
 
     def _write_run_inputs(
-        self, folder: RunFolder, assignment: Assignment, brief: TaskText | None, config: Config, now: float
+        self, folder: RunFolder, assignment: Assignment, text: TaskText | None, config: Config, now: float
     ) -> None:
-        write_record(folder.assignment, assignment)
+        write_assignment(folder, assignment)
         if config.database and assignment.task:
             copy_lease(folder, uptime() - max(self._store.now() - now, 0), config.lease)
         write_atomically(folder.reserve, os.urandom(_RESERVE_BYTES), durable=False)
-        if brief:
-            prompt = write_prompt(assignment, brief, config.routing)
+        if text:
+            prompt = write_prompt(assignment, text, config.routing)
         else:
             prompt = suite_arguments(assignment.profile, assignment.worker_id or "")
             folder.suite_marker.parent.mkdir(parents=True, exist_ok=True)
@@ -94,13 +95,22 @@ class Launcher:
         write_atomically(folder.prompt, prompt)
 
 
-def new_run_id(now: float) -> str:
-    """Sorts by time, and is random enough that no other fleet's sweep can match it."""
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(4).hex()}"
+def worker_environment(assignment: Assignment, config: Config, ours: Mapping[str, str]) -> dict[str, str]:
+    """Our environment, less the secrets that only the supervisor needs. An agent could read them from its worker.
+
+    Only a suite run gets a forge's token, whatever `pass_env` says.
+    """
+    withheld = {config.notify_env, *({"PGPASSWORD"} - set(assignment.profile.pass_env))}
+    may_have_token = assignment.kind is RunKind.SUITE
+    return {
+        name: value
+        for name, value in ours.items()
+        if name not in withheld and (may_have_token or not is_forge_token(name))
+    }
 
 
 def spawn_worker(folder: RunFolder, env: dict[str, str], *locks: Lock) -> "subprocess.Popen[bytes]":
-    """Not through anyio, which kills its children when it is cancelled. A worker must outlive us."""
+    """Start a detached worker. It must outlive us, and anyio kills its children when it is cancelled."""
     descriptors = [lock.fd for lock in locks]
     with folder.log("worker").open("ab") as log:
         return subprocess.Popen(

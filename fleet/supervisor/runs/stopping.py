@@ -1,22 +1,24 @@
 """Ending runs on request, and settling those whose workers cannot."""
 
 import time
+from contextlib import suppress
 
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Result, Run
-from fleet.process.files import read_record
+from fleet.model.runs import Run
 from fleet.process.locks import Lock
 from fleet.process.stopfile import StopMode
 from fleet.worker.recovery import end_processes, recover_run
+from fleet.worker.run_files import read_assignment, read_result
 
 _TIME_TO_SAVE = 30.0
 
 
 def request_stop(folder: RunFolder, mode: StopMode = StopMode.IMMEDIATE) -> None:
-    """Asked through a file and not a signal, so that no pid needs trusting."""
+    """Ask a worker to stop. The request is a file and not a signal, so that no pid needs trusting."""
     request = folder.stop if mode is StopMode.IMMEDIATE else folder.drain
-    if not request.exists():
-        request.touch()
+    with suppress(FileNotFoundError):  # A run whose folder is gone has no worker that could hear.
+        if not request.exists():
+            request.touch()
 
 
 def dismiss(folder: RunFolder) -> None:
@@ -30,7 +32,7 @@ def ignores_stop(folder: RunFolder) -> bool:
         waited = time.time() - folder.stop.stat().st_mtime
     except FileNotFoundError:
         return False
-    assignment = read_record(folder.assignment, Assignment)
+    assignment = read_assignment(folder)
     return waited > (assignment.repo.stop_grace if assignment else 0) + _TIME_TO_SAVE
 
 
@@ -44,5 +46,5 @@ def settle(run: Run, folder: RunFolder) -> None:
         lock = Lock.take(folder.lock, patience=2)
     if lock:
         with lock:
-            if read_record(folder.result, Result) is None:
+            if read_result(folder) is None:
                 recover_run(run, folder, was_stopped=is_overdue)

@@ -1,4 +1,4 @@
-"""The autospec-run worker: the suite's skill, in the checkout. It claims, reviews and merges by itself."""
+"""The driver of a suite run: the suite's skill, in the checkout. It claims, reviews and merges by itself."""
 
 import time
 from dataclasses import replace
@@ -8,24 +8,25 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Outcome, Result, Step
 from fleet.process.stopfile import StopMode, requested_stop
 from fleet.process.suiteflag import flag_path, forward_stop
-from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
-from fleet.worker.finish import finish_run, save_work
+from fleet.worker.drivers.base import Driver
+from fleet.worker.finish import save_work
 from fleet.workspace.suite_checkout import SuiteCheckout
 
 
-class SuiteRun:
+class SuiteDriver(Driver):
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
-        self._assignment = assignment
-        self._folder = folder
-        self._commands = commands
-        self._agent = Agent(assignment, folder, commands)
-        self._checkout = SuiteCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
+        super().__init__(assignment, folder, commands)
+        self._checkout = self.work_area(assignment, folder)
         self._stop: StopMode | None = None
 
-    def carry_out(self) -> None:
+    @staticmethod
+    def work_area(assignment: Assignment, folder: RunFolder) -> SuiteCheckout:
+        return SuiteCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
+
+    def run(self) -> Result:
         forward_stop(self._folder.state, time.time())  # A power cut may have left our flag standing.
-        finish_run(self._folder, self._checkout, self._agent.obstacle() or self._prepare() or self._work())
+        return self._agent.obstacle() or self._prepare() or self._work()
 
     def _prepare(self) -> Result | None:
         try:

@@ -1,4 +1,4 @@
-"""The builtin worker: worktree, setup, agent, commit, verify."""
+"""The driver of a task run: worktree, setup, agent, commit, verify."""
 
 import re
 import subprocess
@@ -11,29 +11,30 @@ from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, Outcome, Result, Shortage, Step
 from fleet.model.settings import Command
 from fleet.model.text import count
-from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
-from fleet.worker.finish import finish_run, save_work
+from fleet.worker.drivers.base import Driver
+from fleet.worker.finish import save_work
 from fleet.worker.verification import Verification
 from fleet.workspace.worktree import Worktree
 
 
-class TaskRun:
+class TaskDriver(Driver):
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
-        self._assignment = assignment
+        super().__init__(assignment, folder, commands)
         self._repo = assignment.repo
-        self._folder = folder
-        self._commands = commands
-        self._agent = Agent(assignment, folder, commands)
-        self._worktree = Worktree(self._repo.checkout, folder.worktree, assignment.run_id, assignment.base)
+        self._worktree = self.work_area(assignment, folder)
         self._started_from: str | None = None
         self._route = assignment.task.route if assignment.task else None
 
-    def carry_out(self) -> None:
-        finish_run(self._folder, self._worktree, self._agent.obstacle() or self._prepare() or self._work())
+    @staticmethod
+    def work_area(assignment: Assignment, folder: RunFolder) -> Worktree:
+        return Worktree(assignment.repo.checkout, folder.worktree, assignment.run_id, assignment.base)
+
+    def run(self) -> Result:
+        return self._agent.obstacle() or self._prepare() or self._work()
 
     def _prepare(self) -> Result | None:
-        """None when the worktree is ready for the agent."""
+        """Make the worktree ready for the agent. Returns the result if that ends the run."""
         commands, worktree = self._commands, self._worktree
         try:
             commands.begin(Step.WORKTREE)
@@ -51,26 +52,25 @@ class TaskRun:
                 return Result(Outcome.SETUP_FAILED, detail, lacking=Shortage.PROGRAM)
             worktree.note_start(after_setup=bool(self._repo.setup))
             # After setup, which half-done work could break on every run from now on.
-            if self._assignment.saved_work:
-                self._started_from = worktree.bring_in(self._assignment.saved_work)
+            if self._assignment.start:
+                self._started_from = worktree.bring_in(self._assignment.start)
             commands.begin(Step.AGENT)
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
         return None
 
     def _still_red(self) -> Result | None:
-        """Without this, every push to a red base would pay for another run of every task that waits on it."""
-        task, verify = self._assignment.task, self._repo.verify
-        if not (verify and task and task.steering.met_red_base):
+        """Check a base that was failing. Otherwise every push to it would pay for another agent."""
+        if not (self._repo.verify and self._assignment.checks_base_first):
             return None
-        nothing_yet = Result(Outcome.BASE_RED, "")
-        return self._verification(nothing_yet).red_base(verify)
+        return self._verification(Result(Outcome.BASE_RED, "")).red_base(self._repo.verify)
 
     def _verification(self, so_far: Result) -> Verification:
         return Verification(self._assignment, self._folder, self._commands, self._worktree, so_far)
 
     def _work(self) -> Result:
         result = self._agent.run(self._worktree.path, (self._repo.checkout / ".git", self._worktree.git_dir))
+        self._worktree.repair_if_moved()
         result = save_work(self._assignment, self._worktree, result)
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
@@ -97,7 +97,10 @@ class TaskRun:
         )
 
     def _as_a_document(self, commit: str) -> Result | None:
-        """None for code. Passing tests say nothing of a document, so it is never called verified."""
+        """The result for a change that is only a document, or None if it holds code.
+
+        Passing tests say nothing of a document, so it is never called verified.
+        """
         route = self._route
         if not route or (route.yields_code and route.tier is not Tier.NONE):
             return None
@@ -119,7 +122,7 @@ class TaskRun:
             return Result(Outcome.SETUP_FAILED, f"verify could not start: {explain(error)}")
 
     def _run(self, step: Step, command: Command) -> Result | None:
-        """None if it succeeded."""
+        """Run a step's command, and return the failure if there is one."""
         ended = self._commands.run(step, command, self._worktree.path)
         return None if ended.succeeded else self._commands.failure(step, ended)
 

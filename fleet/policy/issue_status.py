@@ -1,0 +1,114 @@
+"""What an issue should show of its task: one label, and one comment that gives the planner's answer.
+
+Nothing is written when a state changes. This compares what should be shown with what was last posted, so a write that
+failed, or a claim whose run died, is put right by whichever supervisor comes next.
+"""
+
+from collections.abc import Iterator
+
+from fleet.model import holds
+from fleet.model.holds import Scope, fingerprint
+from fleet.model.runs import Outcome
+from fleet.model.sync import SyncState
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.text import count
+from fleet.policy.decisions import Code, PostStatus, Waiting, job_name
+from fleet.policy.explain import why_task
+from fleet.policy.plan import Plan
+from fleet.trackers.labels import CLAIM_LABEL, MARKER, PARKED_LABEL, PUBLISHED_LABEL, QUESTION_LABEL
+from fleet.trackers.proposal import escape_references
+
+# An issue may be public, while a reason may quote an agent, a log or a path. So a comment words the reason's code.
+_IN_PUBLIC: dict[str, str] = {
+    Outcome.BASE_RED: "the tests already fail on the base branch",
+    Outcome.SETUP_FAILED: "the repo's setup fails",
+    Outcome.AUTH_FAILED: "a login was refused",
+    Outcome.USAGE_LIMIT: "the model's usage limit was reached",
+    Outcome.UNAVAILABLE: "the model or its program is unavailable",
+    **dict.fromkeys(set(SyncState) - {SyncState.AUTH_FAILED}, "the repo cannot be synced"),
+    **dict.fromkeys(holds.LIMITS, "the budget for models is used up"),
+    holds.PUSH_FAILED: "finished work could not be published to this repo",
+    holds.CHANGE_REFUSED: "the repo refused a finished change",
+    holds.BRANCH_TAKEN: "its branch holds someone else's commits",
+    holds.RATE_LIMITED: "a rate limit was reached",
+    holds.INTERRUPTED: "its runs keep being interrupted",
+    holds.PAUSED: "its model is paused",
+    holds.ERROR: "the fleet ran into an error",
+    Gate.BLOCKED: "a label blocks it",
+    Gate.WAITING: "it depends on another issue",
+    Gate.UNTRUSTED: "its present text has not been approved",
+    Gate.CLAIMED: "another worker has claimed it",
+    Gate.UNREADABLE: "the issue could not be read",
+    Code.BACKOFF: "it will be tried again after a pause",
+    Code.MISFIT: "its labels ask for more than the model can do",
+    Code.PR_LIMIT: "too many of the fleet's pull requests are open here",
+    Code.STOPPED: "the fleet is stopped",
+    Code.OFF_HOURS: "it is outside the fleet's working hours",
+    Code.LOW_DISK: "the fleet's disk is nearly full",
+    **dict.fromkeys((Code.DISABLED, Code.UNLISTED), "the fleet no longer works on this repo"),
+    **dict.fromkeys((Code.UNSUPPORTED, Code.NO_PROFILE), "the fleet's config for this repo is incomplete"),
+}
+
+
+def status_updates(plan: Plan) -> Iterator[PostStatus]:
+    """An update for each issue that shows something other than it should. One that we never touched gets none."""
+    snapshot = plan.snapshot
+    if snapshot.halt and snapshot.halt.is_total:
+        return
+    peers = {peer.name for peer in snapshot.working_peers(plan.now)}
+    for task in snapshot.tasks:
+        if not task.has_issue or not (task.run_id or task.posted_status or task.gate is Gate.ASKED):
+            continue
+        if snapshot.hold(Scope.ISSUE, task.name, plan.now) or job_name(PostStatus, task.name) in snapshot.job_claims:
+            continue
+        label, words = _label_and_words(task, why_task(plan, task))
+        text = f"{MARKER}\nautospec-fleet {words}"
+        # The store keeps a task among the open ones for as long as its status starts with `open`.
+        kind = f"{'final' if task.visible_state in (TaskState.DONE, TaskState.CANCELLED) else 'open'} {label}"
+        posted_kind, posted_text, posted_by = _parse(task.posted_status)
+        # Nodes can have different reasons to wait. The one that wrote the comment keeps it, or they would take turns.
+        if posted_kind != kind or (posted_text != fingerprint(text) and posted_by not in peers):
+            status = f"{kind} {fingerprint(text)} {snapshot.config.node_id}"
+            yield PostStatus(task, f"{task.name} is to be shown as {task.visible_state}.", label, text, status)
+
+
+def _parse(status: str | None) -> tuple[str, str, str]:
+    """The parts of a posted status: whether it is open and its label, the fingerprint of its text, and its node."""
+    stage, label, text, node, *_ = [*(status or "").split(" ", 3), "", "", ""]
+    return f"{stage} {label}", text, node
+
+
+def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
+    failed = f" {count(task.attempts, 'attempt')} failed." if task.attempts else ""
+    match task.visible_state:
+        case TaskState.RUNNING | TaskState.PUBLISHING:
+            return CLAIM_LABEL, (_waiting_words(task, waiting) if waiting.hold else "is working on this.") + failed
+        case TaskState.PUBLISHED:
+            return PUBLISHED_LABEL, f"opened {task.pull_url}."
+        case TaskState.DONE:
+            return None, f"is done: {task.pull_url} was merged."
+        case TaskState.CANCELLED:
+            return None, "stopped working on this."
+        case _ if waiting.code == TaskState.PARKED:
+            return PARKED_LABEL, f"has given up on this until its operator runs `{waiting.command}`.{failed}"
+        case TaskState.HELD if task.gate is Gate.ASKED and task.route and (question := task.route.question):
+            choices = "".join(f"\n{number}. `{choice}`" for number, choice in enumerate(question.choices, start=1))
+            how = "Someone with triage access can reply with a number or a name."
+            return QUESTION_LABEL, f"has one question before it starts. {question.text}\n{choices}\n\n{how}"
+    return None, _waiting_words(task, waiting) + failed
+
+
+def _waiting_words(task: Task, waiting: Waiting) -> str:
+    """The wait in words that are safe to publish. Brief waits, such as for a slot, share one text to save on edits."""
+    is_brief_halt = waiting.code is Code.STOPPED and not waiting.command
+    if waiting.code not in _IN_PUBLIC or is_brief_halt:
+        return "has this in line, and will come back to it."
+    ends = (
+        waiting.clears_when and escape_references(waiting.clears_when),
+        waiting.command and f"its operator runs `{waiting.command}`",
+    )
+    clears = ", or when ".join(filter(None, ends))
+    words = f"is waiting (`{waiting.code}`): {_IN_PUBLIC[waiting.code]}." + (
+        f" This clears when {clears}." if clears else ""
+    )
+    return f"{words} Its operator gets the details from `autospec-fleet why {task.name}`."

@@ -1,0 +1,109 @@
+"""The decision for a task that is not simply in line for a run: it has ended, is being published, or is held itself."""
+
+from fleet.model.holds import Scope
+from fleet.model.settings import Repo
+from fleet.model.spending import ASSUMED, least_useful
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.text import count
+from fleet.policy.decisions import Code, Decision, Park, Publish, Waiting
+from fleet.policy.holds import waiting_for
+from fleet.policy.snapshot import Snapshot
+
+_GATE_CLEARS = {
+    Gate.BLOCKED: "that label is removed",
+    Gate.WAITING: "what it waits for is closed",
+    Gate.UNTRUSTED: "someone with write access approves it",
+    Gate.CLAIMED: "the claim is given up",
+    Gate.UNREADABLE: "it can be read again",
+    Gate.ASKED: "it is answered",
+}
+
+
+def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
+    """The decision that follows from the task itself. None if it is running, or is in line for a run."""
+    repo, reason = snapshot.config.repos.get(task.repo), task.reason or ""
+    if task.is_done_but_queued:
+        reason += f" Its issue is still queued: close it, or run `{retry_command(task)}` for more work."
+        return Waiting(Code.STILL_QUEUED, reason, None, "its issue is closed", retry_command(task), needs_you=True)
+    if task.gate and task.visible_state is not task.state:
+        return _gated(task, task.gate)
+    match task.state:
+        case TaskState.DONE:
+            return Waiting(task.state, reason)
+        case TaskState.CANCELLED:
+            return Waiting(task.state, reason, command=retry_command(task))
+        case TaskState.PARKED:
+            return as_parked(task, reason)
+        case TaskState.PUBLISHED:
+            ending = "it is merged or closed" if task.pull else f"{task.branch} is merged or deleted"
+            return Waiting(task.state, reason, clears_when=ending, needs_you=True)
+        case TaskState.PUBLISHING:
+            return _publishing(task, snapshot, now)
+    if repo is None or repo.tracker is not task.source:
+        return unlisted(task.repo) if repo is None else _from_earlier_tracker(task)
+    if task.state is TaskState.RUNNING:
+        return None
+    if used := _used_up(task, repo):
+        sentences = (f"parked after {used}.", task.reason, f"`{retry_command(task)}` starts it afresh.")
+        return Park(task, " ".join(filter(None, sentences)))
+    if misfit := snapshot.config.misfit(task):
+        return Waiting(Code.MISFIT, misfit, clears_when="its labels or its profile change", needs_you=True)
+    hold = snapshot.hold(Scope.TASK, task.name, now)
+    return waiting_for(hold, snapshot.config, now) if hold else None
+
+
+def retry_command(task: Task) -> str:
+    return f"autospec-fleet retry {task.name}"
+
+
+def as_parked(task: Task, reason: str) -> Waiting:
+    return Waiting(TaskState.PARKED, reason, command=retry_command(task), needs_you=True)
+
+
+def unlisted(repo: str) -> Waiting:
+    reason = f"{repo} is no longer in the fleet file."
+    return Waiting(Code.UNLISTED, reason, command="autospec-fleet init URL", needs_you=True, is_shared=True)
+
+
+def _from_earlier_tracker(task: Task) -> Waiting:
+    reason = f"it is from {task.source}, which is no longer the tracker of {task.repo}."
+    return Waiting(Code.UNLISTED, reason, clears_when="the config changes", is_shared=True)
+
+
+def _used_up(task: Task, repo: Repo) -> str | None:
+    """The allowance that the task has come to the end of, if any."""
+    if task.attempts >= repo.max_attempts:
+        return count(task.attempts, "attempt")
+    most = repo.max_usd
+    if most is not None and most - task.spent_usd < least_useful(most, ASSUMED.usd or 0):
+        return f"using ${task.spent_usd:.2f}, estimates included, of its max_usd of ${most:.2f}"
+    return None
+
+
+def _gated(task: Task, gate: Gate) -> Waiting:
+    reason = " ".join(filter(None, (task.gate_reason, task.run_id and task.reason)))
+    if gate is Gate.WITHDRAWN:
+        return Waiting(TaskState.CANCELLED, reason)
+    can_be_typed = gate is Gate.ASKED and not task.has_issue
+    return Waiting(
+        gate,
+        reason,
+        clears_when=_GATE_CLEARS[gate],
+        command=f"autospec-fleet task answer {task.name} CHOICE" if can_be_typed else None,
+        needs_you=gate in (Gate.ASKED, Gate.UNTRUSTED, Gate.UNREADABLE),
+    )
+
+
+def _publishing(task: Task, snapshot: Snapshot, now: float) -> Publish | Waiting:
+    """Publish on the node that has the commit. That spends nothing, so no stop, limit or config prevents it."""
+    if hold := snapshot.hold(Scope.TASK, task.name, now):
+        return waiting_for(hold, snapshot.config, now)
+    if not (node := snapshot.publishers.get(task.id)):
+        return Publish(task, f"it is to be pushed to {task.branch}.")
+    reason = f"node {node} has its commit, and is to push it to {task.branch}."
+    peer = next((peer for peer in snapshot.peers if peer.name == node), None)
+    if peer and not (peer.has_left or peer.is_silent(now)):
+        return Waiting(task.state, reason, clears_when=f"node {node} next ticks")
+    reason += f" But {peer.describe_silence(now)}" if peer else " That node is not known to be at work."
+    retry = retry_command(task) if not peer or peer.is_gone(now) else None
+    return Waiting(task.state, reason, None, f"`autospec-fleet run` starts on node {node}", retry, needs_you=True)

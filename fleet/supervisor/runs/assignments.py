@@ -1,0 +1,109 @@
+"""Making the assignment for a run: what every kind gets, and what each kind adds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fleet.harness.adapter import adapter_for
+from fleet.model.config import Config
+from fleet.model.folders import RunFolder, StateFolder
+from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Assignment, Outcome, Run, RunKind, Step, new_run_id
+from fleet.model.sync import Synced
+from fleet.model.tasks import Task
+from fleet.model.text import printable
+from fleet.model.units import MINUTE
+from fleet.observe.snapshot import repo_fingerprint
+from fleet.policy.decisions import Start
+from fleet.policy.snapshot import Snapshot
+from fleet.process.files import tail
+from fleet.routing.effort import own_thinking, with_profile
+from fleet.store.store import Store
+from fleet.worker.run_files import read_assignment
+
+ROUTER_TIMEOUT = 10 * MINUTE
+_LOG_SHOWN = 4000
+_EVENTS_READ = 100_000
+
+
+def make_assignment(
+    store: Store, state: StateFolder, snapshot: Snapshot, action: Start, synced: Synced, now: float
+) -> Assignment:
+    assert synced.base
+    config, queue = snapshot.config, snapshot.queues.get(action.repo)
+    work = Assignment(
+        run_id=new_run_id(now),
+        repo=config.repos[action.repo],
+        profile=action.profile,
+        task=action.task,
+        base=synced.base,
+        base_branch=synced.branch,
+        kind=action.kind,
+        queue=queue.signature if queue else None,
+        settings=repo_fingerprint(config, action.repo),
+        fallback_from=action.fallback_from,
+        grant=snapshot.ledger(now).grant(action.profile, action.task),
+        reserve=config.account(action.profile.account).reserve,
+    )
+    match action.kind:
+        case RunKind.TASK:
+            return _with_earlier_runs(_with_route(work, config), store, state, snapshot)
+        case RunKind.ROUTER:
+            return replace(
+                work, repo=replace(work.repo, run_timeout=min(work.repo.run_timeout or ROUTER_TIMEOUT, ROUTER_TIMEOUT))
+            )
+        case RunKind.SUITE:
+            thinking = own_thinking(work.profile) or (queue and queue.thinking) or work.profile.thinking
+            return replace(work, worker_id=config.worker_id(work.repo), thinking=thinking)
+
+
+def _with_route(work: Assignment, config: Config) -> Assignment:
+    assert work.task
+    assert work.task.route
+    route = with_profile(work.task.route, work.profile)
+    command = config.routing.commands.get(route.workflow)
+    return replace(work, task=replace(work.task, route=route), thinking=route.thinking, slash_command=command)
+
+
+def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snapshot: Snapshot) -> Assignment:
+    """Add what earlier runs have left: work to carry on from, the log of a failure, and word of a failing base."""
+    task = work.task
+    assert task
+    runs = _runs_since_reset(task, store.runs.of_task(task))
+    failed = next((run for run in runs if run.outcome in ESCALATING), None)
+    witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)
+    return replace(
+        work,
+        start=_saved_work(list(filter(snapshot.config.owns, runs))),
+        last_failure=_describe_failure(failed, state.run(failed.id)) if failed else None,
+        checks_base_first=any(other.hints.met_red_base for other in witnesses),
+    )
+
+
+def _runs_since_reset(task: Task, history: Sequence[Run]) -> list[Run]:
+    """The task's runs since it was last published or retried, the latest first."""
+    runs, charged = [], 0
+    for run in reversed(history):
+        charged += run.outcome in CHARGED
+        if run.outcome in PUBLISHED or charged > task.attempts:
+            break
+        runs.append(run)
+    return runs
+
+
+def _saved_work(runs: Sequence[Run]) -> str | None:
+    """The latest work that is worth carrying on from. What a crash left behind may be anything."""
+    return next((run.commit_id for run in runs if run.commit_id and run.outcome not in CHARGED - ESCALATING), None)
+
+
+def _describe_failure(run: Run, folder: RunFolder) -> str:
+    """What went wrong, and the end of the log of the step in which it did."""
+    is_verifys = run.outcome in (Outcome.VERIFY_FAILED, Outcome.TIMED_OUT) and folder.log(Step.VERIFY).exists()
+    log = tail(folder.log(Step.VERIFY), _LOG_SHOWN) if is_verifys else _agents_log(folder)
+    return printable(f"{run.outcome}: {run.detail}\n\n{log}").strip()
+
+
+def _agents_log(folder: RunFolder) -> str:
+    work, text = read_assignment(folder), tail(folder.log(Step.AGENT), _EVENTS_READ)
+    if work and not work.profile.command:
+        transcript = adapter_for(work.profile.harness).transcript
+        text = "\n".join(shown for line in text.encode().splitlines() for shown in transcript(line))
+    return text[-_LOG_SHOWN:]

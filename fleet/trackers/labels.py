@@ -1,0 +1,17 @@
+"""The labels that the fleet puts on issues, and the marker that starts its status comment."""
+
+from fleet.model.tasks import Task
+
+MARKER = "<!-- autospec-fleet:status -->"
+CLAIM_LABEL = "in-progress-by-bot"
+PUBLISHED_LABEL = "fleet:published"
+PARKED_LABEL = "fleet:parked"
+QUESTION_LABEL = "fleet:question"
+POSTING = "open"
+"""The status that is stored before a write. It stands for any of our labels, since the write may or may not happen."""
+
+
+def labels_posted(task: Task) -> list[str]:
+    """Those of our labels that the task's issue may have from us."""
+    ours = (CLAIM_LABEL, PUBLISHED_LABEL, PARKED_LABEL, QUESTION_LABEL)
+    return [label for label in ours if task.posted_status == POSTING or label in (task.posted_status or "").split()[:2]]

@@ -1,0 +1,30 @@
+"""What the driver of each kind of run provides."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from fleet.model.folders import RunFolder
+from fleet.model.runs import Assignment, Result
+from fleet.worker.agent import Agent
+from fleet.worker.commands import Commands
+from fleet.worker.finish import WorkArea
+
+
+class Driver(ABC):
+    keeps_edits: ClassVar[bool] = True
+    """Whether what the agent changes is work, which must be saved even if the worker dies."""
+
+    def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
+        self._assignment = assignment
+        self._folder = folder
+        self._commands = commands
+        self._agent = Agent(assignment, folder, commands)
+
+    @staticmethod
+    @abstractmethod
+    def work_area(assignment: Assignment, folder: RunFolder) -> WorkArea:
+        """Where a run of this kind works. Recovery asks too, after the worker has died."""
+
+    @abstractmethod
+    def run(self) -> Result:
+        """Take the run through its steps, and save its work. The caller writes the result and tidies up."""

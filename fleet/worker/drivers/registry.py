@@ -1,0 +1,13 @@
+"""The driver for each kind of run."""
+
+from fleet.model.runs import RunKind
+from fleet.worker.drivers.base import Driver
+from fleet.worker.drivers.router import RouterDriver
+from fleet.worker.drivers.suite import SuiteDriver
+from fleet.worker.drivers.task import TaskDriver
+
+DRIVERS: dict[RunKind, type[Driver]] = {
+    RunKind.TASK: TaskDriver,
+    RunKind.ROUTER: RouterDriver,
+    RunKind.SUITE: SuiteDriver,
+}
