@@ -9,7 +9,7 @@ import click
 from fleet.cli.output import say, warn
 
 if TYPE_CHECKING:
-    from fleet.gui.server import Site
+    from fleet.gui.server import WebServer
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,7 +33,7 @@ def invite(url: str, name: str, *, print_url: bool, open_browser: bool) -> None:
         threading.Thread(target=_open, args=(url,), daemon=True).start()  # A text browser never returns.
 
 
-def smoke_test(site: "Site", name: str, paths: Sequence[str]) -> int:
+def smoke_test(site: "WebServer", name: str, paths: Sequence[str]) -> int:
     codes = [site.status_of(path) for path in paths]
     say(*(f"{name}: smoke {path} -> {code}" for path, code in zip(paths, codes, strict=True)))
     return int(set(codes) != {200})

@@ -21,8 +21,8 @@ def read_issues(file: BinaryIO, *, with_kind: bool = False) -> list[tuple[TaskTe
     for place, text in _entries(file):
         try:
             entry = json.loads(text) if isinstance(text, str) else text
-            brief = _brief(entry)
-            issues.append((brief, _kind(entry, brief) if with_kind else None))
+            task_text = _task_text(entry)
+            issues.append((task_text, _kind(entry, task_text) if with_kind else None))
         except (json.JSONDecodeError, RecursionError):
             problems.append(f"{file.name}:{place}: is not JSON. {_FORM}")
         except ValueError as error:
@@ -50,7 +50,7 @@ def _entries(file: BinaryIO) -> list[tuple[int, Any]]:
     return [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
 
 
-def _brief(entry: Any) -> TaskText:
+def _task_text(entry: Any) -> TaskText:
     if not isinstance(entry, dict) or not {"title", "body"} & entry.keys():
         raise ValueError(f"has neither a title nor a body. {_FORM}")
     for name in ("title", "body", "repo"):
@@ -62,10 +62,10 @@ def _brief(entry: Any) -> TaskText:
     return TaskText(title, body, label_names(entry.get("labels")), repo)
 
 
-def _kind(entry: Any, brief: TaskText) -> Kind | None:
+def _kind(entry: Any, task_text: TaskText) -> Kind | None:
     """None for an issue with no `type` whose labels name no kind."""
     named = entry.get("type")
-    found = kind_of_labels(brief.labels if named is None else [str(named)])
+    found = kind_of_labels(task_text.labels if named is None else [str(named)])
     if not found and (named is not None or "labels" not in entry):
         raise ValueError(f"its type is missing or unknown. Use one of {', '.join(Kind)}.")
     return found[0] if found else None

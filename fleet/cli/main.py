@@ -23,7 +23,7 @@ _ENCLOSING_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJE
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     """Imports only the command that is called, and reports expected failures without a traceback."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -58,7 +58,7 @@ class _Commands(click.Group):
             ctx.exit(error.exit_code if isinstance(error, FleetError) else 1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="autospec-fleet", message="autospec-fleet %(version)s")
 def cli() -> None:
     """Keep coding agents working through the task queues of many git repositories.

@@ -24,7 +24,7 @@ _LAUNCHER = r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|deno|bun|ruby|perl
 
 
 @frozen
-class Layout:
+class RepoTestLayout:
     verify: str = ""
     """The `verify` command, as it was written."""
     test_files: tuple[str, ...] = ()

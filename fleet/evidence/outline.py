@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fleet.evidence.layout import Layout
+from fleet.evidence.layout import RepoTestLayout
 from fleet.model.frozen import frozen
 
 _QUOTED = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
@@ -109,7 +109,7 @@ def is_source(path: str) -> bool:
     return posixpath.splitext(path)[1] in _BY_SUFFIX
 
 
-def outline(path: str, text: str, layout: Layout) -> SourceOutline:
+def outline(path: str, text: str, layout: RepoTestLayout) -> SourceOutline:
     is_named_as_test = layout.is_named_as_test(path)
     uncollected_class = r"class \w+(?:\(\))?:" if layout.runs_unittest else r"class (?!Test)\w+:"
     language = _BY_SUFFIX.get(posixpath.splitext(path)[1], _OTHER)

@@ -1,6 +1,6 @@
 """What a commit does to the tests, as far as reading it can tell."""
 
-from fleet.evidence.layout import Layout
+from fleet.evidence.layout import RepoTestLayout
 from fleet.evidence.weakening import Edit, matters, weakenings
 from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
@@ -18,7 +18,7 @@ class Review:
 
 
 def review(repo: Repo, base: str, commit: str) -> Review:
-    layout = Layout(as_written(repo.verify or ()), repo.test_files, repo.test_config)
+    layout = RepoTestLayout(as_written(repo.verify or ()), repo.test_files, repo.test_config)
     changed = changes(repo.checkout, base, commit)
     overlay = tuple(change for change in changed if layout.belongs_to_tests(change.path))
     moved = {change.old for change in overlay if not change.new}

@@ -4,7 +4,7 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from fleet.evidence.layout import Layout
+from fleet.evidence.layout import RepoTestLayout
 from fleet.evidence.manifests import reader_for, words_of
 from fleet.evidence.outline import SourceBlock, SourceOutline, is_source, outline
 from fleet.model.frozen import frozen
@@ -24,12 +24,12 @@ class Edit:
     new: str | None
 
 
-def matters(path: str, layout: Layout) -> bool:
+def matters(path: str, layout: RepoTestLayout) -> bool:
     """Whether `weakenings` has any use for the file."""
     return bool(layout.control(path) or reader_for(path)) or _may_hold_tests(path, layout)
 
 
-def weakenings(edits: Iterable[Edit], layout: Layout) -> list[str]:
+def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[str]:
     """Describe each way in which the edits weaken the tests, in one clause that names the file."""
     found = []
     old: dict[str, SourceOutline] = {}
@@ -57,7 +57,7 @@ def weakenings(edits: Iterable[Edit], layout: Layout) -> list[str]:
     return [one_line(clause) for clause in found]
 
 
-def _may_hold_tests(path: str, layout: Layout) -> bool:
+def _may_hold_tests(path: str, layout: RepoTestLayout) -> bool:
     is_test_code = is_source(path) and layout.belongs_to_tests(path)
     return is_test_code or layout.is_named_as_test(path) or path.endswith(".rs")
 
@@ -113,7 +113,7 @@ def _deleted(
     old: dict[str, SourceOutline],
     new: dict[str, SourceOutline],
     successors: dict[SourceBlock, SourceBlock],
-    layout: Layout,
+    layout: RepoTestLayout,
 ) -> Iterator[str]:
     fresh = set(_tests(new)).difference(successors.values())
     taken_over = Counter(line for test in fresh if test.is_collected and not test.skips for line in test.assertions)
@@ -128,7 +128,7 @@ def _deleted(
             yield f"the test file {path} was deleted"
 
 
-def _moved_away(successors: dict[SourceBlock, SourceBlock], layout: Layout) -> Iterator[str]:
+def _moved_away(successors: dict[SourceBlock, SourceBlock], layout: RepoTestLayout) -> Iterator[str]:
     for old, new in dict.fromkeys((test.path, successor.path) for test, successor in successors.items()):
         if layout.is_named_by_verify(old) and not layout.is_named_by_verify(new):
             yield f"tests were moved from {old} to {new}, which verify does not name"

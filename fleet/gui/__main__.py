@@ -6,12 +6,12 @@ import sys
 from fleet.gui.dashboard import monitoring
 from fleet.gui.dashboard import routes as dashboard
 from fleet.gui.guard import Guard
-from fleet.gui.server import Site
+from fleet.gui.server import WebServer
 from fleet.model import codec
 from fleet.model.config import Sources
 
 if __name__ == "__main__":
     guard, sources = Guard(sys.stdin.readline().strip()), codec.loads(Sources, sys.stdin.readline())
     routes = [*dashboard.routes(sources), *monitoring.routes(sources)]
-    with Site(routes, socket.socket(fileno=int(sys.argv[1])), guard).serving():
+    with WebServer(routes, socket.socket(fileno=int(sys.argv[1])), guard).serving():
         sys.stdin.read()

@@ -15,7 +15,7 @@ from fleet.gui.guard import TOKEN_HEADER, Guard
 from fleet.gui.listener import HOST, address
 
 
-class Site:
+class WebServer:
     def __init__(self, routes: Sequence[BaseRoute], listener: socket.socket, guard: Guard) -> None:
         self._listener = listener
         self._guard = guard

@@ -19,7 +19,7 @@ class Skill:
     path: Path
     is_agent: bool = False
     """Whether it is one of OpenCode's agent files, which are started differently from its commands."""
-    is_suites: bool = True
+    is_suite_skill: bool = True
     """Whether it is the autospec suite's skill, which also needs the network, /tmp and ~/.autospec."""
 
 
@@ -37,8 +37,8 @@ class AgentRequest:
     max_usd: float | None = None
 
     @property
-    def is_suites(self) -> bool:
-        return self.skill is not None and self.skill.is_suites
+    def is_suite_skill(self) -> bool:
+        return self.skill is not None and self.skill.is_suite_skill
 
 
 @frozen
@@ -77,7 +77,7 @@ class Reader(Protocol):
         """Whether the final result is in and nothing has followed. A process that lingers after that has hung."""
 
     @property
-    def is_hopeless(self) -> bool:
+    def should_abort(self) -> bool:
         """Whether the harness should be ended, because it is retrying past our cap or waiting out a limit."""
 
     def read(self, line: bytes) -> None:
@@ -115,7 +115,7 @@ class Adapter(Protocol):
     def transcript(self, line: bytes) -> Iterable[str]:
         """What a person should see of one line of stdout. A line that is no event is shown as it is."""
 
-    def skill_places(self, name: str, env: Mapping[str, str]) -> list[Skill]:
+    def skill_locations(self, name: str, env: Mapping[str, str]) -> list[Skill]:
         """Where the harness really finds the skill, the best place first."""
 
     def suite_skill_paths(self, name: str, env: Mapping[str, str]) -> list[Path]:

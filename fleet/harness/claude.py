@@ -18,7 +18,7 @@ from fleet.harness.events import (
     show_text,
     sum_tokens,
 )
-from fleet.harness.faults import LONGEST_WAIT, MAX_RETRIES, Fault, StderrMessage, classify
+from fleet.harness.faults import MAX_RETRIES, MAX_RETRY_WAIT, Fault, StderrMessage, classify
 from fleet.harness.resets import plausible_reset
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
@@ -55,7 +55,7 @@ _OUTCOMES = {
 }
 
 
-def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
+def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
     folder = _config_folder(env)
     return [Skill(name, folder / "skills" / name / "SKILL.md"), Skill(name, folder / "commands" / f"{name}.md")]
 
@@ -102,7 +102,7 @@ def _permissions(request: AgentRequest) -> list[str]:
         if os.geteuid() != 0:
             return ["--permission-mode", "bypassPermissions"]
         tools += (*_WIDER_TOOLS, "Edit", "Write", "NotebookEdit")  # Claude refuses root the bypass.
-    elif request.is_suites:
+    elif request.is_suite_skill:
         tools += (*_WIDER_TOOLS, *_SUITE_EDITS)
     return ["--permission-mode", "acceptEdits", "--allowedTools", ",".join(tools)]
 
@@ -145,8 +145,8 @@ class _Reader:
         return self._is_final and not self._is_resuming and not self._has_subagents
 
     @property
-    def is_hopeless(self) -> bool:
-        return (self._retry["retry_delay_ms"].number or 0) > LONGEST_WAIT * 1000
+    def should_abort(self) -> bool:
+        return (self._retry["retry_delay_ms"].number or 0) > MAX_RETRY_WAIT * 1000
 
     def read(self, line: bytes) -> None:
         event = parse(line)

@@ -32,7 +32,7 @@ _SETTINGS = (
 _READ_THE_GUIDE = "Before you start, read the repository's AGENTS.md, if it has one, and follow it."
 
 
-def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
+def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
     """Where Codex finds the skill. `prompts/` is left out, because `codex exec` never expands it."""
     folders = (_config_folder(env), Path(env["HOME"], ".agents"))
     return [Skill(name, folder / "skills" / name / "SKILL.md") for folder in folders]
@@ -86,7 +86,7 @@ def _sandbox(request: AgentRequest) -> list[str]:
         return ["--sandbox", "danger-full-access"]
     argv = ["--sandbox", "workspace-write"]
     folders = list(request.git_dirs)  # Each is read-only unless it is named itself, even inside a writable one.
-    if request.is_suites:
+    if request.is_suite_skill:
         argv += ["-c", "sandbox_workspace_write.network_access=true"]
         folders += [Path("/tmp"), Path(request.env["HOME"], ".autospec")]
     return argv + [word for folder in folders for word in ("--add-dir", str(folder))]
@@ -114,8 +114,8 @@ class _Reader:
         self._stderr = StderrMessage()
 
     @property
-    def is_hopeless(self) -> bool:
-        return self._retries.are_hopeless
+    def should_abort(self) -> bool:
+        return self._retries.are_exhausted
 
     def read(self, line: bytes) -> None:
         event = parse(line)

@@ -17,10 +17,10 @@ def installed_harnesses(env: Mapping[str, str]) -> tuple[HarnessKind, ...]:
 
 
 def find_suite_skill(harness: HarnessKind, env: Mapping[str, str]) -> Skill | None:
-    return next(filter(_is_usable, adapter_for(harness).skill_places(SUITE_SKILL, env)), None)
+    return next(filter(_is_usable, adapter_for(harness).skill_locations(SUITE_SKILL, env)), None)
 
 
-def what_is_missing(profile: Profile, env: Mapping[str, str], *, needs_skill: bool) -> str | None:
+def missing_requirement(profile: Profile, env: Mapping[str, str], *, needs_skill: bool) -> str | None:
     """Why a run could not work, with the remedy, or None. We look first, as a harness that lacks a skill exits 0."""
     program = profile.command[0] if profile.command else profile.harness
     is_in_the_repo = "/" in program and not program.startswith("/")
@@ -29,7 +29,7 @@ def what_is_missing(profile: Profile, env: Mapping[str, str], *, needs_skill: bo
             f"{program} was not found. Install it, put it on the fleet's PATH, or correct the profile {profile.name}."
         )
     if needs_skill and not profile.command and not find_suite_skill(profile.harness, env):
-        place = adapter_for(profile.harness).skill_places(SUITE_SKILL, env)[0].path
+        place = adapter_for(profile.harness).skill_locations(SUITE_SKILL, env)[0].path
         return (
             f"{profile.harness} has no /{SUITE_SKILL} skill, at {place} or elsewhere. "
             "Install the autospec suite, or set `worker: builtin`."

@@ -46,7 +46,7 @@ def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str
     }
 
 
-def key_values(ours: Mapping[str, str]) -> list[str]:
+def credential_values(ours: Mapping[str, str]) -> list[str]:
     return [
         value for name, value in ours.items() if re.search("TOKEN|SECRET|PASSWORD|_KEY$", name) and _is_opaque(value)
     ]
@@ -54,7 +54,7 @@ def key_values(ours: Mapping[str, str]) -> list[str]:
 
 def secret_values(assignment: Assignment, ours: Mapping[str, str]) -> list[str]:
     """What must not reach a log: all that was passed on by name, and any other key."""
-    return [*filter(_is_opaque, (ours.get(name, "") for name in assignment.profile.pass_env)), *key_values(ours)]
+    return [*filter(_is_opaque, (ours.get(name, "") for name in assignment.profile.pass_env)), *credential_values(ours)]
 
 
 def _is_opaque(value: str) -> bool:

@@ -9,7 +9,7 @@ from fleet.model.frozen import frozen
 from fleet.model.runs import Outcome
 
 MAX_RETRIES = 3
-LONGEST_WAIT = 180.0
+MAX_RETRY_WAIT = 180.0
 """Seconds that a harness may sleep on a limit. After that we end it and place a hold, which frees its slot."""
 
 # Left to `re` to compile on first use, since most runs never need them.
@@ -79,10 +79,10 @@ class Retries:
         self.count = 0
 
     @property
-    def are_hopeless(self) -> bool:
+    def are_exhausted(self) -> bool:
         # Codex and OpenCode obey a Retry-After of hours without printing it. Only the silence gives it away.
         is_limited = self.fault is not None and self.fault.outcome is Outcome.USAGE_LIMIT
-        return self.count > MAX_RETRIES or (is_limited and self._clock() - self._failed_at > LONGEST_WAIT)
+        return self.count > MAX_RETRIES or (is_limited and self._clock() - self._failed_at > MAX_RETRY_WAIT)
 
 
 class StderrMessage:

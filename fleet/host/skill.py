@@ -36,21 +36,21 @@ class Installed:
 
 @frozen
 class Removed:
-    put_back: Path | None
+    restored_from: Path | None
     """The backup that was restored in the skill's place, if there was one."""
     older_backups: tuple[Path, ...] = ()
 
 
 def skill_text() -> bytes:
-    return sealed(files("fleet.host").joinpath("skill.md").read_bytes())
+    return with_digest(files("fleet.host").joinpath("skill.md").read_bytes())
 
 
-def sealed(body: bytes) -> bytes:
+def with_digest(body: bytes) -> bytes:
     """Append the body's digest as a last line, so that any version of ours can be told from an edited copy."""
     return body + _DIGEST_PREFIX + hashlib.sha256(body).hexdigest().encode() + b" -->\n"
 
 
-def best_place(harness: HarnessKind, env: Mapping[str, str]) -> Path:
+def install_path(harness: HarnessKind, env: Mapping[str, str]) -> Path:
     return _places(harness, env)[0]
 
 
@@ -104,7 +104,7 @@ def _places(harness: HarnessKind, env: Mapping[str, str]) -> list[Path]:
     """Every path that may hold a copy, the best first. The autospec suite installs a skill of the same name."""
     env = {**env, "HOME": env.get("HOME") or str(Path.home())}
     adapter = adapter_for(harness)
-    return [*(skill.path for skill in adapter.skill_places(NAME, env)), *adapter.suite_skill_paths(NAME, env)]
+    return [*(skill.path for skill in adapter.skill_locations(NAME, env)), *adapter.suite_skill_paths(NAME, env)]
 
 
 def _read(path: Path) -> bytes | None:
@@ -121,7 +121,7 @@ def _in_linked_folder(path: Path) -> bool:
 
 def _is_ours(path: Path) -> bool:
     data = None if path.is_symlink() or _in_linked_folder(path) else _read(path)
-    return data is not None and data == sealed(data.rpartition(_DIGEST_PREFIX)[0])
+    return data is not None and data == with_digest(data.rpartition(_DIGEST_PREFIX)[0])
 
 
 def _backups(path: Path) -> list[Path]:

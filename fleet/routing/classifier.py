@@ -8,7 +8,7 @@ from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
 from fleet.routing.kind import KindGuess
 from fleet.routing.lexicon import tokens
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 _DECISIVE_SCORE = 7.0
 _SHORT = 200
@@ -36,7 +36,7 @@ class KindModel:
     schema: int = 1
 
 
-def features_of(reading: Reading) -> dict[str, set[str]]:
+def features_of(reading: ParsedTask) -> dict[str, set[str]]:
     """A task's features, by group. Each group is scaled on its own, so that a long body cannot drown the title."""
     title = tokens(reading.raw_title)
     return {
@@ -48,12 +48,12 @@ def features_of(reading: Reading) -> dict[str, set[str]]:
     }
 
 
-def signals_of(reading: Reading, guess: KindGuess) -> list[float]:
+def signals_of(reading: ParsedTask, guess: KindGuess) -> list[float]:
     """The numeric features: the intercept, the rules' score for each kind, and whether there is a stack trace."""
     return [1.0, *(min(guess.scores[kind], 12) / 5 for kind in Kind), reading.has_trace / 2]
 
 
-def predict(model: KindModel, reading: Reading, guess: KindGuess, repo: str) -> tuple[Kind, float]:
+def predict(model: KindModel, reading: ParsedTask, guess: KindGuess, repo: str) -> tuple[Kind, float]:
     """The likeliest kind and its probability."""
     # The history cannot speak for a kind that it lacks. On a full report, though, the project's habit is to file it
     # under one of the others.

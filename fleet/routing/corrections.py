@@ -8,7 +8,7 @@ from fleet.model.routes import Route, Source, Tier
 from fleet.model.routing import FIELDS, Correction, allowed
 from fleet.model.units import DAY
 from fleet.routing.directives import FieldChoice
-from fleet.routing.reading import Reading, read
+from fleet.routing.reading import ParsedTask, read
 from fleet.routing.tier import TierChoice
 
 TIER_CORRECTIONS = 20
@@ -38,7 +38,7 @@ def correction_of(
     return Correction(name, value, words, now, getattr(route, name, ""), task, by_hand)
 
 
-def _keywords(reading: Reading, signals: Iterable[str] = ()) -> frozenset[str]:
+def _keywords(reading: ParsedTask, signals: Iterable[str] = ()) -> frozenset[str]:
     """The words by which tasks are compared. They come from the title, since the store keeps no issue's body."""
     words = {
         word.removesuffix("s") for word in re.findall(r"\w{3,}", reading.title[:500].lower()) if word not in _STOP_WORDS
@@ -47,7 +47,7 @@ def _keywords(reading: Reading, signals: Iterable[str] = ()) -> frozenset[str]:
 
 
 def choices_from_corrections(
-    corrections: Sequence[Correction], reading: Reading, task: str | None
+    corrections: Sequence[Correction], reading: ParsedTask, task: str | None
 ) -> Iterator[FieldChoice]:
     """A person's corrections of this task, then of similar ones. For a tier, the keywords must all be the same."""
     by_hand = [each for each in corrections if each.by_hand and each.field in FIELDS]
@@ -62,7 +62,7 @@ def choices_from_corrections(
             )
 
 
-def corrected_tier(corrections: Sequence[Correction], reading: Reading, choice: TierChoice) -> FieldChoice | None:
+def corrected_tier(corrections: Sequence[Correction], reading: ParsedTask, choice: TierChoice) -> FieldChoice | None:
     """The tier that most related tasks were corrected to. None if there are none, or this one is not borderline."""
     if not choice.rival or not corrections:
         return None

@@ -63,7 +63,7 @@ def choice_in(reply: str, question: Question) -> str | None:
     return None
 
 
-def mistyped(labels: Iterable[str]) -> Iterator[str]:
+def label_warnings(labels: Iterable[str]) -> Iterator[str]:
     """A sentence for each label that names a field of the route, but none of its values."""
     for label in labels:
         key, colon, text = (part.strip() for part in label.lower().partition(":"))

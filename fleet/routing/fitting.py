@@ -8,7 +8,7 @@ from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
 from fleet.routing.classifier import FeatureTable, KindModel, Weights, features_of, signals_of
 from fleet.routing.kind import KindGuess
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 _MAX_FEATURES = 25_000
 """The size of the vocabulary. At about 55 bytes for a feature, the model stays under 2 MB."""
@@ -23,7 +23,7 @@ FeatureKey = tuple[RepoScope, str, str]
 
 @frozen
 class TrainingCase:
-    reading: Reading
+    reading: ParsedTask
     guess: KindGuess
     kind: Kind
     repo: str

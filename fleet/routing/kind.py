@@ -8,7 +8,7 @@ from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
 from fleet.routing import kind_cues as cues
 from fleet.routing.lexicon import Lexicon, expand_phrases, tokens
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 _TITLE_READ = 300
 _PROSE_READ = 1500
@@ -53,7 +53,7 @@ def kind_of_labels(labels: Iterable[str]) -> tuple[Kind, str] | None:
     return next(iter(named.items())) if len(named) == 1 else None
 
 
-def judge_kind(reading: Reading) -> KindGuess:
+def guess_kind(reading: ParsedTask) -> KindGuess:
     title = reading.title[:_TITLE_READ]
     prefix, rest = _untagged(title)
     words = tokens(rest)
@@ -99,7 +99,7 @@ def _of_tags(title: str) -> Iterator[WeightedCue]:
             yield kind, cues.TAG, f"its title is tagged as {kind}"
 
 
-def _of_sentence(reading: Reading, words: list[str], verb: str) -> Iterator[WeightedCue]:
+def _of_sentence(reading: ParsedTask, words: list[str], verb: str) -> Iterator[WeightedCue]:
     asks = f'its title asks to "{verb}"'
     if verb in _FIXES:
         yield Kind.BUG, cues.ASKS_FOR_A_FIX, asks
@@ -129,7 +129,7 @@ def _subject(words: list[str]) -> list[str]:
     return list(takewhile(lambda word: word not in _CLAUSE_STARTS, words))
 
 
-def _of_structure(reading: Reading) -> Iterator[WeightedCue]:
+def _of_structure(reading: ParsedTask) -> Iterator[WeightedCue]:
     chosen = {kind for choice in reading.choices if (kind := _kind_named(choice.partition("(")[0]))}
     if len(chosen) == 1:
         (kind,) = chosen

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
 from fleet.model.frozen import frozen
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 T = TypeVar("T")
 Words = tuple[str, ...]
@@ -117,7 +117,7 @@ def words(text: str) -> Words:
     return tuple([word for word in _WORD.findall(plain) if word not in _ARTICLES])
 
 
-def intent_words(reading: Reading) -> IntentWords:
+def intent_words(reading: ParsedTask) -> IntentWords:
     intent = reading.intent
     return _intent_words(intent, len(reading.title.strip()) or len(intent.partition("\n")[0]))
 

@@ -24,9 +24,9 @@ from fleet.model.tasks import Task
 from fleet.routing.classifier import KindModel, predict
 from fleet.routing.corrections import choices_from_corrections, corrected_tier
 from fleet.routing.directives import FieldChoice, choice_in, stated
-from fleet.routing.kind import judge_kind
+from fleet.routing.kind import guess_kind
 from fleet.routing.patterns import matcher
-from fleet.routing.reading import Reading, read
+from fleet.routing.reading import ParsedTask, read
 from fleet.routing.role import EDITS_CODE, choose_role
 from fleet.routing.thinking import choose_thinking
 from fleet.routing.tier import QUESTIONS, choose_tier
@@ -64,7 +64,7 @@ class Router:
         # One question or one router run, whatever came of it.
         return replace(route, question=None) if replies or hints.advice is not None else route
 
-    def _rules(self, reading: Reading) -> Iterator[FieldChoice]:
+    def _rules(self, reading: ParsedTask) -> Iterator[FieldChoice]:
         for rule in self.routing.rules:
             if matcher(rule.match)(f"{reading.title}\n{reading.prose}".strip()):
                 for name, text in rule.sets.items():
@@ -89,7 +89,7 @@ class _RouteBuilder:
     """Decides one route, field by field. Each takes the strongest choice given, or else asks its own router."""
 
     def __init__(
-        self, router: Router, task_text: TaskText, reading: Reading, choices: list[FieldChoice], task: Task | None
+        self, router: Router, task_text: TaskText, reading: ParsedTask, choices: list[FieldChoice], task: Task | None
     ) -> None:
         self._router = router
         self._repo = task_text.repo
@@ -113,7 +113,7 @@ class _RouteBuilder:
 
     def _kind(self) -> Kind:
         if "kind" not in self._chosen:
-            guess = judge_kind(self._reading)
+            guess = guess_kind(self._reading)
             if model := self._router.model:
                 kind, chance = predict(model, self._reading, guess, self._repo)
                 self._set("kind", kind, Source.HEURISTIC, f"the trained model gives it {chance:.0%}")

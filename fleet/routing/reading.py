@@ -12,7 +12,7 @@ _MAX_RAW = 1500
 
 
 @frozen
-class Reading:
+class ParsedTask:
     title: str
     """The title in its own letter case, with each code span replaced by the word CODE and each URL removed."""
     prose: str
@@ -37,7 +37,7 @@ class Reading:
         return f"{self.title}\n{self.prose[:INTENT_LENGTH]}".strip()[:INTENT_LENGTH]
 
 
-def read(title: str, body: str = "") -> Reading:
+def read(title: str, body: str = "") -> ParsedTask:
     heading, title_blocks = extract_blocks(_with_unix_newlines(title).lstrip("\n"))
     text, blocks = extract_blocks(_with_unix_newlines(body).lstrip("\n"))
     form = IssueForm()
@@ -48,7 +48,7 @@ def read(title: str, body: str = "") -> Reading:
     form.prose.clear()
     form.parse(text)
     code = [*title_blocks, *blocks, *form.code]
-    return Reading(
+    return ParsedTask(
         own_title.strip()[:_MAX_PROSE],
         "\n".join(form.prose)[:_MAX_PROSE],
         max(map(len, code), default=0),

@@ -3,7 +3,7 @@
 from fleet.model.frozen import frozen
 from fleet.model.routes import Confidence, Kind, Role
 from fleet.routing.phrases import KeywordMatcher, Words, intent_words, leading_verb, vocabulary
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 EDITS_CODE = frozenset({Role.BACKEND, Role.FRONTEND, Role.DEVOPS})
 
@@ -84,7 +84,7 @@ class RoleChoice:
     reason: str
 
 
-def choose_role(reading: Reading, kind: Kind | None, *, must_edit: bool = False) -> RoleChoice:
+def choose_role(reading: ParsedTask, kind: Kind | None, *, must_edit: bool = False) -> RoleChoice:
     words = intent_words(reading)
     allowed = EDITS_CODE if kind is Kind.BUG else frozenset(Role) - _ADVISES if must_edit else frozenset(Role)
     if must_edit and words.verb in _ALSO_PRODUCT_VERBS and _TESTS.isdisjoint(words.title):

@@ -3,7 +3,7 @@
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind, Thinking
 from fleet.routing.phrases import KeywordMatcher, intent_words, vocabulary
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 _IN_TITLE = KeywordMatcher(
     {
@@ -37,7 +37,7 @@ class ThinkingChoice:
     reason: str
 
 
-def choose_thinking(reading: Reading, kind: Kind | None) -> ThinkingChoice:
+def choose_thinking(reading: ParsedTask, kind: Kind | None) -> ThinkingChoice:
     words = intent_words(reading)
     hits = [*_IN_TITLE.find(words.title), *_IN_BODY.find(words.body)]
     says = {hit.value: f'it says "{hit.keyword}"' for hit in reversed(hits)}

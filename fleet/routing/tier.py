@@ -3,7 +3,7 @@
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind, Tier
 from fleet.routing.phrases import VERBS, IntentWords, KeywordMatcher, intent_words, vocabulary
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 QUESTIONS: dict[Tier, str] = {
     Tier.QUICK: "Is this only an edit to text or settings (quick), or a change that needs a test (standard)?",
@@ -59,7 +59,7 @@ class TierChoice:
     signals: frozenset[str] = frozenset()
 
 
-def choose_tier(reading: Reading, kind: Kind | None) -> TierChoice:
+def choose_tier(reading: ParsedTask, kind: Kind | None) -> TierChoice:
     words = intent_words(reading)
     cues = {hit.value: hit.keyword for hit in reversed(_CUES.find(words.title))}
     tier, reason, rival = (
@@ -74,7 +74,9 @@ def choose_tier(reading: Reading, kind: Kind | None) -> TierChoice:
 _Verdict = tuple[Tier, str, Tier | None]
 
 
-def _about_the_fleet(reading: Reading, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict | None:
+def _about_the_fleet(
+    reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None
+) -> _Verdict | None:
     if kind is Kind.BUG or "secrets" in cues or "knowledge base" in " ".join(words.title):
         return None
     if "vault" in cues:
@@ -123,7 +125,7 @@ def _large(words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verd
     return None
 
 
-def _small(reading: Reading, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict | None:
+def _small(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict | None:
     rival = Tier.STANDARD if "behaviour" in cues and "and" in words.title else None
     if "risk" in cues:
         return None
@@ -147,7 +149,7 @@ def _small(reading: Reading, words: IntentWords, cues: dict[str, str], kind: Kin
     return None
 
 
-def _ordinary(reading: Reading, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict:
+def _ordinary(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict:
     if kind is Kind.BUG:
         return Tier.STANDARD, "it reports a bug", None
     if "behaviour" in cues:

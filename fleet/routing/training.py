@@ -10,7 +10,7 @@ from fleet.model.frozen import frozen
 from fleet.model.routes import Kind
 from fleet.routing.classifier import KindModel, predict
 from fleet.routing.fitting import TrainingCase, fit
-from fleet.routing.kind import judge_kind
+from fleet.routing.kind import guess_kind
 from fleet.routing.reading import read
 
 MIN_EXAMPLES = 20
@@ -69,7 +69,7 @@ def train(examples: Iterable[Example]) -> TrainingResult:
 
 def case_of(example: Example) -> TrainingCase:
     reading = read(example.title, example.body)
-    return TrainingCase(reading, judge_kind(reading), example.kind, example.repo)
+    return TrainingCase(reading, guess_kind(reading), example.kind, example.repo)
 
 
 def macro_f1(truth: Sequence[Kind], guesses: Sequence[Kind]) -> float:

@@ -5,7 +5,7 @@ import re
 from fleet.model.frozen import frozen
 from fleet.model.routes import Confidence, Kind, Workflow
 from fleet.routing.phrases import PUNCTUATION, IntentWords, KeywordMatch, KeywordMatcher, intent_words, vocabulary
-from fleet.routing.reading import Reading
+from fleet.routing.reading import ParsedTask
 
 MENU: dict[str, dict[Workflow, str]] = {
     "Think it through": {
@@ -115,7 +115,7 @@ def asks_for_help(text: str) -> bool:
     return " ".join(text.lower().split(maxsplit=4)).strip("/?!. ") in _META
 
 
-def choose_workflow(reading: Reading, kind: Kind | None) -> WorkflowChoice:
+def choose_workflow(reading: ParsedTask, kind: Kind | None) -> WorkflowChoice:
     words = intent_words(reading)
     if kind is Kind.DOCUMENTATION:
         return WorkflowChoice(Workflow.DOCS, Confidence.HIGH, "it is about documentation")
@@ -176,7 +176,7 @@ def _has_target(words: IntentWords) -> bool:
     return False
 
 
-def _without_intent(reading: Reading, words: IntentWords, kind: Kind | None) -> WorkflowChoice:
+def _without_intent(reading: ParsedTask, words: IntentWords, kind: Kind | None) -> WorkflowChoice:
     if words.verb_at is None or "?" in words.title:
         is_open = kind is not Kind.FEATURE or "?" in words.title
         is_bare_choice = words.title[1:2] == ("or",) and words.is_question

@@ -17,13 +17,13 @@ BACKUPS = 3
 _FIELDS = ("event", "repo", "task", "run", "outcome")
 
 
-class _Text(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = f"{show_time(record.created)} {record.levelname.lower():7} {one_line(record.getMessage())}"
         return redact(f"{line}\n{self.formatException(record.exc_info)}" if record.exc_info else line)
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": show_time(record.created),
@@ -46,7 +46,7 @@ def start_logging(path: Path, *, as_json: bool, quiet: bool = False) -> None:
         stderr.addFilter(lambda record: getattr(record, "event", None) != "stop")
     file = RotatingFileHandler(path, maxBytes=MAX_BYTES, backupCount=BACKUPS, encoding="utf-8")
     for handler in (stderr, file):
-        handler.setFormatter(_Json() if as_json else _Text())
+        handler.setFormatter(_JsonFormatter() if as_json else _TextFormatter())
         logger.addHandler(handler)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill, adapter_for
-from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, what_is_missing
+from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, Outcome, Result, RunKind, Shortage, Step
@@ -44,9 +44,9 @@ class Agent:
         return self._meter.crosses_reserve
 
     def obstacle(self) -> Result | None:
-        if missing := what_is_missing(self._profile, self._commands.env, needs_skill=False):
+        if missing := missing_requirement(self._profile, self._commands.env, needs_skill=False):
             return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.PROGRAM)
-        missing = what_is_missing(self._profile, self._commands.env, needs_skill=self._is_suite)
+        missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
         return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.SKILL) if missing else None
 
     def run(self, cwd: Path, git_dirs: tuple[Path, ...], *, is_dismissed: Callable[[], bool] = lambda: False) -> Result:
@@ -104,11 +104,14 @@ class Agent:
         skill = find_suite_skill(self._profile.harness, os.environ) if self._is_suite else None
         if self._slash_command:
             # A harness fills a command's arguments in first, and then runs what follows a "!" as shell.
-            skill, text = Skill(self._slash_command, Path(), is_suites=False), re.sub("!(?=`)|(?<=```)!", " ! ", text)
+            skill, text = (
+                Skill(self._slash_command, Path(), is_suite_skill=False),
+                re.sub("!(?=`)|(?<=```)!", " ! ", text),
+            )
         return self._adapter.invocation(AgentRequest(self._profile, text, cwd, git_dirs, env, skill, self._grant.usd))
 
     def _supervise(self, silence: float) -> End | None:
-        if self._reader and self._reader.is_hopeless:
+        if self._reader and self._reader.should_abort:
             return End.DISMISSED
         if self._reader and self._reader.is_done:
             # The suite's loop sleeps between results and wakes itself, so only a stall shows that it is over.

@@ -19,7 +19,7 @@ _ORIGIN_AS_CLONED = re.compile(r'^\[remote "origin"\]\n\turl = ([\w/:@.~+-]+)$',
 
 
 @frozen
-class _Status:
+class _GitStatus:
     branch: str | None
     commit: str | None
     changes: int
@@ -70,7 +70,7 @@ class Checkout:
     def is_current(self, branch: str, tip: str) -> bool:
         """Whether there is nothing to fetch, to follow or to report. It is the usual case, and takes one git call."""
         with suppress(GitError):
-            return not self._index_lock.exists() and self._status() == _Status(branch, tip, 0, f"origin/{branch}")
+            return not self._index_lock.exists() and self._status() == _GitStatus(branch, tip, 0, f"origin/{branch}")
         return False
 
     def follow(self, branch: str, tip: str, lock: Lock) -> tuple[SyncState, str | None]:
@@ -100,7 +100,7 @@ class Checkout:
             return SyncState.DIRTY_CHECKOUT, f"git would not update {self.path}: {error}"
         return SyncState.UPDATED, detail
 
-    def _obstacle(self, status: _Status, branch: str) -> str | None:
+    def _obstacle(self, status: _GitStatus, branch: str) -> str | None:
         if status.commit and status.branch not in (branch, self._branch_we_chose()):
             where = f"the branch {status.branch}" if status.branch else "a detached HEAD"
             return f"it is on {where}. Switch it back to {branch}."
@@ -161,13 +161,13 @@ class Checkout:
             self._our_index.replace(self._index)
         self._index_lock.unlink()
 
-    def _status(self) -> _Status:
+    def _status(self) -> _GitStatus:
         # Not through GitPython, so that a sync that finds nothing new never loads it.
         options = ("--porcelain=v2", "--branch", "--untracked-files=normal")
         lines = git(self.path, "status", *options, env=self._place).splitlines()
         headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
         branch, commit = headers["branch.head"], headers["branch.oid"]
-        return _Status(
+        return _GitStatus(
             branch=None if branch == "(detached)" else branch,
             commit=None if commit == "(initial)" else commit,
             changes=len(lines) - len(headers),

@@ -10,7 +10,7 @@ from fleet.workspace.rescue import Saved, WorkingFolder, rescue_ref, split
 
 
 @frozen
-class _Start:
+class _CheckoutStart:
     commit: str
     branch: str | None
     was_clean: bool
@@ -35,11 +35,13 @@ class SuiteCheckout:
         changes = [entry for entry in entries if not entry.startswith("!! ") and not entry.endswith("/")]
         is_busy = any((self.git_dir / name).exists() for name in ("index.lock", "rebase-merge", "rebase-apply"))
         branch = folder.ask("symbolic-ref", "-q", "--short", "HEAD")
-        write_record(self._record, _Start(folder.git("rev-parse", "HEAD"), branch, not (changes or is_busy), ignored))
+        write_record(
+            self._record, _CheckoutStart(folder.git("rev-parse", "HEAD"), branch, not (changes or is_busy), ignored)
+        )
 
     def save(self, message: str) -> Saved:
         """Keep what is uncommitted, and commits that the remote lacks. Nothing in the checkout changes."""
-        folder, start = self._folder, read_record(self._record, _Start)
+        folder, start = self._folder, read_record(self._record, _CheckoutStart)
         head = folder.git("rev-parse", "HEAD")
         folder.stage_everything(head, ["--exclude-standard"], spare=start.ignored if start else ())
         commit = folder.commit(folder.staged("write-tree"), [head], message)
@@ -50,13 +52,13 @@ class SuiteCheckout:
 
     def tidy(self) -> None:
         """Once `save` has succeeded: make the checkout clean again, but only if it was so at the start."""
-        folder, start = self._folder, read_record(self._record, _Start)
+        folder, start = self._folder, read_record(self._record, _CheckoutStart)
         if start and start.was_clean and folder.index.exists():
             with suppress(GitError):  # It then stays dirty, which `sync` reports.
                 self._restore(start)
         folder.index.unlink(missing_ok=True)
 
-    def _restore(self, start: _Start) -> None:
+    def _restore(self, start: _CheckoutStart) -> None:
         folder = self._folder
         (self.git_dir / "index.lock").unlink(missing_ok=True)  # There was none before, and the run's git is dead.
         for operation in ("rebase", "am", "cherry-pick"):

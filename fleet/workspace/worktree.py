@@ -13,7 +13,7 @@ from fleet.workspace.rescue import Saved, WorkingFolder, split
 
 
 @frozen
-class _Start:
+class _WorktreeStart:
     """The worktree as the agent found it."""
 
     tree: str
@@ -49,10 +49,10 @@ class Worktree:
     def note_start(self, *, after_setup: bool) -> None:
         """Remember what is here before the agent, so that it is never taken for the agent's work."""
         folder, stashes = self._folder, tuple(self._folder.reflog("refs/stash"))
-        start = _Start(self._base, stashes=stashes)
+        start = _WorktreeStart(self._base, stashes=stashes)
         if after_setup:
             nested = self._stage(self._base)
-            start = _Start(folder.staged("write-tree"), tuple(self._untracked()), tuple(nested), stashes)
+            start = _WorktreeStart(folder.staged("write-tree"), tuple(self._untracked()), tuple(nested), stashes)
         write_record(self._start_record, start)
 
     def bring_in(self, work: str) -> str | None:
@@ -145,7 +145,7 @@ class Worktree:
             shutil.rmtree(self.path / name)
             (self.path / name).mkdir()
 
-    def _unstage_what_setup_made(self, start: _Start) -> set[str]:
+    def _unstage_what_setup_made(self, start: _WorktreeStart) -> set[str]:
         """Put back the base's version of each file that is still as setup left it, and return their paths."""
         if start.tree == self._base:  # There was no setup.
             return set()
@@ -168,8 +168,8 @@ class Worktree:
         others = split(self._folder.git("ls-files", "-z", "--others", "--directory"))
         return others + self._folder.filled_submodules("HEAD")
 
-    def _start(self) -> _Start:
-        return read_record(self._start_record, _Start) or _Start(self._base)
+    def _start(self) -> _WorktreeStart:
+        return read_record(self._start_record, _WorktreeStart) or _WorktreeStart(self._base)
 
 
 def _changed_since(path: Path, moment: int) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet.evidence.layout import Layout
+from fleet.evidence.layout import RepoTestLayout
 from fleet.evidence.weakening import Edit, matters, weakenings
 
 PY, JS, GO, RS = "tests/test_cart.py", "src/cart.test.ts", "cart/cart_test.go", "src/cart.rs"
@@ -67,7 +67,7 @@ BASE = {
     "tools/suites.txt": "cart\ntax\n",
     ".github/workflows/ci.yml": "steps: [{uses: checkout@v4}, {run: make test}]\n",
 }
-LAYOUT = Layout("sh tools/gate.sh && grep -q total cart.py", ("checks/**/*.chk",), ("suites.txt",))
+LAYOUT = RepoTestLayout("sh tools/gate.sh && grep -q total cart.py", ("checks/**/*.chk",), ("suites.txt",))
 
 
 def swap(path, old, new=""):
@@ -269,7 +269,7 @@ def test_known_mistake_is_still_made(name):
 def test_move_out_of_the_reach_of_verify_is_a_weakening(path, base_class, is_weakened):
     text = BASE["test_tax.py"]
     edits = [Edit("tests/test_tax.py", text, None), Edit(path, None, text.replace("(unittest.TestCase)", base_class))]
-    assert bool(weakenings(edits, Layout("python -m unittest discover -s tests"))) == is_weakened
+    assert bool(weakenings(edits, RepoTestLayout("python -m unittest discover -s tests"))) == is_weakened
 
 
 def test_the_docs_state_the_tables_figures_and_every_mistake():
@@ -290,4 +290,4 @@ def test_the_docs_state_the_tables_figures_and_every_mistake():
     ],
 )
 def test_the_test_script_is_what_verify_runs_and_not_what_it_reads(verify, path, is_script):
-    assert (Layout(verify).control(path) == "the test script") == is_script
+    assert (RepoTestLayout(verify).control(path) == "the test script") == is_script

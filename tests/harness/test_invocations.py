@@ -118,4 +118,4 @@ def test_opencode_is_refused_a_repo_with_plugins(tmp_path, name, text, is_refuse
     ],
 )
 def test_best_place_for_a_skill(harness, env, path):
-    assert adapter_for(harness).skill_places("run", {"HOME": "/home/u", **env})[0].path == Path(path)
+    assert adapter_for(harness).skill_locations("run", {"HOME": "/home/u", **env})[0].path == Path(path)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.harness.adapter import adapter_for
-from fleet.harness.faults import LONGEST_WAIT, Fault, Retries
+from fleet.harness.faults import MAX_RETRY_WAIT, Fault, Retries
 from fleet.harness.resets import stated_reset
 from fleet.model.runs import Outcome, Usage
 from tests.support.agents import HARNESSES
@@ -287,7 +287,7 @@ def test_result_is_not_the_end_while_work_goes_on(harness, events, is_done):
 
 
 @pytest.mark.parametrize(
-    ("harness", "events", "is_hopeless"),
+    ("harness", "events", "should_abort"),
     [
         ("claude", [CLAUDE_RETRY] * 9, False),
         ("claude", [CLAUDE_RETRY | {"retry_delay_ms": HOUR * 1000}], True),
@@ -303,23 +303,23 @@ def test_result_is_not_the_end_while_work_goes_on(harness, events, is_done):
         ("opencode", opencode_step("unknown") * 4, True),
     ],
 )
-def test_retries_are_capped(harness, events, is_hopeless):
-    assert read(harness, events).is_hopeless == is_hopeless
+def test_retries_are_capped(harness, events, should_abort):
+    assert read(harness, events).should_abort == should_abort
 
 
 @pytest.mark.parametrize(
-    ("outcome", "is_answered", "is_hopeless"),
+    ("outcome", "is_answered", "should_abort"),
     [(Outcome.USAGE_LIMIT, False, True), (Outcome.USAGE_LIMIT, True, False), (Outcome.UNAVAILABLE, False, False)],
 )
-def test_long_silence_after_a_limit_is_a_sleep(outcome, is_answered, is_hopeless):
+def test_long_silence_after_a_limit_is_a_sleep(outcome, is_answered, should_abort):
     clock = [0.0]
     retries = Retries(lambda: clock[0])
     retries.add(Fault(outcome))
-    assert not retries.are_hopeless
+    assert not retries.are_exhausted
     if is_answered:
         retries.answer_began()
-    clock[0] = LONGEST_WAIT + 1
-    assert retries.are_hopeless == is_hopeless
+    clock[0] = MAX_RETRY_WAIT + 1
+    assert retries.are_exhausted == should_abort
 
 
 JUNK = st.recursive(
@@ -354,7 +354,7 @@ def test_no_stream_breaks_a_reader(harness, data, exit_code, noise):
     reader.read(noise)
     report = reader.report(exit_code, NOW)
 
-    assert {reader.is_done, reader.is_hopeless} <= {True, False}
+    assert {reader.is_done, reader.should_abort} <= {True, False}
     assert report.resets_at is None or NOW < report.resets_at <= NOW + 40 * DAY
     usage = report.usage
     assert all(part is None or 0 < part < 2**63 for part in (usage.cost_usd, usage.input_tokens, usage.output_tokens))

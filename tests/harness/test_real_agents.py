@@ -168,7 +168,7 @@ def test_opencodes_hot_loop_is_ended(fleet, model, configure):
 def test_skill_receives_its_arguments(fleet, harness, model, configure):
     configure(worker="autospec-run")
     skill = "---\nname: autospec-run\ndescription: A stand-in\n---\nThe stand-in's body, given $ARGUMENTS\n"
-    write(adapter_for(harness).skill_places("autospec-run", fleet.env)[0].path, skill)
+    write(adapter_for(harness).skill_locations("autospec-run", fleet.env)[0].path, skill)
     write(queue := fleet.root / "queue", """#!/bin/sh\necho '{"batch":[{"number":1}]}'\n""")
     queue.chmod(0o755)
     (fleet.home / ".autospec").mkdir(exist_ok=True)
@@ -188,7 +188,7 @@ def test_skill_receives_its_arguments(fleet, harness, model, configure):
 def test_workflows_command_gets_the_task_as_text_and_the_routes_thinking_level(fleet, harness, model, configure):
     remote = configure()
     fleet.save(fleet.file.read_text() + "routing: {commands: {debug: /mend}}\n")
-    places = adapter_for(harness).skill_places("mend", fleet.env)
+    places = adapter_for(harness).skill_locations("mend", fleet.env)
     skill = (
         "---\nname: mend\ndescription: A stand-in\nallowed-tools: Bash\n---\nThe stand-in's body, given $ARGUMENTS\n"
     )

@@ -6,7 +6,7 @@ import time
 import psutil
 import pytest
 
-from fleet.host.doctor.findings import Level, fail, lines_of, ok, worst_first
+from fleet.host.doctor.findings import Level, fail, format_findings, ok, worst_first
 from fleet.host.doctor.service import check_services
 from fleet.host.doctor.state import check_database, check_folder
 from fleet.host.service.installed import Service, ServiceKind
@@ -134,7 +134,7 @@ def test_damaged_database_fails(tmp_path):
 def test_a_thousand_repos_take_a_few_lines():
     findings = [ok("remote", "fine.", repo=f"org/a{n}") for n in range(900)]
     findings += [fail("remote", "silent.", "Mend it.", repo=f"org/b{n}") for n in range(100)]
-    assert list(lines_of(worst_first(findings)))[4:] == [
+    assert list(format_findings(worst_first(findings)))[4:] == [
         "fail remote of org/b4: silent.",
         "     remedy: Mend it.",
         "fail remote: and 95 more, which `doctor --json` lists.",

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from fleet.cli.main import COMMANDS
-from fleet.host.skill import sealed, skill_text
+from fleet.host.skill import skill_text, with_digest
 
 CLAUDE = ".claude/skills/autospec-fleet/SKILL.md"
 CODEX = ".codex/skills/autospec-fleet/SKILL.md"
@@ -84,7 +84,7 @@ def test_a_file_that_is_not_ours_is_kept_and_put_back(fleet, theirs):
 
 
 def test_an_older_version_of_ours_needs_no_backup(fleet):
-    place(fleet, CLAUDE).write_bytes(sealed(b"older\n"))
+    place(fleet, CLAUDE).write_bytes(with_digest(b"older\n"))
     fleet.run("skill", "install", "--harness", "claude")
     assert files(fleet) == {CLAUDE: skill_text()}
 

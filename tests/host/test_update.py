@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from fleet.host.skill import sealed, skill_text
+from fleet.host.skill import skill_text, with_digest
 from fleet.host.suite_installer import MAX_BYTES, URL_VARIABLE
 from tests.support.servers import QuietHandler, serving
 from tests.support.waiting import is_alive, until
@@ -42,7 +42,7 @@ def chunked(body, end=b"0\r\n\r\n"):
     return reply(b"%x\r\n%s\r\n%s" % (len(body), body, end), Content_Length=None, Transfer_Encoding="chunked")
 
 
-class Site:
+class WebServer:
     def __init__(self):
         self.url = ""
         self.pages = {"/bootstrap.sh": reply(INSTALLER)}
@@ -52,7 +52,7 @@ class Site:
 @pytest.fixture(autouse=True)
 def site(fleet):
     """In every test, so that none can reach the default address."""
-    site = Site()
+    site = WebServer()
 
     class Handler(QuietHandler):
         def do_GET(self):  # noqa: N802 (the name is http.server's)
@@ -84,7 +84,7 @@ def test_with_no_copy_it_names_the_remedy(fleet, site, word):
 
 
 def test_only_installed_copies_are_refreshed_and_the_diff_is_shown(fleet, site):
-    path = put(fleet, CLAUDE, sealed(b"an older line\n"))
+    path = put(fleet, CLAUDE, with_digest(b"an older line\n"))
     lines = fleet.run("update").stdout.splitlines()
     assert {f"{path}: updated.", "-an older line", "+name: autospec-fleet"} <= set(lines)
     assert [found for found in fleet.home.rglob("*") if found.is_file()] == [path]

@@ -13,8 +13,8 @@ PROSE = st.sampled_from(["", "The export fails.", "See `a/b` and <!-- this -->",
 LINE_ENDS = st.sampled_from(["\n", "\r\n"])
 
 
-def claims(body="", **brief):
-    return [(claim.field, claim.value) for claim in stated(TaskText("Title", body, **brief))]
+def claims(body="", **task_text):
+    return [(claim.field, claim.value) for claim in stated(TaskText("Title", body, **task_text))]
 
 
 @given(CHOICES, FORMS, st.sampled_from([str.lower, str.upper]), PROSE, st.booleans(), LINE_ENDS)

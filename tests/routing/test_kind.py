@@ -1,7 +1,7 @@
 import pytest
 
 from fleet.model.routes import Kind
-from fleet.routing.kind import judge_kind, kind_of_labels
+from fleet.routing.kind import guess_kind, kind_of_labels
 from fleet.routing.reading import read
 
 TITLES = {
@@ -43,7 +43,7 @@ TITLES = {
 
 @pytest.mark.parametrize(("title", "kind"), [(title, kind) for kind, titles in TITLES.items() for title in titles])
 def test_a_title_gives_the_kind(title, kind):
-    assert judge_kind(read(title)).kind is kind
+    assert guess_kind(read(title)).kind is kind
 
 
 @pytest.mark.parametrize(
@@ -58,23 +58,23 @@ def test_a_title_gives_the_kind(title, kind):
     ],
 )
 def test_the_body_decides_when_the_title_does_not(body, kind):
-    guess = judge_kind(read("Invoices", body))
+    guess = guess_kind(read("Invoices", body))
     assert (guess.kind, guess.is_default) == (kind, False)
 
 
 def test_failures_in_the_prose_do_not_make_a_bug_of_work():
     body = "Cover the error when it crashes, the wrong total, and the regression that is no longer there."
-    assert judge_kind(read("Write tests for the cart", body)).kind is Kind.FEATURE
+    assert guess_kind(read("Write tests for the cart", body)).kind is Kind.FEATURE
 
 
 @pytest.mark.parametrize("body", ["", "<!-- bug crash -->", "See `crash` at https://example.com/bug"])
 def test_without_a_cue_it_is_a_feature_by_default(body):
-    guess = judge_kind(read("Invoices", body))
+    guess = guess_kind(read("Invoices", body))
     assert (guess.kind, guess.is_default) == (Kind.FEATURE, True)
 
 
 def test_the_reason_names_the_cue():
-    assert judge_kind(read("Importer crash")).reason == 'its title says "crash"'
+    assert guess_kind(read("Importer crash")).reason == 'its title says "crash"'
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ BORDERLINE = "Change the default timeout and handle the error"
 TASK = Task("org/api", "1", "")
 
 
-def route(title=BUG, *, routing=None, corrections=(), task=None, **brief):
-    return Router(routing or Routing(), corrections).route(TaskText(title, **brief), task)
+def route(title=BUG, *, routing=None, corrections=(), task=None, **task_text):
+    return Router(routing or Routing(), corrections).route(TaskText(title, **task_text), task)
 
 
 def correction(title, name, value, at=0.0, **options):
@@ -56,7 +56,7 @@ def test_each_source_outranks_the_next():
 
 
 @pytest.mark.parametrize(
-    ("brief", "level"),
+    ("task_text", "level"),
     [
         ({"body": "Please. /t low"}, "low"),
         ({"body": "/THINK:Off."}, "off"),
@@ -72,8 +72,8 @@ def test_each_source_outranks_the_next():
         ({"labels": ("reasoning:shallow",)}, "low"),
     ],
 )
-def test_thinking_by_directive_and_label(brief, level):
-    assert route(**brief).thinking == level
+def test_thinking_by_directive_and_label(task_text, level):
+    assert route(**task_text).thinking == level
 
 
 @pytest.mark.parametrize(

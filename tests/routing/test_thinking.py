@@ -1,7 +1,7 @@
 import pytest
 
 from fleet.model.routes import Kind
-from fleet.routing.reading import Reading, read
+from fleet.routing.reading import ParsedTask, read
 from fleet.routing.thinking import choose_thinking
 
 
@@ -39,7 +39,7 @@ def test_the_strongest_signal_sets_the_level(title, kind, level):
     ],
 )
 def test_size_thresholds(longest_code, has_trace, length, level):
-    reading = Reading(title="Notes", prose="", longest_code=longest_code, has_trace=has_trace, length=length)
+    reading = ParsedTask(title="Notes", prose="", longest_code=longest_code, has_trace=has_trace, length=length)
     assert choose_thinking(reading, None).level == level
 
 

@@ -7,7 +7,7 @@ from fleet.model.codec import dumps, loads
 from fleet.model.errors import UsageError
 from fleet.model.routes import Kind
 from fleet.routing.classifier import KindModel, predict
-from fleet.routing.kind import judge_kind
+from fleet.routing.kind import guess_kind
 from fleet.routing.reading import read
 from fleet.routing.training import Example, macro_f1, train
 
@@ -21,7 +21,7 @@ def history(kinds, each=16, repo="", jargon=JARGON):
 
 def predicted(model, title, repo=""):
     reading = read(title)
-    return predict(model, reading, judge_kind(reading), repo)
+    return predict(model, reading, guess_kind(reading), repo)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])

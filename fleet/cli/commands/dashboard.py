@@ -24,9 +24,9 @@ def dashboard(sources: Sources, no_browser: bool, print_url: bool, once: bool) -
     from fleet.gui.dashboard.routes import SMOKE_PATHS, routes
     from fleet.gui.guard import Guard
     from fleet.gui.listener import listen_anywhere
-    from fleet.gui.server import Site
+    from fleet.gui.server import WebServer
 
-    site = Site(routes(sources), listen_anywhere(), Guard())
+    site = WebServer(routes(sources), listen_anywhere(), Guard())
     with site.serving(), suppress(KeyboardInterrupt):
         invite(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
         if once:

@@ -10,7 +10,7 @@ from fleet.cli.commands.check import warnings_about
 from fleet.cli.options import config_options, json_option, sources_from
 from fleet.cli.output import say, say_json
 from fleet.cli.output import warn as tell
-from fleet.host.doctor.findings import Finding, Level, fail, lines_of, ok, split_remedy, warn, worst_first
+from fleet.host.doctor.findings import Finding, Level, fail, format_findings, ok, split_remedy, warn, worst_first
 from fleet.host.service.installed import Service, installed_services
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, FleetError, explain
@@ -55,7 +55,7 @@ def doctor(sources: Sources, rehearse: bool, as_json: bool) -> None:
             checks=[{"level": f.level, "subject": f.subject, "detail": f.detail, "remedy": f.remedy} for f in findings]
         )
     else:
-        say(*lines_of(findings))
+        say(*format_findings(findings))
     raise SystemExit(int(any(finding.level is Level.FAIL for finding in findings)))
 
 

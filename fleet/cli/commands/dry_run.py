@@ -7,7 +7,7 @@ from dataclasses import asdict
 from fleet.cli.output import say, say_json, warn
 from fleet.cli.view import read_queues, safe_to_read
 from fleet.config import snapshot
-from fleet.harness.discovery import what_is_missing
+from fleet.harness.discovery import missing_requirement
 from fleet.model.config import Config, Sources
 from fleet.model.frozen import frozen
 from fleet.model.queues import Queue
@@ -102,6 +102,6 @@ def _doubts(decision: Start, config: Config, unread: dict[str, str]) -> list[str
         if decision.repo in unread
         else None,
         None if checkout.exists() else f"it would first be cloned to {checkout}.",
-        what_is_missing(decision.profile, os.environ, needs_skill=decision.kind is RunKind.SUITE),
+        missing_requirement(decision.profile, os.environ, needs_skill=decision.kind is RunKind.SUITE),
     )
     return list(filter(None, doubts))

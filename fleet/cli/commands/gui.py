@@ -35,10 +35,10 @@ def gui(sources: Sources, no_browser: bool, print_url: bool, once: bool) -> None
     from fleet.gui.editor.routes import routes
     from fleet.gui.guard import Guard
     from fleet.gui.listener import listen_anywhere
-    from fleet.gui.server import Site
+    from fleet.gui.server import WebServer
 
     saved = threading.Event()
-    site = Site(routes(sources, saved.set), listen_anywhere(), Guard())
+    site = WebServer(routes(sources, saved.set), listen_anywhere(), Guard())
     with site.serving(), suppress(KeyboardInterrupt):
         invite(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
         if once:

@@ -16,7 +16,7 @@ from fleet.model.routes import Confidence, Route, Workflow
 from fleet.model.routing import FIELDS, TaskText
 from fleet.model.tasks import Task
 from fleet.reporting.formats.run_json import route_json
-from fleet.routing.directives import mistyped
+from fleet.routing.directives import label_warnings
 from fleet.routing.doubt import numbered
 from fleet.routing.workflow import MENU, asks_for_help
 from fleet.supervisor.intake.routers import RouterCache
@@ -67,13 +67,13 @@ def show(
         raise UsageError('there is nothing to route. Give a text, as in `route "Fix the totals"`, or --batch FILE.')
     title, _, body = text.partition("\n") if not text.startswith("```") else ("", "", text)
     body = "\n".join(filter(None, (body, read_body(body_file) if body_file else "")))
-    briefs = [brief for brief, _ in read_issues(batch)] if batch else [TaskText(title, body, labels, repo)]
-    warn(*(f"warning: {problem}" for problem in mistyped(labels)))
+    task_texts = [task_text for task_text, _ in read_issues(batch)] if batch else [TaskText(title, body, labels, repo)]
+    warn(*(f"warning: {problem}" for problem in label_warnings(labels)))
     with open_routing(sources) as (routing, store):
         router = RouterCache(store, store.now).router(routing)
-    for brief in briefs:
-        found = router.route(brief, Task(brief.repo, "0", brief.title) if queued else None)
-        wants_menu = asks_for_help(f"{brief.title} {brief.body}".strip())
+    for task_text in task_texts:
+        found = router.route(task_text, Task(task_text.repo, "0", task_text.title) if queued else None)
+        wants_menu = asks_for_help(f"{task_text.title} {task_text.body}".strip())
         if batch or as_json:
             say_json(**route_json(found), menu=MENU if wants_menu or found.confidence is Confidence.LOW else None)
         elif wants_menu:

@@ -136,7 +136,9 @@ def train(sources: Sources, file: BinaryIO | None, most: int, forget: bool, as_j
         _forget(sources, as_json=as_json)
         return
     issues = read_issues(file, with_kind=True) if file else _from_trackers(sources, most)
-    done = training.train(training.Example(brief.title, brief.body, kind, brief.repo) for brief, kind in issues if kind)
+    done = training.train(
+        training.Example(task_text.title, task_text.body, kind, task_text.repo) for task_text, kind in issues if kind
+    )
     if done.is_better:
         with open_routing(sources, write=True) as (_, store):
             store.learning.adopt(codec.dumps(done.model), store.now())

@@ -17,7 +17,7 @@ from fleet.config import snapshot
 from fleet.host.service import env_file as env_files
 from fleet.host.service.definition import ServiceKind
 from fleet.host.service.draft import ServiceDraft, draft_service
-from fleet.host.service.installed import SYSTEMS
+from fleet.host.service.installed import BACKENDS
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError
 from fleet.process.stopfile import read_stop
@@ -67,7 +67,7 @@ def install(sources: Sources, kind: ServiceKind | None, every: str | None, env_f
     warn(*draft.missing)
     new = draft.service
     sources.state.create()
-    SYSTEMS[new.kind].install(sources, new)
+    BACKENDS[new.kind].install(sources, new)
     say(f"Installed {new.place}.")
     if new.kind is ServiceKind.SYSTEMD:
         say("To keep it running while you are logged out: loginctl enable-linger")
@@ -88,8 +88,8 @@ def uninstall(sources: Sources, kind: ServiceKind | None) -> None:
     for each in [kind] if kind else installed:
         if each in installed and each is not ServiceKind.CRON:
             say("Stopping the service, which waits for its live runs.")
-        if SYSTEMS[each].uninstall(sources):
-            say(f"Removed {SYSTEMS[each].place(sources)}.")
+        if BACKENDS[each].uninstall(sources):
+            say(f"Removed {BACKENDS[each].place(sources)}.")
             removed = True
     if removed:
         say("Any run that is still live carries on; `autospec-fleet run --once` collects it afterwards.")
@@ -106,7 +106,7 @@ def show(sources: Sources, kind: ServiceKind | None, every: str | None, env_file
     """Print what `install` would write, and change nothing."""
     draft = _draft(sources, kind, every, env_file)
     warn(*draft.missing)
-    click.echo(SYSTEMS[draft.service.kind].render(sources, draft.service).encode(), nl=False)
+    click.echo(BACKENDS[draft.service.kind].render(sources, draft.service).encode(), nl=False)
 
 
 def _draft(sources: Sources, kind: ServiceKind | None, every: str | None, env_file: Path | None) -> ServiceDraft:
@@ -119,7 +119,7 @@ def _draft(sources: Sources, kind: ServiceKind | None, every: str | None, env_fi
     interval, variables = _STEPS["5m"], Path(env_files.DEFAULT)
     # A plain `install` after an upgrade keeps the choices of the first.
     with suppress(ValueError, IndexError, OSError):
-        if old := SYSTEMS[kind].read(sources):
+        if old := BACKENDS[kind].read(sources):
             interval = old.interval or interval
             variables = Path(old.argv[old.argv.index("--env-file") + 1])
     draft = draft_service(
@@ -132,7 +132,7 @@ def _draft(sources: Sources, kind: ServiceKind | None, every: str | None, env_fi
 def _installed(sources: Sources) -> list[ServiceKind]:
     def is_there(kind: ServiceKind) -> bool:
         try:
-            return SYSTEMS[kind].read(sources) is not None
+            return BACKENDS[kind].read(sources) is not None
         except (ValueError, OSError):
             return True  # Damaged, but there to be replaced or removed.
 

@@ -35,7 +35,7 @@ def skill() -> None:
 @config_options
 def install(sources: Sources, harness: str, dry_run: bool) -> None:
     """Write the skill where each harness finds it. A file that is not ours is kept as a backup."""
-    changes, problems = install_all((host.best_place(kind, os.environ) for kind in _chosen(harness)), dry_run=dry_run)
+    changes, problems = install_all((host.install_path(kind, os.environ) for kind in _chosen(harness)), dry_run=dry_run)
     for change in changes:
         say_change(change, "would be installed" if dry_run else "installed", dry_run=dry_run)
     if not shutil.which("autospec-fleet"):
@@ -62,8 +62,8 @@ def uninstall(sources: Sources, harness: str, dry_run: bool) -> None:
             say(f"{path}: left alone, because it is not ours or has been edited.")
             continue
         say(f"{path}: {'would be removed' if dry_run else 'removed'}.")
-        if removed.put_back:
-            say(f"  What it displaced {'would be' if dry_run else 'is'} put back from {removed.put_back}")
+        if removed.restored_from:
+            say(f"  What it displaced {'would be' if dry_run else 'is'} put back from {removed.restored_from}")
         say(*(f"  An older backup stays at {backup}" for backup in removed.older_backups))
     fail_on(problems)
 

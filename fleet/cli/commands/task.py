@@ -37,13 +37,13 @@ def add(
     sources: Sources, repo: str, title: str, body_file: BinaryIO | None, labels: tuple[str, ...], as_json: bool
 ) -> None:
     """Add a task, and print its name."""
-    from fleet.routing.directives import mistyped
+    from fleet.routing.directives import label_warnings
 
     body = read_body(body_file) if body_file else ""
     with open_view(sources, write=True) as view, view.store.transaction():
         warn(*(f"warning: {problem}" for problem in view.loaded.problems))
         found = view.config.find_repo(repo)
-        warn(*(f"warning: {problem}" for problem in mistyped(labels)))
+        warn(*(f"warning: {problem}" for problem in label_warnings(labels)))
         if lost := lost_history(view.store, view.state, view.config):
             raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
         added = local.LocalList(view.store).add(found, title, body, labels, view.store.now())

@@ -18,7 +18,7 @@ from fleet.harness.events import (
     show_text,
     sum_tokens,
 )
-from fleet.harness.faults import LONGEST_WAIT, Fault, Retries, StderrMessage, classify
+from fleet.harness.faults import MAX_RETRY_WAIT, Fault, Retries, StderrMessage, classify
 from fleet.harness.opencode.plugins import refuse_plugins
 from fleet.harness.resets import plausible_reset, stated_reset, stated_wait
 from fleet.model.routes import Thinking
@@ -37,7 +37,7 @@ _FAILED_REQUEST = r'timestamp=\S+ level=ERROR \S+ message="stream error" (.*?) e
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 
 
-def skill_places(name: str, env: Mapping[str, str]) -> list[Skill]:
+def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
     home = Path(env["HOME"])
     folders = [Path(env.get("XDG_CONFIG_HOME") or home / ".config", "opencode")]
     if extra := env.get("OPENCODE_CONFIG_DIR"):  # It is searched as well as the usual folder, not in its place.
@@ -93,7 +93,7 @@ def invocation(request: AgentRequest) -> Invocation:
 def _outside_folders(request: AgentRequest) -> dict[str, str]:
     """Allow the folders outside `cwd` that the run needs. Any other is asked about, which a headless run refuses."""
     folders = list(request.git_dirs)
-    if request.is_suites:
+    if request.is_suite_skill:
         folders += [Path("/tmp"), Path("/private/tmp"), Path(request.env["HOME"], ".autospec")]
     return {f"{folder}/*": "allow" for folder in folders}
 
@@ -167,9 +167,9 @@ class _Reader:
         return self._finish_reason == "stop" and not (self._continues or self._error or self._retries.fault)
 
     @property
-    def is_hopeless(self) -> bool:
+    def should_abort(self) -> bool:
         fault = self._retries.fault
-        return self._retries.are_hopeless or (fault is not None and (stated_wait(fault.error) or 0) > LONGEST_WAIT)
+        return self._retries.are_exhausted or (fault is not None and (stated_wait(fault.error) or 0) > MAX_RETRY_WAIT)
 
     def read(self, line: bytes) -> None:
         event = parse(line)

@@ -10,7 +10,7 @@ from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.profiles import check_profiles
 from fleet.host.doctor.remotes import check_remotes
 from fleet.host.doctor.state import empty_store, readable_copy
-from fleet.host.doctor.trackers import try_trackers
+from fleet.host.doctor.trackers import check_trackers
 from fleet.model.config import Config, Sources
 from fleet.model.errors import explain
 from fleet.model.settings import WorkerKind, as_written
@@ -34,7 +34,7 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
         holds, error = recent_trouble(config) if config.database else ([], store.alerts.last_error(config.node_id))
         for hold in holds:
             store.holds.place(hold)
-        return [*findings, *await try_trackers(config, store), _notifications(config, error)]
+        return [*findings, *await check_trackers(config, store), _notifications(config, error)]
 
 
 async def _git() -> Finding:

@@ -59,7 +59,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: list(Level).index(finding.level))
 
 
-def lines_of(findings: Sequence[Finding]) -> Iterator[str]:
+def format_findings(findings: Sequence[Finding]) -> Iterator[str]:
     """Format the findings and a closing count. A check takes only a few lines, however many repos there are."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleet.config.document import read_document
 from fleet.harness.adapter import adapter_for, all_adapters, display_names
-from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, what_is_missing
+from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
 from fleet.harness.environment import ALLOWED
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.config import Config, Sources
@@ -40,7 +40,7 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
     harnesses: dict[HarnessKind, Finding] = {}
     for profile in profiles:
         check = f"profile {profile.name}"
-        if missing := what_is_missing(profile, env, needs_skill=False):
+        if missing := missing_requirement(profile, env, needs_skill=False):
             findings.append(fail(check, *split_remedy(missing, "Install it.")))
         else:
             findings.append(ok(check, _describe(profile)))
@@ -109,8 +109,8 @@ def _skills(profiles: list[Profile], env: Mapping[str, str]) -> Iterator[Finding
         check = f"/{SUITE_SKILL} in {harness}"
         if skill := find_suite_skill(harness, env):
             yield ok(check, f"it is at {skill.path}.")
-        elif not what_is_missing(profile, env, needs_skill=False):
-            missing = what_is_missing(profile, env, needs_skill=True) or ""
+        elif not missing_requirement(profile, env, needs_skill=False):
+            missing = missing_requirement(profile, env, needs_skill=True) or ""
             yield fail(check, *split_remedy(missing, "Install the autospec suite."))
 
 

@@ -18,7 +18,7 @@ _REMEDIES = {
 }
 
 
-async def try_trackers(config: Config, store: Store) -> list[Finding]:
+async def check_trackers(config: Config, store: Store) -> list[Finding]:
     found: dict[str, Finding] = {}
     async with Connections(store, store.now) as connections:
         for repos in by_server(repo for repo in config.watched() if not config.probe_for(repo)).values():

@@ -10,7 +10,7 @@ from pathlib import Path
 from fleet.harness.environment import ALLOWED
 from fleet.host.service import cron
 from fleet.host.service.definition import Service, ServiceKind
-from fleet.host.service.installed import SYSTEMS, whole_environment
+from fleet.host.service.installed import BACKENDS, whole_environment
 from fleet.host.service.needs import lease_shortfall, left_behind, locate_tools
 from fleet.model.config import Config, Sources
 from fleet.model.errors import UsageError
@@ -47,7 +47,7 @@ def draft_service(
         argv += ["--node-config", str(sources.node_file)]
     argv += ["--quiet"] if is_cron else []
     env = {"PATH": _search_path(shell.get("PATH", "").split(os.pathsep)), **dict(_settings(shell))}
-    service = Service(kind, tuple(argv), env, interval if is_cron else None, SYSTEMS[kind].place(sources))
+    service = Service(kind, tuple(argv), env, interval if is_cron else None, BACKENDS[kind].place(sources))
     for word in (*argv, *env.values()):
         if re.search("[\x00-\x1f\x7f\ud800-\udfff]", word):
             raise UsageError(f"{word!a} has a control character or is not UTF-8, so no service can hold it. Rename it.")

@@ -12,7 +12,7 @@ from fleet.host.service.env_file import read_env_file
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError
 
-__all__ = ["SYSTEMS", "Service", "ServiceKind", "installed_services", "whole_environment"]
+__all__ = ["BACKENDS", "Service", "ServiceKind", "installed_services", "whole_environment"]
 
 
 class ServiceBackend(Protocol):
@@ -23,7 +23,7 @@ class ServiceBackend(Protocol):
     def uninstall(self, sources: Sources) -> bool: ...
 
 
-SYSTEMS: dict[ServiceKind, ServiceBackend] = {
+BACKENDS: dict[ServiceKind, ServiceBackend] = {
     ServiceKind.SYSTEMD: systemd,
     ServiceKind.LAUNCHD: launchd,
     ServiceKind.CRON: cron,
@@ -33,7 +33,7 @@ SYSTEMS: dict[ServiceKind, ServiceBackend] = {
 def installed_services(sources: Sources) -> list[Service]:
     """This fleet's installed services. Raises FleetError if a definition, the crontab or an env file is unreadable."""
     found = []
-    for system in SYSTEMS.values():
+    for system in BACKENDS.values():
         try:
             service = system.read(sources)
         except (ValueError, OSError) as error:

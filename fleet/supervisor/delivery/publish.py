@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from anyio.to_thread import run_sync
 
-from fleet.harness.environment import key_values
+from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.errors import explain
 from fleet.model.folders import StateFolder
@@ -164,4 +164,4 @@ class Publisher:
         log.log(level, "%s: %s", task.name, settled.reason, extra=fields)
 
     def _secrets(self) -> list[str]:
-        return [*self._connections.tokens, *key_values(os.environ)]
+        return [*self._connections.tokens, *credential_values(os.environ)]

@@ -38,8 +38,8 @@ class Prober:
             group.start_soon(self._read_by_program, config, [repo for repo in repos if config.probe_for(repo)])
 
     async def ask(self, program: str, config: Config, repo: Repo) -> Queue:
-        def route(brief: TaskText) -> Route:
-            return self.watcher.routers.router(config.routing).route(brief)
+        def route(text: TaskText) -> Route:
+            return self.watcher.routers.router(config.routing).route(text)
 
         try:
             return await probe(program, repo, _PATIENCE * config.git_timeout, self._clock, route)

@@ -4,7 +4,7 @@ import logging
 import os
 from dataclasses import replace
 
-from fleet.harness.discovery import what_is_missing
+from fleet.harness.discovery import missing_requirement
 from fleet.model.config import Config
 from fleet.model.fit import misfit
 from fleet.model.holds import NO_PROGRESS, UNREADABLE, Hold, Scope
@@ -122,7 +122,7 @@ class Starter:
         assignment = make_assignment(self._store, self._state, snapshot, action, result, now)
         run = self.launcher.launch(config, assignment, action.task, text, lock, now)
         if run and is_suite:
-            if run.pid is None or what_is_missing(action.profile, os.environ, needs_skill=True):
+            if run.pid is None or missing_requirement(action.profile, os.environ, needs_skill=True):
                 suite_lines.spawn_failed(repo)
             else:
                 suite_lines.launched(config, repo, action.profile, result)
