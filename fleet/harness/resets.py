@@ -1,13 +1,12 @@
 """When a limit ends, from a provider's figures or a harness's prose."""
 
 import re
-import time
+from datetime import datetime
 
 _DAY = 86400
 _MAX_RESET_DELAY = 40 * _DAY
 """The furthest ahead that a reset can be. No plan's window exceeds a month, so a later time is a misreading."""
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {"d": _DAY, "h": 3600, "m": 60, "s": 1}
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?) ?(days?|hours?|minutes?|seconds?|ms|[dhms])(?![a-z])"
 _WAIT = rf"(?:try again|resets?|retry) (?:in|after) ((?:{_AMOUNT}[ ,]*(?:and )?)+)"
@@ -40,8 +39,8 @@ def stated_reset(words: str, now: float) -> float | None:
         moment = today + into_day
         # A time just gone by has passed while we were reading, and does not mean tomorrow.
         return plausible_reset(moment + _DAY * (moment < now - 600), now)
-    for midnight in range(int(today), int(today) + _MAX_RESET_DELAY, _DAY):
-        date = time.gmtime(midnight)
-        if (date.tm_year, _MONTHS[date.tm_mon - 1], date.tm_mday) == (int(year), month, int(day)):
-            return plausible_reset(midnight + into_day, now)
-    return None
+    try:
+        midnight = datetime.strptime(f"{year} {month} {day} +0000", "%Y %b %d %z").timestamp()
+    except ValueError:
+        return None
+    return plausible_reset(midnight + into_day, now)

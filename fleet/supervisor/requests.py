@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, StoreError, UsageError
@@ -11,7 +12,7 @@ from fleet.model.folders import StateFolder
 from fleet.model.holds import PAUSED, Hold, Scope
 from fleet.model.runs import Outcome, Result, Run, RunKind
 from fleet.model.settings import Profile
-from fleet.model.tasks import Task, TaskState
+from fleet.model.tasks import Gate, Task, TaskState
 from fleet.observe.heartbeat import Health, check_supervisor
 from fleet.observe.integrity import check_integrity, copied_from
 from fleet.observe.runs import Liveness, inspect_run
@@ -133,6 +134,8 @@ def retry(store: Store, state: StateFolder, task: Task) -> Task:
     """Refill the allowance, and lift the holds on the task and its repo."""
     retried = transitions.retried(task, is_stranded=_is_stranded(store, task))
     store.tasks.advance(task, retried)
+    if task.gate is Gate.UNREADABLE:  # Its next launch reads it afresh.
+        store.tasks.save_issue(replace(retried, gate=None, gate_reason=None), store.now())
     store.holds.lift(Scope.TASK, task.name)
     _lift_repo_holds(store, state, task.repo)
     return retried

@@ -14,19 +14,23 @@ class Relay:
         self._listener = listener
         self._port = urlsplit(url).port
         self._partners = {}
-        self._is_cut = False
+        self._is_cut = self._is_stalled = False
         self.url = url.replace(f":{self._port}/", f":{listener.getsockname()[1]}/")
 
     def cut(self):
         self._is_cut = True
         until(lambda: not self._partners)
 
+    def stall(self):
+        """Pass nothing on and hang up on nobody, as a frozen or overloaded server does."""
+        self._is_stalled = True
+
     def mend(self):
-        self._is_cut = False
+        self._is_cut = self._is_stalled = False
 
     def serve(self, done):
         while not done.is_set():
-            for end in select.select([self._listener, *self._partners], [], [], 0.05)[0]:
+            for end in select.select([self._listener, *(() if self._is_stalled else self._partners)], [], [], 0.05)[0]:
                 if end is self._listener:
                     self._accept()
                 elif end in self._partners and not self._pass_on(end):

@@ -13,7 +13,7 @@ from fleet.model.runs import Outcome, Result
 from fleet.model.tasks import TaskState
 from fleet.process.locks import is_held
 from fleet.store.store import Store, connect
-from fleet.store.transfer import export_to_shared, read_untouched, tables
+from fleet.store.transfer import export_to_shared, read_untouched
 from tests.support.builders import a_run
 from tests.support.postgres import query
 
@@ -46,7 +46,7 @@ def test_a_real_history_reads_the_same_afterwards_and_the_file_is_untouched(flee
     assert "Copied 1 task and 1 run" in said
     assert f"put `database: {database_url}`" in said
     with closing(read_untouched(fleet.state / "fleet.db")) as source:
-        for table in tables():
+        for table in source.tables():
             rows = query(database_url, f"SELECT * FROM {table}")
             assert rows == source.query(f"SELECT * FROM {table}"), table
     fleet.configure_node(database=database_url)

@@ -195,3 +195,17 @@ def test_autospec_run_worker_is_not_cut_off_by_its_lease(cluster):
         assert (is_alive(a.marked("agent")), len(cluster.history())) == (True, 1)
         a.open_gate("go")
         until(lambda: cluster.store.runs.get(run.id).outcome == "finished")
+
+
+def test_database_that_stops_answering_neither_blocks_the_supervisor_nor_ends_it(cluster):
+    remote = cluster.remote()
+    cluster.configure(remote, poll_interval="1s")
+    with relay_to(cluster.url) as relay:
+        node = cluster.node("a", database=relay.url)
+        daemon = node.daemon()
+        relay.stall()
+        await_log(daemon, "did not answer")
+        relay.mend()
+        cluster.add(remote)
+        cluster.await_state(remote, "published")
+        assert daemon.poll() is None

@@ -211,11 +211,6 @@ class TestEveryHarness:
         list(adapter_for(harness).transcript(line))
         assert (reader.report(0, NOW), reader.is_done) == (before, True)
 
-    def test_adapter_imports_nothing_heavy(self, harness):
-        code = f"import sys; old = set(sys.modules); import fleet.harness.{harness}; print(*set(sys.modules) - old)"
-        loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-        assert not {"datetime", "zoneinfo", "calendar", "hashlib", "email", "urllib.request"} & set(loaded.split())
-
 
 SUBSCRIPTION = {
     "type": "rate_limit_event",

@@ -2,15 +2,8 @@ import shutil
 
 import pytest
 
+from tests.support.hooks import hook
 from tests.support.waiting import until
-
-
-def hook(remote, name, script):
-    path = remote.path / "hooks" / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return path
 
 
 def test_refused_push_is_retried_without_running_the_agent_again(fleet):

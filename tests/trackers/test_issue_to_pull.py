@@ -228,13 +228,18 @@ def test_pull_request_that_a_person_closed_is_never_opened_again_without_retry(f
     assert len(repo.comments(number)) == 1
 
 
-def test_holds_even_when_the_store_is_lost(fleet, repo):
+def test_closed_pull_request_stays_closed_even_when_the_store_is_lost(fleet, repo):
     _, task = queue(fleet, repo)
     fleet.drain()
     repo.close_pull(repo.pulls()[0]["number"])
     (fleet.state / "fleet.db").unlink()
-    assert fleet.drain(code=1) == []
+    assert fleet.drain() == []
+
+    fleet.run("resume")
+    fleet.run("run", "--drain", code=None)
+    assert len(fleet.runs()) == 1
     assert "closed unmerged" in fleet.task(task)["reason"]
+    assert [pull["state"] for pull in repo.pulls()] == ["closed"]
 
 
 @pytest.mark.parametrize(("change", "is_noticed_mid_run"), [("close", True), ("unlabel", True), ("close", False)])
