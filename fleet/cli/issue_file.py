@@ -16,7 +16,7 @@ _FORM = 'Write each line like {"title": "...", "body": "..."}.'
 
 
 def read_issues(file: BinaryIO, *, with_kind: bool = False) -> list[tuple[TaskText, Kind | None]]:
-    """All of them, or an error that names the bad lines. The file may be gzipped, or hold one JSON array."""
+    """Read every issue, or raise an error that names the bad lines. The file may be gzipped, or one JSON array."""
     issues, problems = [], []
     for place, text in _entries(file):
         try:
@@ -63,7 +63,7 @@ def _task_text(entry: Any) -> TaskText:
 
 
 def _kind(entry: Any, task_text: TaskText) -> Kind | None:
-    """None for an issue with no `type` whose labels name no kind."""
+    """The kind that an issue's `type` names or, if it has none, its labels. None if those name no kind."""
     named = entry.get("type")
     found = kind_of_labels(task_text.labels if named is None else [str(named)])
     if not found and (named is not None or "labels" not in entry):

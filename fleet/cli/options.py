@@ -69,12 +69,12 @@ queue_bin_option = click.option(
 
 
 def here(path: str | Path) -> Path:
-    """A path from the command line, which starts at the working folder."""
+    """Make a path from the command line absolute, starting at the working folder."""
     return absolute(path, Path.cwd())
 
 
 def parse_urls(urls: tuple[str, ...]) -> list[Address]:
-    """Every bad one is reported, and one that holds a credential is not repeated."""
+    """Parse the URLs, or raise an error that lists every bad one. One that holds a credential is not repeated."""
     addresses, problems = [], []
     for position, url in enumerate(urls, start=1):
         if CREDENTIAL.search(url):
@@ -90,6 +90,6 @@ def parse_urls(urls: tuple[str, ...]) -> list[Address]:
 
 
 def require_fleet(sources: Sources) -> None:
-    """For commands that read no config: in the wrong folder, they must not claim success."""
+    """Raise unless there is a fleet here, so that a command that reads no config fails in the wrong folder."""
     if not sources.fleet_file.exists() and not sources.state.path.exists():
         raise ConfigError(no_fleet_file(sources.fleet_file))

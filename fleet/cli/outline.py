@@ -1,4 +1,4 @@
-"""An outline in a terminal."""
+"""Printing an outline to a terminal."""
 
 import shutil
 import sys
@@ -26,7 +26,7 @@ def say_outline(outline: Outline) -> None:
 
 
 def wrapped(text: str, first: str, rest: str) -> list[str]:
-    """To the terminal's width, and never within a command, which someone will copy. In a pipe, one line."""
+    """Wrap text to the terminal's width, but never within a command, which someone will copy. A pipe gets one line."""
     text = one_line(text)
     if not sys.stdout.isatty() or not text:
         return [first + text]

@@ -19,7 +19,7 @@ def say(*lines: str) -> None:
 
 
 def say_styled(styled: str, plain: str = "", *, bold: bool = False, fg: str | None = None) -> None:
-    """One line. The style is dropped in a pipe, and the colour under NO_COLOR."""
+    """Print one line with a styled start. The style is dropped in a pipe, and the colour under NO_COLOR."""
     colour = None if os.environ.get("NO_COLOR") else fg
     click.echo(click.style(_safe(styled), bold=bold, fg=colour) + _safe(plain))
 
@@ -36,7 +36,7 @@ def say_json(**document: Any) -> None:
 def say_table(
     headings: list[str], rows: list[list[object]], colours: list[str | None] | None = None, *, wrap: int = 1
 ) -> None:
-    """A table on a terminal, and tab-separated lines in a pipe. Only the last `wrap` columns wrap."""
+    """Print a table on a terminal, and tab-separated lines in a pipe. Only the last `wrap` columns wrap."""
     cells = [["-" if cell is None else one_line(str(cell)) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         say(*("\t".join(row) for row in cells))

@@ -19,7 +19,7 @@ _COUNTS = ("ready", "blocked", "claimed", "open_prs")
 
 
 def summary(status: Status) -> list[str]:
-    """The nodes, this one first."""
+    """One line for each node, this one first."""
     return [f"node {node.node_id}: {node_in_words(node, status.now)}" for node in status.nodes]
 
 
@@ -41,14 +41,14 @@ def details(status: Status) -> list[str]:
 
 
 def cells_of(row: RepoStatus, now: float) -> list[object]:
-    """One for each of the headings."""
+    """A repo's table cells, one for each of `HEADINGS`."""
     age = now - (row.counts.observed_at or now) if row.counts else 0
     state = f"{row.state}: {row.reason}" + (f" (Queue read {show_duration(age)} ago.)" if age >= 1 else "")
     return [row.repo.name, *(getattr(row.counts, name, None) for name in _COUNTS), state]
 
 
 def line_of(row: RepoStatus, now: float) -> str:
-    """In the form that the autospec suite's scripts print."""
+    """A repo's status line, in the form that the autospec suite's scripts print."""
     repo, *numbers, state = cells_of(row, now)
     counts = " ".join(f"{name}={'?' if n is None else n}" for name, n in zip(_COUNTS, numbers, strict=True))
     return f"fleet: {repo} {counts} {state}"

@@ -1,4 +1,4 @@
-"""The ways into the fleet that only commands need."""
+"""Access to routing, names and queues that only the commands need."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +17,10 @@ from fleet.store.store import Store
 
 @contextmanager
 def open_routing(sources: Sources, *, write: bool = False) -> Iterator[tuple[Routing, Store]]:
-    """With no fleet file, the default settings, and whatever has been learned in this folder."""
+    """Yield the routing settings and the store.
+
+    With no fleet file, those are the default settings and whatever has been learned in this folder.
+    """
     config = None
     if sources.fleet_file.exists():
         from fleet.config.load import load
@@ -32,7 +35,7 @@ def open_routing(sources: Sources, *, write: bool = False) -> Iterator[tuple[Rou
 
 
 def complete_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """Repos and tasks for the shell, as far as the parameter's metavar allows them."""
+    """Shell completions: the names of repos and tasks, as far as the parameter's metavar allows them."""
     names: list[str] = []
     sources = sources_from(ctx.params.get("config") or Path(DEFAULT_FLEET_FILE), ctx.params.get("node_config"))
     with suppress(FleetError, OSError), open_view(sources) as view:

@@ -45,7 +45,7 @@ def _screen(status: Status, width: int, height: int) -> RenderableType:
 
 
 def _table(rows: list[RepoStatus], now: float, width: int) -> Table:
-    """The state matters most, so on a narrow screen the counts give way."""
+    """The table of repos. On a narrow screen most counts are left out, since the state matters most."""
     columns = range(len(HEADINGS)) if width >= 110 else (0, 1, -1)
     table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
     for heading in (HEADINGS[column] for column in columns):

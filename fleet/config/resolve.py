@@ -119,7 +119,7 @@ class _Workspace:
         self._folders = {entry.name.lower(): entry.name for entry in path.iterdir()} if path.is_dir() else {}
 
     def spelling(self, name: str) -> str:
-        """An existing checkout's letter case wins, so retyping a URL never splits a repo from its history."""
+        """The name in its existing checkout's letter case, so retyping a URL never splits a repo from its history."""
         folder = self._folders.get(slug(name).lower())
         owner = name.index("/")
         return f"{folder[:owner]}/{folder[owner + 2 :]}" if folder else name
@@ -142,12 +142,15 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
 
 
 def _api_url(tracker: TrackerKind, given: str | None, address: Address) -> str | None:
-    """None for the local tracker, and for a forge that a path gives no clue to."""
+    """The root of the forge's API.
+
+    None for the local tracker, or if the repo's address is a path that names no forge.
+    """
     return adapter_for(tracker).api_url(address, given) if tracker in FORGES else None
 
 
 def _only(chosen: list[Repo], listed: list[Repo]) -> list[Repo]:
-    """`--repo`: just these are enabled. One that the file lists keeps its settings."""
+    """Apply `--repo`: enable only the chosen repos. One that the file lists keeps its settings."""
     wanted = {repo.name.casefold(): repo for repo in chosen}
     repos = [replace(repo, enabled=wanted.pop(repo.name.casefold(), None) is not None) for repo in listed]
     return [*repos, *wanted.values()]

@@ -25,7 +25,7 @@ def recall(state: StateFolder, repo: Repo, commit: str) -> Check | None:
 
 
 def remember(state: StateFolder, repo: Repo, check: Check) -> None:
-    """A check that did not run to its end says nothing of the commit, and is not kept."""
+    """Cache a check of a base commit. One that did not run to its end says nothing of the commit, and is not kept."""
     if check.exit_code is not None:
         folder = state.base_checks(repo.name)
         with suppress(OSError):  # `retry` may delete the folder at any moment.

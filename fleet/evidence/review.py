@@ -10,9 +10,12 @@ from fleet.workspace.changes import FileChange, changes, text_of
 @frozen
 class Review:
     tests: tuple[str, ...]
-    """Added or altered, and not merely moved."""
+    """The test files that were added or altered, and not merely moved."""
     overlay: tuple[FileChange, ...]
-    """Deletions too: a moved test would clash with its old self, and that failure would pass for proof."""
+    """The changes to tests that are laid over the base.
+
+    Deletions are included: a moved test would clash with its old copy, and that failure would pass for proof.
+    """
     is_only_tests: bool
     weakened: tuple[str, ...]
 

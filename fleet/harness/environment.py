@@ -28,7 +28,7 @@ _NO_GH_LOGIN = {"GH_CONFIG_DIR": "/dev/null/gh"}
 
 
 def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
-    """For setup and verify as well as the agent: they run code that the agent can edit."""
+    """The environment of the agent, and of setup and verify too, since they run code that the agent can edit."""
     passed = ALLOWED.union(assignment.profile.pass_env)
     route = assignment.task.route if assignment.task and assignment.kind is RunKind.TASK else None
     return {
@@ -58,7 +58,7 @@ def secret_values(assignment: Assignment, ours: Mapping[str, str]) -> list[str]:
 
 
 def _is_opaque(value: str) -> bool:
-    """Not a path, nor a server's address."""
+    """Whether a value could be a secret, being neither a path nor a server's address."""
     return not re.fullmatch(r"/[\w./:-]*|https?://[\w.:-]+(/|/v1/?)?", value)
 
 

@@ -29,7 +29,7 @@ class Unpushed:
     path: Path
     ref: str | None = None
     is_in_use: bool = False
-    """A run is still writing it, or it is about to be pushed or carried on from."""
+    """Whether a run is still writing it, or it is about to be pushed or carried on from."""
 
 
 @dataclass(slots=True)
@@ -38,12 +38,12 @@ class RepoSpace:
     worktrees: int = 0
     logs: int = 0
     reclaimable: int = 0
-    """The part of the last two that may go."""
+    """The part of `worktrees` and `logs` that may be deleted."""
     unpushed: list[Unpushed] = field(default_factory=list)
 
 
 def survey(store: Store, config: Config, collector: GarbageCollector) -> dict[str, RepoSpace]:
-    """Repos that have left the fleet file are included for as long as their checkouts are there."""
+    """Measure each repo's disk space. A repo that has left the fleet file counts while its checkout is there."""
     spaces: dict[str, RepoSpace] = defaultdict(RepoSpace)
     checkouts = {repo.checkout: repo.name for repo in config.repos.values()}
     for workspace in {checkout.parent for checkout in checkouts}:
@@ -84,7 +84,7 @@ def discard(store: Store, state: StateFolder, work: Unpushed) -> None:
 
 
 def _rescued(store: Store, checkout: Path) -> Iterator[Unpushed]:
-    """Not those that a later run carried on from and pushed."""
+    """The checkout's rescue refs, except those that a later run carried on from and pushed."""
     with suppress(GitError):
         refs = git(checkout, "for-each-ref", "--format=%(objectname) %(refname)", "refs/fleet/rescue").splitlines()
         pushed = ("--not", "--remotes", "--glob=refs/fleet/published")

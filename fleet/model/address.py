@@ -19,7 +19,7 @@ _EXAMPLE = "Write it like https://github.com/org/repo.git, git@host:org/repo.git
 @frozen
 class Address:
     url: str
-    """What git is given."""
+    """The URL that git is given."""
     name: str
     """`owner/name`: the last two parts, less `.git`."""
     host: str | None = None
@@ -38,7 +38,7 @@ def slug(name: str) -> str:
 
 
 def parse_address(text: str, base: Path) -> Address:
-    """Relative paths start at `base`. Raises ValueError with the rest of a sentence about `text`."""
+    """Parse a git URL, or a path from `base`. Raises ValueError with the rest of a sentence about `text`."""
     text = text.strip()
     if not text or text.startswith("-") or not text.isprintable():
         raise ValueError(f"is not a git URL. {_EXAMPLE}")
@@ -65,7 +65,7 @@ def parse_address(text: str, base: Path) -> Address:
 
 
 def absolute(path: str | Path, base: Path) -> Path:
-    """`~` expanded and `..` folded, with symbolic links left as the user wrote them."""
+    """An absolute path, with `~` expanded, `..` folded, and symbolic links left as the user wrote them."""
     # Path.expanduser raises for an unknown user, where a shell keeps the text.
     return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111
 

@@ -59,20 +59,20 @@ class Config:
     keep_history: float = 180 * DAY
 
     def profile_for(self, task: Task) -> Profile | None:
-        """The first of its preferred ones that this node may run, or else its repo's."""
+        """The task's profile: the first of its preferred ones that this node may run, or else its repo's."""
         repo = self.repos.get(task.repo)
         name = next(filter(self.may_run, self.preferred_for(task)), repo and repo.profile)
         return self.profiles.get(name or "")
 
     def preferred_for(self, task: Task) -> list[str]:
-        """The profiles that it escalated to, and then its tier's, as far as they fit it."""
+        """The profiles that the task escalated to, and then its tier's, as far as they fit it."""
         failed = (self.profiles[name] for name in reversed(task.hints.failed_with) if name in self.profiles)
         by_tier = self.routing.tiers.get(task.route.tier) if task.route else None
         names = (*(profile.escalate_to for profile in failed), by_tier)
         return [name for name in names if name in self.profiles and not misfit(self.profiles[name], task.labels)]
 
     def owns(self, run: Run) -> bool:
-        """Alone with its database, a node owns every run, whatever it was called then."""
+        """Whether the run is this node's. With no shared database every run is, whatever the node was called then."""
         return self.database is None or run.node == self.node_id
 
     def is_for_us(self, repo: Repo) -> bool:
@@ -143,7 +143,7 @@ class Machine:
 
     harnesses: tuple[HarnessKind, ...] = ()
     queue_bin: str | None = None
-    """Named by one of the suite's variables for a probe."""
+    """The queue probe that one of the suite's variables names."""
     autospec_bin: str | None = None
     """The suite's own program, named by its variable. It serves as the probe, but does not count as asked for."""
     autospec: str | None = None

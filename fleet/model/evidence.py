@@ -12,7 +12,7 @@ class Check:
 
     commit: str
     exit_code: int | None
-    """None if it did not run to its end."""
+    """The exit code, or None if it did not run to its end."""
     seconds: float
     log: str
     """The log's path. It is stored relative to the fleet's folder, and shown absolute."""
@@ -23,13 +23,13 @@ class Check:
 class Evidence:
     command: str
     verify: Check
-    """On the commit that is to be pushed."""
+    """The check of the commit that is to be pushed."""
     base: Check | None = None
-    """On the base: if `verify` or `before` failed, or if only a red base could be proof."""
+    """The check of the base. It is made if `verify` or `before` failed, or if only a red base could be proof."""
     tests: tuple[str, ...] = ()
     """The test files that the change adds or alters."""
     before: Check | None = None
-    """On the base with only those files laid over it."""
+    """The check of the base with only the files in `tests` laid over it."""
     weakened: tuple[str, ...] = ()
     """Each way in which the change weakens the tests, as a clause that names its file."""
 
@@ -49,7 +49,7 @@ class Evidence:
 
     @property
     def turns_base_green(self) -> bool:
-        """The base is red, and what mends it is neither a weakened test nor the change's tests alone."""
+        """Whether the change fixes a red base, other than by weakening a test or by its test files alone."""
         is_mended = self.verify.exit_code == 0 and bool(self.base and self.base.exit_code)
         return is_mended and not self.weakened and (self.before is None or bool(self.before.exit_code))
 
@@ -60,7 +60,7 @@ class Evidence:
 
     @property
     def proof(self) -> str:
-        """What is known of that, for a change that passed. It holds no text from the repo."""
+        """A sentence on whether tests prove a change that passed. It holds no text from the repo."""
         if self.fails_before:
             return "The change's tests fail without the rest of it, and pass with it."
         if self.fails_before is False:

@@ -12,7 +12,7 @@ _USUAL_REASONING = "medium"
 
 
 def parse_ctx(text: str) -> int | None:
-    """Tokens from `64k`, `1m` or `64000`."""
+    """Parse a number of tokens, such as `64k`, `1m` or `64000`."""
     match = re.fullmatch(r"([0-9]{1,9}) ?([km]?)", re.sub("[,_]", "", text.lower()))
     return int(match[1]) * {"": 1, "k": 1000, "m": 10**6}[match[2]] if match else None
 

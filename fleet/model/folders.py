@@ -42,7 +42,7 @@ class StateFolder:
 
     @cached_property
     def location(self) -> Path:
-        """Holds the path at which this folder was last supervised, by which a copy is recognised."""
+        """The file with the path at which this folder was last supervised, by which a copy is recognised."""
         return self.path / "location"
 
     @cached_property
@@ -67,7 +67,7 @@ class StateFolder:
 
     @cached_property
     def alarm(self) -> Path:
-        """Says that a person has been told that the database cannot be written."""
+        """A marker that a person has been told that the database cannot be written."""
         return self.path / "alarm"
 
     @cached_property
@@ -76,22 +76,22 @@ class StateFolder:
 
     @cached_property
     def instance(self) -> Path:
-        """Tells this folder from another that has the same `node_id`."""
+        """The file with a random id, which tells this folder from another that has the same `node_id`."""
         return self.path / "instance"
 
     @cached_property
     def resumed(self) -> Path:
-        """Touched by `resume`, which outranks an earlier stop of all nodes."""
+        """A marker that `resume` touches, so that it outranks an earlier stop of all nodes."""
         return self.path / "resumed"
 
     @cached_property
     def obeyed(self) -> Path:
-        """Which order to all nodes this one last carried out."""
+        """The file that records which broadcast to all nodes this one last obeyed."""
         return self.path / "obeyed"
 
     @cached_property
     def cleaned(self) -> Path:
-        """Touched at each automatic clean-up."""
+        """A marker that is touched at each automatic clean-up."""
         return self.path / "cleaned"
 
     @cached_property
@@ -125,7 +125,7 @@ class StateFolder:
 
     @cached_property
     def suite_runs(self) -> Path:
-        """Has an empty file for each live autospec-run worker."""
+        """The folder with an empty file for each live autospec-run worker."""
         return self.path / "suite" / "runs"
 
     @cached_property
@@ -143,7 +143,7 @@ class StateFolder:
         return self.path / "suite" / "displaced.flag"
 
     def base_checks(self, repo: str) -> Path:
-        """What `verify` gave on the repo's base commits."""
+        """The folder that caches what `verify` gave on the repo's base commits."""
         return self.bases / repo.replace("/", "__")
 
     def run(self, run_id: str) -> "RunFolder":
@@ -203,12 +203,12 @@ class RunFolder:
 
     @cached_property
     def drain(self) -> Path:
-        """A graceful stop for this run alone."""
+        """A marker that asks this run alone to stop gracefully."""
         return self.path / "drain"
 
     @cached_property
     def idle(self) -> Path:
-        """Tells an autospec-run worker that it has nothing left to do."""
+        """A marker that tells an autospec-run worker that it has nothing left to do."""
         return self.path / "idle"
 
     @cached_property
@@ -217,12 +217,12 @@ class RunFolder:
 
     @cached_property
     def lock(self) -> Path:
-        """Held for exactly as long as the worker lives."""
+        """The lock that is held for exactly as long as the worker lives."""
         return self.path / ".lock"
 
     @cached_property
     def tag(self) -> Path:
-        """Kept open by the run's processes, which gives away one that cleared its environment."""
+        """A file that the run's processes keep open, which identifies even one that cleared its environment."""
         return self.path / ".tag"
 
     @cached_property
@@ -232,7 +232,7 @@ class RunFolder:
 
     @cached_property
     def out_of_space(self) -> Path:
-        """Left, in place of a result, by a worker that the full disk ended. It is empty, so it needs no room."""
+        """A marker left in place of a result by a worker that the full disk ended. It is empty, so it needs no room."""
         return self.path / ".out-of-space"
 
     def log(self, name: str) -> Path:

@@ -55,7 +55,7 @@ def _hash(self: object) -> int:
 
 
 def _show(self: Any) -> str:
-    """Exactly as `dataclass` does: stored fingerprints are made from it."""
+    """The `repr`, exactly as `dataclass` writes it, since stored fingerprints are made from it."""
     shown = ", ".join([f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr])
     return f"{type(self).__qualname__}({shown})"
 

@@ -38,11 +38,11 @@ class Scope(StrEnum):
     ACCOUNT = "account"
     TRACKER = "tracker"
     ISSUE = "issue"
-    """The label and comment on a task's issue. A hold on them keeps no work from starting."""
+    """The scope of the label and comment on a task's issue. A hold on them keeps no work from starting."""
 
 
 PER_NODE = (Scope.PROFILE, Scope.REPO)
-"""Each node has its own logins and checkouts, so a hold on these binds only the node that placed it."""
+"""The scopes in which a hold binds only the node that placed it, since each has its own logins and checkouts."""
 
 
 @frozen

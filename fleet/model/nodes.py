@@ -11,7 +11,7 @@ RETIRED_AFTER = 7 * DAY
 class Node:
     name: str
     instance: str
-    """Tells apart two state folders that were given one `node_id`."""
+    """An id that tells apart two state folders that were given one `node_id`."""
     place: str
     """Its host and state folder, for a person."""
     last_tick_at: float
@@ -20,11 +20,11 @@ class Node:
     """How long after the last tick the next is overdue."""
     slots: int
     profiles: tuple[str, ...]
-    """Those that it may run."""
+    """The profiles that it may run."""
     is_ticking: bool = True
-    """False between passes from cron, and after it has left."""
+    """Whether a supervisor is ticking. It is not between passes from cron, nor after it has left."""
     has_left: bool = False
-    """Its supervisor exited on purpose, so no further tick is expected."""
+    """Whether its supervisor exited on purpose, so that no further tick is expected."""
     stop: str | None = None
     problems: tuple[str, ...] = ()
 
@@ -35,7 +35,7 @@ class Node:
         return f"node {self.name} has not ticked for {show_duration(now - self.last_tick_at)}. It was at {self.place}."
 
     def is_gone(self, now: float) -> bool:
-        """For so long that its runs' leases have ended."""
+        """Whether it has not ticked for so long that its runs' leases have ended."""
         return now - self.last_tick_at > self.lease
 
     def takes_work(self, now: float) -> bool:

@@ -16,11 +16,11 @@ class Queue:
     claimed: int = 0
     conflicts: int = 0
     batch: int = 0
-    """How many could be started now."""
+    """How many issues could be started now."""
     signature: str = ""
-    """Of the issues still to be done. A claim does not change it, or claiming and crashing would pass for progress."""
+    """A fingerprint of the issues still to do. It ignores claims, or claiming and crashing would pass for progress."""
     error: str | None = None
-    """The probe failed, so the counts mean nothing."""
+    """Why the probe failed, if it did. The counts then mean nothing."""
     unclaimed_since: float | None = None
     """Since when every probe has found no issue claimed."""
     empty_since: float | None = None
@@ -31,11 +31,11 @@ class Queue:
     waiting: int = 0
     """How many of the blocked wait for an issue outside the queue."""
     version: str = ""
-    """What a glance at the forge gave when the issues were last read, at `read_at`."""
+    """The forge's version of the issue list when the issues were last read, at `read_at`."""
     read_at: float = 0.0
     changed_at: float = 0.0
     thinking: Thinking | None = None
-    """The most that any ready issue calls for."""
+    """The highest thinking level that any ready issue calls for."""
 
 
 def queue_signature(keys: Iterable[str]) -> str:

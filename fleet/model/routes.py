@@ -40,7 +40,7 @@ YIELDS_NO_CODE = frozenset(
         *(Workflow.DISCOVER, Workflow.REVIEW, Workflow.DEBATE, Workflow.PLAN),
     }
 )
-"""These deliver a Markdown document, which fixes nothing and which no test can check."""
+"""The workflows that deliver a Markdown document, which fixes nothing and which no test can check."""
 
 
 class Role(StrEnum):
@@ -62,11 +62,11 @@ class Tier(StrEnum):
 
 
 ABOUT_THE_FLEET = frozenset({Tier.VAULT, Tier.LEARN})
-"""Knowledge to record, and a complaint about a route. Neither yields code."""
+"""The tiers for knowledge to record and for a complaint about a route. Neither yields code."""
 
 
 class Thinking(StrEnum):
-    """From the least to the most."""
+    """Thinking levels, from the least to the most."""
 
     OFF = "off"
     MINIMAL = "minimal"
@@ -122,15 +122,15 @@ class Route:
     thinking: Thinking
     confidence: Confidence
     reasons: dict[str, str] = field(default_factory=dict)
-    """For each of the fields above."""
+    """The reason for each of the fields above."""
     sources: dict[str, Source] = field(default_factory=dict)
     candidates: tuple[Workflow, ...] = ()
-    """The top two at medium confidence, and the whole menu at low."""
+    """The workflows to choose from: the top two at medium confidence, and the whole menu at low."""
     role_score: int = 0
     steps: tuple[Role, ...] = ()
-    """In order, if the task needs several roles."""
+    """The roles in order, if the task needs several."""
     question: Question | None = None
-    """Set if the route is doubtful."""
+    """The question to ask, if the route is doubtful."""
     signals: tuple[str, ...] = ()
     """The cues behind its tier, by which a correction finds cases like it."""
 
@@ -144,14 +144,14 @@ class RouteHints:
     """What has been learned about a task's route that its text does not say."""
 
     answer: str | None = None
-    """From `task answer`."""
+    """The choice that was given with `task answer`."""
     advice: dict[str, str] | None = None
-    """From its router run, by field. Empty if that run failed, and None if there has been none."""
+    """Its router run's advice, by field. It is empty if that run failed, and None if there has been none."""
     least_tier: Tier | None = None
-    """Raised by a failed run."""
+    """The lowest tier that it may get, which a failed run raises."""
     failed_with: tuple[str, ...] = ()
     """The profiles whose runs fell short, in order."""
     met_red_base: bool = False
-    """Its last run found the base failing, so the repo's next run checks the base before an agent is paid."""
+    """Whether its last run found the base failing. If so, the repo's next run checks it before an agent is paid."""
     was_retried: bool = False
-    """A person has asked for its next run, which therefore does not wait for a failing base to be fixed."""
+    """Whether a person asked for its next run, which then does not wait for a failing base to be fixed."""

@@ -66,7 +66,7 @@ class Routing:
     thinking_default: Thinking | None = None
     auto_think: AutoThink = field(default_factory=AutoThink)
     rules: tuple[Rule, ...] = ()
-    """In order, those of `auto_think` included. For each field the first match wins."""
+    """The rules in order, those of `auto_think` included. For each field the first match wins."""
     prompts: dict[str, str] = field(default_factory=dict)
     """Replacements for our prompt parts, under names such as `workflow:debug`."""
     commands: dict[str, str] = field(default_factory=dict)
@@ -80,12 +80,12 @@ class TaskText:
     title: str
     body: str = ""
     labels: tuple[str, ...] = ()
-    """Only those that a trusted person added."""
+    """The labels that a trusted person added."""
     repo: str = ""
     author_is_trusted: bool = True
-    """Otherwise the text was only approved, and no directive in it counts."""
+    """Whether its author is trusted. If not, the text was only approved, and no directive in it counts."""
     comments: tuple[tuple[str, str], ...] = ()
-    """By trusted people, oldest first, each as its author and its text."""
+    """Comments by trusted people, oldest first, each as its author and its text."""
     replies: tuple[str, ...] = ()
     """What trusted people have said since the task's question was put."""
 
@@ -95,7 +95,7 @@ class Correction:
     field: str
     value: str
     words: frozenset[str]
-    """The task's telling words, by which others like it are found."""
+    """The task's distinctive words, by which others like it are found."""
     at: float
     was: str = ""
     task: str | None = None

@@ -49,7 +49,7 @@ class Outcome(StrEnum):
 
 
 PUBLISHED = frozenset({Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.DOUBTFUL})
-"""The work goes to the remote."""
+"""The outcomes whose work goes to the remote."""
 
 CHARGED = frozenset(
     {
@@ -61,13 +61,13 @@ CHARGED = frozenset(
         Outcome.LOST,
     }
 )
-"""The task has one attempt fewer."""
+"""The outcomes that cost the task one attempt."""
 
 ESCALATING = CHARGED - {Outcome.AGENT_FAILED, Outcome.LOST}
-"""The agent did its best and fell short, so the next attempt gets more."""
+"""The outcomes in which the agent did its best and fell short, so that the next attempt gets more."""
 
 PROVIDER_FAULTS = frozenset({Outcome.USAGE_LIMIT, Outcome.AUTH_FAILED, Outcome.UNAVAILABLE})
-"""The profile or its account is held, and `fallback_to` is followed."""
+"""The outcomes for which the profile or its account is held, and `fallback_to` is followed."""
 
 FAILURES = frozenset(Outcome) - PUBLISHED - {Outcome.STOPPED, Outcome.FINISHED, Outcome.ROUTED}
 
@@ -97,14 +97,14 @@ class Usage:
 
     cost_usd: float | None = None
     input_tokens: int | None = None
-    """Cached ones included."""
+    """The input tokens, cached ones included."""
     output_tokens: int | None = None
-    """Thinking included."""
+    """The output tokens, thinking included."""
     quota: dict[str, float] | None = None
     """The used share, 0 to 1, of each of a subscription's windows, such as `five_hour` and `seven_day`."""
     week_ends_at: float | None = None
     output_guess: int = field(default=0, compare=False)
-    """From the length of the model's messages, for as long as `output_tokens` is unknown."""
+    """An estimate of `output_tokens` from the length of the model's messages, for as long as that is unknown."""
 
     @property
     def week_used(self) -> float | None:
@@ -116,7 +116,7 @@ class Usage:
 
 @frozen
 class Amount:
-    """As a run's grant, None is no limit."""
+    """An amount of dollars and tokens. In a run's grant, None means no limit."""
 
     usd: float | None = None
     tokens: int | None = None
@@ -137,7 +137,7 @@ class Assignment:
     start: str | None = None
     """The commit that the agent starts from, such as an earlier run's work. None means the base."""
     checks_base_first: bool = False
-    """The base was failing, so no agent is started unless `verify` now passes on it."""
+    """Whether the base was failing, in which case no agent is started unless `verify` now passes on it."""
     worker_id: str | None = None
     """What a suite run calls itself in its claims."""
     queue: str | None = None
@@ -146,11 +146,11 @@ class Assignment:
     """A fingerprint of the repo's config at the launch."""
     fallback_from: str | None = None
     thinking: Thinking | None = None
-    """In place of the profile's own."""
+    """The thinking level to use in place of the profile's own."""
     grant: Amount = field(default_factory=Amount)
     """The most that the run may use."""
     reserve: float | None = None
-    """The account's."""
+    """The account's `reserve` setting."""
     last_failure: str | None = None
     """What went wrong in the attempt before, with the end of its log."""
     slash_command: str | None = None
@@ -176,23 +176,23 @@ class Result:
     detail: str
     ended_at: float = 0.0
     exit_code: int | None = None
-    """The agent's; negative for a signal."""
+    """The agent's exit code, which is negative for a signal."""
     commit_id: str | None = None
     rescue_ref: str | None = None
     kept_worktree: bool = False
-    """The worktree holds work that git could not save, so it must stay."""
+    """Whether the worktree must stay, because it holds work that git could not save."""
     signalled: bool = False
-    """Stopped by a signal from outside, and not at the fleet's request."""
+    """Whether it was stopped by a signal from outside, and not at the fleet's request."""
     asked_to_stop: bool = False
     usage: Usage = field(default_factory=Usage)
     model_answered: bool = False
     summary: str = ""
-    """The agent's last words, redacted."""
+    """The agent's final message, redacted."""
     lacking: Shortage | None = None
     resets_at: float | None = None
     """When the provider says that its usage limit ends."""
     early_death: str | None = None
-    """Set if the agent failed at once, having made nothing. It is the same for runs that failed alike."""
+    """The failure's signature, if the agent failed at once and made nothing. Runs that failed alike share it."""
     evidence: Evidence | None = None
     schema: int = 1
 
@@ -209,7 +209,7 @@ class Run:
     task_key: str | None = None
     base_commit: str | None = None
     start_commit: str | None = None
-    """None for both commits if the run is from a release that did not record them."""
+    """The commit that the agent started from. Both commits are None for a run of a release that recorded neither."""
     pid: int | None = None
     ended_at: float | None = None
     outcome: Outcome | None = None
@@ -217,7 +217,7 @@ class Run:
     exit_code: int | None = None
     commit_id: str | None = None
     branch: str | None = None
-    """Set once the work is on the remote."""
+    """The branch that has the work, once that is on the remote."""
     rescue_ref: str | None = None
     pull_url: str | None = None
     fallback_from: str | None = None
@@ -227,14 +227,14 @@ class Run:
     is_merged: bool = False
     account: str = ""
     counted_usd: float = 0.0
-    """Against its account's budget: its grant while it lives, then its cost or an estimate of that."""
+    """What counts against its account's budget: its grant while it lives, then its cost or an estimate of that."""
     counted_tokens: int = 0
     evidence: Evidence | None = None
     usage: Usage = field(default_factory=Usage)
     lease_ends_at: float | None = None
-    """Only with a shared database."""
+    """When its lease ends. Only a run in a shared database has one."""
     is_orphan: bool = False
-    """Another node ended it when its lease did, and its own has yet to say what really happened."""
+    """Whether another node ended it when its lease ran out, and its own node has yet to say what really happened."""
 
     @property
     def subject(self) -> str:

@@ -20,7 +20,7 @@ _SHAPES = (
 )
 CREDENTIAL = re.compile("|".join(_SHAPES))
 TOKEN = "|".join(_SHAPES[:2])
-"""Only the makers' own shapes. The rest are too common in honest code to refuse a push for."""
+"""A pattern for the vendors' own key formats. The other shapes are too common in honest code to refuse a push for."""
 
 # Every shape holds one of these, and most output has none. They are apart, and each starts with a fixed character,
 # because `re` then skips ahead to it: joined into one pattern they are ten times slower.
@@ -39,7 +39,7 @@ def redact(text: str) -> str:
 
 
 class Redactor:
-    """Hides known values too, as they stand and as JSON writes them."""
+    """Hides credentials by their shape, and known values both as they stand and as JSON writes them."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         lines = {line.strip() for value in values for line in value.splitlines()}

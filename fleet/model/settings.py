@@ -59,7 +59,7 @@ class Profile:
     pass_env: tuple[str, ...] = ()
     max_parallel: int | None = None
     model: str | None = None
-    """None: whatever the harness is set to use."""
+    """The model's name. None means whichever the harness is set to use."""
     thinking: Thinking | None = None
     base_url: str | None = None
     permissions: Permissions = Permissions.NARROW
@@ -69,7 +69,7 @@ class Profile:
     fallback_to: str | None = None
     escalate_to: str | None = None
     is_free: bool = False
-    """A local model, whose runs cost nothing whatever the harness claims."""
+    """Whether it is a local model, whose runs cost nothing whatever the harness claims."""
     is_built_in: bool = False
     ctx: int | None = None
     reasoning: str | None = None
@@ -100,10 +100,10 @@ class Repo:
     max_usd: float | None = None
     max_memory: int | None = None
     nodes: tuple[str, ...] = ()
-    """Those that may run it. Empty for all."""
+    """The nodes that may run it. Empty means all."""
     require_proof: bool = False
     test_files: tuple[str, ...] = ()
-    """Globs, beside the built-in ones. So are `test_config`."""
+    """Globs for test files. Like those in `test_config`, they add to the built-in ones."""
     test_config: tuple[str, ...] = ()
 
     @property

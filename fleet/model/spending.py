@@ -5,7 +5,7 @@ from fleet.model.runs import PROVIDER_FAULTS, Amount, Outcome, Result, Run, Usag
 from fleet.model.units import DAY
 
 WINDOW = DAY
-"""A daily budget covers the last 24 hours. One that began anew at midnight could be spent twice in a night."""
+"""The time that a daily budget covers: the last 24 hours. One reset at midnight could be spent twice in a night."""
 
 # What is assumed where a harness reports nothing, so that a budget still bounds it. docs/budgets.md has the reasons.
 _USD_PER_INPUT_TOKEN = 2 / 10**6
@@ -28,7 +28,7 @@ class Account:
 
 @frozen
 class LedgerEntry:
-    """One run in an account's books: what it used or, while it lives, what it was granted."""
+    """One run in an account's ledger: what it used or, while it lives, what it was granted."""
 
     account: str
     ended_at: float | None
@@ -54,14 +54,14 @@ def counted(result: Result) -> Amount:
 
 
 def so_far(usage: Usage) -> Amount:
-    """What was reported, with a cost that was not worked out from the tokens."""
+    """The usage that was reported. If that has no cost, one is estimated from the tokens."""
     tokens_in, tokens_out = usage.input_tokens or 0, usage.output_tokens or usage.output_guess
     estimate = tokens_in * _USD_PER_INPUT_TOKEN + tokens_out * _USD_PER_OUTPUT_TOKEN
     return Amount(estimate if usage.cost_usd is None else usage.cost_usd, tokens_in + tokens_out)
 
 
 def least_useful(cap: float, assumed: float) -> float:
-    """With less than this left of a cap, a run would be paid for and cut off before it had done anything."""
+    """The smallest useful grant from a cap. With less, a run would be paid for and cut off before it did anything."""
     return min(cap / 10, assumed) or assumed
 
 

@@ -38,7 +38,7 @@ def decode(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that cannot move a terminal's cursor, retitle its window or reorder its line."""
+    """The text, made unable to move a terminal's cursor, retitle its window or reorder its line."""
     text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 

@@ -21,7 +21,7 @@ _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
 
 
 def parse_duration(text: str) -> float:
-    """Seconds from `90`, `90s`, `10 min` or `1h30m`."""
+    """Parse a duration such as `90`, `90s`, `10 min` or `1h30m` into seconds."""
     text = text.strip().lower()
     if re.fullmatch(_NUMBER, text):
         return float(text)
@@ -33,7 +33,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_size(text: str) -> int:
-    """Bytes from `4096`, `50MB` or `2 GiB`."""
+    """Parse a size such as `4096`, `50MB` or `2 GiB` into bytes."""
     match = re.fullmatch(rf"({_NUMBER})\s*([a-z]*)", text.strip().lower())
     if not match or match[2] not in _BYTES:
         raise ValueError("is not a size. Write it like 500KB, 50MB or 2GB.")
@@ -41,7 +41,7 @@ def parse_size(text: str) -> int:
 
 
 def show_duration(seconds: float) -> str:
-    """The two largest units: `45s`, `3m20s`, `2h`, `1d4h`."""
+    """Format a duration in its two largest units: `45s`, `3m20s`, `2h`, `1d4h`."""
     whole = max(0, round(seconds))
     for large, small, names in ((DAY, HOUR, "dh"), (HOUR, MINUTE, "hm"), (MINUTE, 1, "ms")):
         if whole >= large:
@@ -51,7 +51,7 @@ def show_duration(seconds: float) -> str:
 
 
 def show_size(size: float) -> str:
-    """Three digits: `512B`, `1.5MB`, `20GB`."""
+    """Format a size to three digits: `512B`, `1.5MB`, `20GB`."""
     for unit in ("B", "KB", "MB", "GB"):
         if size < 999.5:
             return f"{size:.3g}{unit}"
@@ -60,7 +60,7 @@ def show_size(size: float) -> str:
 
 
 def show_time(moment: float | None) -> str | None:
-    """ISO 8601 in UTC. An unknown time stays unknown."""
+    """Format a time as ISO 8601 in UTC. An unknown time stays unknown."""
     return None if moment is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 

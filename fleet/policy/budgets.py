@@ -57,7 +57,7 @@ class _Budget:
 
 class BudgetLedger:
     def __init__(self, config: Config, ended: Iterable[LedgerEntry], live: Iterable[Run], slots: int) -> None:
-        """`ended` are the runs of the last 24 hours, the earliest first. `slots` are those of all nodes."""
+        """Add up `ended`, the last 24 hours' runs from the earliest, and `live`. `slots` are those of all nodes."""
         self._config = config
         self._slots = slots
         self._entries: dict[str, list[LedgerEntry]] = defaultdict(list)
@@ -85,7 +85,7 @@ class BudgetLedger:
             budget.granted += amount
 
     def grant(self, profile: Profile, task: Task | None) -> Amount:
-        """An equal share for each run that could still start beside the live ones."""
+        """What a new run may spend: an equal share for each run that could still start beside the live ones."""
         config, name = self._config, profile.account
         usd, tokens = self._usd.get(name), self._tokens.get(name)
         at_once = min(self._slots, len(config.repos), config.account(name).max_parallel or self._slots)
@@ -126,7 +126,10 @@ class BudgetLedger:
 
 
 def limit_holds(config: Config, ledger: BudgetLedger, weeks: Mapping[str, Run], now: float) -> Iterator[Hold]:
-    """`weeks` has each account's last run that said how much of the week is used."""
+    """The holds that budgets and reserves place on accounts.
+
+    `weeks` has each account's last run that said how much of the week is used.
+    """
     for name, account in config.accounts.items():
         reserved = _reserve_hold(weeks[name], account.reserve) if account.reserve and name in weeks else None
         holds = [hold for hold in (reserved, ledger.hold(name, now)) if hold and hold.in_force(now)]

@@ -24,7 +24,10 @@ async def capture(
     cwd: Path | None = None,
     inherit: bool = True,
 ) -> "subprocess.CompletedProcess[bytes]":
-    """Raises TimeoutError once it has printed nothing for `silence` seconds. `env` is laid over ours, if inherited."""
+    """Run a program to its end and capture its output.
+
+    Raises TimeoutError once it has printed nothing for `silence` seconds. `env` is laid over ours, if inherited.
+    """
     process = await anyio.open_process(
         argv,
         stdin=subprocess.DEVNULL,
@@ -60,7 +63,7 @@ async def _output(process: Process, silence: float) -> tuple[bytes, bytes]:
 
 
 async def _end(process: Process) -> None:
-    """TERM comes first, so that git removes its lock files."""
+    """End the process's group. TERM comes before KILL, so that git removes its lock files."""
     with anyio.CancelScope(shield=True):
         for number in (signal.SIGTERM, signal.SIGKILL):
             if process.returncode is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def ring(path: Path) -> None:
-    """Never blocks and never fails: with nobody listening, the next supervisor looks anyway."""
+    """Wake the supervisor. It never blocks or fails: with nobody listening, the next supervisor looks anyway."""
     with suppress(OSError):
         fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
         try:
@@ -18,7 +18,7 @@ def ring(path: Path) -> None:
 
 @contextmanager
 def listen(path: Path) -> Iterator[int]:
-    """A descriptor that becomes readable at each ring."""
+    """Yield a descriptor that becomes readable at each ring."""
     if not path.is_fifo():
         path.unlink(missing_ok=True)
         os.mkfifo(path, 0o600)

@@ -13,9 +13,10 @@ T = TypeVar("T")
 
 
 def write_atomically(path: Path, data: str | bytes, *, durable: bool = True, reserve: Path | None = None) -> None:
-    """On any failure, a full disk included, the old content stays. `durable` also covers a power cut.
+    """Replace a file's content. On any failure, a full disk included, the old content stays.
 
-    A `reserve` is a file whose space is written over. It is gone afterwards, whether or not that worked.
+    `durable` also covers a power cut. A `reserve` is a file whose space is written over. It is gone afterwards, whether
+    or not that worked.
     """
     path = path.resolve()
     draft = reserve or path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
@@ -39,7 +40,7 @@ def write_record(path: Path, record: object, *, durable: bool = True, reserve: P
 
 
 def read_record(path: Path, kind: type[T]) -> T | None:
-    """None if the file is absent or does not hold a `kind`."""
+    """Read a `kind` from a JSON file. Returns None if the file is absent or does not hold one."""
     try:
         return codec.loads(kind, path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -47,7 +48,7 @@ def read_record(path: Path, kind: type[T]) -> T | None:
 
 
 def stamp(path: Path) -> str:
-    """Changes whenever the file does."""
+    """A string that changes whenever the file does."""
     try:
         status = path.stat()
     except OSError:
@@ -68,14 +69,14 @@ def disk_is_full(path: Path) -> bool:
 
 
 def remove_tree(path: Path) -> None:
-    """Whatever resists stays."""
+    """Delete a folder with all that is in it, even if read-only. What still cannot be deleted stays."""
     shutil.rmtree(path, ignore_errors=True)
     make_writable(path)
     shutil.rmtree(path, ignore_errors=True)
 
 
 def make_writable(folder: Path) -> None:
-    """And every folder below it, so that files can be deleted. Go's module cache is made of read-only ones."""
+    """Make a folder and all below it writable, so that files can be deleted. Go's module cache is read-only."""
     waiting = [folder]
     while waiting:
         with suppress(OSError):

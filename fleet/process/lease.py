@@ -6,7 +6,7 @@ from fleet.process.clock import uptime
 from fleet.process.files import read_record, write_record
 
 _TO_STOP_IN = 1 / 4
-"""The last part of a lease is for ending the agent and saving its work."""
+"""The share at the end of a lease that is kept for ending the agent and saving its work."""
 _BETWEEN_READS = 0.5
 
 
@@ -17,13 +17,16 @@ class _Lease:
 
 
 def copy_lease(folder: RunFolder, asked_at: float, length: float) -> None:
-    """`asked_at` is the uptime from before the database was asked, so the copy can only end too early."""
+    """Write a run's lease into its folder, for the worker to read.
+
+    `asked_at` is the uptime from before the database was asked, so the copy can only end too early.
+    """
     margin = length * _TO_STOP_IN
     write_record(folder.lease, _Lease(asked_at + length - margin, grace=margin / 2), durable=False)
 
 
 class LeaseWatch:
-    """For a run that has no lease, it never lapses."""
+    """Tells a worker when its lease has lapsed. For a run that has no lease, that never happens."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.lease

@@ -15,7 +15,7 @@ class Lock:
 
     @classmethod
     def take(cls, path: Path, *, patience: float = 0.0, create: bool = True) -> Self | None:
-        """None if someone holds it. `patience` outlasts the brief probe of `is_held`.
+        """Take the lock, or return None if someone holds it. `patience` outlasts the brief probe of `is_held`.
 
         Without `create`, the path must exist and may be a folder.
         """
@@ -40,7 +40,7 @@ class Lock:
 
 
 def is_held(path: Path) -> bool:
-    """Probe with a shared lock, so that two probes never mistake each other for a holder."""
+    """Whether someone holds the lock. It probes with a shared one, so two probes never take each other for a holder."""
     try:
         fd = os.open(path, os.O_RDONLY)
     except FileNotFoundError:

@@ -30,7 +30,7 @@ class Stop:
 
 
 def read_stop(path: Path) -> Stop | None:
-    """Any file at all is a stop: a damaged one errs towards not spending."""
+    """Read the stop, if there is one. Any file at all counts, so that a damaged one errs towards not spending."""
     try:
         mode, *signature = path.read_text(errors="replace").split() or [""]
     except FileNotFoundError:

@@ -15,7 +15,7 @@ from fleet.process.locks import Lock, is_held
 from fleet.process.stopfile import Stop, StopMode, read_stop, requested_stop, stop_text
 
 _REFRESH = MINUTE
-"""The suite ignores a flag that is a day old, and a drain can take longer."""
+"""How often our flag is rewritten. The suite ignores one that is a day old, and a drain can take longer."""
 
 
 def flag_path() -> Path:
@@ -34,7 +34,7 @@ def forward_stop(state: StateFolder, now: float) -> str | None:
 
 
 def flag_in_force(state: StateFolder, now: float) -> str | None:
-    """Why a run started now would only pay to exit, if a flag that the suite obeys is up."""
+    """Why no suite run should start, if a flag that the suite obeys is up. The run would be paid for only to exit."""
     flag = flag_path()
     if not (stop := read_stop(flag)) or not _is_obeyed(stop, now):
         return None

@@ -16,26 +16,26 @@ from fleet.model.frozen import frozen
 
 @frozen
 class Process:
-    """Two are equal only if they are the same process, and not merely the same pid."""
+    """One entry of the process table. Two are equal only if they are the same process, and not merely the same pid."""
 
     pid: int
     started: float
     parent: int = field(compare=False)
     is_frozen: bool = field(compare=False)
-    """Suspended, by Ctrl-Z or SIGSTOP."""
+    """Whether it is suspended, by Ctrl-Z or SIGSTOP."""
     cpu_seconds: float = field(compare=False)
-    """With those of its children that have ended."""
+    """Its CPU time, with that of its children that have ended."""
     memory: int = field(compare=False)
     """Resident bytes."""
 
 
 class Table(Protocol):
-    """No method raises for a process that is gone or belongs to another user."""
+    """The system's process table. No method raises for a process that is gone or belongs to another user."""
 
     def pids(self) -> Iterable[int]: ...
 
     def get(self, pid: int) -> Process | None:
-        """None for a zombie too."""
+        """The process with this pid, or None if it is gone or a zombie."""
 
     def has_variable(self, pid: int, name: str, value: str) -> bool: ...
 
@@ -43,7 +43,7 @@ class Table(Protocol):
         """The files of this name that the process has open for writing, at their present paths."""
 
     def own_memory(self, process: Process) -> int:
-        """Without what it shares, as far as the system tells. It is slower to find out than `memory`."""
+        """The process's memory less what it shares, as far as the system tells. It is slower to read than `memory`."""
 
 
 class ProcTable:

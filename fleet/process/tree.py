@@ -67,7 +67,7 @@ class Tree:
     table: Table = TABLE
 
     def members(self) -> set[Process]:
-        """The living ones. Never the caller itself."""
+        """The run's living processes, never including the caller."""
         tag = self.tag and self.tag.resolve()
         children: dict[int, list[Process]] = {}
         members = set()
@@ -90,7 +90,7 @@ class Tree:
         return next((path for path in opened if path.parent.name == self.run_id and path != self.tag.resolve()), None)
 
     def end(self, grace: float, pause: Callable[[float], None] = time.sleep) -> None:
-        """TERM, then KILL after `grace`, until none is left. What outlasts KILL still holds the repo's lock."""
+        """Send TERM, then KILL after `grace`, until none is left. What outlasts KILL still holds the repo's lock."""
         kill_at = time.monotonic() + grace
         give_up_at = float("inf")  # Counted from the first KILL: we may be frozen for any time before it.
         # Each round waits on the processes already found: once its parent is dead, one may be unfindable.
@@ -104,7 +104,7 @@ class Tree:
                 self._wait(living, give_up_at, pause)
 
     def _everyone(self) -> Iterator[Process]:
-        """The table is listed again, since a process may fork and exit between being listed and being read."""
+        """Every other process. The table is listed repeatedly, since one may fork and exit before it is read."""
         seen = {os.getpid()}
         for _ in range(_LISTINGS):
             if not (new := set(self.table.pids()) - seen):

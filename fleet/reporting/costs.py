@@ -9,19 +9,19 @@ from fleet.model.spending import so_far
 
 @frozen
 class Cost:
-    """None means that no run gave anything to add up, which is not zero."""
+    """The total cost of some runs. None means that no run gave anything to add up, which is not zero."""
 
     runs: int = 0
     reported_usd: float | None = None
     estimated_usd: float | None = None
-    """From the tokens of runs that reported no cost."""
+    """An estimate from the tokens of the runs that reported no cost."""
     unknown_runs: int = 0
-    """They reported neither, or are still live."""
+    """How many runs reported neither cost nor tokens, or are still live."""
     tokens: int | None = None
 
     @property
     def usd(self) -> float | None:
-        """A lower bound, if some runs are unknown."""
+        """The reported and estimated cost together. It is a lower bound if some runs are unknown."""
         known = [amount for amount in (self.reported_usd, self.estimated_usd) if amount is not None]
         return sum(known) if known else None
 

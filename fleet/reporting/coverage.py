@@ -23,7 +23,7 @@ _NO_ANSWER = (SyncState.AUTH_FAILED, SyncState.CLONE_FAILED, SyncState.FETCH_FAI
 class Gap:
     began_at: float
     ended_at: float | None
-    """None if the node is silent still."""
+    """When the node ticked again, or None if it is still silent."""
     seconds: float
 
 
@@ -32,7 +32,7 @@ class NodeCoverage:
     node: str
     gaps: tuple[Gap, ...]
     first_tick_at: float | None
-    """Set if its very first tick was in the period. The time before that is no gap."""
+    """The time of its very first tick, if that was in the period. The time before that is no gap."""
     last_tick_at: float | None
 
 
@@ -45,7 +45,7 @@ class Coverage:
 def interval_after_tick(
     earlier: Sequence[UptimeInterval], node: str, now: float, interval: float | None
 ) -> UptimeInterval:
-    """The spell that a tick belongs to, given the node's last two.
+    """The uptime interval that a tick belongs to, given the node's last two.
 
     A pass from cron has no `interval`. We cannot read its schedule, so two equal waits in a row are taken for it.
     """

@@ -21,7 +21,7 @@ class NodeStatus:
     stop: str | None
     problems: tuple[str, ...]
     pid: int | None = None
-    """Known only of this node's supervisor."""
+    """The supervisor's pid, which is known only for this node."""
 
 
 def this_node(

@@ -1,4 +1,4 @@
-"""The account of a period, as plain data. Like `status`, it needs no supervisor and writes nothing."""
+"""The report on a period, as plain data. Like `status`, it needs no supervisor and writes nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,13 +21,13 @@ from fleet.store.store import Store
 
 
 class Group(StrEnum):
-    """In the order of the report."""
+    """The groups that tasks are listed in, in the order of the report."""
 
     NEEDS_YOU = "needs_you"
     READY_FOR_REVIEW = "ready_for_review"
     DOUBTFUL = "doubtful"
     FAILED = "failed"
-    """With attempts left. A task that has none needs you."""
+    """Tasks that failed and have attempts left. One that has none is in `NEEDS_YOU`."""
     NOT_STARTED = "not_started"
     RUNNING = "running"
     MERGED = "merged"
@@ -41,9 +41,9 @@ class TaskReport:
     why: Waiting
     group: Group
     run: Run | None
-    """Its latest, which has the evidence."""
+    """Its latest run, which has the evidence."""
     cost: Cost
-    """Of every run that it ever had, so of its failures too."""
+    """The cost of every run that it ever had, failures included."""
 
 
 @frozen
@@ -63,7 +63,7 @@ class AccountReport:
     cost: Cost
     limits: Account
     counted_usd: float
-    """Against its daily budget now, whatever the period: with estimates, and with the grants of live runs."""
+    """What counts against its daily budget now, whatever the period, with estimates and the grants of live runs."""
     counted_tokens: int
     week_used: float | None
 
@@ -81,10 +81,10 @@ class Report:
     cost: Cost
     accounts: tuple[AccountReport, ...]
     merged_cost: Cost
-    """Of all the merged tasks together."""
+    """The cost of all the merged tasks together."""
     coverage: Coverage
     nodes: tuple[NodeStatus, ...] = ()
-    """As they stand now, this one first."""
+    """The nodes as they stand now, this one first."""
 
     def of(self, group: Group) -> list[TaskReport]:
         return [row for row in self.tasks if row.group is group]
@@ -149,7 +149,7 @@ def _shared_concerns(status: Status) -> Iterator[Concern]:
 
 
 def _suites(status: Status, runs: Sequence[Run]) -> Iterator[SuiteReport]:
-    """Those that had a run, or have work."""
+    """A report for each autospec-run repo that had a run, or has work."""
     by_repo: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         if run.kind is RunKind.SUITE:

@@ -16,7 +16,7 @@ LOGS = (Step.SETUP, Step.AGENT, "stderr", Step.VERIFY, Step.BEFORE, Step.BASE, "
 
 
 class RunLog:
-    """Each read gives what is new since the last, as pairs of a log's name and a line."""
+    """A reader of a run's logs. Each read gives what is new since the last, as pairs of a log's name and a line."""
 
     def __init__(self, folder: RunFolder, offsets: Mapping[str, int] | None = None) -> None:
         self._folder = folder
@@ -45,7 +45,7 @@ class RunLog:
                     yield log, line
 
     def readable(self) -> Iterator[tuple[str, str]]:
-        """The agent's stream as a transcript, and all of it redacted and safe to show."""
+        """The new lines, redacted and safe to show, with the agent's stream turned into a transcript."""
         for log, raw in self.raw():
             line = raw.removesuffix(b"\n")
             is_event = self._adapter and log == Step.AGENT

@@ -42,7 +42,7 @@ class View:
         return self.config.profiles[name]
 
     def repo_name(self, text: str) -> str:
-        """A configured repo, or one that only history remembers."""
+        """The full name of a configured repo, or of one that only history remembers."""
         try:
             return self.config.find_repo(text).name
         except UsageError:
@@ -51,7 +51,7 @@ class View:
             raise
 
     def elsewhere(self, run: Run) -> str | None:
-        """Where the run's logs are, if another node has them."""
+        """A message that says where the run's logs are, if another node has them."""
         if self.config.owns(run) or self.state.run(run.id).path.exists():
             return None
         return f"the logs of run {run.id} are on node {run.node}. Read them there, with `autospec-fleet logs {run.id}`."
@@ -67,7 +67,7 @@ class View:
 
 @contextmanager
 def open_view(sources: Sources, *, write: bool = False) -> Iterator[View]:
-    """With `write`, the supervisor is woken afterwards to see what changed."""
+    """Open the config in force and the store. With `write`, the supervisor is woken afterwards to see what changed."""
     supervisor = check_supervisor(sources.state)
     loaded = snapshot.current(_in_force(sources, supervisor))
     if write and loaded.names_another_store:
@@ -83,12 +83,12 @@ def open_view(sources: Sources, *, write: bool = False) -> Iterator[View]:
 
 
 def config_in_force(sources: Sources) -> Config:
-    """Without opening the store."""
+    """The config that `open_view` would give, without opening the store."""
     return snapshot.current(_in_force(sources, check_supervisor(sources.state))).config
 
 
 def _in_force(asked: Sources, supervisor: SupervisorHealth) -> Sources:
-    """Unless told otherwise, see what the running supervisor sees, or use the last one's node file and probe."""
+    """The sources to read: unless told otherwise, the running supervisor's, or the last one's node file and probe."""
     beat = supervisor.heartbeat
     if beat is None or beat.sources.fleet_file != asked.fleet_file:
         return asked

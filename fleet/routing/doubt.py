@@ -10,7 +10,7 @@ from fleet.model.tasks import Gate, Task, TaskState
 
 
 def open_question(task: Task) -> Question | None:
-    """Once work has begun it is too late to ask."""
+    """The question about the task's route, if it has one. Once work has begun it is too late to ask."""
     is_untouched = task.state is TaskState.READY and task.gate in (None, Gate.ASKED) and task.run_id is None
     return task.route.question if task.route and is_untouched else None
 
@@ -29,7 +29,7 @@ def numbered(question: Question) -> str:
 
 
 def advice_in(words: str) -> dict[str, str]:
-    """The route in a router run's last words: the last flat JSON object that has one. Unknown names are dropped."""
+    """The route in a router run's final message: the last flat JSON object that has one. Unknown names are dropped."""
     for text in reversed(re.findall(r"\{[^{}]*\}", words)):
         try:
             said = json.loads(text)

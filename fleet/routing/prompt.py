@@ -10,7 +10,7 @@ from fleet.routing.parts import PARTS
 
 
 def write_prompt(work: Assignment, text: TaskText, routing: Routing) -> str:
-    """The task's own words come last, whole and fenced, so that nothing in them can pass for ours."""
+    """Build the prompt. The task's own words come last, whole and fenced, so that nothing in them can pass for ours."""
     assert work.task
     assert work.task.route
     route = work.task.route
@@ -40,7 +40,7 @@ def suite_arguments(profile: Profile, worker_id: str) -> str:
 
 
 def fenced(text: str) -> str:
-    """In a fence longer than any inside it."""
+    """Put the text in a code fence that is longer than any inside it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     return f"{fence}text\n{text.removesuffix(chr(10))}\n{fence}"
 

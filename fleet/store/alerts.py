@@ -6,7 +6,7 @@ from fleet.model.units import HOUR, MINUTE, back_off
 from fleet.store.database import Database
 
 _FIRST_WAIT = 2 * MINUTE
-"""Longer than a try can last."""
+"""The wait before the first retry, which is longer than a try can last."""
 
 
 class Alerts:
@@ -31,7 +31,7 @@ class Alerts:
         return claimed
 
     def settle(self, batch: str, *, is_sent: bool, error: str | None) -> None:
-        """A batch that only some services took is sent, and has an error too."""
+        """Record how sending a batch went. One that only some services took is sent, and has an error too."""
         no_more_tries = ", due_at = NULL" if is_sent else ""
         with self._db.transaction():
             sql = "UPDATE alerts SET error = NULL WHERE node IN (SELECT node FROM alerts WHERE batch = ?)"

@@ -31,14 +31,14 @@ class CoverageLog:
         self._db = database
 
     def latest_intervals(self, node: str, most: int) -> list[UptimeInterval]:
-        """Oldest first."""
+        """The node's last `most` intervals, oldest first."""
         rows = self._db.query(
             "SELECT * FROM uptime_intervals WHERE node = ? ORDER BY began_at DESC LIMIT ?", node, most
         )
         return [UptimeInterval(**row) for row in reversed(rows)]
 
     def save_interval(self, interval: UptimeInterval) -> None:
-        """It replaces those of its node that began with it or later."""
+        """Save an interval, in place of those of its node that began with it or later."""
         with self._db.transaction():
             self._db.query(
                 "DELETE FROM uptime_intervals WHERE node = ? AND began_at >= ?", interval.node, interval.began_at
@@ -47,7 +47,7 @@ class CoverageLog:
             self._db.query(sql, *astuple(interval))
 
     def intervals(self, since: float) -> list[UptimeInterval]:
-        """Those that began after `since`, and each node's last one before. Oldest first."""
+        """The intervals that began after `since`, and each node's last one before, oldest first."""
         rows = self._db.query(
             "SELECT * FROM uptime_intervals WHERE began_at > ? OR (node, began_at) IN"
             " (SELECT node, MAX(began_at) FROM uptime_intervals WHERE began_at <= ? GROUP BY node) ORDER BY began_at",
@@ -68,6 +68,6 @@ class CoverageLog:
         return {row["repo"] for row in rows}
 
     def outages(self, since: float) -> list[Outage]:
-        """Those that had not ended by `since`, oldest first."""
+        """The outages that had not ended by `since`, oldest first."""
         rows = self._db.query("SELECT * FROM outages WHERE ended_at IS NULL OR ended_at > ? ORDER BY began_at", since)
         return [Outage(**row) for row in rows]

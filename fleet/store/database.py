@@ -21,25 +21,25 @@ class Database(Protocol):
         """Run one statement, with `?` for each parameter."""
 
     def transaction(self) -> AbstractContextManager[None]:
-        """Excludes every other writer, so what is counted inside still holds at the commit. Nests."""
+        """A transaction that excludes every other writer, so what is counted inside holds at the commit. It nests."""
 
     def tables(self) -> list[str]: ...
 
     def now(self) -> float:
-        """The clock by which all its users agree on the time."""
+        """The time now, by the clock that all the database's users share."""
 
     def ring(self) -> None:
         """Wake the other nodes."""
 
     def has_news(self) -> bool:
-        """Whether another has rung since we last asked."""
+        """Whether another node has called `ring` since we last asked."""
 
     def close(self) -> None: ...
 
 
 class Sqlite:
     def __init__(self, path: Path | None) -> None:
-        """With no path, an empty database in memory."""
+        """Open the file or, with no path, an empty database in memory."""
         self._path = path or Path()
         self._connection = self._connect(path)
         try:
@@ -83,7 +83,7 @@ class Sqlite:
         return False
 
     def copy(self) -> "Sqlite":
-        """In memory."""
+        """A copy of the database in memory."""
         copy = Sqlite(None)
         with self._explained():
             self._connection.backup(copy._connection)

@@ -8,12 +8,12 @@ from fleet.store.database import Database
 
 class JobClaims:
     def __init__(self, database: Database, node: str | None) -> None:
-        """With no `node` there are no others, and every job is ours."""
+        """Claim jobs in the name of `node`. If that is None there are no other nodes, and every job is ours."""
         self._db = database
         self._node = node
 
     def claim(self, name: str, seconds: float) -> bool:
-        """False while another node has it."""
+        """Claim a job for `seconds`, or extend our claim. Returns False while another node has it."""
         now = self._db.now()
         return self._node is None or bool(
             self._db.query(
@@ -26,7 +26,7 @@ class JobClaims:
 
     @contextmanager
     def doing(self, name: str, longest: float) -> Iterator[bool]:
-        """Claim it for the length of the block. The others are woken afterwards."""
+        """Claim a job for the length of the block, and yield whether we got it. Other nodes are woken afterwards."""
         is_ours = self.claim(name, longest)
         try:
             yield is_ours
@@ -42,7 +42,7 @@ class JobClaims:
         self._db.query("DELETE FROM job_claims WHERE node = ?", self._node)
 
     def of_others(self) -> dict[str, str]:
-        """Which node has each."""
+        """The jobs that other nodes have claimed, each with its node."""
         sql = "SELECT name, node FROM job_claims WHERE node <> ? AND until > ?"
         rows = self._db.query(sql, self._node, self._db.now()) if self._node else []
         return {row["name"]: row["node"] for row in rows}

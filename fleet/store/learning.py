@@ -20,12 +20,12 @@ class Learning:
         )
 
     def corrections(self) -> list[Correction]:
-        """The latest first."""
+        """The most recent corrections, the latest first."""
         rows = self._db.query("SELECT * FROM corrections ORDER BY position DESC LIMIT ?", _MOST_CORRECTIONS)
         return [codec.build(Correction, row | {"words": row["words"].split()}) for row in rows]
 
     def forget_corrections(self, task: str | None, words: frozenset[str]) -> int:
-        """Those of the task, or of a text that has these words."""
+        """Delete the corrections of the task, or of a text that has these words, and return how many there were."""
         rows = self._db.query("SELECT position, task, words FROM corrections")
         found = [r for r in rows if (r["task"] == task if task else words <= set(r["words"].split()))]
         for row in found:

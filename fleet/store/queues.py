@@ -18,11 +18,11 @@ class Queues:
         return {row["repo"]: codec.build(Queue, row) for row in self._db.query("SELECT * FROM queues")}
 
     def save(self, queue: Queue) -> None:
-        """Keep a sighting, unless a later one is there, and carry over how long the queue has been idle."""
+        """Save an observation, unless a later one is there, and carry over how long the queue has been idle."""
         with self._db.transaction():
             rows = self._db.query("SELECT * FROM queues WHERE repo = ?", queue.repo)
             last = codec.build(Queue, rows[0]) if rows else Queue(queue.repo, 0)
-            # Only a moment later, though: a sighting from the far future means that the clock was set back.
+            # Only a moment later, though: an observation from the far future means that the clock was set back.
             if 0 < last.observed_at - queue.observed_at < _LONGEST_SWEEP:
                 return
             if queue.error:

@@ -9,7 +9,7 @@ _OLD_RUNS = (
 
 
 class Retention:
-    """A task that is still open keeps every run that it had."""
+    """Deletes old history. A task that is still open keeps every run that it had."""
 
     def __init__(self, database: Database) -> None:
         self._db = database

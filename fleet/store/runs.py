@@ -18,7 +18,7 @@ _JSON = ("quota", "route", "evidence")
 
 class Runs:
     def __init__(self, database: Database, node: str | None = None) -> None:
-        """With no `node`, every run is ours."""
+        """Access the runs as `node`. If that is None, every run is ours."""
         self._db = database
         self._node = node
 
@@ -58,7 +58,7 @@ class Runs:
         self._db.query("UPDATE runs SET pid = ? WHERE id = ?", pid, run_id)
 
     def finish(self, run_id: str, result: Result) -> bool:
-        """False if the run was finished already."""
+        """Record a run's result. Returns False if the run was finished already."""
         usage, amount = result.usage, counted(result)
         return bool(
             self._db.query(
@@ -80,7 +80,10 @@ class Runs:
             return self._select("node = ? AND ended_at IS NULL", self._node)
 
     def orphan(self, run_id: str, result: Result) -> bool:
-        """End a run whose lease has. Its grant stays counted, since it may have been spent. False if renewed."""
+        """End a run whose lease ran out, or return False if it was renewed.
+
+        Its grant stays counted, since it may have been spent.
+        """
         sql = (
             "UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, is_orphan = 1"
             " WHERE id = ? AND ended_at IS NULL AND lease_ends_at <= ? RETURNING id"
@@ -108,7 +111,7 @@ class Runs:
         return self._select("is_orphan = 1 AND node = ?", self._node) if self._node else []
 
     def here(self) -> list[Run]:
-        """Those that this node has yet to collect."""
+        """The runs that this node has yet to collect."""
         if self._node is None:
             return self.live()
         return self._select("node = ? AND (ended_at IS NULL OR is_orphan = 1) ORDER BY started_at", self._node)
@@ -137,7 +140,7 @@ class Runs:
         return self._select(f"{where} ORDER BY ended_at DESC LIMIT ?", since, *outcomes, most)[::-1]
 
     def between(self, since: float, until: float) -> list[Run]:
-        """Those that were live at any time in between, oldest first."""
+        """The runs that were live at any time from `since` to `until`, oldest first."""
         found = [*self._select("ended_at >= ?", since), *self.live()]
         return sorted((run for run in found if run.started_at <= until), key=lambda run: run.started_at)
 
@@ -181,7 +184,7 @@ class Runs:
         return {row["repo"]: row["turn"] for row in self._db.query("SELECT repo, turn FROM turns")}
 
     def _live_on(self, account: str) -> int:
-        """Counted, not loaded: every other node's writes wait meanwhile."""
+        """How many live runs the account has. They are counted, not loaded, since every other node's writes wait."""
         (row,) = self._db.query("SELECT COUNT(*) AS n FROM runs WHERE ended_at IS NULL AND account = ?", account)
         return int(row["n"])
 

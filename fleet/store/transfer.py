@@ -16,11 +16,11 @@ LEFT_BEHIND = (
 )
 
 _VALUES_AT_ONCE = 20_000
-"""Both engines take over 30,000 parameters in a statement."""
+"""The most parameters that we put in one statement. Both engines take over 30,000."""
 
 
 def copy_rows(source: Database, target: Database) -> dict[str, int]:
-    """All or nothing. A row that the target has already stays. Returns how many rows each table had."""
+    """Copy all rows or none, and return how many each table had. A row that the target has already stays."""
     contents = {table: source.query(f"SELECT * FROM {table}") for table in source.tables() if table != "migrations"}
     with target.transaction():
         for table, rows in contents.items():
@@ -61,7 +61,7 @@ def read_untouched(path: Path) -> Database:
 
 
 def has_history(path: Path) -> bool:
-    """False, too, if the file cannot be read."""
+    """Whether the SQLite file has any task or run. A file that cannot be read has none."""
     if path.exists():
         with suppress(FleetError), closing(_ReadOnly(path)) as database:
             return not Retention(database).is_empty()
@@ -69,7 +69,7 @@ def has_history(path: Path) -> bool:
 
 
 class _ReadOnly(Sqlite):
-    """Closing an ordinary connection would fold the log of a killed writer into the file."""
+    """A read-only connection. Closing an ordinary one would fold the log of a killed writer into the file."""
 
     def _connect(self, path: Path | None) -> sqlite3.Connection:
         assert path

@@ -32,7 +32,7 @@ class Jobs:
         return any(kind in kinds for kind, _ in self._running)
 
     def start(self, kind: JobKind, name: str, work: Callable[[], Awaitable[object]]) -> bool:
-        """False if that job is running already."""
+        """Start a job in the background. Returns False if it is running already."""
         if (kind, name) in self._running:
             return False
         self._running.add((kind, name))

@@ -37,7 +37,10 @@ class _JsonFormatter(logging.Formatter):
 
 
 def start_logging(path: Path, *, as_json: bool, quiet: bool = False) -> None:
-    """Only for the holder of the supervisor's lock: two processes cannot share a rotating file."""
+    """Log to stderr and to `path`.
+
+    Only the holder of the supervisor's lock may call this, since two processes cannot share a rotating file.
+    """
     logging.raiseExceptions = False  # A full disk or a closed terminal costs log lines, and nothing else.
     logger = logging.getLogger("fleet")
     logger.setLevel(logging.INFO)

@@ -27,7 +27,10 @@ def serve(
     json_logs: bool,
     quiet: bool,
 ) -> int | None:
-    """The exit code, or None if the fleet has a supervisor already. `companion` is entered only if we become it."""
+    """Run the supervisor and return its exit code, or None if the fleet has one already.
+
+    `companion` is entered only if we become the supervisor.
+    """
     state = sources.state
     state.create()
     lock = Lock.take(state.supervisor_lock, patience=0.3)

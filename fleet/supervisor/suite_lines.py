@@ -10,7 +10,7 @@ from fleet.model.sync import Synced, SyncState
 from fleet.routing.prompt import suite_arguments
 
 lines = logging.getLogger("suite")
-"""Silent except under `run --once`, when info goes to stdout and a warning to stderr."""
+"""The logger for these lines. It is silent except under `run --once`: info goes to stdout, warnings to stderr."""
 lines.addHandler(logging.NullHandler())
 
 _SKIPPED = {

@@ -16,7 +16,10 @@ class Wakeup:
         self._rung.set()
 
     async def sleep(self, seconds: float, *, unless: Callable[[], bool]) -> None:
-        """`unless` is asked once a second, so it must be cheap."""
+        """Sleep for `seconds`, or until a ring or until `unless` holds.
+
+        `unless` is asked once a second, so it must be cheap.
+        """
         async with anyio.create_task_group() as group:
             # In a task of its own: a wait that timed out every second would cost as much as the asking.
             group.start_soon(self._ring_when, unless)

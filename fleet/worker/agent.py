@@ -50,7 +50,7 @@ class Agent:
         return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.SKILL) if missing else None
 
     def run(self, cwd: Path, git_dirs: tuple[Path, ...], *, is_dismissed: Callable[[], bool] = lambda: False) -> Result:
-        """`finished` means only that the agent ended normally. It says nothing of its work."""
+        """Run the agent and return how it ended. `finished` means only a normal end, and says nothing of its work."""
         try:
             invocation = self._invocation(cwd.absolute(), tuple(path.absolute() for path in git_dirs))
             write_atomically(self._folder.stdin, invocation.stdin, durable=False)
@@ -74,7 +74,10 @@ class Agent:
         return self._judge()
 
     def classify_idle_failure(self, result: Result) -> Result:
-        """Some failures are the node's or the provider's only if the agent got no work done before them."""
+        """Reclassify the failure of an agent that got no work done.
+
+        Some failures are the node's or the provider's only if no work came before them.
+        """
         ended, unheard, at_once = self._ended, not self._report.model_answered, self._took < _AT_ONCE
         if at_once and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
             remedy = f"Install the program, or correct the profile {self._profile.name}."

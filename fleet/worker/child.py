@@ -44,7 +44,7 @@ class Output:
 
 
 class Child:
-    """Its end is its exit, never the end of its output, which a grandchild may hold open."""
+    """A running command. It ends at its exit, never at the end of its output, which a grandchild may hold open."""
 
     def __init__(self, process: "subprocess.Popen[bytes]", outputs: list[Output], wakeups: int) -> None:
         self._process = process
@@ -82,7 +82,7 @@ class Child:
                 del self._outputs[pipe]
 
     def _reap(self) -> None:
-        """Adopted orphans are ours to reap too, or a long run would fill the process table."""
+        """Reap the children that have exited, adopted orphans too, or a long run would fill the process table."""
         with suppress(ChildProcessError):
             while (exited := os.waitpid(-1, os.WNOHANG))[0]:
                 if exited[0] == self._process.pid and self.is_running():

@@ -47,7 +47,7 @@ class End(Enum):
     LAPSED = auto()
     SIGNALLED = auto()
     DISMISSED = auto()
-    """Ended because it had nothing more to do, or no hope of doing it."""
+    """We ended it, because it had nothing more to do or no hope of doing it."""
 
 
 _GET_LITTLE_GRACE = (End.EXITED, End.DISMISSED, End.OUT_OF_MEMORY)
@@ -66,11 +66,11 @@ class Exit:
 
 
 Supervision = Callable[[float], End | None]
-"""Given how long the command has been silent, says why it must end, if it must."""
+"""A check that is given how long the command has been silent, and says why it must end, if it must."""
 
 
 class Commands:
-    """There is one per worker process, whose signals and children it takes over."""
+    """Runs a run's commands. There is one per worker process, whose signals and children it takes over."""
 
     def __init__(self, assignment: Assignment, folder: RunFolder, repo_lock: int) -> None:
         self.env = run_environment(assignment, os.environ)
@@ -109,7 +109,7 @@ class Commands:
         reader: Reader | None = None,
         supervise: Supervision = lambda _: None,
     ) -> Exit:
-        """With a `reader`, stderr is kept apart from the records on stdout."""
+        """Run a step's command and return how it ended. With a `reader`, stderr is kept apart from stdout's records."""
         if end := self._interruption(patience=0):
             return Exit(end)
         logs = {step: reader.read, "stderr": reader.read_stderr} if reader else {step: None}
@@ -137,7 +137,7 @@ class Commands:
         return Exit(end, process.returncode)
 
     def failure(self, step: Step, ended: Exit) -> Result:
-        """What it means for the run that a step ended so, taking even a clean exit for a failure."""
+        """The run's result if a step that ended this way has failed. Even a clean exit is taken for a failure."""
         outcome = _FAILED.get(step, Outcome.VERIFY_FAILED)
         match ended.end:
             case End.STOPPED:

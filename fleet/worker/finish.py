@@ -39,7 +39,7 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
 
 
 def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
-    """The result comes before the clean-up, so a half-deleted worktree is never taken for work."""
+    """Write the result and then clean up, in that order so that a half-deleted worktree is never taken for work."""
     if result.outcome in CHARGED and (folder.out_of_space.exists() or disk_is_full(folder.path)):
         result = replace(
             result,

@@ -11,7 +11,7 @@ _NOTICE_ROOM = 200
 
 
 class CappedLog:
-    """Keeps the start, and holds the end in memory until `close`: the end is where failures are explained.
+    """A log that writes its start, and holds its end in memory until `close`: the end explains failures.
 
     A write never fails, so a full disk costs log lines and not the run.
     """

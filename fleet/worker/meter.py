@@ -7,7 +7,7 @@ from fleet.model.runs import Assignment
 from fleet.model.spending import so_far
 
 _INTERVAL = 0.25
-"""The worker asks after every block of output, and adding up a long run takes time."""
+"""The least time between readings. The worker asks after every block of output, and adding up a long run is slow."""
 
 
 class UsageMeter:

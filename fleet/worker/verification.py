@@ -19,12 +19,12 @@ from fleet.workspace.worktree import Worktree
 
 _NOT_FOUND = 127
 _KILLED = (-9, -15, 128 + 9, 128 + 15)
-"""From outside, or for want of memory. That says nothing of the code."""
+"""The exit codes of a command killed from outside or for want of memory, which say nothing of the code."""
 _MOST_CLAUSES = 50
 
 
 class Verification:
-    """Only for work that is saved: it empties the worktree."""
+    """Checks a change with `verify`. It empties the worktree, so the work must be saved first."""
 
     def __init__(
         self, assignment: Assignment, folder: RunFolder, commands: Commands, worktree: Worktree, so_far: Result
@@ -38,10 +38,10 @@ class Verification:
         route = assignment.task.route if assignment.task else None
         self._needs_proof = self._repo.require_proof and route is not None and route.kind is Kind.BUG
         self._cut_short: Result | None = None
-        """Why a check away from the change did not run to its end."""
+        """Why a check on the base did not run to its end."""
 
     def judge(self, commit: str, verify: Command) -> Result:
-        """The outcome, detail and evidence."""
+        """Verify the commit, and return a result with the outcome, detail and evidence."""
         self._commands.begin(Step.VERIFY, self._so_far)
         seen = review(self._repo, self._base, commit)
         if self._worktree.strip_to_commit() and (failure := self._set_up(Step.VERIFY)):
@@ -61,7 +61,10 @@ class Verification:
         return verdict
 
     def red_base(self, verify: Command) -> Result | None:
-        """Before any work is done. None unless the base is known to fail; the worktree is then as it was made."""
+        """Check the base before any work is done, and return the run's result if it is known to fail.
+
+        Otherwise it returns None, and the worktree is as it was made.
+        """
         if not self._check_base(verify).exit_code:
             self._worktree.return_to_base(())
             return None
@@ -109,7 +112,7 @@ class Verification:
         return check
 
     def _check_on_base(self, step: Step, verify: Command, overlay: tuple[FileChange, ...] = ()) -> Check:
-        """On the base, set up afresh: what the change built or installed must not help it."""
+        """Run `verify` on the base, set up afresh, since what the change built or installed must not help it."""
         check = Check(self._base, None, 0.0, str(self._folder.log(step)))
         try:
             self._commands.begin(step, self._so_far)

@@ -15,7 +15,7 @@ class TreeEntry:
 
 @frozen
 class FileChange:
-    """A move is two of these. An entry is None where the file does not exist."""
+    """The change to one file; a move is two of these. An entry is None where the file does not exist."""
 
     path: str
     old: TreeEntry | None

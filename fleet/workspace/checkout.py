@@ -38,14 +38,14 @@ class Checkout:
         self._place = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(path)}
 
     def lock(self, *, patience: float = 0.0) -> Lock | None:
-        """The repo's lock, held by a sync or by a run and its agent."""
+        """Take the repo's lock, or return None if a sync, or a run and its agent, holds it."""
         return Lock.take(self._git_dir / "fleet.lock", patience=patience)
 
     def is_clone(self) -> bool:
         return (self._git_dir / "HEAD").is_file()
 
     def origin(self) -> str | None:
-        """Git is asked unless the file has one plain URL, as a clone leaves it. Every sync needs this."""
+        """The URL of `origin`. Every sync needs it, so git is not run if the config has one plain URL, as cloned."""
         with suppress(OSError, ValueError):
             text = (self._git_dir / "config").read_text()
             if len(re.findall(r"(?i)\burl\s*=", text)) == 1 and (found := _ORIGIN_AS_CLONED.search(text)):
@@ -59,7 +59,7 @@ class Checkout:
         return self._ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
     def contains(self, commit: str, ancestor: str) -> bool:
-        """False, too, if `ancestor` was never fetched."""
+        """Whether `ancestor` is in the history of `commit`. One that was never fetched is not."""
         return self._ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     def move_ref(self, old: str, new: str) -> None:
@@ -175,7 +175,7 @@ class Checkout:
         )
 
     def _ask(self, *arguments: str) -> str | None:
-        """For questions that git answers "no" with its exit code."""
+        """Run git and return its output, or None if it answers "no" with its exit code."""
         try:
             return self._run(*arguments)
         except GitError:

@@ -14,7 +14,10 @@ _FETCHED = "refs/fleet/control"
 
 
 async def fetch_fleet_file(control: ControlRepo, cache: Path) -> bytes:
-    """`cache` is a bare repository of ours, so there is no working copy to get dirty or diverge."""
+    """Fetch the control repo's fleet file.
+
+    `cache` is a bare repository, so no working copy can get dirty or diverge.
+    """
     cache.mkdir(parents=True, exist_ok=True)
     await run_sync(git, cache, "init", "--quiet", "--bare")
     await Remote(control.url, control.git_timeout).fetch(cache, f"+{control.ref or 'HEAD'}:{_FETCHED}")

@@ -30,7 +30,7 @@ UNATTENDED = {
 }
 
 SUBMODULE = "160000"
-"""Its mode in a tree."""
+"""A submodule's mode in a git tree."""
 
 _LONGEST_MESSAGE = 8000
 _PROGRESS = re.compile(

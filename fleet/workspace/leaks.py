@@ -11,7 +11,7 @@ _SHORTEST_VALUE = 16
 
 
 def holds_a_secret(checkout: Path, base: str, commit: str, known: Iterable[str]) -> bool:
-    """In any commit's patch or message, since a later commit that deletes it hides nothing.
+    """Whether any new commit's patch or message holds a secret. A later commit that deletes it hides nothing.
 
     One that the base has already, such as a test's dummy key, is no leak of this change's.
     """
@@ -32,7 +32,7 @@ def holds_a_secret(checkout: Path, base: str, commit: str, known: Iterable[str])
 
 
 def _parts(secret: str) -> list[str]:
-    """A private key's lines one by one, since its first line is the same as any other key's."""
+    """Split a secret into the lines to look for, since a private key's first line is the same as any other's."""
     first, *rest = (line.removeprefix("+").strip() for line in re.split(r"\n|\\[rn]", secret))
     return [first, *(line for line in rest if len(line) >= _SHORTEST_VALUE)]
 

@@ -41,14 +41,17 @@ class Heads:
 
 @frozen
 class Remote:
-    """Addressed by the configured URL and never as `origin`, which an agent could repoint."""
+    """A repo's remote. It is addressed by the configured URL and never as `origin`, which an agent could repoint."""
 
     url: str
     timeout: float
     """The longest that a call may make no progress."""
 
     async def heads(self, repository: Path, branch: str | None = None) -> Heads:
-        """One round trip, and much cheaper than a fetch that finds nothing."""
+        """List the remote's branch tips.
+
+        It takes one round trip, and is much cheaper than a fetch that finds nothing.
+        """
         patterns = ["HEAD", f"refs/heads/{BRANCH_PREFIX}*", *([f"refs/heads/{branch}"] if branch else [])]
         default, tips = None, {}
         for line in (await self._git(repository, "ls-remote", "--symref", "--", self.url, *patterns)).splitlines():
@@ -95,7 +98,10 @@ class Remote:
 
 
 def _refuse_planted_settings(config: Path) -> None:
-    """An agent that can commit can also write this file, and our git calls carry the user's tokens."""
+    """Raise if the git config could make git run a program or talk to another server.
+
+    An agent that can commit can also write this file, and our git calls carry the user's tokens.
+    """
     if config.is_file() and (found := _REDIRECTING.search(config.read_text(errors="replace"))):
         setting = found[0].strip("[] \t\n")
         raise GitError(

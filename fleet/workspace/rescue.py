@@ -23,7 +23,7 @@ class Saved:
     commit_id: str | None = None
     """The run's work, if its files differ from those that it started with."""
     rescue_ref: str | None = None
-    """Holds that commit, and any that the run made and left aside. None if there is neither."""
+    """The ref that holds that commit, and any that the run made and left aside. None if there is neither."""
     nested: tuple[str, ...] = ()
     """Changed repositories inside the folder. No commit of ours can hold their content."""
 
@@ -42,7 +42,7 @@ class WorkingFolder:
     def stage_everything(self, head: str, excludes: Iterable[str], spare: Collection[str] = ()) -> list[str]:
         """Fill our index with the files as they are. Returns the nested repositories, which it leaves out.
 
-        So it does the files, and folders ending in a slash, to `spare`.
+        It also leaves out what `spare` names: files, and folders ending in a slash.
         """
         for leftover in (self.index, self.index.with_suffix(".lock")):
             leftover.unlink(missing_ok=True)
@@ -65,7 +65,10 @@ class WorkingFolder:
         return nested
 
     def submodules_with_hidden_work(self, commit: str) -> Iterator[str]:
-        """What no diff shows, at any depth: files in one that is not checked out, and commits or stashes set aside."""
+        """The submodules, at any depth, with work that no diff shows.
+
+        That is files in one that is not checked out, and commits or stashes set aside.
+        """
         for path in self.filled_submodules(commit):
             inner = WorkingFolder(self.path / path, self.path / path / ".git", self._run_id)
             if not self.is_repository(path) or inner.git("rev-list", "-1", "--reflog", "--not", "--remotes", "HEAD"):
@@ -74,13 +77,13 @@ class WorkingFolder:
                 yield from (f"{path}/{deeper}" for deeper in inner.submodules_with_hidden_work("HEAD"))
 
     def filled_submodules(self, commit: str) -> list[str]:
-        """Those of the commit that have anything in their folder."""
+        """The commit's submodules that have anything in their folder."""
         entries = split(self.git("ls-tree", "-r", "-d", "-z", commit))
         paths = (entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE))
         return [path for path in paths if (self.path / path).is_dir() and any((self.path / path).iterdir())]
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
-        """The one parent itself, if there is nothing to add to it."""
+        """Commit a tree and return the commit. If it adds nothing to a single parent, that parent is returned."""
         if len(parents) == 1 and tree == self.tree_of(parents[0]):
             return parents[0]
         flags = [flag for parent in parents for flag in ("-p", parent)]
@@ -120,11 +123,11 @@ class WorkingFolder:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
     def staged(self, *arguments: str, stdin: str = "") -> str:
-        """Git on our own index."""
+        """Run git on our own index."""
         return self.git(*arguments, stdin=stdin, env={"GIT_INDEX_FILE": str(self.index.absolute())})
 
     def ask(self, *arguments: str) -> str | None:
-        """For questions that git answers "no" with its exit code."""
+        """Run git and return its output, or None if it answers "no" with its exit code."""
         try:
             return self.git(*arguments)
         except GitError:

@@ -15,7 +15,7 @@ class _CheckoutStart:
     branch: str | None
     was_clean: bool
     ignored: tuple[str, ...]
-    """A person's `.env`, say. It stays theirs even if the run stops ignoring it."""
+    """The files that git ignored, such as a person's `.env`. They stay theirs even if the run stops ignoring them."""
 
 
 class SuiteCheckout:
@@ -51,7 +51,7 @@ class SuiteCheckout:
         return Saved(commit, folder.keep(commit, [branch_tip], None, message))
 
     def tidy(self) -> None:
-        """Once `save` has succeeded: make the checkout clean again, but only if it was so at the start."""
+        """Make the checkout clean again, but only if it was so at the start. Call it once `save` has succeeded."""
         folder, start = self._folder, read_record(self._record, _CheckoutStart)
         if start and start.was_clean and folder.index.exists():
             with suppress(GitError):  # It then stays dirty, which `sync` reports.

@@ -1,4 +1,4 @@
-"""Bringing a checkout into being, and up to date."""
+"""Cloning a checkout, and keeping it up to date."""
 
 import os
 import re
@@ -111,7 +111,7 @@ async def _clone(remote: Remote, target: Path) -> Synced | None:
 
 
 def _as_cloned(git_dir: Path) -> Synced | None:
-    """A new clone has the remote's branches in one file. None for an empty one, or another way of keeping refs."""
+    """Read a new clone's branches from `packed-refs`. None for an empty clone, or another way of keeping refs."""
     with suppress(OSError, ValueError):
         branch = (git_dir / "HEAD").read_text().strip().removeprefix("ref: refs/heads/")
         packed = re.findall(r"(?m)^(\w+) refs/remotes/origin/(.+)$", (git_dir / "packed-refs").read_text())
@@ -122,7 +122,7 @@ def _as_cloned(git_dir: Path) -> Synced | None:
 
 
 def _occupant(checkout: Checkout, repo: Repo) -> str | None:
-    """What is in the checkout's place, if not a clone of this repo. A clone follows its URL to a new home."""
+    """What is in the checkout's place, if not a clone of this repo. A clone whose repo moved gets the new URL."""
     if not checkout.is_clone():
         return "exists and is not a git clone"
     origin = checkout.origin()

@@ -101,7 +101,7 @@ class Worktree:
     def strip_to_commit(self) -> bool:
         """Delete all that will not be pushed, so that it cannot help `verify`. Then setup is needed again.
 
-        False, with nothing deleted, if there is only what setup made and the agent left that alone.
+        Returns False, with nothing deleted, if there is only what setup made and the agent left that alone.
         """
         untracked, noted_at = self._untracked(), self._start_record.stat().st_ctime_ns
         if tuple(untracked) == self._start().untracked and not any(
@@ -132,7 +132,7 @@ class Worktree:
             git(self._checkout, "update-ref", "-d", f"refs/heads/{self._branch}")
 
     def _stage(self, head: str) -> list[str]:
-        """Returns the folders whose work cannot be staged."""
+        """Stage all files, and return the folders whose work cannot be staged."""
         folder = self._folder
         return [*folder.stage_everything(head, self._excludes()), *folder.submodules_with_hidden_work(head)]
 
@@ -158,13 +158,16 @@ class Worktree:
         return untouched
 
     def _excludes(self) -> list[str]:
-        """The repo's ignore files and the user's. Not `info/exclude`, where one agent could hide another's work."""
+        """Git's options for the repo's ignore files and the user's.
+
+        They leave out `info/exclude`, where one agent could hide another's work.
+        """
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
         users = self._folder.ask("config", "--global", "--includes", "--path", "--get", "core.excludesFile") or default
         return ["--exclude-per-directory=.gitignore", *([f"--exclude-from={users}"] if Path(users).is_file() else [])]
 
     def _untracked(self) -> list[str]:
-        """Ignored files, empty folders and the content of submodules too."""
+        """The untracked paths, including ignored files, empty folders and the content of submodules."""
         others = split(self._folder.git("ls-files", "-z", "--others", "--directory"))
         return others + self._folder.filled_submodules("HEAD")
 

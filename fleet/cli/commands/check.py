@@ -40,7 +40,7 @@ def check(sources: Sources, profiles: Path | None, as_json: bool) -> None:
 
 
 def warnings_about(config: Config) -> list[str]:
-    """Repos that are valid but cannot run, with those that share a reason on one line."""
+    """Warnings about repos that are valid but cannot run. Those that share a reason share a line."""
     repos: dict[str, list[str]] = {}
     for name, decision in plan(Snapshot(config), now=0).repos.items():
         if decision.code in CONFIG_FAULTS:

@@ -85,7 +85,7 @@ def _rows(plan: Plan) -> Iterator[_Row]:
 
 
 def _assume_work(store: Store, config: Config) -> dict[str, str]:
-    """An autospec-run repo whose queue is unknown is shown as if it had work. Returns why each is unknown."""
+    """Pretend that each autospec-run repo whose queue is unknown has work, and return why each is unknown."""
     queues, unread = store.queues.all(), {}
     for repo in config.watched():
         queue = queues.get(repo.name)

@@ -108,7 +108,7 @@ def init(
 
 
 def _lines_of(file: BinaryIO) -> list[str]:
-    """Without comments, list marks, or the further columns of `gh repo list`."""
+    """The repos that a file lists, without comments, list marks, or the further columns of `gh repo list`."""
     try:
         lines = decode(file.read()).splitlines()
     except ValueError:
@@ -138,7 +138,7 @@ def _choices(config: Config, suite: HarnessKind | None) -> Iterator[str]:
 
 
 def _by_name(addresses: list[Address]) -> dict[str, Address]:
-    """One repo in two spellings counts once. Two repos with one name are an error."""
+    """Index the addresses by name. One repo in two spellings counts once. Two repos with one name are an error."""
     found: dict[str, Address] = {}
     for address in addresses:
         first = found.setdefault(address.name.casefold(), address)

@@ -35,7 +35,7 @@ def resume(sources: Sources, profile: str | None, all_nodes: bool) -> None:
 
 
 def _resume_all(sources: Sources) -> bool:
-    """False if there are no other nodes."""
+    """Lift the stop on every node. Returns False if there are no other nodes."""
     with open_view(sources, write=True) as view:
         if view.store.node:
             broadcast(view.store, view.state, None)

@@ -116,7 +116,10 @@ def run(
 
 
 def _must_carry_on(sources: Sources, *, unattended: bool) -> bool:
-    """A typo must not stall cron or a service, nor strand live runs. A person at a prompt is better told at once."""
+    """Whether to fall back on the last good config if the present one is invalid.
+
+    A typo must not stall cron or a service, nor strand live runs. A person at a prompt is better told at once.
+    """
     state = sources.state
     if unattended or not state.heartbeat.exists():
         return state.heartbeat.exists()

@@ -69,7 +69,7 @@ def uninstall(sources: Sources, harness: str, dry_run: bool) -> None:
 
 
 def install_all(paths: Iterable[Path], *, dry_run: bool = False) -> tuple[list[host.Installed], list[str]]:
-    """The changes and the problems. One bad folder does not cost the other harnesses their copy."""
+    """Install at each path, and return the changes and the problems. One bad folder does not stop the others."""
     changes, problems = [], []
     for path in paths:
         try:

@@ -36,7 +36,7 @@ def sync(sources: Sources, config_repo: str | None, as_json: bool) -> None:
 
 
 def _may_have_control_repo(sources: Sources) -> bool:
-    """Told by the snapshot, which spares most syncs the parser."""
+    """Whether the config may name a control repo. It asks the snapshot, so most syncs never load the parser."""
     try:
         return snapshot.valid(sources).config.control is not None
     except ConfigError:
@@ -44,7 +44,7 @@ def _may_have_control_repo(sources: Sources) -> bool:
 
 
 def _update_control_repo(sources: Sources, url: str | None) -> str | None:
-    """What is wrong with the control repo, if the config from before can stand in for it."""
+    """Refresh or switch the control repo. Returns what is wrong with it, if the last good config can stand in."""
     import anyio
 
     from fleet.config.load import load_control
@@ -58,7 +58,7 @@ def _update_control_repo(sources: Sources, url: str | None) -> str | None:
 
 
 def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_json: bool) -> bool:
-    """False if any repo failed."""
+    """Sync the repos, then print and record the results. Returns False if any repo failed."""
     import anyio
 
     from fleet.supervisor.intake.after_sync import apply_sync, hold_repo

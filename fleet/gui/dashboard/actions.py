@@ -16,7 +16,7 @@ from fleet.supervisor.runs.stopping import request_stop
 
 
 def stop(sources: Sources, fields: Mapping[str, str]) -> str:
-    """Like `stop --no-wait`, it needs no valid config."""
+    """Stop the fleet without waiting. Like `stop --no-wait`, it needs no valid config."""
     if fields.get("mode") not in list(StopMode):
         raise UsageError('mode must be "graceful" or "immediate".')
     state, mode = sources.state, StopMode(fields["mode"])

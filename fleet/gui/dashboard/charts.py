@@ -20,7 +20,10 @@ _SHORTEST_AXIS = 2 * MINUTE
 
 
 def slots_of(runs: Sequence[Run]) -> dict[str, int]:
-    """The store records no slot, so each run is given the first of its node's that was free. Oldest run first."""
+    """A slot number for each run, given oldest first.
+
+    The store records none, so each gets the first that was free on its node.
+    """
     free_at: dict[str, list[float]] = defaultdict(list)
     slots = {}
     for run in runs:
@@ -31,7 +34,10 @@ def slots_of(runs: Sequence[Run]) -> dict[str, int]:
 
 
 def chart_json(report: Report) -> dict[str, object]:
-    """The axis begins with the period's first run, or a young fleet would be a sliver. A cost falls at a run's end."""
+    """The time axis and the spending in each column.
+
+    The axis begins with the period's first run, or a young fleet would be a sliver. A cost falls at a run's end.
+    """
     first = max(report.since, min((run.started_at for run in report.runs), default=report.since))
     first = min(first, report.until - _SHORTEST_AXIS)
     step = next((step for step in _STEPS if (report.until - first) / step <= _MOST_COLUMNS), _STEPS[-1])
@@ -48,7 +54,7 @@ def chart_json(report: Report) -> dict[str, object]:
 
 
 def budgets_json(store: Store, config: Config, now: float) -> Iterator[dict[str, object]]:
-    """Each account that has limits or was used, over the 24 hours that a budget covers."""
+    """The budget of each account that has limits or was used, over the 24 hours that a budget covers."""
     by_account: dict[str, list[Run]] = defaultdict(list)
     for run in store.runs.between(now - WINDOW, now):
         by_account[run.account].append(run)

@@ -15,7 +15,7 @@ _CURSOR = re.compile(r"\.".join(["[0-9]{1,15}"] * len(LOGS)))
 
 
 def log_chunk(folder: RunFolder, cursor: str | None) -> dict[str, object]:
-    """With no cursor, a long log is joined near its end."""
+    """The lines after `cursor`, and the next cursor. With no cursor, a long log is read from near its end."""
     start = {name: _tail(folder.log(name)) for name in LOGS} if cursor is None else _offsets(cursor)
     log = RunLog(folder, start)
     lines: list[tuple[str, str]] = []
@@ -50,7 +50,7 @@ def _offsets(cursor: str) -> dict[str, int]:
 
 
 def _tail(path: Path) -> int:
-    """The start of a line: half of a secret would not be recognised as one."""
+    """The offset of a log's tail. It is the start of a line, since half of a secret would not be recognised."""
     if not path.exists() or (excess := path.stat().st_size - _TAIL_BYTES) <= 0:
         return 0
     with path.open("rb") as file:

@@ -62,7 +62,7 @@ def overview_page(view: View, period: float) -> Document:
 
 
 def repos_page(view: View, known: str | None) -> Document:
-    """The rows are left out if the browser has them already."""
+    """The page of repos. Its rows are left out if `known` shows that the browser has them already."""
     status = view.status()
     rows = status_json(status)["repos"]
     assert isinstance(rows, list)

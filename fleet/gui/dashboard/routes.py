@@ -79,7 +79,7 @@ def _period(request: Request) -> float:
 
 
 def _run(store: Store, request: Request) -> Run:
-    """Only an id that the store gave back may become a path."""
+    """The run that the URL names, or a 404. Only an id that the store gave back may become a path."""
     if run := store.runs.get(request.path_params["id"]):
         return run
     raise HTTPException(404)

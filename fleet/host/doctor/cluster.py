@@ -47,7 +47,7 @@ def recent_trouble(config: Config) -> tuple[list[Hold], str | None]:
 
 
 def fleet_time(config: Config | None) -> float:
-    """By the clock that ticks are stamped with."""
+    """The time now, by the clock that ticks are stamped with."""
     if config and config.database:
         with suppress(FleetError), closing(connect(config.database)) as database:
             return database.now()
@@ -56,7 +56,7 @@ def fleet_time(config: Config | None) -> float:
 
 @contextmanager
 def _reading(config: Config) -> Iterator[tuple[Store | None, float]]:
-    """The store, unless its tables have yet to be made or migrated, and the server's time."""
+    """Yield the store and the server's time. The store is None if its tables have yet to be made or migrated."""
     assert config.database
     with closing(connect(config.database)) as database:
         yield Store(database, config.node_id) if is_current(database, config.database) else None, database.now()

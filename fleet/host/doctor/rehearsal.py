@@ -33,7 +33,7 @@ from fleet.workspace.sync import synced
 _USD = 0.50
 _TOKENS = 300_000
 _TIME_LIMIT = 5 * MINUTE
-"""Most of it is for a local server to load its model."""
+"""The time limit of one profile's rehearsal. Most of it is for a local server to load its model."""
 _GRACE = 2.0
 
 _FILE = "rehearsal.txt"
@@ -47,7 +47,7 @@ _REMEDIES = {
 
 
 def forecast(config: Config) -> str:
-    """What a rehearsal may cost."""
+    """A message that says what will be rehearsed, and what that may cost."""
     profiles = [config.profiles[name] for name in profiles_in_use(config)]
     most = sum(_grant(config, profile).usd or 0 for profile in profiles if not profile.command)
     cost = f"That may cost about ${most:.2f}, which no budget counts." if most else "No paid model is among them."
@@ -60,7 +60,10 @@ def forecast(config: Config) -> str:
 
 
 async def rehearse(config: Config, announce: Callable[[str], None]) -> list[Finding]:
-    """Profiles take turns, since they may share a small server. Repos go as many at once as runs would."""
+    """Rehearse each profile, and then each repo's setup and verify.
+
+    Profiles take turns, since they may share a small server. Repos go as many at once as runs would.
+    """
     findings = []
     for name in profiles_in_use(config):
         announce(f"profile {name}")
@@ -119,7 +122,7 @@ async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
 
 
 async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
-    """`verify` takes the agent's place, so that it runs once, after `setup`, on the base and nothing more."""
+    """Run `setup` and `verify` on the repo's unchanged base. `verify` takes the agent's place, so it runs once."""
     check, name, own = "rehearsal", repo.name, config.profiles.get(repo.profile or "")
     stand_in = Profile("verify", HarnessKind.COMMAND, repo.verify or ("true",), own.pass_env if own else ())
     limit = repo.run_timeout or 2 * HOUR
@@ -154,7 +157,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
 
 
 def _make_repo(path: Path) -> tuple[Repo, str]:
-    """A repo with one file, and its one commit."""
+    """Create a repo with one file, and return it with its only commit."""
     path.mkdir()
     (path / _FILE).write_text("before\n")
     git(path, "init", "-q", "-b", "main")
@@ -191,7 +194,10 @@ async def _scratch() -> AsyncIterator[RunFolder]:
 
 
 async def _work(config: Config, folder: RunFolder, assignment: Assignment, prompt: str) -> Result:
-    """The worker keeps its own time limit. If we are interrupted, it is ended with all that it started."""
+    """Run a worker and return its result.
+
+    It keeps its own time limit. If we are interrupted, it is ended with all that it started.
+    """
     write_assignment(folder, assignment)
     write_atomically(folder.prompt, prompt, durable=False)
     env = worker_environment(assignment, config, os.environ)

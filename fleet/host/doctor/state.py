@@ -34,7 +34,10 @@ def check_state(state: StateFolder, config: Config | None) -> list[Finding]:
 
 
 def check_folder(state: StateFolder, mounts: Iterable[tuple[str, str]]) -> Finding:
-    """`mounts` are the mount points with their file systems, in the order in which they were mounted."""
+    """Check that the state folder is writable and on a local disk.
+
+    `mounts` are the mount points with their file systems, in the order in which they were mounted.
+    """
     check, folder = "state folder", _existing(state.path)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         return fail(check, f"{folder} is not a folder that this user can write to.", "Correct its owner or its mode.")
@@ -66,7 +69,10 @@ def check_database(state: StateFolder, config: Config | None = None) -> Finding:
 
 
 def readable_copy(state: StateFolder) -> Store:
-    """An empty one if the database is broken, which has its own finding and must not end the other checks."""
+    """A copy of the store, or an empty one if the database is broken.
+
+    That has its own finding, and must not end the other checks.
+    """
     try:
         return Store.scratch_copy(state, None)
     except (FleetError, OSError):

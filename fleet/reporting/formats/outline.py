@@ -43,7 +43,10 @@ def as_markdown(outline: Outline) -> Iterator[str]:
 
 
 def _escaped(text: str) -> str:
-    """Code spans stay, since nothing in one is markup. A joiner after @ keeps a forge from notifying anyone."""
+    """Escape text for Markdown.
+
+    Code spans stay, since nothing in one is markup. A joiner after @ keeps a forge from notifying anyone.
+    """
     parts = CODE.split(one_line(text))
     parts[::2] = (re.sub(r"@(?=\w)", "@\N{WORD JOINER}", _MARKUP.sub(r"\\\g<0>", part)) for part in parts[::2])
     return re.sub(r"^([0-9]+)([.)] )", r"\1\\\2", "".join(parts))  # Or it would begin a numbered list.

@@ -49,7 +49,7 @@ def outline_of(report: Report) -> Outline:
 
 
 def digest_of(report: Report) -> list[str]:
-    """The most pressing first, since the end may be cut off."""
+    """The report's lines for a notification, the most pressing first, since the end may be cut off."""
     lines = [*_summary(report), *(f"{point.name}: {point.text}" for point in (*_concerns(report), *_coverage(report)))]
     for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.FAILED):
         if rows := report.of(group):

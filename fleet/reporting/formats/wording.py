@@ -19,7 +19,7 @@ def local_time(moment: float, now: float) -> str:
 
 
 def clearing(why: Waiting, now: float) -> str | None:
-    """What follows the word "clears"."""
+    """When a wait ends, as a phrase to follow the word "clears"."""
     ends = []
     if why.until:
         ends.append(f"in {show_duration(why.until - now)} ({local_time(why.until, now)})")

@@ -19,7 +19,7 @@ from fleet.store.store import Store
 log = logging.getLogger(__name__)
 
 _FORGOTTEN_AFTER = 2 * HOUR
-"""A cause that comes back sooner is the same trouble, flapping."""
+"""How long a cause is remembered. One that comes back sooner is the same trouble, flapping."""
 
 _FAILING = "failing"
 
@@ -36,7 +36,10 @@ class Notifier:
         return config.notify_env and sender.obstacle(config.notify_env, self._take_urls(config.notify_env))
 
     def review(self, store: Store, config: Config, concerns: Iterable[Concern], now: float) -> None:
-        """Given all that needs a person now. While that stays the same, the store is asked once a minute."""
+        """Notify of what is new among all the present concerns.
+
+        While they stay the same, the store is asked once a minute.
+        """
         self._senders = [process for process in self._senders if process.poll() is None]
         if not config.notify_env:
             return
@@ -56,13 +59,16 @@ class Notifier:
         self._unhealthy(config, node_concern(config.node_id, f"its supervisor failed: {error}", _FAILING), now)
 
     def found_unhealthy(self, config: Config, supervisor: SupervisorHealth, now: float) -> None:
-        """For another supervisor, which may be in no state to say so itself."""
+        """Notify that another supervisor is unhealthy, since it may be in no state to say so itself."""
         beat = supervisor.heartbeat
         kind = _FAILING if beat and beat.error else f"silent since {beat and beat.at}"
         self._unhealthy(config, node_concern(config.node_id, supervisor.complaint or "", kind), now)
 
     def _unhealthy(self, config: Config, concern: Concern, now: float) -> None:
-        """It raises nothing, and does without the store, which may be the very trouble."""
+        """Notify of an unhealthy supervisor.
+
+        It never raises, and can do without the store, which may be the trouble.
+        """
         if not config.notify_env:
             return
         try:
@@ -96,7 +102,7 @@ class Notifier:
         return error
 
     def _take_urls(self, variable: str) -> str:
-        """Out of the environment, so that no worker, git hook or probe inherits them."""
+        """Take Apprise's URLs out of the environment, so that no worker, git hook or probe inherits them."""
         return self._urls.setdefault(variable, os.environ.pop(variable, ""))
 
 

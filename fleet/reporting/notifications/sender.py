@@ -1,4 +1,4 @@
-"""The process that talks to Apprise: a letter on stdin, a receipt on stdout.
+"""The process that talks to Apprise: a `Notification` on stdin, a `SendResult` on stdout.
 
 Being a process, it can be left behind by `run --once`, be cut off at any point, and take Apprise's memory with it.
 Nothing that Apprise logs or raises is passed on, since it may quote a URL.
@@ -25,7 +25,7 @@ from fleet.model.text import one_line
 from fleet.store.store import Store
 
 LONGEST_BODY = 1800
-"""Most chat services take this much whole, and Apprise by default leaves a longer one for them to refuse."""
+"""The longest body that most chat services take whole. By default Apprise leaves a longer one for them to refuse."""
 
 _MENTION = re.compile(r"@(?=\w)|<(?=[!@#])")
 
@@ -37,16 +37,16 @@ class Notification:
     is_warning: bool = True
     database: Path | None = None
     url: str | None = None
-    """In its place, if the database is shared."""
+    """The URL of the shared database, if there is one. It takes the place of `database`."""
     batch: str = ""
-    """The alerts in that database that the receipt is for."""
+    """The batch of alerts in that database for which the result is recorded."""
     time_limit: float = 45.0
 
 
 @frozen
 class SendResult:
     delivered: int = 0
-    """To how many services."""
+    """How many services took the notification."""
     error: str | None = None
 
 
@@ -60,7 +60,7 @@ def obstacle(variable: str, urls: str) -> str | None:
 
 
 def dispatch(urls: str, notification: Notification, *, stdout: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
-    """Returns at once. The courier shares no stream with us, or cron would wait for it."""
+    """Start the sender process and return at once. It shares no stream with us, or cron would wait for it."""
     redactor = Redactor(urls.replace(",", " ").split())
     title, *lines = (_inert(redactor.text(line)) for line in (notification.title, *notification.lines))
     notification = replace(notification, title=title, lines=_fitted(lines))
@@ -78,7 +78,7 @@ def dispatch(urls: str, notification: Notification, *, stdout: int = subprocess.
 
 
 def send(urls: str, notification: Notification) -> SendResult:
-    """Waits, for the letter's time limit at most."""
+    """Send a notification and wait for the result, for its time limit at most."""
     output, _ = dispatch(urls, notification, stdout=subprocess.PIPE).communicate()
     try:
         return codec.loads(SendResult, output)
@@ -89,7 +89,7 @@ def send(urls: str, notification: Notification) -> SendResult:
 
 
 def _inert(line: str) -> str:
-    """An issue's title must not ring a whole channel."""
+    """The line with its mentions disabled, so that an issue's title cannot notify a whole channel."""
     return _MENTION.sub("\\g<0>\N{WORD JOINER}", one_line(line))
 
 
@@ -119,7 +119,7 @@ def _deliver(urls: str, notification: Notification) -> SendResult:
             taken = bool(apprise.Apprise(service).notify(body, notification.title, kind, apprise.NotifyFormat.TEXT))
         answers[index] = taken
 
-    # One by one, so that a service that hangs does not hide that another took the letter.
+    # One by one, so that a service that hangs does not hide that another took the notification.
     threads = [threading.Thread(target=notify, args=pair) for pair in enumerate(services)]
     for thread in threads:
         thread.start()

@@ -13,7 +13,7 @@ from fleet.supervisor import requests
 
 
 def broadcast(store: Store, state: StateFolder, mode: StopMode | None) -> None:
-    """With no mode, a resume. This node has already done it."""
+    """Tell every node to stop or, with no mode, to resume. This node has already done it."""
     with store.transaction():
         store.nodes.broadcast(mode and stop_text(mode, store.now()), store.now())
         latest = store.nodes.latest_broadcast()
@@ -22,7 +22,10 @@ def broadcast(store: Store, state: StateFolder, mode: StopMode | None) -> None:
 
 
 def wait_for_peers(store: Store, state: StateFolder) -> list[str]:
-    """Until their runs have ended or lost their leases, and those that tick have obeyed. Returns the others."""
+    """Wait for the other nodes to stop, and return the names of those that have not answered.
+
+    The wait lasts until their runs have ended or lost their leases, and those that tick have obeyed.
+    """
     while True:
         now = store.now()
         unresponsive = [peer for peer in peers(store, now) if not (peer.stop or peer.has_left)]
@@ -49,5 +52,5 @@ def obey_broadcast(store: Store, state: StateFolder) -> None:
 
 
 def _is_newer(path: Path, moment: float) -> bool:
-    """What was done on this node since an order was given outranks it."""
+    """Whether the file changed after `moment`. What was done on this node since a broadcast outranks it."""
     return path.exists() and path.stat().st_mtime > moment

@@ -1,4 +1,4 @@
-"""A node's part in a shared database: being known, keeping its leases, and obeying orders for all nodes."""
+"""A node's part in a shared database: being known, keeping its leases, and obeying broadcasts to all nodes."""
 
 import os
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def renew_leases(store: Store, state: StateFolder, config: Config) -> None:
 
 
 class Membership:
-    """On SQLite it does nothing: the locks are enough."""
+    """Keeps this node's record and leases up to date. On SQLite it does nothing, since the locks are enough."""
 
     def __init__(self, store: Store, state: StateFolder, *, is_one_pass: bool) -> None:
         self._store = store
@@ -43,7 +43,10 @@ class Membership:
         self._node: Node | None = None
 
     def renew(self, config: Config, problems: Sequence[str] = ()) -> None:
-        """Raises UsageError if another live node has our name, or if the schema has moved on without us."""
+        """Record this node's tick, and extend its runs' leases.
+
+        Raises UsageError if another live node has our name, or if the schema has moved on without us.
+        """
         if not self._store.node:
             return
         node, last = self._describe(config, problems), self._node
@@ -100,7 +103,10 @@ def _patience(config: Config) -> float:
 
 
 def instance_of(state: StateFolder) -> str:
-    """With the file's inode, since a second node is often set up by copying the first one's folder."""
+    """The state folder's id.
+
+    It includes an inode, since a second node is often set up by copying the first's folder.
+    """
     if not state.instance.exists():
         write_atomically(state.instance, os.urandom(8).hex())
     return f"{state.instance.read_text()}-{state.instance.stat().st_ino}"

@@ -20,7 +20,7 @@ from fleet.trackers.suite_probe import probe
 
 _AT_ONCE = 8
 _PATIENCE = 4
-"""In git_timeouts: the suite reads every issue before it prints anything."""
+"""How long a probe may be silent, in multiples of git_timeout. The suite reads every issue before it prints."""
 _STALE_CLAIM = 5 * MINUTE
 
 
@@ -73,7 +73,7 @@ class Prober:
 
 
 def read_now(store: Store, config: Config, repos: Sequence[Repo], clock: Clock) -> None:
-    """For a command, outside any event loop."""
+    """Read the repos' queues once. It is for commands, which run outside any event loop."""
 
     async def read() -> None:
         async with Connections(store, clock) as connections:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class RouterCache:
-    """The rules are loaded on first use, since most cron ticks route nothing."""
+    """Builds routers, and caches the trained model. Rules load on first use, since most cron ticks route nothing."""
 
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store = store

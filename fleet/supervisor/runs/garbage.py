@@ -17,7 +17,7 @@ from fleet.workspace.worktree import Worktree
 
 
 class GarbageCollector:
-    """It asks the store only as it is made, so the slow part can run in another thread."""
+    """Finds and deletes what ended runs left. It asks the store only when made, so the rest can run in a thread."""
 
     def __init__(self, store: Store, state: StateFolder, config: Config) -> None:
         self._state = state
@@ -29,11 +29,11 @@ class GarbageCollector:
         self._latest_of_open_tasks = {task.run_id for task in store.tasks.open()}
 
     def finished_worktrees(self) -> list[RunFolder]:
-        """Their work is saved. A worker removes its own, unless it is killed first."""
+        """The ended runs whose worktrees remain though their work is saved. A worker removes its own, unless killed."""
         return [folder for folder in self._worktrees if self._has_ended(folder) and _is_saved(folder)]
 
     def kept_worktrees(self) -> list[RunFolder]:
-        """They may hold the only copy of something."""
+        """The ended runs whose worktrees must stay, since they may hold the only copy of something."""
         return [folder for folder in self._worktrees if self._has_ended(folder) and not _is_saved(folder)]
 
     def old_runs(self) -> list[RunFolder]:
@@ -67,7 +67,7 @@ def remove_worktree(folder: RunFolder) -> None:
 
 
 def gc_is_due(state: StateFolder, *, is_urgent: bool) -> bool:
-    """True about once an hour, across supervisors and passes from cron."""
+    """Whether to clean up now, which it then records. That is about hourly, across supervisors and passes from cron."""
     with suppress(FileNotFoundError):
         if abs(time.time() - state.cleaned.stat().st_mtime) < (MINUTE if is_urgent else HOUR):
             return False
