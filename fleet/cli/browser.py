@@ -24,7 +24,7 @@ def browser_options(command: F) -> F:
     return command
 
 
-def invite(url: str, name: str, *, print_url: bool, open_browser: bool) -> None:
+def announce_url(url: str, name: str, *, print_url: bool, open_browser: bool) -> None:
     if print_url:
         say(url)
     else:

@@ -15,7 +15,7 @@ from fleet.model.text import count, one_line
 from fleet.policy.decisions import Code
 from fleet.reporting.status import RepoStatus, Status
 
-_PLACE: dict[str, int] = {Code.RUNNING: 0, Code.IDLE: 2, Code.DISABLED: 3}
+_SORT_ORDER: dict[str, int] = {Code.RUNNING: 0, Code.IDLE: 2, Code.DISABLED: 3}
 
 
 def watch(read: Callable[[], Status], interval: float) -> None:
@@ -35,7 +35,7 @@ def _screen(status: Status, width: int, height: int) -> RenderableType:
     headline, *others = summary(status)
     top = [_line(headline, "bold"), *(_line(warning, "yellow") for warning in warnings(status))]
     top += [*map(_line, others[: height // 4]), Text()]
-    repos = sorted(status.repos(), key=lambda row: _PLACE.get(row.state, 1))
+    repos = sorted(status.repos(), key=lambda row: _SORT_ORDER.get(row.state, 1))
     room = max(height - len(top) - 3, 2)
     notes = details(status)[: max(room // 2, room - len(repos))]
     shown = repos[: room - len(notes)]

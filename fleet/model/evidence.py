@@ -50,8 +50,8 @@ class Evidence:
     @property
     def turns_base_green(self) -> bool:
         """Whether the change fixes a red base, other than by weakening a test or by its test files alone."""
-        is_mended = self.verify.exit_code == 0 and bool(self.base and self.base.exit_code)
-        return is_mended and not self.weakened and (self.before is None or bool(self.before.exit_code))
+        is_fixed = self.verify.exit_code == 0 and bool(self.base and self.base.exit_code)
+        return is_fixed and not self.weakened and (self.before is None or bool(self.before.exit_code))
 
     @property
     def is_proof(self) -> bool:

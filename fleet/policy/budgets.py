@@ -17,7 +17,7 @@ from fleet.model.spending import ASSUMED, WINDOW, LedgerEntry, least_useful
 from fleet.model.tasks import Task
 from fleet.model.units import DAY
 
-_ROOM_TO_FINISH = 5
+_MIN_RUNS_PER_GRANT = 5
 """A grant is for at least so many assumed runs, if that much is left. A run cut short has to read everything again."""
 
 
@@ -43,7 +43,7 @@ class _Budget:
         return least_useful(self.cap, self.assumed)
 
     def share(self, concurrent_runs: int) -> float:
-        return min(self.left, max(self.left / concurrent_runs, _ROOM_TO_FINISH * self.assumed))
+        return min(self.left, max(self.left / concurrent_runs, _MIN_RUNS_PER_GRANT * self.assumed))
 
     def frees_at(self) -> float | None:
         """When enough of what was spent has left the window. Never, for a budget of nothing."""

@@ -12,7 +12,7 @@ from fleet.policy.decisions import Code, Waiting
 from fleet.policy.holds import waiting_for
 from fleet.policy.snapshot import Snapshot
 
-PROOF_OF_HEALTH = 2 * MINUTE
+_PROBE_DURATION = 2 * MINUTE
 """After a hold ends, one run goes alone until it has ended well or lasted this long."""
 _A_RUN_ENDS = "a run ends"
 
@@ -62,4 +62,4 @@ class Slots:
         if ended.scope is Scope.ACCOUNT:  # A run on any node finds out for all.
             starts = [*starts, *((run.profile, run.started_at) for run in self._snapshot.live)]
         probes = [start for name, start in starts if name in names and start >= (ended.until or 0)]
-        return min(probes) + PROOF_OF_HEALTH if probes and self._now < min(probes) + PROOF_OF_HEALTH else None
+        return min(probes) + _PROBE_DURATION if probes and self._now < min(probes) + _PROBE_DURATION else None

@@ -5,7 +5,7 @@ from fleet.model.frozen import frozen
 from fleet.process.clock import uptime
 from fleet.process.files import read_record, write_record
 
-_TO_STOP_IN = 1 / 4
+_SHUTDOWN_SHARE = 1 / 4
 """The share at the end of a lease that is kept for ending the agent and saving its work."""
 _BETWEEN_READS = 0.5
 
@@ -21,7 +21,7 @@ def copy_lease(folder: RunFolder, asked_at: float, length: float) -> None:
 
     `asked_at` is the uptime from before the database was asked, so the copy can only end too early.
     """
-    margin = length * _TO_STOP_IN
+    margin = length * _SHUTDOWN_SHARE
     write_record(folder.lease, _Lease(asked_at + length - margin, grace=margin / 2), durable=False)
 
 

@@ -21,7 +21,7 @@ RUN_ID_VARIABLE = "FLEET_RUN_ID"
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL = 0.05
 _LISTINGS = 4
-_KILL_PATIENCE = 10.0
+_KILL_TIMEOUT = 10.0
 
 
 def adopt_orphans() -> None:
@@ -71,7 +71,7 @@ class Tree:
         tag = self.tag and self.tag.resolve()
         children: dict[int, list[Process]] = {}
         members = set()
-        for process in self._everyone():
+        for process in self._all_processes():
             children.setdefault(process.parent, []).append(process)
             is_marked = self.table.has_variable(process.pid, RUN_ID_VARIABLE, self.run_id)
             if is_marked or (tag and tag in self.table.written_files(process.pid, tag.name)):
@@ -86,7 +86,9 @@ class Tree:
     def other_tag(self) -> Path | None:
         """The tag that the run's processes have open, if that is not ours. Our folder is then only a copy of theirs."""
         assert self.tag
-        opened = (path for process in self._everyone() for path in self.table.written_files(process.pid, self.tag.name))
+        opened = (
+            path for process in self._all_processes() for path in self.table.written_files(process.pid, self.tag.name)
+        )
         return next((path for path in opened if path.parent.name == self.run_id and path != self.tag.resolve()), None)
 
     def end(self, grace: float, pause: Callable[[float], None] = time.sleep) -> None:
@@ -100,10 +102,10 @@ class Tree:
                 living = self._wait(living, kill_at, pause)
             if living:
                 self._send(living | self.members(), signal.SIGKILL)
-                give_up_at = min(give_up_at, time.monotonic() + _KILL_PATIENCE)
+                give_up_at = min(give_up_at, time.monotonic() + _KILL_TIMEOUT)
                 self._wait(living, give_up_at, pause)
 
-    def _everyone(self) -> Iterator[Process]:
+    def _all_processes(self) -> Iterator[Process]:
         """Every other process. The table is listed repeatedly, since one may fork and exit before it is read."""
         seen = {os.getpid()}
         for _ in range(_LISTINGS):

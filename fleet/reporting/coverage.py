@@ -13,8 +13,8 @@ from fleet.policy.snapshot import Snapshot
 from fleet.store.coverage import Outage, UptimeInterval
 from fleet.store.store import Store
 
-_DAEMON_PATIENCE = 3 * MINUTE
-_CRON_PATIENCE = 20 * MINUTE
+_DAEMON_GAP_THRESHOLD = 3 * MINUTE
+_CRON_GAP_THRESHOLD = 20 * MINUTE
 _RETIRED_AFTER = 7 * DAY
 _NO_ANSWER = (SyncState.AUTH_FAILED, SyncState.CLONE_FAILED, SyncState.FETCH_FAILED)
 
@@ -49,10 +49,8 @@ def interval_after_tick(
 
     A pass from cron has no `interval`. We cannot read its schedule, so two equal waits in a row are taken for it.
     """
-    patience = max(MISSED_TICKS * interval, _DAEMON_PATIENCE) if interval else _CRON_PATIENCE
-    earlier = [
-        interval_so_far for interval_so_far in earlier if interval_so_far.began_at <= now
-    ]  # The clock may have been set back.
+    patience = max(MISSED_TICKS * interval, _DAEMON_GAP_THRESHOLD) if interval else _CRON_GAP_THRESHOLD
+    earlier = [uptime for uptime in earlier if uptime.began_at <= now]  # The clock may have been set back.
     if not earlier:
         return UptimeInterval(node, now, now, patience)
     last, wait = earlier[-1], now - earlier[-1].last_tick_at
@@ -78,8 +76,8 @@ def unreadable(snapshot: Snapshot) -> dict[str, Outage]:
 def read_coverage(store: Store, snapshot: Snapshot, since: float, now: float) -> Coverage:
     here = snapshot.config.node_id
     intervals: dict[str, list[UptimeInterval]] = defaultdict(list, {here: []})
-    for interval_so_far in store.coverage.intervals(since):
-        intervals[interval_so_far.node].append(interval_so_far)
+    for uptime in store.coverage.intervals(since):
+        intervals[uptime.node].append(uptime)
     nodes = (
         node_coverage(node, own, since, now)
         for node, own in sorted(intervals.items())
@@ -99,9 +97,9 @@ def node_coverage(node: str, intervals: Sequence[UptimeInterval], since: float, 
     if not intervals:
         return NodeCoverage(node, (Gap(since, None, now - since),), None, None)
     gaps = []
-    for interval_so_far, next_tick in zip(intervals, [*(later.began_at for later in intervals[1:]), None], strict=True):
-        began_at = max(interval_so_far.last_tick_at, since)
-        if next_tick is not None or now - interval_so_far.last_tick_at > interval_so_far.patience:
+    for uptime, next_tick in zip(intervals, [*(later.began_at for later in intervals[1:]), None], strict=True):
+        began_at = max(uptime.last_tick_at, since)
+        if next_tick is not None or now - uptime.last_tick_at > uptime.patience:
             gaps.append(Gap(began_at, next_tick, (next_tick or now) - began_at))
     first = intervals[0].began_at
     return NodeCoverage(node, tuple(gaps), first if first > since else None, intervals[-1].last_tick_at)

@@ -15,7 +15,7 @@ def write_prompt(work: Assignment, text: TaskText, routing: Routing) -> str:
     assert work.task.route
     route = work.task.route
     ours = (
-        [_for_a_router(route)]
+        [_router_instructions(route)]
         if work.kind is RunKind.ROUTER
         else [_ground_rules(work, route), *_route_parts(work, route, routing)]
     )
@@ -83,7 +83,7 @@ def _route_parts(work: Assignment, route: Route, routing: Routing) -> list[str]:
     ]
 
 
-def _for_a_router(route: Route) -> str:
+def _router_instructions(route: Route) -> str:
     lines = [
         "Choose how the task below should be worked on. Do not do it: any edit that you make is discarded.",
         "Look briefly at the code that it concerns, then end with one JSON object that has these keys.",

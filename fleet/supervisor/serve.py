@@ -44,12 +44,12 @@ def serve(
 
 
 async def _supervise(store: Store, control: ControlState, mode: Mode, bell: int) -> int:
-    async def hear_signals(signals: AsyncIterator[signal.Signals]) -> None:
+    async def watch_signals(signals: AsyncIterator[signal.Signals]) -> None:
         async for number in signals:
             control.handle_signal(number)
             supervisor.wakeup.ring()
 
-    async def hear_doorbell() -> None:
+    async def watch_doorbell() -> None:
         while True:
             await anyio.wait_readable(bell)
             os.read(bell, 65536)
@@ -58,8 +58,8 @@ async def _supervise(store: Store, control: ControlState, mode: Mode, bell: int)
     with anyio.open_signal_receiver(*SIGNALS) as signals:
         async with Connections(store, store.now) as connections, anyio.create_task_group() as group:
             supervisor = Supervisor(store, control, connections, mode, group)
-            group.start_soon(hear_signals, signals)
-            group.start_soon(hear_doorbell)
+            group.start_soon(watch_signals, signals)
+            group.start_soon(watch_doorbell)
             code = await supervisor.run()
             group.cancel_scope.cancel()
     return code

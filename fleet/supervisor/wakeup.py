@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import anyio
 
-_PULSE = 1.0
+_POLL_INTERVAL = 1.0
 
 
 class Wakeup:
@@ -29,7 +29,7 @@ class Wakeup:
         self._rung = anyio.Event()
 
     async def _ring_when(self, condition: Callable[[], bool]) -> None:
-        await anyio.sleep(_PULSE)
+        await anyio.sleep(_POLL_INTERVAL)
         while not condition():
-            await anyio.sleep(_PULSE)
+            await anyio.sleep(_POLL_INTERVAL)
         self.ring()

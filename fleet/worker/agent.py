@@ -18,7 +18,7 @@ from fleet.worker.commands import Commands, End, Exit
 from fleet.worker.meter import UsageMeter
 
 _SHELL_CANNOT_RUN = (126, 127)
-_AT_ONCE = 15.0
+_EARLY_EXIT_SECONDS = 15.0
 _SHORTEST_LINGER = 2.0
 
 
@@ -71,22 +71,22 @@ class Agent:
         self._took = time.monotonic() - began
         if self._reader:
             self._report = self._reader.report(self._ended.code if self._ended.end is End.EXITED else None, time.time())
-        return self._judge()
+        return self._classify_exit()
 
     def classify_idle_failure(self, result: Result) -> Result:
         """Reclassify the failure of an agent that got no work done.
 
         Some failures are the node's or the provider's only if no work came before them.
         """
-        ended, unheard, at_once = self._ended, not self._report.model_answered, self._took < _AT_ONCE
-        if at_once and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
+        ended, no_answer, exited_early = self._ended, not self._report.model_answered, self._took < _EARLY_EXIT_SECONDS
+        if exited_early and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
             remedy = f"Install the program, or correct the profile {self._profile.name}."
             return replace(
                 result, outcome=Outcome.UNAVAILABLE, detail=f"{result.detail} {remedy}", lacking=Shortage.PROGRAM
             )
-        if self._reader and unheard and result.outcome is Outcome.STALLED:
+        if self._reader and no_answer and result.outcome is Outcome.STALLED:
             return replace(result, outcome=Outcome.UNAVAILABLE, detail=f"the model never answered: {result.detail}")
-        if unheard and result.outcome is Outcome.AGENT_FAILED and at_once:
+        if no_answer and result.outcome is Outcome.AGENT_FAILED and exited_early:
             # Names, paths and numbers differ from run to run, while the fault is the same.
             return replace(result, early_death=f"{ended.code} {re.sub(r'[^ ]*[0-9/][^ ]*', '', result.detail)}")
         return result
@@ -124,7 +124,7 @@ class Agent:
             return End.DISMISSED
         return End.STALLED if silence >= self._repo.stall_timeout else None
 
-    def _judge(self) -> Result:
+    def _classify_exit(self) -> Result:
         ended, report = self._ended, self._report
         result = self._commands.failure(Step.AGENT, ended)
         by_itself = ended.end in (End.EXITED, End.DISMISSED)
@@ -133,11 +133,11 @@ class Agent:
         elif by_itself and (used_up := self._meter.used_up(report)):
             result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=Shortage.BUDGET)
         elif report.fault in PROVIDER_FAULTS and (by_itself or ended.end is End.STALLED):
-            result = Result(report.fault, self._complaint() or result.detail, resets_at=report.resets_at)
+            result = Result(report.fault, self._reported_error() or result.detail, resets_at=report.resets_at)
         elif by_itself and not report.fault and (self._reader or ended.succeeded):
             result = Result(Outcome.FINISHED, "the agent ended normally.", summary=self._summary())
         elif by_itself:
-            result = replace(result, detail=self._complaint() or result.detail)
+            result = replace(result, detail=self._reported_error() or result.detail)
         usage = replace(report.usage, cost_usd=0.0) if self._profile.is_free else report.usage
         # The code of a process that we dismissed is only that of our own signal.
         code = None if ended.end is End.DISMISSED else ended.code
@@ -148,7 +148,7 @@ class Agent:
         redact = self._commands.redactor.text
         return redact(words[-20_000:])[-4000:] if self._is_router else redact(words[:20_000])[:4000]
 
-    def _complaint(self) -> str | None:
+    def _reported_error(self) -> str | None:
         words = self._quote(self._report.error)
         return f'{self._profile.harness} reported "{words}".' if words else None
 

@@ -21,21 +21,21 @@ class Output:
         self._read = read
         self._longest = _LONGEST_EVENT if read else _CHUNK
         self._pending = bytearray()
-        self.heard_at = time.monotonic()
+        self.last_output_at = time.monotonic()
 
     def take(self, data: bytes) -> None:
-        self.heard_at = time.monotonic()
+        self.last_output_at = time.monotonic()
         self._pending += data
         if (end := data.rfind(b"\n")) >= 0:
-            self._pass_on(len(self._pending) - len(data) + end + 1)
+            self._flush(len(self._pending) - len(data) + end + 1)
         elif len(self._pending) > self._longest:
-            self._pass_on(self._pending.rfind(b" ") + 1 or len(self._pending))
+            self._flush(self._pending.rfind(b" ") + 1 or len(self._pending))
 
     def close(self) -> None:
-        self._pass_on(len(self._pending))
+        self._flush(len(self._pending))
         self._log.close()
 
-    def _pass_on(self, size: int) -> None:
+    def _flush(self, size: int) -> None:
         block, self._pending = bytes(self._pending[:size]), self._pending[size:]
         self._log.write(block)
         if self._read:

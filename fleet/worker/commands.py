@@ -50,7 +50,7 @@ class End(Enum):
     """We ended it, because it had nothing more to do or no hope of doing it."""
 
 
-_GET_LITTLE_GRACE = (End.EXITED, End.DISMISSED, End.OUT_OF_MEMORY)
+_SHORT_GRACE_ENDS = (End.EXITED, End.DISMISSED, End.OUT_OF_MEMORY)
 
 
 @frozen
@@ -79,7 +79,7 @@ class Commands:
         self._folder = folder
         self._deadline = time.monotonic() + (self._repo.run_timeout or float("inf"))
         # The suite stops by itself, and is given its grace to commit and push before any signal.
-        self._stop_patience = self._repo.stop_grace if assignment.kind is RunKind.SUITE else 0.0
+        self._stop_delay = self._repo.stop_grace if assignment.kind is RunKind.SUITE else 0.0
         self._stop_at: float | None = None
         # With the repo's lock in the agent's hands too, killing us cannot let a second agent in.
         self._inherited = (repo_lock, os.open(folder.tag, os.O_WRONLY | os.O_CREAT, 0o600))
@@ -110,7 +110,7 @@ class Commands:
         supervise: Supervision = lambda _: None,
     ) -> Exit:
         """Run a step's command and return how it ended. With a `reader`, stderr is kept apart from stdout's records."""
-        if end := self._interruption(patience=0):
+        if end := self._interruption(delay=0):
             return Exit(end)
         logs = {step: reader.read, "stderr": reader.read_stderr} if reader else {step: None}
         with ExitStack() as stack:
@@ -130,8 +130,8 @@ class Commands:
                 return Exit(End.NOT_STARTED, error=f"{command[0]}: {error.strerror}")
             child = stack.enter_context(closing(Child(process, outputs, self._wakeups)))
             end = self._watch(child, outputs[0], supervise)
-            had_its_time = end in _GET_LITTLE_GRACE or (end is End.STOPPED and self._stop_patience)
-            grace = min(self._repo.stop_grace, _SHORT_GRACE) if had_its_time else self._repo.stop_grace
+            gets_short_grace = end in _SHORT_GRACE_ENDS or (end is End.STOPPED and self._stop_delay)
+            grace = min(self._repo.stop_grace, _SHORT_GRACE) if gets_short_grace else self._repo.stop_grace
             # Output is still read meanwhile: a process blocked on a full pipe could not use its grace.
             tree.Tree(self._folder.run_id, root=os.getpid()).end(self._lease.limit(grace), pause=child.pump)
         return Exit(end, process.returncode)
@@ -169,7 +169,7 @@ class Commands:
 
     def _watch(self, child: Child, output: Output, supervise: Supervision) -> End:
         while child.is_running():
-            if end := supervise(time.monotonic() - output.heard_at) or self._interruption(self._stop_patience):
+            if end := supervise(time.monotonic() - output.last_output_at) or self._interruption(self._stop_delay):
                 return end
             if self._is_too_large():
                 return End.OUT_OF_MEMORY
@@ -186,10 +186,10 @@ class Commands:
         most = self._repo.max_memory
         return any(load.memory > most for load in tree.loads([os.getpid()], exact_above=most).values())
 
-    def _interruption(self, patience: float) -> End | None:
+    def _interruption(self, delay: float) -> End | None:
         now = time.monotonic()
         if requested_stop(self._folder) is StopMode.IMMEDIATE:
-            self._stop_at = self._stop_at or now + patience
+            self._stop_at = self._stop_at or now + delay
         if self._stop_at and now >= self._stop_at:
             return End.STOPPED
         if self._lease.has_lapsed():

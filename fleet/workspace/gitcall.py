@@ -44,7 +44,7 @@ class GitError(FleetError):
         self.is_disk_full = bool(re.search("No space left on device|Disk quota exceeded|Out of diskspace", stderr))
         if "couldn't write '" in stderr and isinstance(place, Path):  # Of a ref, git does not say why.
             self.is_disk_full |= disk_is_full(place)
-        super().__init__(disk_full(place) if self.is_disk_full else _gist(stderr))
+        super().__init__(disk_full(place) if self.is_disk_full else _error_summary(stderr))
 
 
 class GitMissingError(FleetError):
@@ -76,7 +76,7 @@ def git_bytes(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, 
     return done.stdout
 
 
-def _gist(stderr: str) -> str:
+def _error_summary(stderr: str) -> str:
     """Git's complaint on one line, without its progress meters and hints.
 
     What the remote said is kept whole, since a hook often ends with the remedy. Of git's own lines the first few do.

@@ -14,7 +14,7 @@ _REFUSED_LOGIN = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied \(|Host key verification"
     r"|returned error: 40[13]|Access denied"
 )
-_REDIRECTING = re.compile(
+_UNSAFE_SETTINGS = re.compile(
     r"(?im)\[(?:credential|url|include|http|protocol|gpg)\w*"
     r"|(?:^|\])\s*(?:sshcommand|gitproxy|askpass|alternaterefscommand|worktreeconfig|uploadpack|receivepack)\b"
     r"|(?:^|\])\s*(?:clean|smudge|process)\b(?! = git-lfs [\w %-]+$)"
@@ -82,7 +82,7 @@ class Remote:
         await self._git(repository, "push", *options, "--", self.url, f"{commit}:{ref}")
 
     async def _git(self, folder: Path, *arguments: str) -> str:
-        _refuse_planted_settings(folder / ".git" / "config")
+        _refuse_unsafe_settings(folder / ".git" / "config")
         # Git's own limit matters only if we are killed: an orphan would otherwise wait for ever.
         give_up = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(int(self.timeout * 4) + 60)}
         try:
@@ -97,12 +97,12 @@ class Remote:
         return os.fsdecode(done.stdout)
 
 
-def _refuse_planted_settings(config: Path) -> None:
+def _refuse_unsafe_settings(config: Path) -> None:
     """Raise if the git config could make git run a program or talk to another server.
 
     An agent that can commit can also write this file, and our git calls carry the user's tokens.
     """
-    if config.is_file() and (found := _REDIRECTING.search(config.read_text(errors="replace"))):
+    if config.is_file() and (found := _UNSAFE_SETTINGS.search(config.read_text(errors="replace"))):
         setting = found[0].strip("[] \t\n")
         raise GitError(
             f'{config} sets "{setting}", which an agent may have planted. Remove it; yours go in ~/.gitconfig', config

@@ -93,10 +93,10 @@ class WorkingFolder:
         """Make the rescue ref show `commit`'s files and reach every commit `aside`. None if `base` has them all."""
         tips = dict.fromkeys(filter(None, (commit, base, *aside, self.resolve(self._ref))))
         apart = set(self.git("merge-base", "--independent", *tips).split()) - {commit, base}
-        keeper = self.commit(self.tree_of(commit), [commit, *sorted(apart)], message)
-        if base and self.contains(base, keeper):
+        rescue_commit = self.commit(self.tree_of(commit), [commit, *sorted(apart)], message)
+        if base and self.contains(base, rescue_commit):
             return None
-        self.git("update-ref", self._ref, keeper)
+        self.git("update-ref", self._ref, rescue_commit)
         return self._ref
 
     def identity(self) -> dict[str, str]:

@@ -25,7 +25,7 @@ from fleet.workspace.remote import Remote, is_login_failure
 AT_ONCE = 8
 """How many remotes are spoken to at a time."""
 
-_LOCK_PATIENCE = 0.3
+_LOCK_TIMEOUT = 0.3
 
 
 async def sync_all(repos: Iterable[Repo], timeout: float, report: Callable[[Repo, Synced], None]) -> None:
@@ -44,7 +44,7 @@ async def sync_all(repos: Iterable[Repo], timeout: float, report: Callable[[Repo
 
 @asynccontextmanager
 async def synced(
-    repo: Repo, timeout: float, *, patience: float = _LOCK_PATIENCE
+    repo: Repo, timeout: float, *, patience: float = _LOCK_TIMEOUT
 ) -> AsyncIterator[tuple[Synced, Lock | None]]:
     """Clone or update the checkout, and keep the repo's lock until the block ends.
 
@@ -56,8 +56,8 @@ async def synced(
         try:
             cloned = not repo.checkout.exists() and not repo.checkout.is_symlink()
             fresh = await _clone(remote, repo.checkout) if cloned else None
-            if occupant := await run_sync(_occupant, checkout, repo):
-                result = Synced(SyncState.PATH_OCCUPIED, f"{repo.checkout} {occupant}. Move it away.")
+            if conflict := await run_sync(_path_conflict, checkout, repo):
+                result = Synced(SyncState.PATH_OCCUPIED, f"{repo.checkout} {conflict}. Move it away.")
             elif lock := await run_sync(lambda: checkout.lock(patience=patience)):
                 stack.enter_context(lock)
                 if fresh and repo.branch in (None, fresh.branch):
@@ -121,7 +121,7 @@ def _as_cloned(git_dir: Path) -> Synced | None:
     return None
 
 
-def _occupant(checkout: Checkout, repo: Repo) -> str | None:
+def _path_conflict(checkout: Checkout, repo: Repo) -> str | None:
     """What is in the checkout's place, if not a clone of this repo. A clone whose repo moved gets the new URL."""
     if not checkout.is_clone():
         return "exists and is not a git clone"

@@ -55,7 +55,7 @@ class Worktree:
             start = _WorktreeStart(folder.staged("write-tree"), tuple(self._untracked()), tuple(nested), stashes)
         write_record(self._start_record, start)
 
-    def bring_in(self, work: str) -> str | None:
+    def merge_saved_work(self, work: str) -> str | None:
         """Merge an interrupted run's commit, and return the new HEAD. None, with no change, if it no longer merges."""
         options = (
             "-q",
@@ -83,8 +83,8 @@ class Worktree:
 
         committed = set(split(folder.git("log", "--format=", "--name-only", "--no-renames", "-z", f"{base}..{head}")))
         # A history that left the base, or that swept up setup's files (a local .env, say), is kept but not built on.
-        is_fit = folder.contains(head, base) and not committed & from_setup
-        commit = folder.commit(tree, [head if is_fit else base], message)
+        can_build_on_head = folder.contains(head, base) and not committed & from_setup
+        commit = folder.commit(tree, [head if can_build_on_head else base], message)
         stashes = [stash for stash in folder.reflog("refs/stash") if stash not in start.stashes]
         aside = [head, *folder.reflog("HEAD"), *stashes, folder.resolve(f"refs/heads/{self._branch}") or base]
         ref = folder.keep(commit, aside, base, message)

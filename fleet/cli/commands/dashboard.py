@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from fleet.cli.browser import browser_options, invite, smoke_test
+from fleet.cli.browser import announce_url, browser_options, smoke_test
 from fleet.cli.options import config_options
 from fleet.model.config import Sources
 from fleet.reporting.view import open_view
@@ -28,7 +28,7 @@ def dashboard(sources: Sources, no_browser: bool, print_url: bool, once: bool) -
 
     site = WebServer(routes(sources), listen_anywhere(), Guard())
     with site.serving(), suppress(KeyboardInterrupt):
-        invite(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
+        announce_url(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
         if once:
             raise SystemExit(smoke_test(site, _NAME, SMOKE_PATHS))
         threading.Event().wait()

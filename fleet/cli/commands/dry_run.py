@@ -47,7 +47,7 @@ def show_decisions(sources: Sources, *, resume: bool, as_json: bool) -> None:
         unread = _assume_work(store, config)
         plan = Status(store, state, loaded, check_supervisor(state), store.now(), heed_stop=not resume).plan
     for start in (decision for decision in plan.repos.values() if isinstance(decision, Start)):
-        warn(*(f"warning: {start.repo}: {doubt}" for doubt in _doubts(start, config, unread)))
+        warn(*(f"warning: {start.repo}: {warning}" for warning in _start_warnings(start, config, unread)))
     if as_json:
         say_json(decisions=list(map(asdict, _rows(plan))))
         return
@@ -95,13 +95,13 @@ def _assume_work(store: Store, config: Config) -> dict[str, str]:
     return unread
 
 
-def _doubts(decision: Start, config: Config, unread: dict[str, str]) -> list[str]:
+def _start_warnings(decision: Start, config: Config, unread: dict[str, str]) -> list[str]:
     checkout = config.repos[decision.repo].checkout
-    doubts = (
+    warnings = (
         f"its queue was not read, so it is shown as if it had work. {unread[decision.repo]}"
         if decision.repo in unread
         else None,
         None if checkout.exists() else f"it would first be cloned to {checkout}.",
         missing_requirement(decision.profile, os.environ, needs_skill=decision.kind is RunKind.SUITE),
     )
-    return list(filter(None, doubts))
+    return list(filter(None, warnings))

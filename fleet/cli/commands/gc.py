@@ -34,21 +34,21 @@ def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) ->
         )
         spaces, old_runs = survey(view.store, view.config, collector), view.store.retention.old_runs(cutoff)
         unpushed = [work for space in spaces.values() for work in space.unpushed]
-        doomed = [work for work in unpushed if delete_unpushed and not work.is_in_use]
+        to_delete = [work for work in unpushed if delete_unpushed and not work.is_in_use]
         if not dry_run:
             collector.sweep()
             view.store.retention.forget(cutoff)
-            for work in doomed:
+            for work in to_delete:
                 discard(view.store, view.state, work)
     reclaimed, free = sum(space.reclaimable for space in spaces.values()), free_space(view.state.path)
     if as_json:
-        repos = [_repo_json(name, space, doomed) for name, space in spaces.items()]
+        repos = [_repo_json(name, space, to_delete) for name, space in spaces.items()]
         say_json(dry_run=dry_run, repos=repos, reclaimed_bytes=reclaimed, forgotten_runs=old_runs, free_bytes=free)
         return
     rows = [[name, *(show_size(getattr(space, size)) for size in _SIZES)] for name, space in spaces.items()]
     say_table(["Repo", *map(str.capitalize, _SIZES)], [list(row) for row in rows])
-    fate = "would be deleted" if dry_run else "deleted"
-    say(*(f"unpushed, {fate if work in doomed else 'kept'}: {_describe(work)}" for work in unpushed))
+    deletion = "would be deleted" if dry_run else "deleted"
+    say(*(f"unpushed, {deletion if work in to_delete else 'kept'}: {_describe(work)}" for work in unpushed))
     done = "Would reclaim {} and forget {}" if dry_run else "Reclaimed {} and forgot {}"
     say(f"{done.format(show_size(reclaimed), count(old_runs, 'old run'))}. {show_size(free)} is free.")
 
@@ -58,6 +58,10 @@ def _describe(work: Unpushed) -> str:
     return f"{work.task or f'run {work.run}'}: {place}{', still in use' * work.is_in_use}"
 
 
-def _repo_json(name: str, space: RepoSpace, doomed: list[Unpushed]) -> dict[str, object]:
+def _repo_json(name: str, space: RepoSpace, to_delete: list[Unpushed]) -> dict[str, object]:
     sizes = {f"{size}_bytes": getattr(space, size) for size in _SIZES}
-    return {"repo": name, **sizes, "unpushed": [asdict(work) | {"deleted": work in doomed} for work in space.unpushed]}
+    return {
+        "repo": name,
+        **sizes,
+        "unpushed": [asdict(work) | {"deleted": work in to_delete} for work in space.unpushed],
+    }

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import click
 
-from fleet.cli.browser import browser_options, invite, smoke_test
+from fleet.cli.browser import announce_url, browser_options, smoke_test
 from fleet.cli.options import config_options
 from fleet.cli.output import say
 from fleet.model.config import Sources
@@ -30,7 +30,7 @@ def gui(sources: Sources, no_browser: bool, print_url: bool, once: bool) -> None
     if not shutil.which("gh"):
         remedy = "Install the GitHub CLI, or edit the fleet file by hand."
         raise FleetError(f"code_health:fleet_gui_missing_gh: `gh` lists your repos, and is not on PATH. {remedy}")
-    patience = _patience()
+    idle_timeout = _idle_timeout()
 
     from fleet.gui.editor.routes import routes
     from fleet.gui.guard import Guard
@@ -40,18 +40,18 @@ def gui(sources: Sources, no_browser: bool, print_url: bool, once: bool) -> None
     saved = threading.Event()
     site = WebServer(routes(sources, saved.set), listen_anywhere(), Guard())
     with site.serving(), suppress(KeyboardInterrupt):
-        invite(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
+        announce_url(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
         if once:
             raise SystemExit(smoke_test(site, _NAME, ("/api/repos", "/api/config")))
-        while not saved.wait(min(patience - site.idle_for, 60)):
-            if site.idle_for >= patience:
-                say(f"{_NAME}: idle_timeout: no request for {show_duration(patience)}; nothing was saved.")
+        while not saved.wait(min(idle_timeout - site.idle_for, 60)):
+            if site.idle_for >= idle_timeout:
+                say(f"{_NAME}: idle_timeout: no request for {show_duration(idle_timeout)}; nothing was saved.")
                 return
         say(f"{_NAME}: saved {sources.fleet_file}.")
         time.sleep(1)  # A script may read back what it saved.
 
 
-def _patience() -> float:
+def _idle_timeout() -> float:
     text = os.environ.get(_IDLE_VARIABLE) or "900"
     try:
         return parse_duration(text)

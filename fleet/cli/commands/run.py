@@ -104,7 +104,7 @@ def run(
     from fleet.supervisor.loop import Mode
     from fleet.supervisor.serve import serve
 
-    keeps_last_good = _must_carry_on(sources, unattended=once or stay)
+    keeps_last_good = _allows_last_good_config(sources, unattended=once or stay)
     loaded = snapshot.current(sources) if keeps_last_good else snapshot.valid(sources)
     if resume:
         warn(*requests.accept_stored_state(sources))
@@ -112,10 +112,10 @@ def run(
     mode = Mode.ONCE if once else Mode.DRAIN if drain else Mode.STAY if stay else Mode.DAEMON
     companion = nullcontext() if port is None else sidecar(sources, port, click.echo)
     code = serve(sources, loaded, mode, companion, json_logs=log_format == "json", quiet=quiet)
-    raise SystemExit(_defer_to_the_first(sources, loaded.config, quiet=quiet) if code is None else code)
+    raise SystemExit(_report_existing_supervisor(sources, loaded.config, quiet=quiet) if code is None else code)
 
 
-def _must_carry_on(sources: Sources, *, unattended: bool) -> bool:
+def _allows_last_good_config(sources: Sources, *, unattended: bool) -> bool:
     """Whether to fall back on the last good config if the present one is invalid.
 
     A typo must not stall cron or a service, nor strand live runs. A person at a prompt is better told at once.
@@ -127,7 +127,7 @@ def _must_carry_on(sources: Sources, *, unattended: bool) -> bool:
         return bool(store.runs.here())
 
 
-def _defer_to_the_first(sources: Sources, config: Config, *, quiet: bool) -> int:
+def _report_existing_supervisor(sources: Sources, config: Config, *, quiet: bool) -> int:
     from fleet.reporting.notifications.notifier import Notifier
 
     supervisor = check_supervisor(sources.state)

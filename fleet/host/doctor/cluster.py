@@ -22,14 +22,18 @@ _MOST_SKEW = MINUTE
 
 def check_shared(state: StateFolder, config: Config) -> list[Finding]:
     if not config.database:
-        return list(_pins(config, set()))
+        return list(_check_pinned_nodes(config, set()))
     try:
         with _reading(config) as (store, now):
             findings = [_format(config, store), _clock(time.time() - now)]
             if (store is None or store.retention.is_empty()) and has_history(state.database):
                 findings.append(warn("history", *split_remedy(LEFT_BEHIND.format(state.database, config.database), "")))
             names = {node.name for node in store.nodes.all()} if store else set()
-            return [*findings, *(_duplicate_node_id(store, state, config) if store else ()), *_pins(config, names)]
+            return [
+                *findings,
+                *(_duplicate_node_id(store, state, config) if store else ()),
+                *_check_pinned_nodes(config, names),
+            ]
     except DatabaseDownError as error:
         remedy = "Check the server and the network, and put its password in ~/.pgpass."
         return [fail(_CHECK, str(error).partition(" Nothing starts")[0], remedy)]
@@ -84,7 +88,7 @@ def _duplicate_node_id(store: Store, state: StateFolder, config: Config) -> Iter
         yield ok("node_id", f'no other live node is called "{config.node_id}".')
 
 
-def _pins(config: Config, others: set[str]) -> Iterator[Finding]:
+def _check_pinned_nodes(config: Config, others: set[str]) -> Iterator[Finding]:
     known = others | {config.node_id}
     for repo in config.repos.values():
         for name in repo.nodes if repo.enabled else ():

@@ -105,7 +105,7 @@ async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
         async with _scratch() as folder:
             repo, base = _make_repo(folder.state.path / "repo")
             task = Task(repo.name, "1", "Rehearse")
-            result = await _work(
+            result = await _run_worker(
                 config, folder, Assignment(folder.run_id, repo, profile, task, base, grant=grant), _PROMPT
             )
     except (FleetError, OSError) as error:
@@ -135,7 +135,9 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
             async with synced(clone, config.git_timeout) as (fetched, _):
                 if not fetched.base:
                     return fail(check, f"{fetched.state}: {fetched.detail}", "Mend the remote first.", repo=name)
-            result = await _work(config, folder, Assignment(folder.run_id, clone, stand_in, None, fetched.base), "")
+            result = await _run_worker(
+                config, folder, Assignment(folder.run_id, clone, stand_in, None, fetched.base), ""
+            )
     except (FleetError, OSError) as error:
         return fail(
             check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.", repo=name
@@ -193,7 +195,7 @@ async def _scratch() -> AsyncIterator[RunFolder]:
         yield folder
 
 
-async def _work(config: Config, folder: RunFolder, assignment: Assignment, prompt: str) -> Result:
+async def _run_worker(config: Config, folder: RunFolder, assignment: Assignment, prompt: str) -> Result:
     """Run a worker and return its result.
 
     It keeps its own time limit. If we are interrupted, it is ended with all that it started.

@@ -96,7 +96,7 @@ def _task(row: TaskReport, report: Report) -> Point:
         if run and row.group is Group.FAILED and (run.detail or "") not in why.reason:
             details.insert(0, f"Its last run was {run.outcome}: {run.detail}")
         if row.group is not Group.CLOSED and why.code != "backoff":
-            details += _way_out(why, report.until)
+            details += _remedy(why, report.until)
         if run and row.group is not Group.RUNNING:
             details.append(
                 f"{spent}." if row.group is Group.MERGED else f"{spent}. See `autospec-fleet logs {task.name}`."
@@ -104,7 +104,7 @@ def _task(row: TaskReport, report: Report) -> Point:
     return Point(task.name, task.title, details)
 
 
-def _way_out(why: Waiting, now: float) -> list[str]:
+def _remedy(why: Waiting, now: float) -> list[str]:
     ends = clearing(why, now)
     command = f"with `{why.command}`" if why.command and why.command not in why.reason else None
     return [f"Clears {', or '.join(filter(None, (ends, command)))}."] if ends or command else []
@@ -116,7 +116,7 @@ def _by_reason(rows: Sequence[TaskReport], report: Report) -> Iterator[Point]:
         alike[row.why.code, _shared_reason(row.why)].append(row)
     for (code, reason), same in sorted(alike.items(), key=lambda item: -len(item[1])):
         tasks = [f"{row.task.name}: {row.task.title}" for row in same]
-        yield Point(f"{code} ({len(same)})", reason, [*_way_out(same[0].why, report.until), *tasks])
+        yield Point(f"{code} ({len(same)})", reason, [*_remedy(same[0].why, report.until), *tasks])
 
 
 def _shared_reason(why: Waiting) -> str:
@@ -132,7 +132,7 @@ def _suites(report: Report) -> Iterator[Point]:
     for suite in report.suites:
         runs = f"{_runs(suite.runs)}; {cost_in_words(suite.cost)}." if suite.runs else "no runs."
         ready = "" if suite.ready is None else f" {count(suite.ready, 'issue')} ready."
-        yield Point(suite.repo, runs + ready, [f"Now: {suite.why.reason}", *_way_out(suite.why, report.until)])
+        yield Point(suite.repo, runs + ready, [f"Now: {suite.why.reason}", *_remedy(suite.why, report.until)])
 
 
 def _spending(report: Report) -> Iterator[Point]:

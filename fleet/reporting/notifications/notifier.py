@@ -48,7 +48,7 @@ class Notifier:
         causes = {concern.cause for concern in concerns}
         if causes == self._last_review[0] and abs(now - self._last_review[1]) < MINUTE:
             return
-        self._tell(store, config, concerns, now)
+        self._notify_once(store, config, concerns, now)
         store.alerts.forget(config.node_id, now - _FORGOTTEN_AFTER)
         with suppress(FileNotFoundError):
             if now - self._state.alarm.stat().st_mtime > _FORGOTTEN_AFTER:
@@ -56,15 +56,15 @@ class Notifier:
         self._last_review = (causes, now)
 
     def failing(self, config: Config, error: str, now: float) -> None:
-        self._unhealthy(config, node_concern(config.node_id, f"its supervisor failed: {error}", _FAILING), now)
+        self._notify_unhealthy(config, node_concern(config.node_id, f"its supervisor failed: {error}", _FAILING), now)
 
     def found_unhealthy(self, config: Config, supervisor: SupervisorHealth, now: float) -> None:
         """Notify that another supervisor is unhealthy, since it may be in no state to say so itself."""
         beat = supervisor.heartbeat
         kind = _FAILING if beat and beat.error else f"silent since {beat and beat.at}"
-        self._unhealthy(config, node_concern(config.node_id, supervisor.complaint or "", kind), now)
+        self._notify_unhealthy(config, node_concern(config.node_id, supervisor.complaint or "", kind), now)
 
-    def _unhealthy(self, config: Config, concern: Concern, now: float) -> None:
+    def _notify_unhealthy(self, config: Config, concern: Concern, now: float) -> None:
         """Notify of an unhealthy supervisor.
 
         It never raises, and can do without the store, which may be the trouble.
@@ -73,7 +73,7 @@ class Notifier:
             return
         try:
             with Store.of(self._state, config) as store:
-                self._tell(store, config, [concern], now)
+                self._notify_once(store, config, [concern], now)
         except (FleetError, OSError):
             with suppress(OSError):
                 is_new = not self._state.alarm.exists()
@@ -81,7 +81,7 @@ class Notifier:
                 if is_new:
                     self._post(config, _notification([concern], config.node_id))
 
-    def _tell(self, store: Store, config: Config, concerns: Sequence[Concern], now: float) -> None:
+    def _notify_once(self, store: Store, config: Config, concerns: Sequence[Concern], now: float) -> None:
         by_cause, batch = {concern.cause: concern for concern in concerns}, os.urandom(8).hex()
         claimed = store.alerts.claim(config.node_id, by_cause, batch, now)
         if news := [concern for cause, concern in by_cause.items() if cause in claimed]:

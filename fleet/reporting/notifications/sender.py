@@ -62,8 +62,8 @@ def obstacle(variable: str, urls: str) -> str | None:
 def dispatch(urls: str, notification: Notification, *, stdout: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
     """Start the sender process and return at once. It shares no stream with us, or cron would wait for it."""
     redactor = Redactor(urls.replace(",", " ").split())
-    title, *lines = (_inert(redactor.text(line)) for line in (notification.title, *notification.lines))
-    notification = replace(notification, title=title, lines=_fitted(lines))
+    title, *lines = (_without_mentions(redactor.text(line)) for line in (notification.title, *notification.lines))
+    notification = replace(notification, title=title, lines=_truncated(lines))
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as stdin, os.fdopen(writing, "w") as pipe:
         sender = subprocess.Popen(
@@ -88,12 +88,12 @@ def send(urls: str, notification: Notification) -> SendResult:
         )
 
 
-def _inert(line: str) -> str:
+def _without_mentions(line: str) -> str:
     """The line with its mentions disabled, so that an issue's title cannot notify a whole channel."""
     return _MENTION.sub("\\g<0>\N{WORD JOINER}", one_line(line))
 
 
-def _fitted(lines: Iterable[str]) -> tuple[str, ...]:
+def _truncated(lines: Iterable[str]) -> tuple[str, ...]:
     kept: list[str] = []
     room = LONGEST_BODY
     for line in lines:

@@ -36,19 +36,19 @@ def wait_for_peers(store: Store, state: StateFolder) -> list[str]:
 
 
 def obey_broadcast(store: Store, state: StateFolder) -> None:
-    order = store.nodes.latest_broadcast() if store.node else None
+    latest = store.nodes.latest_broadcast() if store.node else None
     with suppress(FileNotFoundError):
-        if order and state.obeyed.read_text() == repr(order.at):
+        if latest and state.obeyed.read_text() == repr(latest.at):
             return
-    if order is None:
+    if latest is None:
         return
-    given_at = time.time() - (store.now() - order.at)
+    given_at = time.time() - (store.now() - latest.at)
     stop = read_stop(state.stop)
-    if not order.stop and not _is_newer(state.stop, given_at):
+    if not latest.stop and not _is_newer(state.stop, given_at):
         requests.lift_stop(state)
-    elif order.stop and not _is_newer(state.resumed, given_at) and not (stop and stop.mode is StopMode.IMMEDIATE):
-        write_atomically(state.stop, order.stop)
-    write_atomically(state.obeyed, repr(order.at))
+    elif latest.stop and not _is_newer(state.resumed, given_at) and not (stop and stop.mode is StopMode.IMMEDIATE):
+        write_atomically(state.stop, latest.stop)
+    write_atomically(state.obeyed, repr(latest.at))
 
 
 def _is_newer(path: Path, moment: float) -> bool:

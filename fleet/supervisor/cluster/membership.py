@@ -77,7 +77,7 @@ class Membership:
             place=f"{os.uname().nodename}:{self._state.path}",
             last_tick_at=self._store.now(),
             lease=config.lease,
-            patience=config.lease if self._is_one_pass else min(config.lease, _patience(config)),
+            patience=config.lease if self._is_one_pass else min(config.lease, _tick_timeout(config)),
             slots=config.slots,
             profiles=tuple(filter(config.may_run, config.profiles)),
             stop=self._stop(),
@@ -98,7 +98,7 @@ class Membership:
             )
 
 
-def _patience(config: Config) -> float:
+def _tick_timeout(config: Config) -> float:
     return max(MISSED_TICKS * renewal_interval(config), 10.0)
 
 

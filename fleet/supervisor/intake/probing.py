@@ -18,8 +18,8 @@ from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections, by_server
 from fleet.trackers.suite_probe import probe
 
-_AT_ONCE = 8
-_PATIENCE = 4
+_MAX_CONCURRENT = 8
+_TIMEOUT_FACTOR = 4
 """How long a probe may be silent, in multiples of git_timeout. The suite reads every issue before it prints."""
 _STALE_CLAIM = 5 * MINUTE
 
@@ -42,7 +42,7 @@ class Prober:
             return self.watcher.routers.router(config.routing).route(text)
 
         try:
-            return await probe(program, repo, _PATIENCE * config.git_timeout, self._clock, route)
+            return await probe(program, repo, _TIMEOUT_FACTOR * config.git_timeout, self._clock, route)
         except Exception as error:
             return Queue(repo.name, self._clock(), error=describe_item_error(error))
 
@@ -65,7 +65,7 @@ class Prober:
                 queues.append(await self.ask(config.probe_for(repo) or "", config, repo))
 
         async with anyio.create_task_group() as group:
-            for _ in range(_AT_ONCE):
+            for _ in range(_MAX_CONCURRENT):
                 group.start_soon(work)
         # Saved together, so that the order of launches is the fair one and not that of the replies.
         for queue in queues:

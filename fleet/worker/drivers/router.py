@@ -17,9 +17,9 @@ class RouterDriver(Driver):
         return Worktree(assignment.repo.checkout, folder.worktree, assignment.run_id, assignment.base)
 
     def run(self) -> Result:
-        return self._agent.obstacle() or self._look(self.work_area(self._assignment, self._folder))
+        return self._agent.obstacle() or self._run_agent(self.work_area(self._assignment, self._folder))
 
-    def _look(self, worktree: Worktree) -> Result:
+    def _run_agent(self, worktree: Worktree) -> Result:
         try:
             self._commands.begin(Step.WORKTREE)
             worktree.create()

@@ -40,7 +40,7 @@ class TaskDriver(Driver):
             commands.begin(Step.WORKTREE)
             worktree.create()
             commands.env |= worktree.identity()
-            if still_red := self._still_red():
+            if still_red := self._recheck_red_base():
                 return still_red
             if self._repo.setup:
                 commands.begin(Step.SETUP)
@@ -53,13 +53,13 @@ class TaskDriver(Driver):
             worktree.note_start(after_setup=bool(self._repo.setup))
             # After setup, which half-done work could break on every run from now on.
             if self._assignment.start:
-                self._started_from = worktree.bring_in(self._assignment.start)
+                self._started_from = worktree.merge_saved_work(self._assignment.start)
             commands.begin(Step.AGENT)
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
         return None
 
-    def _still_red(self) -> Result | None:
+    def _recheck_red_base(self) -> Result | None:
         """Check a base that was failing. Otherwise every push to it would pay for another agent."""
         if not (self._repo.verify and self._assignment.checks_base_first):
             return None
@@ -81,7 +81,7 @@ class TaskDriver(Driver):
         if not result.commit_id:
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
-        verdict = self._as_a_document(result.commit_id) or self._verify(result.commit_id, result)
+        verdict = self._document_result(result.commit_id) or self._verify(result.commit_id, result)
         remark = ""
         if result.commit_id == self._started_from and self._assignment.last_failure:
             remark = (
@@ -96,7 +96,7 @@ class TaskDriver(Driver):
             evidence=verdict.evidence,
         )
 
-    def _as_a_document(self, commit: str) -> Result | None:
+    def _document_result(self, commit: str) -> Result | None:
         """The result for a change that is only a document, or None if it holds code.
 
         Passing tests say nothing of a document, so it is never called verified.
