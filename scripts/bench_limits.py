@@ -11,7 +11,7 @@ import psutil
 from bench_rig import LIVE_RUNS, REPOS, SILENT, Fleet, Row, cpu_so_far, interleaved, pss_mb, wait_until, wall_ms
 
 from fleet.model.units import DAY
-from fleet.process import doorbell
+from fleet.process import wakeup_pipe
 from fleet.process.files import stamp
 
 _STOP_GRACE = 3
@@ -74,7 +74,7 @@ def _growth(root: Path, sizes: list[tuple[int, int]], larger: str, smaller: str,
 
 def _tick_ms(fleet: Fleet, supervisor: int) -> float:
     beat, before = stamp(fleet.state.heartbeat), cpu_so_far(supervisor)
-    doorbell.ring(fleet.state.doorbell)
+    wakeup_pipe.notify(fleet.state.wakeup_pipe)
     wait_until(lambda: stamp(fleet.state.heartbeat) != beat, "a tick")
     return (cpu_so_far(supervisor) - before) * 1000
 

@@ -92,7 +92,7 @@ class Config:
             return None
         return self.queue_bin or (None if repo.has_forge else self.autospec)
 
-    def second_opinion_for(self, repo: Repo) -> str | None:
+    def confirming_probe_for(self, repo: Repo) -> str | None:
         """The program that has the last word on a queue that we read ourselves."""
         return self.autospec if repo.worker is WorkerKind.AUTOSPEC_RUN and not self.probe_for(repo) else None
 

@@ -58,7 +58,7 @@ class StateFolder:
         return self.path / "supervisor.log"
 
     @cached_property
-    def doorbell(self) -> Path:
+    def wakeup_pipe(self) -> Path:
         return self.path / "doorbell"
 
     @cached_property

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from fleet.model import codec
 from fleet.model.frozen import frozen
-from fleet.model.runs import Outcome, Shortage
+from fleet.model.runs import MissingResource, Outcome
 from fleet.model.units import CLOCK_TOLERANCE, DAY
 
 PUSH_FAILED = "push_failed"
@@ -67,7 +67,7 @@ class Hold:
     """The commit that failed. The hold is lifted when the base moves."""
     queue: str | None = None
     """The signature of the queue that a run left as it was. The hold lapses when the queue changes."""
-    lacking: Shortage | None = None
+    lacking: MissingResource | None = None
 
     @property
     def repo(self) -> str:

@@ -61,7 +61,7 @@ class Tier(StrEnum):
     NONE = "none"
 
 
-ABOUT_THE_FLEET = frozenset({Tier.VAULT, Tier.LEARN})
+NON_CODE_TIERS = frozenset({Tier.VAULT, Tier.LEARN})
 """The tiers for knowledge to record and for a complaint about a route. Neither yields code."""
 
 
@@ -99,7 +99,7 @@ class Source(StrEnum):
         return list(Source).index(self) < list(Source).index(Source.CORRECTION)
 
     @property
-    def is_a_persons(self) -> bool:
+    def is_manual(self) -> bool:
         return self not in (Source.ESCALATION, Source.ROUTER, Source.HEURISTIC, Source.DEFAULT)
 
 
@@ -136,7 +136,7 @@ class Route:
 
     @property
     def yields_code(self) -> bool:
-        return self.workflow not in YIELDS_NO_CODE and self.tier not in ABOUT_THE_FLEET
+        return self.workflow not in YIELDS_NO_CODE and self.tier not in NON_CODE_TIERS
 
 
 @frozen

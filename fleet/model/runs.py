@@ -72,7 +72,7 @@ PROVIDER_FAULTS = frozenset({Outcome.USAGE_LIMIT, Outcome.AUTH_FAILED, Outcome.U
 FAILURES = frozenset(Outcome) - PUBLISHED - {Outcome.STOPPED, Outcome.FINISHED, Outcome.ROUTED}
 
 
-class Shortage(StrEnum):
+class MissingResource(StrEnum):
     """What the node lacked, in a run that ended through no fault of the provider."""
 
     PROGRAM = "program"
@@ -188,7 +188,7 @@ class Result:
     model_answered: bool = False
     summary: str = ""
     """The agent's final message, redacted."""
-    lacking: Shortage | None = None
+    lacking: MissingResource | None = None
     resets_at: float | None = None
     """When the provider says that its usage limit ends."""
     early_death: str | None = None

@@ -44,7 +44,7 @@ def entry_of(run: Run) -> LedgerEntry:
 
 def counted(result: Result) -> Amount:
     """What an ended run counts for: what was reported, and otherwise an estimate."""
-    usage, seen = result.usage, so_far(result.usage)
+    usage, seen = result.usage, reported_amount(result.usage)
     is_early = result.outcome in PROVIDER_FAULTS or result.outcome is Outcome.SETUP_FAILED
     if usage.output_tokens is not None or (is_early and not result.model_answered):
         return seen
@@ -53,14 +53,14 @@ def counted(result: Result) -> Amount:
     return Amount(usd, max(seen.tokens or 0, ASSUMED.tokens or 0))
 
 
-def so_far(usage: Usage) -> Amount:
+def reported_amount(usage: Usage) -> Amount:
     """The usage that was reported. If that has no cost, one is estimated from the tokens."""
     tokens_in, tokens_out = usage.input_tokens or 0, usage.output_tokens or usage.output_guess
     estimate = tokens_in * _USD_PER_INPUT_TOKEN + tokens_out * _USD_PER_OUTPUT_TOKEN
     return Amount(estimate if usage.cost_usd is None else usage.cost_usd, tokens_in + tokens_out)
 
 
-def least_useful(cap: float, assumed: float) -> float:
+def minimum_grant(cap: float, assumed: float) -> float:
     """The smallest useful grant from a cap. With less, a run would be paid for and cut off before it did anything."""
     return min(cap / 10, assumed) or assumed
 

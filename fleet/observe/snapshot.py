@@ -15,7 +15,7 @@ from fleet.policy.snapshot import Halt, Snapshot
 from fleet.process.files import free_space
 from fleet.process.stopfile import Stop
 from fleet.process.suiteflag import flag_in_force
-from fleet.routing.doubt import held_for_an_answer
+from fleet.routing.doubt import with_question_gate
 from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
 
@@ -31,13 +31,13 @@ def observe(
     is_stopping: bool = False,
 ) -> Snapshot:
     live = store.runs.live()
-    tasks = [held_for_an_answer(task, config.routing) for task in store.tasks.open()]
+    tasks = [with_question_gate(task, config.routing) for task in store.tasks.open()]
     names = {task.name for task in tasks}
     admitted = {run.repo for run in live}
     queues = _queues(store, config, tasks, now)
     accounts = config.accounts
     reserved = (name for name, account in accounts.items() if account.reserve)
-    weeks = (store.runs.last_to_report_its_week(name, now) for name in reserved)
+    weeks = (store.runs.latest_with_weekly_quota(name, now) for name in reserved)
     return Snapshot(
         config=config,
         tasks=tasks,

@@ -3,7 +3,7 @@
 from fleet.model.fit import misfit
 from fleet.model.holds import Scope
 from fleet.model.routing import OnDoubt
-from fleet.model.runs import PROVIDER_FAULTS, RunKind, Shortage
+from fleet.model.runs import PROVIDER_FAULTS, MissingResource, RunKind
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task
 from fleet.policy.decisions import Start, Waiting
@@ -85,7 +85,7 @@ class Assigner:
         config, seen = self._config, {profile.name}
         while hold := self._snapshot.hold_on(profile, self._now, needs_skill=not task):
             name = profile.fallback_to
-            if hold.cause not in PROVIDER_FAULTS or hold.lacking not in (None, Shortage.PROGRAM):
+            if hold.cause not in PROVIDER_FAULTS or hold.lacking not in (None, MissingResource.PROGRAM):
                 return None
             if name in seen or name not in config.profiles or not config.may_run(name):
                 return None

@@ -13,7 +13,7 @@ from fleet.model.config import Config
 from fleet.model.holds import BUDGET, BUDGET_IN_USE, RESERVE, Hold, Scope
 from fleet.model.runs import Amount, Run
 from fleet.model.settings import Profile
-from fleet.model.spending import ASSUMED, WINDOW, LedgerEntry, least_useful
+from fleet.model.spending import ASSUMED, WINDOW, LedgerEntry, minimum_grant
 from fleet.model.tasks import Task
 from fleet.model.units import DAY
 
@@ -40,7 +40,7 @@ class _Budget:
 
     @property
     def least(self) -> float:
-        return least_useful(self.cap, self.assumed)
+        return minimum_grant(self.cap, self.assumed)
 
     def share(self, concurrent_runs: int) -> float:
         return min(self.left, max(self.left / concurrent_runs, _MIN_RUNS_PER_GRANT * self.assumed))

@@ -12,7 +12,7 @@ from fleet.model.holds import (
     Hold,
     Scope,
 )
-from fleet.model.runs import Outcome, Shortage
+from fleet.model.runs import MissingResource, Outcome
 from fleet.model.sync import SyncState
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Waiting
@@ -34,7 +34,7 @@ def is_unresolved(hold: Hold, now: float) -> bool:
 def needs_a_person(hold: Hold) -> bool:
     if hold.cause in _ENDS_WITH_TIME or hold.cause == SyncState.EMPTY:
         return False
-    is_lasting = hold.cause in _LASTING or hold.lacking in (Shortage.SKILL, Shortage.DISK)
+    is_lasting = hold.cause in _LASTING or hold.lacking in (MissingResource.SKILL, MissingResource.DISK)
     return hold.until is None or is_lasting or hold.failures >= _PERSISTENT_FAILURES
 
 

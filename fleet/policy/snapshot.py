@@ -11,7 +11,7 @@ from fleet.model.frozen import frozen
 from fleet.model.holds import LIMITS, PAUSED, Hold, Scope
 from fleet.model.nodes import Node
 from fleet.model.queues import Queue
-from fleet.model.runs import Run, Shortage
+from fleet.model.runs import MissingResource, Run
 from fleet.model.settings import Profile
 from fleet.model.spending import LedgerEntry
 from fleet.model.tasks import Task
@@ -102,7 +102,7 @@ class Snapshot:
         own = [
             hold
             for hold in self.holds_on(Scope.PROFILE, profile.name)
-            if needs_skill or hold.lacking is not Shortage.SKILL
+            if needs_skill or hold.lacking is not MissingResource.SKILL
         ]
         return _strongest(own, now) or self.hold(Scope.ACCOUNT, profile.account, now)
 

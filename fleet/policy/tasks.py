@@ -2,7 +2,7 @@
 
 from fleet.model.holds import Scope
 from fleet.model.settings import Repo
-from fleet.model.spending import ASSUMED, least_useful
+from fleet.model.spending import ASSUMED, minimum_grant
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
 from fleet.policy.decisions import Code, Decision, Park, Publish, Waiting
@@ -75,7 +75,7 @@ def _used_up(task: Task, repo: Repo) -> str | None:
     if task.attempts >= repo.max_attempts:
         return count(task.attempts, "attempt")
     most = repo.max_usd
-    if most is not None and most - task.spent_usd < least_useful(most, ASSUMED.usd or 0):
+    if most is not None and most - task.spent_usd < minimum_grant(most, ASSUMED.usd or 0):
         return f"using ${task.spent_usd:.2f}, estimates included, of its max_usd of ${most:.2f}"
     return None
 

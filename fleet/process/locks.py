@@ -14,13 +14,13 @@ class Lock:
         self.fd = fd
 
     @classmethod
-    def take(cls, path: Path, *, patience: float = 0.0, create: bool = True) -> Self | None:
-        """Take the lock, or return None if someone holds it. `patience` outlasts the brief probe of `is_held`.
+    def take(cls, path: Path, *, timeout: float = 0.0, create: bool = True) -> Self | None:
+        """Take the lock, or return None if someone holds it. `timeout` outlasts the brief probe of `is_held`.
 
         Without `create`, the path must exist and may be a folder.
         """
         fd = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not _try(fd, fcntl.LOCK_EX):
             if time.monotonic() >= deadline:
                 os.close(fd)

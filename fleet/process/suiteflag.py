@@ -27,7 +27,7 @@ def forward_stop(state: StateFolder, now: float) -> str | None:
     if not state.suite_runs.exists():
         return None
     with suppress(OSError):
-        if lock := Lock.take(state.suite_lock, patience=2):
+        if lock := Lock.take(state.suite_lock, timeout=2):
             with lock:
                 return _forward(state, now)
     return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fleet.model.frozen import frozen
 from fleet.model.runs import Run
-from fleet.model.spending import so_far
+from fleet.model.spending import reported_amount
 
 
 @frozen
@@ -28,7 +28,7 @@ class Cost:
 
 def cost_of(runs: Sequence[Run]) -> Cost:
     reported = [run.usage.cost_usd for run in runs if run.usage.cost_usd is not None]
-    measured = [(run, amount) for run in runs if (amount := so_far(run.usage)).tokens]
+    measured = [(run, amount) for run in runs if (amount := reported_amount(run.usage)).tokens]
     estimated = [amount.usd or 0 for run, amount in measured if run.usage.cost_usd is None]
     return Cost(
         runs=len(runs),

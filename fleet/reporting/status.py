@@ -11,7 +11,7 @@ from fleet.model.config import Config
 from fleet.model.errors import disk_full
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
-from fleet.model.runs import FAILURES, Run, Shortage
+from fleet.model.runs import FAILURES, MissingResource, Run
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.units import DAY
@@ -29,7 +29,7 @@ from fleet.process.stopfile import read_stop
 from fleet.process.tree import Load, loads
 from fleet.reporting.nodes import other_nodes, this_node
 from fleet.store.store import Store
-from fleet.store.transfer import LEFT_BEHIND, has_history
+from fleet.store.transfer import UNCOPIED_HISTORY, has_history
 
 _RECENT = 7 * DAY
 _MOST_FAILURES = 10
@@ -98,7 +98,7 @@ class Status:
         self.holds = [hold for hold in self.snapshot.holds if is_unresolved(hold, now)]
 
         self.problems = node_problems(state, loaded, distrust) + self._other_problems(store)
-        lacks_program = any(hold.lacking is Shortage.PROGRAM for hold in self.holds)
+        lacks_program = any(hold.lacking is MissingResource.PROGRAM for hold in self.holds)
         self.health = Health.UNHEALTHY if lacks_program else supervisor.health
         self.here = this_node(self.config, supervisor, self.health, self.stop, self.workers, self.problems)
         self.nodes = [self.here, *other_nodes(self.snapshot.peers, self.workers, now)]
@@ -132,12 +132,12 @@ class Status:
         problems += [
             f"the {hold.scope} {hold.name} lacked a program at its last run: {hold.detail}"
             for hold in self.holds
-            if hold.lacking is Shortage.PROGRAM
+            if hold.lacking is MissingResource.PROGRAM
         ]
         if self.config.notify_env and (error := store.alerts.last_error(self.config.node_id)):
             problems.append(f"the last notification failed: {error}")
         if is_left_behind(store, self.state, self.config):
-            problems.append(LEFT_BEHIND.format(self.state.database, self.config.database))
+            problems.append(UNCOPIED_HISTORY.format(self.state.database, self.config.database))
         return problems
 
     def _repo(self, repo: Repo) -> RepoStatus:

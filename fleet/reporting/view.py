@@ -15,7 +15,7 @@ from fleet.model.settings import Profile
 from fleet.model.tasks import Task
 from fleet.model.text import suggest
 from fleet.observe.heartbeat import SupervisorHealth, check_supervisor
-from fleet.process import doorbell
+from fleet.process import wakeup_pipe
 from fleet.reporting.status import Status
 from fleet.store.store import Store
 
@@ -77,9 +77,9 @@ def open_view(sources: Sources, *, write: bool = False) -> Iterator[View]:
     with Store.of(sources.state, loaded.config, create=write) as store:
         yield View(sources.state, loaded, supervisor, store)
         if write:
-            store.ring()
+            store.notify_nodes()
     if write:
-        doorbell.ring(sources.state.doorbell)
+        wakeup_pipe.notify(sources.state.wakeup_pipe)
 
 
 def config_in_force(sources: Sources) -> Config:

@@ -15,7 +15,7 @@ def open_question(task: Task) -> Question | None:
     return task.route.question if task.route and is_untouched else None
 
 
-def held_for_an_answer(task: Task, routing: Routing) -> Task:
+def with_question_gate(task: Task, routing: Routing) -> Task:
     """The task with the gate that `on_doubt: ask` puts on it, if any."""
     if routing.on_doubt is not OnDoubt.ASK or not (question := open_question(task)):
         return task

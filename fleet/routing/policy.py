@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from fleet.model.routes import (
-    ABOUT_THE_FLEET,
+    NON_CODE_TIERS,
     YIELDS_NO_CODE,
     Confidence,
     Kind,
@@ -130,7 +130,7 @@ class _RouteBuilder:
             self._set("workflow", choice.workflow, source, choice.reason)
         chosen = self._chosen["workflow"]
         # So that a misroute cannot pass for a fix.
-        is_explicit = chosen.source.is_a_persons and not (chosen.is_general and kind is Kind.BUG)
+        is_explicit = chosen.source.is_manual and not (chosen.is_general and kind is Kind.BUG)
         if self._task and chosen.value in YIELDS_NO_CODE and not is_explicit and kind is not Kind.QUESTION:
             instead = _CHANGES_CODE.get(kind or Kind.FEATURE, Workflow.DEVELOP)
             wanted = chosen.value
@@ -142,7 +142,7 @@ class _RouteBuilder:
 
     def _role(self, kind: Kind | None, workflow: Workflow) -> tuple[Role, int, tuple[Role, ...]]:
         chosen = self._chosen.get("role")
-        if chosen and (chosen.source.is_a_persons or kind is not Kind.BUG or chosen.value in EDITS_CODE):
+        if chosen and (chosen.source.is_manual or kind is not Kind.BUG or chosen.value in EDITS_CODE):
             return Role(chosen.value), 100, ()
         choice = choose_role(self._reading, kind, must_edit=self._task is not None and workflow not in YIELDS_NO_CODE)
         source = Source.DEFAULT if choice.band is Confidence.LOW else Source.HEURISTIC
@@ -192,7 +192,7 @@ class _RouteBuilder:
 
 
 def _question(confidence: Confidence, guessed_tier: Tier | None, rival: Tier | None) -> Question | None:
-    if confidence is Confidence.LOW and guessed_tier not in ABOUT_THE_FLEET:
+    if confidence is Confidence.LOW and guessed_tier not in NON_CODE_TIERS:
         return Question("workflow", "What kind of work is this?", tuple(map(str, Workflow)))
     if guessed_tier is Tier.NONE:
         return Question("tier", "This seems to ask for no work. How much is there?", tuple(map(str, _LIGHTEST_FIRST)))

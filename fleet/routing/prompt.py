@@ -2,7 +2,7 @@
 
 import re
 
-from fleet.model.routes import ABOUT_THE_FLEET, Kind, Route
+from fleet.model.routes import NON_CODE_TIERS, Kind, Route
 from fleet.model.routing import FIELDS, Routing, TaskText
 from fleet.model.runs import Assignment, RunKind
 from fleet.model.settings import Profile, as_written
@@ -58,7 +58,7 @@ def _ground_rules(work: Assignment, route: Route) -> str:
             "which is already merged here unless it conflicted. Carry on from it."
         )
     if not route.yields_code:
-        place = f"docs/{route.tier if route.tier in ABOUT_THE_FLEET else route.workflow}-{work.task.key}.md"
+        place = f"docs/{route.tier if route.tier in NON_CODE_TIERS else route.workflow}-{work.task.key}.md"
         rules.append(f"Change no code. Deliver one Markdown document, as {place} unless the task names a place.")
     elif work.repo.verify:
         rules.append(f"The work is accepted only if this command then passes: {as_written(work.repo.verify)}")

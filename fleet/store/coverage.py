@@ -63,7 +63,7 @@ class CoverageLog:
         sql = "UPDATE outages SET ended_at = ? WHERE node = ? AND repo = ? AND ended_at IS NULL"
         self._db.query(sql, now, node, repo)
 
-    def repos_out(self, node: str) -> set[str]:
+    def repos_in_outage(self, node: str) -> set[str]:
         rows = self._db.query("SELECT repo FROM outages WHERE node = ? AND ended_at IS NULL", node)
         return {row["repo"] for row in rows}
 

@@ -28,11 +28,11 @@ class Database(Protocol):
     def now(self) -> float:
         """The time now, by the clock that all the database's users share."""
 
-    def ring(self) -> None:
+    def notify_nodes(self) -> None:
         """Wake the other nodes."""
 
-    def has_news(self) -> bool:
-        """Whether another node has called `ring` since we last asked."""
+    def was_notified(self) -> bool:
+        """Whether another node has called `notify_nodes` since we last asked."""
 
     def close(self) -> None: ...
 
@@ -76,10 +76,10 @@ class Sqlite:
     def now(self) -> float:
         return time.time()
 
-    def ring(self) -> None:
+    def notify_nodes(self) -> None:
         pass
 
-    def has_news(self) -> bool:
+    def was_notified(self) -> bool:
         return False
 
     def copy(self) -> "Sqlite":

@@ -33,7 +33,7 @@ class JobClaims:
         finally:
             if is_ours and self._node:
                 self.give_up(name)
-                self._db.ring()
+                self._db.notify_nodes()
 
     def give_up(self, name: str) -> None:
         self._db.query("DELETE FROM job_claims WHERE name = ? AND node = ?", name, self._node)

@@ -99,10 +99,10 @@ class Postgres:
                 self._read_clock()
         return self._clock[0] + uptime() - self._clock[1]
 
-    def ring(self) -> None:
+    def notify_nodes(self) -> None:
         self.query("SELECT pg_notify(?, '')", _CHANNEL)
 
-    def has_news(self) -> bool:
+    def was_notified(self) -> bool:
         """It only looks at the socket, and sends nothing."""
         with suppress(psycopg.Error):
             ours = self._connection.info.backend_pid

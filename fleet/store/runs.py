@@ -33,7 +33,7 @@ class Runs:
             if account_slots and self._live_on(run.account) >= account_slots:
                 return False
             if admitted := self.add(run):
-                self.take_turn(run.repo)
+                self.move_to_back(run.repo)
             return admitted
 
     def add(self, run: Run) -> bool:
@@ -46,7 +46,7 @@ class Runs:
         )
         return bool(self._db.query(sql, *values.values()))
 
-    def take_turn(self, repo: str) -> None:
+    def move_to_back(self, repo: str) -> None:
         """Send the repo to the back of the line."""
         self._db.query(
             "INSERT INTO turns (repo, turn) VALUES (?, (SELECT COALESCE(MAX(turn), 0) + 1 FROM turns))"
@@ -170,7 +170,7 @@ class Runs:
                 )
                 self._db.query(f"UPDATE runs SET redated_at = ? WHERE {where}", now, *future)
 
-    def last_to_report_its_week(self, account: str, now: float) -> Run | None:
+    def latest_with_weekly_quota(self, account: str, now: float) -> Run | None:
         """The account's latest run of the past week that said how much of the subscription's week is used."""
         where = "ended_at BETWEEN ? AND ? AND account = ? AND quota LIKE ? ORDER BY ended_at DESC LIMIT 1"
         return next(iter(self._select(where, now - 7 * DAY, now + CLOCK_TOLERANCE, account, '%"seven_day"%')), None)

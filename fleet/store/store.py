@@ -31,8 +31,8 @@ class Store:
         self._name = name
         self.transaction = database.transaction
         self.now = database.now
-        self.ring = database.ring
-        self.has_news = database.has_news
+        self.notify_nodes = database.notify_nodes
+        self.was_notified = database.was_notified
         self.tasks = Tasks(database)
         self.runs = Runs(database, node)
         self.holds = Holds(database, node)

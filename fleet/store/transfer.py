@@ -10,7 +10,7 @@ from fleet.store.database import Database, Sqlite
 from fleet.store.migrate import migrate
 from fleet.store.retention import Retention
 
-LEFT_BEHIND = (
+UNCOPIED_HISTORY = (
     "{0} has history, and the shared database has none. "
     "Before the first run, bring it along with `autospec-fleet store copy --to {1}`, or move the file aside."
 )
@@ -52,7 +52,7 @@ def export_to_shared(source: Database, target: Database, name: str, node: str) -
         return copy_rows(source, target)
 
 
-def read_untouched(path: Path) -> Database:
+def load_in_memory(path: Path) -> Database:
     """The file's contents in memory, in this release's format."""
     with closing(_ReadOnly(path)) as original:
         copy = original.copy()

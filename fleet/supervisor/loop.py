@@ -77,7 +77,7 @@ class Supervisor:
         self._read_controls()
         self._mode = Mode.ONCE if control.stop and mode is not Mode.STAY else mode
         self.wakeup = Wakeup()
-        self._jobs = Jobs(group, on_end=self.wakeup.ring, on_error=self._handle_error)
+        self._jobs = Jobs(group, on_end=self.wakeup.set, on_error=self._handle_error)
         self._isolation = Isolation(store)
         self._collector = Collector(store, self._state, self._jobs, self._isolation)
         self._actions = Actions(store, control, connections, self._jobs, self._isolation)
@@ -224,10 +224,10 @@ class Supervisor:
         )
 
     def _something_changed(self) -> bool:
-        """Whether there is news that rings no bell: another node's, an edited file, or a worker that was killed."""
+        """Whether something happened that wakes nobody: another node wrote, a file was edited, or a worker died."""
         try:
             locks = (self._state.run(run.id).lock for run in self._awaited(self._plan.snapshot.here))
-            return self._store.has_news() or self._control.is_outdated() or not all(map(is_held, locks))
+            return self._store.was_notified() or self._control.is_outdated() or not all(map(is_held, locks))
         except OSError:
             return True  # The tick runs into it too, and reports it.
 
@@ -289,7 +289,7 @@ class Supervisor:
         if waits and not self._control.draining:
             await anyio.sleep(min(_PAUSE_AFTER_ERROR, renewal_interval(config) if config.database else math.inf))
             self._error = None
-            self.wakeup.ring()
+            self.wakeup.set()
 
 
 def _is_alive(folder: RunFolder) -> bool:

@@ -19,7 +19,7 @@ from fleet.observe.runs import Liveness, inspect_run
 from fleet.observe.snapshot import observe
 from fleet.policy import transitions
 from fleet.policy.upkeep import dismiss_idle_runs
-from fleet.process import doorbell
+from fleet.process import wakeup_pipe
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
 from fleet.reporting.view import open_view
@@ -43,7 +43,7 @@ def stop(state: StateFolder, mode: StopMode) -> str | None:
     earlier = read_stop(state.stop)
     if not earlier or earlier.mode is not StopMode.IMMEDIATE:
         write_stop(state.stop, mode, time.time())
-    doorbell.ring(state.doorbell)
+    wakeup_pipe.notify(state.wakeup_pipe)
     return forward_stop(state, time.time())
 
 
@@ -112,7 +112,7 @@ def lift_stop(state: StateFolder) -> bool:
     for marker in state.suite_runs.glob("*"):  # A supervisor that was draining may be gone.
         state.run(marker.name).drain.unlink(missing_ok=True)
     forward_stop(state, time.time())
-    doorbell.ring(state.doorbell)
+    wakeup_pipe.notify(state.wakeup_pipe)
     return was_stopped
 
 

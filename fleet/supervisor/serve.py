@@ -1,4 +1,4 @@
-"""Becoming the supervisor: the lock, the log, the signals and the doorbell around the loop."""
+"""Becoming the supervisor: the lock, the log, the signals and the wake-up pipe around the loop."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ import anyio
 
 from fleet.config.snapshot import ConfigSnapshot
 from fleet.model.config import Sources
-from fleet.process import doorbell
+from fleet.process import wakeup_pipe
 from fleet.process.locks import Lock
 from fleet.store.store import Store
 from fleet.supervisor.control_state import SIGNALS, ControlState
@@ -33,33 +33,33 @@ def serve(
     """
     state = sources.state
     state.create()
-    lock = Lock.take(state.supervisor_lock, patience=0.3)
+    lock = Lock.take(state.supervisor_lock, timeout=0.3)
     if lock is None:
         return None
-    with lock, Store.of(state, loaded.config) as store, doorbell.listen(state.doorbell) as bell, companion:
+    with lock, Store.of(state, loaded.config) as store, wakeup_pipe.listen(state.wakeup_pipe) as pipe, companion:
         start_logging(state.log, as_json=json_logs, quiet=quiet)
         if mode is Mode.ONCE:
             start_suite_lines()
-        return anyio.run(_supervise, store, ControlState(sources, loaded), mode, bell)
+        return anyio.run(_supervise, store, ControlState(sources, loaded), mode, pipe)
 
 
-async def _supervise(store: Store, control: ControlState, mode: Mode, bell: int) -> int:
+async def _supervise(store: Store, control: ControlState, mode: Mode, pipe: int) -> int:
     async def watch_signals(signals: AsyncIterator[signal.Signals]) -> None:
         async for number in signals:
             control.handle_signal(number)
-            supervisor.wakeup.ring()
+            supervisor.wakeup.set()
 
-    async def watch_doorbell() -> None:
+    async def watch_pipe() -> None:
         while True:
-            await anyio.wait_readable(bell)
-            os.read(bell, 65536)
-            supervisor.wakeup.ring()
+            await anyio.wait_readable(pipe)
+            os.read(pipe, 65536)
+            supervisor.wakeup.set()
 
     with anyio.open_signal_receiver(*SIGNALS) as signals:
         async with Connections(store, store.now) as connections, anyio.create_task_group() as group:
             supervisor = Supervisor(store, control, connections, mode, group)
             group.start_soon(watch_signals, signals)
-            group.start_soon(watch_doorbell)
+            group.start_soon(watch_pipe)
             code = await supervisor.run()
             group.cancel_scope.cancel()
     return code

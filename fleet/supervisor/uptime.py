@@ -37,7 +37,7 @@ class UptimeRecorder:
 
     def _note_outages(self, snapshot: Snapshot, now: float) -> None:
         node, unread = snapshot.config.node_id, unreadable(snapshot)
-        known = self._store.coverage.repos_out(node) if self._unread is None else self._unread
+        known = self._store.coverage.repos_in_outage(node) if self._unread is None else self._unread
         if known != unread.keys():
             with self._store.transaction():
                 for repo in known - unread.keys():

@@ -11,7 +11,7 @@ from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import PROVIDER_FAULTS, Assignment, Outcome, Result, RunKind, Shortage, Step
+from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step
 from fleet.model.text import one_line
 from fleet.process.files import last_line, tail, write_atomically
 from fleet.worker.commands import Commands, End, Exit
@@ -45,9 +45,9 @@ class Agent:
 
     def obstacle(self) -> Result | None:
         if missing := missing_requirement(self._profile, self._commands.env, needs_skill=False):
-            return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.PROGRAM)
+            return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.PROGRAM)
         missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
-        return Result(Outcome.UNAVAILABLE, missing, lacking=Shortage.SKILL) if missing else None
+        return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL) if missing else None
 
     def run(self, cwd: Path, git_dirs: tuple[Path, ...], *, is_dismissed: Callable[[], bool] = lambda: False) -> Result:
         """Run the agent and return how it ended. `finished` means only a normal end, and says nothing of its work."""
@@ -82,7 +82,7 @@ class Agent:
         if exited_early and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
             remedy = f"Install the program, or correct the profile {self._profile.name}."
             return replace(
-                result, outcome=Outcome.UNAVAILABLE, detail=f"{result.detail} {remedy}", lacking=Shortage.PROGRAM
+                result, outcome=Outcome.UNAVAILABLE, detail=f"{result.detail} {remedy}", lacking=MissingResource.PROGRAM
             )
         if self._reader and no_answer and result.outcome is Outcome.STALLED:
             return replace(result, outcome=Outcome.UNAVAILABLE, detail=f"the model never answered: {result.detail}")
@@ -129,9 +129,9 @@ class Agent:
         result = self._commands.failure(Step.AGENT, ended)
         by_itself = ended.end in (End.EXITED, End.DISMISSED)
         if ended.end is End.NOT_STARTED:
-            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=Shortage.PROGRAM)
+            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=MissingResource.PROGRAM)
         elif by_itself and (used_up := self._meter.used_up(report)):
-            result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=Shortage.BUDGET)
+            result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=MissingResource.BUDGET)
         elif report.fault in PROVIDER_FAULTS and (by_itself or ended.end is End.STALLED):
             result = Result(report.fault, self._reported_error() or result.detail, resets_at=report.resets_at)
         elif by_itself and not report.fault and (self._reader or ended.succeeded):

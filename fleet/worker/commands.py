@@ -17,7 +17,7 @@ from fleet.harness.environment import run_environment, secret_values
 from fleet.model.errors import disk_full
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
-from fleet.model.runs import CHARGED, Assignment, Outcome, Progress, Result, RunKind, Shortage, Step
+from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Progress, Result, RunKind, Step
 from fleet.model.secrets import Redactor
 from fleet.model.settings import Command
 from fleet.model.text import one_line
@@ -144,7 +144,7 @@ class Commands:
                 outcome, detail = Outcome.STOPPED, f"stopped on request during the {step} step."
             case End.LAPSED:
                 detail = f"its lease was not renewed, so it stopped during the {step} step."
-                return Result(Outcome.STOPPED, detail, lacking=Shortage.LEASE)
+                return Result(Outcome.STOPPED, detail, lacking=MissingResource.LEASE)
             case End.SIGNALLED:
                 outcome, detail = Outcome.STOPPED, f"the worker was sent a signal from outside during the {step} step."
             case End.STALLED:
@@ -164,7 +164,9 @@ class Commands:
                 detail = f"{step} was killed by signal {-code}" if code < 0 else f"{step} exited {code}"
                 detail += f', last printing "{words}".' if words else "."
         if outcome in CHARGED and time.monotonic() < self._disk_was_full_until:
-            return Result(Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=Shortage.DISK)
+            return Result(
+                Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=MissingResource.DISK
+            )
         return Result(outcome, detail, signalled=ended.end is End.SIGNALLED)
 
     def _watch(self, child: Child, output: Output, supervise: Supervision) -> End:

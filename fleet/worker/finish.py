@@ -7,7 +7,7 @@ from typing import Protocol
 
 from fleet.model.errors import FleetError, disk_full, explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import CHARGED, Assignment, Outcome, Result, Shortage
+from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Result
 from fleet.process.files import disk_is_full, write_record
 from fleet.process.suiteflag import forward_stop
 from fleet.workspace.gitcall import GitError
@@ -32,7 +32,7 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
         saved = place.save(f"{subject}Fleet-Run: {assignment.run_id}\n")
     except (FleetError, OSError) as error:
         if isinstance(error, GitError) and error.is_disk_full:
-            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=Shortage.DISK)
+            result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=MissingResource.DISK)
         return _kept(result, place, f"git could not save it: {explain(error)}")
     result = replace(result, commit_id=saved.commit_id, rescue_ref=saved.rescue_ref)
     return _kept(result, place, f"{saved.nested[0]} is a git repository of its own") if saved.nested else result
@@ -44,7 +44,7 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
         result = replace(
             result,
             outcome=Outcome.UNAVAILABLE,
-            lacking=Shortage.DISK,
+            lacking=MissingResource.DISK,
             detail=f"{result.detail} But {disk_full(folder.path)}",
         )
     _report(folder, replace(result, ended_at=time.time()))

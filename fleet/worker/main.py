@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleet.model.errors import FleetError, is_out_of_space
 from fleet.model.folders import RunFolder
-from fleet.process import doorbell
+from fleet.process import wakeup_pipe
 from fleet.worker.commands import Commands
 from fleet.worker.drivers.registry import DRIVERS
 from fleet.worker.finish import finish_run
@@ -30,7 +30,7 @@ def run(path: str, run_lock: str, repo_lock: str) -> None:
     # Let go before ringing, or the supervisor could look while we still seem alive.
     os.close(int(repo_lock))
     os.close(int(run_lock))
-    doorbell.ring(folder.state.doorbell)
+    wakeup_pipe.notify(folder.state.wakeup_pipe)
 
 
 def _drive(folder: RunFolder, repo_lock: int) -> None:

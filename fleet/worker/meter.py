@@ -4,7 +4,7 @@ import time
 
 from fleet.harness.adapter import HarnessReport, Reader
 from fleet.model.runs import Assignment
-from fleet.model.spending import so_far
+from fleet.model.spending import reported_amount
 
 _INTERVAL = 0.25
 """The least time between readings. The worker asks after every block of output, and adding up a long run is slow."""
@@ -25,7 +25,7 @@ class UsageMeter:
         if self._reader and time.monotonic() - self._read_at >= _INTERVAL:
             self._read_at = time.monotonic()
             usage = self._reader.report(None, time.time()).usage
-            used, grant = so_far(usage), self._grant
+            used, grant = reported_amount(usage), self._grant
             self.crosses_reserve = bool(self._reserve and usage.crosses(self._reserve))
             if grant.tokens is not None and (used.tokens or 0) >= grant.tokens:
                 self._over = f"{grant.tokens:,} tokens"

@@ -10,7 +10,7 @@ from fleet.model.errors import FleetError, explain
 from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import RunFolder
 from fleet.model.routes import Kind
-from fleet.model.runs import Assignment, Outcome, Result, Shortage, Step, Usage
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step, Usage
 from fleet.model.settings import Command, as_written
 from fleet.model.text import one_line
 from fleet.worker.commands import Commands, End, Exit
@@ -123,7 +123,11 @@ class Verification:
                 check, failure = self._check(step, self._base, verify)
         except (FleetError, OSError) as error:
             failure = Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
-        if check.exit_code is None or check.exit_code in _KILLED or (failure and failure.lacking is Shortage.DISK):
+        if (
+            check.exit_code is None
+            or check.exit_code in _KILLED
+            or (failure and failure.lacking is MissingResource.DISK)
+        ):
             self._cut_short = failure
             return replace(check, exit_code=None)
         return check

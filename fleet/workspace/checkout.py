@@ -37,9 +37,9 @@ class Checkout:
         # Named outright: were `.git` damaged, git would search upwards and find some other repository.
         self._place = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(path)}
 
-    def lock(self, *, patience: float = 0.0) -> Lock | None:
+    def lock(self, *, lock_timeout: float = 0.0) -> Lock | None:
         """Take the repo's lock, or return None if a sync, or a run and its agent, holds it."""
-        return Lock.take(self._git_dir / "fleet.lock", patience=patience)
+        return Lock.take(self._git_dir / "fleet.lock", timeout=lock_timeout)
 
     def is_clone(self) -> bool:
         return (self._git_dir / "HEAD").is_file()

@@ -44,11 +44,11 @@ async def sync_all(repos: Iterable[Repo], timeout: float, report: Callable[[Repo
 
 @asynccontextmanager
 async def synced(
-    repo: Repo, timeout: float, *, patience: float = _LOCK_TIMEOUT
+    repo: Repo, timeout: float, *, lock_timeout: float = _LOCK_TIMEOUT
 ) -> AsyncIterator[tuple[Synced, Lock | None]]:
     """Clone or update the checkout, and keep the repo's lock until the block ends.
 
-    `patience` is how long to wait for that lock before saying `busy`.
+    `lock_timeout` is how long to wait for that lock before saying `busy`.
     """
     remote, checkout = Remote(repo.url, timeout), Checkout(repo.checkout)
     with ExitStack() as stack:
@@ -58,7 +58,7 @@ async def synced(
             fresh = await _clone(remote, repo.checkout) if cloned else None
             if conflict := await run_sync(_path_conflict, checkout, repo):
                 result = Synced(SyncState.PATH_OCCUPIED, f"{repo.checkout} {conflict}. Move it away.")
-            elif lock := await run_sync(lambda: checkout.lock(patience=patience)):
+            elif lock := await run_sync(lambda: checkout.lock(lock_timeout=lock_timeout)):
                 stack.enter_context(lock)
                 if fresh and repo.branch in (None, fresh.branch):
                     result = fresh

@@ -62,7 +62,7 @@ class Cluster(ExitStack):
 
     def add(self, remote, script="echo done > work"):
         self.store.tasks.add(remote.name, "Do it", f"#!\n{script}\n", [], self.store.now())
-        self.store.ring()
+        self.store.notify_nodes()
 
     def task(self, remote, number=1):
         return self.store.tasks.find(remote.name, str(number))
@@ -86,7 +86,7 @@ class Cluster(ExitStack):
 
     def expire(self, run):
         query(self.url, "UPDATE runs SET lease_ends_at = 0 WHERE id = ?", run.id)
-        self.store.ring()
+        self.store.notify_nodes()
 
 
 def kill(process):

@@ -13,7 +13,7 @@ from fleet.model.runs import Outcome, Result
 from fleet.model.tasks import TaskState
 from fleet.process.locks import is_held
 from fleet.store.store import Store, connect
-from fleet.store.transfer import export_to_shared, read_untouched
+from fleet.store.transfer import export_to_shared, load_in_memory
 from tests.support.builders import a_run
 from tests.support.postgres import query
 
@@ -45,7 +45,7 @@ def test_a_real_history_reads_the_same_afterwards_and_the_file_is_untouched(flee
 
     assert "Copied 1 task and 1 run" in said
     assert f"put `database: {database_url}`" in said
-    with closing(read_untouched(fleet.state / "fleet.db")) as source:
+    with closing(load_in_memory(fleet.state / "fleet.db")) as source:
         for table in source.tables():
             rows = query(database_url, f"SELECT * FROM {table}")
             assert rows == source.query(f"SELECT * FROM {table}"), table
@@ -79,7 +79,7 @@ def test_the_log_of_a_killed_writer_is_copied_but_not_folded_in(fleet, database_
 
 
 def test_a_copy_that_fails_leaves_nothing(fleet, database_url):
-    with closing(read_untouched(seed(fleet))) as source, closing(connect(database_url)) as target:
+    with closing(load_in_memory(seed(fleet))) as source, closing(connect(database_url)) as target:
         source.query("UPDATE holds SET failures = 'many'")
         with pytest.raises(FleetError):
             export_to_shared(source, target, database_url, "mini")
@@ -90,7 +90,7 @@ def test_corrections_made_in_the_target_are_kept_and_come_last(fleet, database_u
     insert = "INSERT INTO corrections VALUES (1, 'tier', ?, '', 0, '', NULL, 1)"
     with Store.connect(database_url, "mini"):
         query(database_url, insert, "later")
-    with closing(read_untouched(seed(fleet))) as source, closing(connect(database_url)) as target:
+    with closing(load_in_memory(seed(fleet))) as source, closing(connect(database_url)) as target:
         source.query(insert, "earlier")
         export_to_shared(source, target, database_url, "mini")
         rows = target.query("SELECT value FROM corrections ORDER BY position")

@@ -86,7 +86,7 @@ def test_task_of_a_node_killed_with_its_workers_moves_after_the_lease(cluster):
     kill(daemon)
     os.kill(run.pid, signal.SIGKILL)
     end_processes(RunFolder(a.state / "runs" / run.id), grace=0)
-    cluster.store.ring()  # The other node's next look would be a poll away.
+    cluster.store.notify_nodes()  # The other node's next look would be a poll away.
 
     finish(drain)
     lost, second = cluster.store.runs.history()

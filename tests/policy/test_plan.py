@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.holds import Hold, Scope
-from fleet.model.runs import Shortage
+from fleet.model.runs import MissingResource
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Task, TaskState
 from fleet.policy.decisions import Code, Park, Publish, Start
@@ -175,8 +175,8 @@ def faulty(*keys, cause="unavailable", until=NOW + 60, lacking=None):
         (faulty((Scope.PROFILE, "p")), ("p", "r"), None),
         (faulty((Scope.PROFILE, "p"), cause="paused"), None, None),
         (faulty((Scope.PROFILE, "p"), cause="paused", until=NOW + 1) + faulty((Scope.PROFILE, "p")), None, None),
-        (faulty((Scope.PROFILE, "p"), lacking=Shortage.DISK), None, None),
-        (faulty((Scope.PROFILE, "p"), lacking=Shortage.SKILL), None, "p"),
+        (faulty((Scope.PROFILE, "p"), lacking=MissingResource.DISK), None, None),
+        (faulty((Scope.PROFILE, "p"), lacking=MissingResource.SKILL), None, "p"),
         (faulty((Scope.ACCOUNT, "shared"), (Scope.PROFILE, "r")), None, None),
     ],
 )

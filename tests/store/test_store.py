@@ -171,7 +171,7 @@ def test_coverage_is_kept_for_each_node(store):
     for node in "aab":
         store.coverage.begin_outage(Outage(node, "a/a", "no route", NOW))
     store.coverage.end_outage("a", "a/a", NOW + 1)
-    assert (store.coverage.repos_out("a"), store.coverage.repos_out("b")) == (set(), {"a/a"})
+    assert (store.coverage.repos_in_outage("a"), store.coverage.repos_in_outage("b")) == (set(), {"a/a"})
     assert [len(store.coverage.outages(since)) for since in (NOW, NOW + 2)] == [2, 1]
 
 

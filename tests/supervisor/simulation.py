@@ -15,7 +15,7 @@ from pathlib import Path
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Scope
 from fleet.model.hours import Hours
-from fleet.model.runs import CHARGED, Assignment, Outcome, Result, Run, Shortage, Usage
+from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Result, Run, Usage
 from fleet.model.settings import HarnessKind
 from fleet.model.spending import Account
 from fleet.model.tasks import TaskState
@@ -177,7 +177,7 @@ class Simulation:
             usage = replace(usage, quota={"seven_day": used}, week_ends_at=ends_at)
             self.now += 1  # So that it is plain which run reported last.
             entry.ended_at, self.reserved_until = self.now, ends_at if used >= 0.7 else 0.0
-        lacking = self.random.choice((None, Shortage.BUDGET)) if outcome is Outcome.USAGE_LIMIT else None
+        lacking = self.random.choice((None, MissingResource.BUDGET)) if outcome is Outcome.USAGE_LIMIT else None
         result = Result(outcome, "by chance.", self.now, usage=usage, lacking=lacking)
         self.attempts[run.task] += outcome in CHARGED
         self.task_usd[run.task] += entry.usd

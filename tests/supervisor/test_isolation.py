@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from fleet.config.snapshot import ConfigSnapshot
 from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import StateFolder
-from fleet.model.runs import Assignment, Outcome, Result, Shortage, Usage, new_run_id
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Usage, new_run_id
 from fleet.model.spending import Account
 from fleet.observe.heartbeat import Health, SupervisorHealth
 from fleet.process.files import write_record
@@ -140,7 +140,7 @@ RESULTS = st.builds(
     rescue_ref=st.none() | TEXT,
     signalled=st.booleans(),
     summary=TEXT,
-    lacking=st.none() | st.sampled_from(Shortage),
+    lacking=st.none() | st.sampled_from(MissingResource),
     resets_at=st.none() | FLOATS,
     early_death=st.none() | TEXT,
     usage=st.builds(

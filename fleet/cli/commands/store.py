@@ -12,7 +12,7 @@ from fleet.model.text import count
 from fleet.process.locks import is_held
 from fleet.reporting.view import config_in_force
 from fleet.store.store import Store, connect
-from fleet.store.transfer import export_to_shared, read_untouched
+from fleet.store.transfer import export_to_shared, load_in_memory
 
 
 @click.group()
@@ -31,7 +31,7 @@ def copy(sources: Sources, url: str, as_json: bool) -> None:
         raise UsageError(f"{path} does not exist, so there is nothing to copy. Just set `database` in the node file.")
     if is_held(sources.state.supervisor_lock):
         raise UsageError("a supervisor is running here. End it with `autospec-fleet stop`, and stop its service.")
-    with closing(read_untouched(path)) as source:
+    with closing(load_in_memory(path)) as source:
         if live := Store(source).runs.live():
             raise UsageError(
                 f"{path} has {count(len(live), 'live run')}, which would have no lease. "

@@ -13,7 +13,7 @@ from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError
 from fleet.model.settings import Repo
 from fleet.model.sync import FAILED, Synced
-from fleet.process import doorbell
+from fleet.process import wakeup_pipe
 from fleet.store.store import Store
 
 
@@ -91,7 +91,7 @@ def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_j
                     hold_repo(store, config, repo, result, store.now())
 
         anyio.run(record)
-    doorbell.ring(sources.state.doorbell)
+    wakeup_pipe.notify(sources.state.wakeup_pipe)
     return not any(result.state in FAILED for result in results.values())
 
 

@@ -16,7 +16,7 @@ from fleet.observe.integrity import lost_history
 from fleet.policy.holds import describe
 from fleet.reporting.formats.run_json import route_json
 from fleet.reporting.view import open_view
-from fleet.routing.doubt import held_for_an_answer
+from fleet.routing.doubt import with_question_gate
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.trackers import local
 
@@ -48,7 +48,7 @@ def add(
             raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
         added = local.LocalList(view.store).add(found, title, body, labels, view.store.now())
         added = RouterCache(view.store, view.store.now).route_local(added, view.config.routing)
-        added = held_for_an_answer(added, view.config.routing)
+        added = with_question_gate(added, view.config.routing)
         if added.gate and found.worker is WorkerKind.BUILTIN:
             warn(f"{added.name}: {added.gate_reason}")
         if found.worker is WorkerKind.AUTOSPEC_RUN:

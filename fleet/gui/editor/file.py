@@ -30,7 +30,7 @@ _SKELETON = {
     "parallel_repos": 2,
     "repos": [],
 }
-_LOCK_PATIENCE = 30.0
+_LOCK_TIMEOUT = 30.0
 _CHANGED = "The fleet file was changed after this page read it. Reload, and make your changes again."
 
 
@@ -76,7 +76,7 @@ def describe(sources: Sources) -> dict[str, Any]:
 def save(sources: Sources, posted: dict[str, Any], revision: str | None) -> dict[str, Any]:
     """Save a `POST /api/config`, and return its answer. With no `revision`, it applies to the file as it is now."""
     sources.state.create()
-    lock = Lock.take(sources.state.path / ".gui-lock", patience=_LOCK_PATIENCE)
+    lock = Lock.take(sources.state.path / ".gui-lock", timeout=_LOCK_TIMEOUT)
     if lock is None:
         raise RefusedError(409, "locked", "Another editor is saving the fleet file. Try again.")
     with lock:

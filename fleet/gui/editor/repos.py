@@ -16,13 +16,13 @@ _PLAIN_OUTPUT = {"GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "NO_COLOR": "1", "GH
 _NEEDS_LOGIN = 4
 
 
-async def list_repos(patience: float = 30.0) -> list[dict[str, Any]]:
+async def list_repos(timeout: float = 30.0) -> list[dict[str, Any]]:
     """List the user's repos, newest push first. Raises RefusedError, with the autospec suite's name for the failure."""
     try:
-        with anyio.fail_after(patience):
-            done = await capture(_COMMAND, silence=2 * patience, env=_PLAIN_OUTPUT)
+        with anyio.fail_after(timeout):
+            done = await capture(_COMMAND, silence=2 * timeout, env=_PLAIN_OUTPUT)
     except TimeoutError:
-        raise _failure("gh_timeout", f"gh gave no answer in {patience:g}s.", "Check the network.") from None
+        raise _failure("gh_timeout", f"gh gave no answer in {timeout:g}s.", "Check the network.") from None
     except OSError:
         raise _failure("gh_not_found", "gh could not be started.", "Install the GitHub CLI.") from None
     if done.returncode:

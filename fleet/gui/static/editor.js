@@ -197,7 +197,7 @@ async function save() {
 }
 
 function showProblems(problems) {
-  if (problems?.length) $("notices").append(notice("warn", "The fleet cannot run until these are mended", problems.join("\n")));
+  if (problems?.length) $("notices").append(notice("warn", "The fleet cannot run until these are fixed", problems.join("\n")));
 }
 
 function show() {

@@ -13,7 +13,7 @@ from fleet.model.text import suggest
 from fleet.model.units import MINUTE
 from fleet.store.migrate import is_current
 from fleet.store.store import Store, connect
-from fleet.store.transfer import LEFT_BEHIND, has_history
+from fleet.store.transfer import UNCOPIED_HISTORY, has_history
 from fleet.supervisor.cluster.membership import instance_of
 
 _CHECK = "shared database"
@@ -27,7 +27,9 @@ def check_shared(state: StateFolder, config: Config) -> list[Finding]:
         with _reading(config) as (store, now):
             findings = [_format(config, store), _clock(time.time() - now)]
             if (store is None or store.retention.is_empty()) and has_history(state.database):
-                findings.append(warn("history", *split_remedy(LEFT_BEHIND.format(state.database, config.database), "")))
+                findings.append(
+                    warn("history", *split_remedy(UNCOPIED_HISTORY.format(state.database, config.database), ""))
+                )
             names = {node.name for node in store.nodes.all()} if store else set()
             return [
                 *findings,
@@ -41,7 +43,7 @@ def check_shared(state: StateFolder, config: Config) -> list[Finding]:
         return [fail(_CHECK, *split_remedy(explain(error), "Correct `database` in the node file."))]
 
 
-def recent_trouble(config: Config) -> tuple[list[Hold], str | None]:
+def tracker_holds_and_alert_error(config: Config) -> tuple[list[Hold], str | None]:
     """The holds on trackers, and why this node's last notification failed: all that the other checks need of it."""
     with suppress(FleetError), _reading(config) as (store, now):
         if store:

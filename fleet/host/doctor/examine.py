@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from fleet.host.doctor.cluster import check_shared, recent_trouble
+from fleet.host.doctor.cluster import check_shared, tracker_holds_and_alert_error
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.profiles import check_profiles
 from fleet.host.doctor.remotes import check_remotes
@@ -31,7 +31,9 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
         findings += await check_remotes(config)
     findings += check_shared(sources.state, config)
     with empty_store() if config.database else readable_copy(sources.state) as store:
-        holds, error = recent_trouble(config) if config.database else ([], store.alerts.last_error(config.node_id))
+        holds, error = (
+            tracker_holds_and_alert_error(config) if config.database else ([], store.alerts.last_error(config.node_id))
+        )
         for hold in holds:
             store.holds.place(hold)
         return [*findings, *await check_trackers(config, store), _notifications(config, error)]

@@ -17,7 +17,7 @@ from fleet.host.doctor.remotes import repos_in_use
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import Amount, Assignment, Outcome, Result, Shortage, new_run_id
+from fleet.model.runs import Amount, Assignment, MissingResource, Outcome, Result, new_run_id
 from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
@@ -113,7 +113,7 @@ async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
     cost = f" It cost ${result.usage.cost_usd:.2f}." if result.usage.cost_usd else ""
     if result.outcome is Outcome.UNVERIFIED:
         return ok(check, f"it edited a file in {show_duration(time.monotonic() - began)}.{cost}")
-    if result.lacking is Shortage.BUDGET and result.commit_id:
+    if result.lacking is MissingResource.BUDGET and result.commit_id:
         return ok(check, f"it edited a file, and then {result.detail}")
     remedy = _REMEDIES.get(result.outcome, "Run the harness by hand with this model, to see what stops it.")
     if profile.command:
@@ -134,7 +134,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
             )
             async with synced(clone, config.git_timeout) as (fetched, _):
                 if not fetched.base:
-                    return fail(check, f"{fetched.state}: {fetched.detail}", "Mend the remote first.", repo=name)
+                    return fail(check, f"{fetched.state}: {fetched.detail}", "Fix the remote first.", repo=name)
             result = await _run_worker(
                 config, folder, Assignment(folder.run_id, clone, stand_in, None, fetched.base), ""
             )
@@ -149,13 +149,13 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
         return ok(check, f"{steps} passed on {base}.", repo=name)
     if result.outcome is Outcome.SETUP_FAILED:
         return fail(check, f"on {base}, {result.detail}", "Correct `setup`, or install what it needs.", repo=name)
-    if result.lacking is Shortage.PROGRAM:
+    if result.lacking is MissingResource.PROGRAM:
         detail = (
             f"verify could not be run: {result.detail.rpartition('. ')[0].replace('agent exited', 'it exited', 1)}."
         )
         return fail(check, detail, "Install what it needs, and put that on the fleet's PATH.", repo=name)
     detail = f"on {base}, {result.detail.replace('agent', 'verify', 1)}"
-    return fail(check, detail, "Mend the base or `verify`: until it passes, no change can be verified.", repo=name)
+    return fail(check, detail, "Fix the base or `verify`: until it passes, no change can be verified.", repo=name)
 
 
 def _make_repo(path: Path) -> tuple[Repo, str]:

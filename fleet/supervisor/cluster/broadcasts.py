@@ -17,7 +17,7 @@ def broadcast(store: Store, state: StateFolder, mode: StopMode | None) -> None:
     with store.transaction():
         store.nodes.broadcast(mode and stop_text(mode, store.now()), store.now())
         latest = store.nodes.latest_broadcast()
-        store.ring()
+        store.notify_nodes()
     write_atomically(state.obeyed, repr(latest and latest.at))
 
 

@@ -9,7 +9,7 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.runs import current_assignment
 from fleet.policy.decisions import PostStatus
-from fleet.routing.doubt import held_for_an_answer
+from fleet.routing.doubt import with_question_gate
 from fleet.store.store import Store
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.trackers.connections import Connections
@@ -27,7 +27,7 @@ async def post_status(
         repo = _repo_of(task, state, config)
         async with connections.turn(repo), connections.server(config, repo) as (issues, _):
             current = store.tasks.get(task.id)
-            if not current or held_for_an_answer(current, config.routing) != task:
+            if not current or with_question_gate(current, config.routing) != task:
                 return  # It has moved on while we waited, and the next plan says what to post.
             remove = [label for label in labels_posted(task) if label != update.label]
             store.tasks.mark_posted(task, POSTING)

@@ -158,7 +158,7 @@ class Publisher:
     def _settle(self, task: Task, settled: Task) -> None:
         if self._store.tasks.advance(task, settled):
             self._store.holds.lift(Scope.TASK, task.name)
-        self._store.ring()
+        self._store.notify_nodes()
         level = logging.WARNING if settled.state is TaskState.PARKED else logging.INFO
         fields = {"event": settled.state, "task": task.name, "run": task.run_id}
         log.log(level, "%s: %s", task.name, settled.reason, extra=fields)

@@ -9,7 +9,7 @@ from fleet.model.routing import Routing, TaskText
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import one_line
-from fleet.routing.doubt import held_for_an_answer, open_question
+from fleet.routing.doubt import open_question, with_question_gate
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers import rules, trust
@@ -137,7 +137,7 @@ class Intake:
         return replace(task, route=self._router.route(text, task))
 
     def _awaits_answer(self, task: Task) -> bool:
-        return held_for_an_answer(task, self._routing).gate is Gate.ASKED
+        return with_question_gate(task, self._routing).gate is Gate.ASKED
 
     @cached_property
     def _router(self) -> "Router":

@@ -98,8 +98,8 @@ class Poller:
         self._unread.discard(server)
         if repos and self._store.node:
             self._hand_on_if_unreadable(repos)
-            self._store.ring()
-        await self._prober.offer_claims(config, repos)
+            self._store.notify_nodes()
+        await self._prober.requeue_stale_claims(config, repos)
 
     def _hand_on_if_unreadable(self, repos: list[Repo]) -> None:
         """The fault may be this node's login or network, and must not stall the others."""

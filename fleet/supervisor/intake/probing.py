@@ -46,13 +46,13 @@ class Prober:
         except Exception as error:
             return Queue(repo.name, self._clock(), error=describe_item_error(error))
 
-    async def offer_claims(self, config: Config, repos: Sequence[Repo]) -> None:
+    async def requeue_stale_claims(self, config: Config, repos: Sequence[Repo]) -> None:
         """Give the suite the chance to requeue claims that no live run of ours accounts for. It writes to GitHub."""
         queues, live = self._store.queues.all(), {run.repo for run in self._store.runs.live()}
         for repo in repos:
             is_claimed = repo.name in queues and queues[repo.name].claimed and repo.name not in live
             is_due = self._clock() - self._offered_at.get(repo.name, 0) >= _STALE_CLAIM
-            if is_claimed and is_due and (program := config.second_opinion_for(repo)):
+            if is_claimed and is_due and (program := config.confirming_probe_for(repo)):
                 self._offered_at[repo.name] = self._clock()
                 if (await self.ask(program, config, repo)).batch:
                     await self.watcher.poll(config, [repo], refresh=True)

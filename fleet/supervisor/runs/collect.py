@@ -43,7 +43,7 @@ def record(store: Store, run: Run, folder: RunFolder, result: Result, now: float
         log.log(level, "%s: %s: %s", run.subject, result.outcome, result.detail, extra=fields)
         if assignment and (not is_superseded or result.outcome in PROVIDER_FAULTS):
             update_holds(store, assignment, result, now)
-        store.ring()
+        store.notify_nodes()
     return True
 
 
@@ -65,7 +65,7 @@ def set_aside(store: Store, run: Run, folder: RunFolder, why: str, now: float) -
         if task and (task.state, task.run_id) == (TaskState.RUNNING, run.id):
             reason = f"{result.detail} `autospec-fleet retry {task.name}` does it again."
             store.tasks.advance(task, transitions.parked(task, reason))
-        store.ring()
+        store.notify_nodes()
     log.warning("%s: %s", run.subject, result.detail, extra={"event": "error", "repo": run.repo, "run": run.id})
 
 
@@ -79,7 +79,7 @@ def reclaim(store: Store, run: Run, why: str, now: float) -> None:
             if task and (task.state, task.run_id) == (TaskState.RUNNING, run.id):
                 # Even a router run is charged here, since `_take_back` refunds an attempt.
                 store.tasks.advance(task, transitions.after_run(task, replace(run, kind=RunKind.TASK), result, 0, now))
-            store.ring()
+            store.notify_nodes()
 
 
 def _take_back(store: Store, run: Run, result: Result) -> bool:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, Outcome, Result, Run, RunKind, Shortage
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run, RunKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
@@ -26,9 +26,9 @@ SAME_CRASHES = 3
 
 _LONGEST_STATED_HOLD = 32 * DAY
 _INTERRUPTING = {
-    Shortage.BUDGET: "it used up its grant",
-    Shortage.LEASE: "its lease was not renewed",
-    Shortage.DISK: "the disk was full",
+    MissingResource.BUDGET: "it used up its grant",
+    MissingResource.LEASE: "its lease was not renewed",
+    MissingResource.DISK: "the disk was full",
 }
 
 
@@ -55,7 +55,7 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
         count_interruption(store, task, how, repo.max_attempts, now, first_wait=MINUTE if result.signalled else 0)
 
     match result.outcome:
-        case Outcome.USAGE_LIMIT if result.lacking is Shortage.BUDGET:
+        case Outcome.USAGE_LIMIT if result.lacking is MissingResource.BUDGET:
             pass  # The budget holds the account, if it is spent.
         case Outcome.USAGE_LIMIT:
             until = result.resets_at and min(result.resets_at, now + _LONGEST_STATED_HOLD)

@@ -49,7 +49,7 @@ class Starter:
         if is_suite and not await self._suite_has_work(config, repo):
             return
         published = self._store.tasks.published_without_pull(repo.name)
-        async with synced(repo, config.git_timeout, patience=config.git_timeout) as (result, lock):
+        async with synced(repo, config.git_timeout, lock_timeout=config.git_timeout) as (result, lock):
             if result.base and lock:
                 await apply_sync(self._store, repo, result, published)
                 if action.task is None:
@@ -61,7 +61,7 @@ class Starter:
                 return
         if is_suite:
             suite_lines.not_synced(repo, result)
-        self._store.runs.take_turn(repo.name)  # Or dead remotes would always be first in line.
+        self._store.runs.move_to_back(repo.name)  # Or dead remotes would always be first in line.
         hold = hold_repo(self._store, config, repo, result, self._store.now())
         log.warning("%s", describe_hold(hold, self._store.now()), extra={"event": "held", "repo": repo.name})
 
@@ -71,7 +71,7 @@ class Starter:
             await self._prober.read(config, [repo], refresh=True)
         now = self._store.now()
         ours = observe(self._store, self._state, config, now).queues[repo.name]
-        if not ours.batch or not (program := config.second_opinion_for(repo)):
+        if not ours.batch or not (program := config.confirming_probe_for(repo)):
             return bool(ours.batch)
         theirs = await self._prober.ask(program, config, repo)
         if not theirs.batch:

@@ -39,11 +39,11 @@ def ignores_stop(folder: RunFolder) -> bool:
 def settle(run: Run, folder: RunFolder) -> None:
     """Bring a run whose worker is dead, or ignores its stop, to a result. Blocks for up to `stop_grace`."""
     folder.path.mkdir(parents=True, exist_ok=True)
-    lock = Lock.take(folder.lock, patience=0.2)
+    lock = Lock.take(folder.lock, timeout=0.2)
     is_overdue = ignores_stop(folder)  # Whoever ends the worker, another may be first to the lock.
     if lock is None and is_overdue:
         end_processes(folder, grace=0)
-        lock = Lock.take(folder.lock, patience=2)
+        lock = Lock.take(folder.lock, timeout=2)
     if lock:
         with lock:
             if read_result(folder) is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, Outcome, Result, Shortage, Step
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step
 from fleet.model.settings import Command
 from fleet.model.text import count
 from fleet.worker.commands import Commands
@@ -49,7 +49,7 @@ class TaskDriver(Driver):
             if program := _missing_program(self._repo.verify, worktree.path, commands.env):
                 # Found out now, before an agent is paid for work that nothing could check.
                 detail = f"verify needs {program}, which is not on PATH. Install it."
-                return Result(Outcome.SETUP_FAILED, detail, lacking=Shortage.PROGRAM)
+                return Result(Outcome.SETUP_FAILED, detail, lacking=MissingResource.PROGRAM)
             worktree.note_start(after_setup=bool(self._repo.setup))
             # After setup, which half-done work could break on every run from now on.
             if self._assignment.start:

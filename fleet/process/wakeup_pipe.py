@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def ring(path: Path) -> None:
+def notify(path: Path) -> None:
     """Wake the supervisor. It never blocks or fails: with nobody listening, the next supervisor looks anyway."""
     with suppress(OSError):
         fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
@@ -18,7 +18,7 @@ def ring(path: Path) -> None:
 
 @contextmanager
 def listen(path: Path) -> Iterator[int]:
-    """Yield a descriptor that becomes readable at each ring."""
+    """Yield a descriptor that becomes readable at each notification."""
     if not path.is_fifo():
         path.unlink(missing_ok=True)
         os.mkfifo(path, 0o600)
