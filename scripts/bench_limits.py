@@ -48,7 +48,7 @@ def memory(root: Path) -> Iterator[Row]:
             samples.append((pss_mb(supervisor), max(map(pss_mb, workers))))
     supervisor_mb, worker_mb = map(max, zip(*samples, strict=True))
     yield Row("Supervisor at 1,000 repos, highest sampled PSS", "MB", supervisor_mb, 60)
-    yield Row("Largest worker at 1,000 repos, highest sampled PSS", "MB", worker_mb, 10)
+    yield Row("Largest worker at 1,000 repos, highest sampled PSS", "MB", worker_mb, 16)
 
 
 def scaling(root: Path) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Outlines a source file as its tests, their assertions and their skips. Pure.
 
-It goes by patterns and indentation. A parser for each language would not fit in the worker.
+It goes by patterns and indentation, so it needs no parser for each language and also reads code that does not compile.
 """
 
 import posixpath

@@ -1,6 +1,7 @@
 """Reading the process table: straight from /proc on Linux, and through psutil everywhere else.
 
-psutil would do for Linux too, but it alone would take a worker past 10 MB.
+Every step of a run ends with a sweep of the whole table, and psutil takes six times as long for each process. Its start
+times also shift when the system's clock is set, and a process is known by its pid and its start time.
 """
 
 import os

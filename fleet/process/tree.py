@@ -27,7 +27,7 @@ _KILL_TIMEOUT = 10.0
 def adopt_orphans() -> None:
     """Become the parent of every descendant that loses its own, where the system allows it."""
     if sys.platform == "linux":
-        import ctypes  # Only a worker needs it.
+        import ctypes  # On demand, so that `status` starts sooner.
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
