@@ -59,7 +59,7 @@ def test_work_is_published_after_the_fleets_folder_is_renamed(fleet, moment, wor
     fleet.open_gate("go")
     (run,) = fleet.drain()
     assert (run["outcome"], remote.git("show", "fleet/task-1:work"), fleet.journal()) == ("verified", "done", [task])
-    assert "work" not in Path(run["evidence"]["verify"]["log"]).read_text()
+    assert "working tree clean" in Path(run["evidence"]["verify"]["log"]).read_text()
     assert (fleet.status()["problems"], list(fleet.state.glob("worktrees/*"))) == ([], [])
 
 
@@ -149,11 +149,11 @@ def test_emptied_database_is_noticed_even_if_nothing_has_run(fleet):
     assert fleet.status()["problems"] == []
 
 
-def test_history_that_was_forgotten_on_purpose_is_no_loss(fleet):
-    remote = fleet.with_repo()
-    task = fleet.add(remote)
-    fleet.drain()
-    fleet.run("task", "cancel", task)
-    fleet.configure(remote, keep_history="1s")
-    until(lambda: fleet.run("gc") and not fleet.runs())
-    assert (len(list(fleet.state.glob("runs/*"))), fleet.status()["problems"]) == (1, [])
+def test_run_that_is_older_than_keep_history_is_no_loss(fleet):
+    fleet.add(fleet.with_repo())
+    (run,) = fleet.drain()
+    old = shutil.copytree(fleet.state / "runs" / run["id"], fleet.state / "runs" / "20200101-000000-0123abcd")
+    assert fleet.status()["problems"] == []
+
+    recent = old.rename(old.with_name(f"{run['id'][:-8]}0123abcd"))
+    assert recent.name in fleet.status()["problems"][0]

@@ -236,8 +236,7 @@ def test_closed_pull_request_stays_closed_even_when_the_store_is_lost(fleet, rep
     assert fleet.drain() == []
 
     fleet.run("resume")
-    fleet.run("run", "--drain", code=None)
-    assert len(fleet.runs()) == 1
+    assert len(fleet.drain(code=1)) == 1
     assert "closed unmerged" in fleet.task(task)["reason"]
     assert [pull["state"] for pull in repo.pulls()] == ["closed"]
 
