@@ -46,6 +46,11 @@ class StateFolder:
         return self.path / "location"
 
     @cached_property
+    def copy_marker(self) -> Path:
+        """The file that marks this folder as a copy until `resume`, wherever its original goes meanwhile."""
+        return self.path / "copied"
+
+    @cached_property
     def supervisor_lock(self) -> Path:
         return self.path / "supervisor.lock"
 

@@ -64,6 +64,8 @@ def copied_from(state: StateFolder) -> StateFolder | None:
     """The state folder that this one is a copy of. None if it is where it always was, or has only been moved."""
     if (last := _last_location(state)) is None:
         return None
+    if state.copy_marker.exists():
+        return last
     with suppress(OSError):
         if not last.path.samefile(state.path) and (last.location.exists() or last.heartbeat.exists()):
             return last

@@ -84,6 +84,18 @@ def test_copy_of_a_fleet_leaves_the_original_alone_until_it_is_made_a_fleet_of_i
     assert [run["outcome"] for run in fleet.drain()] == ["verified", "verified"]
 
 
+def test_copy_that_was_noticed_stays_a_copy_when_its_original_moves(fleet):
+    fleet.add(fleet.with_repo())
+    fleet.drain()
+    original = fleet.folder
+    waiting = fleet.run("task", "add", "org/api", "Another").stdout.strip()
+    switch_to(fleet, copy_of(fleet))
+    fleet.run("run", "--once")
+    original.rename(fleet.root / "moved")
+    assert len(fleet.drain()) == 1
+    assert "copy of the fleet" in fleet.json("why", waiting)["reason"]
+
+
 def test_copy_that_cannot_find_its_original_still_signals_none_of_its_processes(fleet):
     task = fleet.add(fleet.with_repo(), GATED)
     fleet.run("run", "--once")

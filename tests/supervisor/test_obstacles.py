@@ -46,6 +46,11 @@ def test_change_that_is_refused_for_what_it_holds_stops_no_other_task(fleet):
     fleet.drain()
     assert fleet.task(waiting)["state"] == "published"
 
+    assert "cancel the task and then retry it" in why["reason"]
+    fleet.run("retry", second)
+    fleet.drain()
+    assert fleet.journal()[-2:] == [waiting, second]
+
 
 def test_red_base_costs_one_run_however_often_it_moves(fleet):
     remote = fleet.remote(files={"broken": ""})

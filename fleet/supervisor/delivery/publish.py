@@ -56,6 +56,8 @@ class Publisher:
             if self._is_still_to_publish(run):  # Otherwise the hold would fall on whichever run has the task now.
                 saved = f" Its work is in {run.rescue_ref}." if run.rescue_ref else ""
                 detail = f"publishing {task.branch} failed: {explain(error).rstrip('.')}.{saved}"
+                if cause == CHANGE_REFUSED:
+                    detail += " To have it done another way, cancel the task and then retry it."
                 until = error.retry_at if isinstance(error, TrackerError) else None
                 self._hold(Hold(Scope.TASK, task.name, cause, detail, self._store.now(), until), config)
 
@@ -122,20 +124,15 @@ class Publisher:
     async def _cause_of(self, error: GitError | TrackerError, task: Task, work: Assignment, config: Config) -> str:
         """Whether this one change was refused, or the repo would take none. Only the second holds up other tasks."""
         if isinstance(error, TrackerError):
-            return (
-                RATE_LIMITED
-                if error.retry_at
-                else CHANGE_REFUSED
-                if error.fault is TrackerFault.REFUSED
-                else PUSH_FAILED
-            )
+            if error.retry_at:
+                return RATE_LIMITED
+            return CHANGE_REFUSED if error.fault is TrackerFault.REFUSED else PUSH_FAILED
         if not is_rejection(error):
             return PUSH_FAILED
         was_refused = self._store.holds.get(Scope.TASK, task.name, CHANGE_REFUSED)
         remote = Remote(work.repo.url, config.git_timeout)
-        return (
-            CHANGE_REFUSED if was_refused or await takes_pushes(remote, work.repo.checkout, work.base) else PUSH_FAILED
-        )
+        takes_others = was_refused or await takes_pushes(remote, work.repo.checkout, work.base)
+        return CHANGE_REFUSED if takes_others else PUSH_FAILED
 
     def _hold(self, hold: Hold, config: Config) -> None:
         """Hold the task's publishing. This try has shown what is wrong now, so it replaces the earlier causes."""

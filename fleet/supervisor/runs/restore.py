@@ -24,7 +24,9 @@ _PARKED = "the database lost its history, so it may have been cancelled or finis
 
 def record_location(state: StateFolder) -> None:
     """Note where the state folder is, so that a copy of it can tell. A copy goes on naming its original."""
-    location = os.fsencode((copied_from(state) or state).path)
+    if original := copied_from(state):
+        state.copy_marker.touch()
+    location = os.fsencode((original or state).path)
     if not state.location.exists() or state.location.read_bytes() != location:
         write_atomically(state.location, location)
 
@@ -39,6 +41,7 @@ def accept_state(store: Store, state: StateFolder, config: Config) -> list[str]:
                     store, run, state.run(run.id), f"it belongs to the fleet in {original.path.parent}.", store.now()
                 )
         write_atomically(state.location, os.fsencode(state.path))
+        state.copy_marker.unlink(missing_ok=True)
         done.append(f"This copy of {original.path.parent} is now a fleet of its own.")
     if unknown := unknown_runs(store, state, config):
         parked = _restore_runs(store, [state.run(run_id) for run_id in unknown], config)
