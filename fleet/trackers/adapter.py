@@ -19,12 +19,12 @@ FORGES = tuple(kind for kind in TrackerKind if kind is not TrackerKind.LOCAL)
 
 
 class ForgeAdapter(Protocol):
-    """Holds all that is particular to one forge. It is a subpackage of this one, named after its `TrackerKind`."""
+    """All that is particular to one forge. It is a subpackage of this one, named after its `TrackerKind`."""
 
     DEFAULT_HOSTS: Collection[str]
-    """Lists the hosts whose repos use this tracker when the config names none."""
+    """The hosts whose repos use this tracker when the config names none."""
     TOKEN_VARIABLES: str
-    """Is a regular expression that matches the whole name of each variable that may hold a token."""
+    """A regular expression that matches the whole name of each variable that may hold a token."""
 
     def api_url(self, address: Address, configured: str | None) -> str | None:
         """Return the root of the API for a repo, given its `api_url` setting. Return None if neither gives a clue."""

@@ -39,7 +39,7 @@ class Connections(AsyncExitStack):
         self._http_clients: dict[str, httpx2.AsyncClient] = {}
         self._repo_locks: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self.tokens: set[str] = set()
-        """Holds every token that was found, so that none can be published."""
+        """Every token that was found, so that none can be published."""
 
     @asynccontextmanager
     async def server(self, config: Config, repo: Repo) -> AsyncIterator[Clients]:

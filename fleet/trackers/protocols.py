@@ -32,23 +32,23 @@ class TrackerError(FleetError):
         super().__init__(message)
         self.fault = fault
         self.retry_at = retry_at
-        """Is the time before which the server asked for no more requests, if it did."""
+        """The time before which the server asked for no more requests, if it did."""
 
 
 @frozen
 class Issue:
     key: str
-    """Identifies the issue within its repo or source, such as `7` or `ENG-123`."""
+    """What identifies the issue within its repo or source, such as `7` or `ENG-123`."""
     title: str
     body: str
     labels: tuple[str, ...]
     author: str | None
-    """Is the author's login, or None for a deleted account."""
+    """The author's login, or None for a deleted account."""
     is_open: bool = True
     version: str = ""
-    """Changes when the issue does."""
+    """A value that changes when the issue does."""
     may_have_blockers: bool = True
-    """Is False if the source says that the issue has no blockers, which saves asking."""
+    """False if the source says that the issue has no blockers, which saves asking."""
     was_queued_by_hand: bool = False
     """The operator added it with a command, so neither its labels nor its text decide whether it may run."""
 
@@ -65,19 +65,19 @@ class Pull:
     url: str
     state: PullState
     branch: str | None
-    """Names the branch that it comes from. It is None for a fork, where anyone may use one of our branch names."""
+    """The branch that it comes from, or None for a fork, where anyone may use one of our branch names."""
 
 
 @frozen
 class QueueVersion:
-    """Summarises a repo's queued issues and open pull requests, so that a poll can skip a needless read."""
+    """A summary of a repo's queued issues and open pull requests, so that a poll can skip a needless read."""
 
     version: str
-    """Changes when `queued_issues` or `open_pulls` would give another answer."""
+    """A value that changes when `queued_issues` or `open_pulls` would give another answer."""
     may_have_issues: bool = True
-    """Is False only if `queued_issues` would give an empty list."""
+    """False only if `queued_issues` would give an empty list."""
     may_have_pulls: bool = True
-    """Is False only if `open_pulls` would give an empty list. It stays True where that would give None."""
+    """False only if `open_pulls` would give an empty list. It stays True where that would give None."""
 
     @property
     def is_empty(self) -> bool:
@@ -87,28 +87,28 @@ class QueueVersion:
 
 @frozen
 class IssueEvent:
-    """Records one thing that someone did to an issue."""
+    """One thing that someone did to an issue."""
 
     actor: str | None
-    """Is the login of whoever did it, or None if the source does not say."""
+    """The login of whoever did it, or None if the source does not say."""
     at: float
     text: str = ""
-    """Holds the label that was added, or the comment as it now stands."""
+    """The label that was added, or the comment as it now stands."""
 
 
 @frozen
 class IssueHistory:
-    """Records what was done to an issue. Each list is whole, and oldest first."""
+    """What was done to an issue. Each list is whole, and oldest first."""
 
     labellings: tuple[IssueEvent, ...] = ()
     edits: tuple[IssueEvent, ...] = ()
-    """Lists the edits of the title or the body. One that cannot be ruled out is listed, at the latest possible time."""
+    """The edits of the title or the body. One that cannot be ruled out is listed, at the latest possible time."""
     comments: tuple[IssueEvent, ...] = ()
 
 
 @frozen
 class Proposal:
-    """Describes the pull request that the fleet wants to exist."""
+    """The pull request that the fleet wants to exist."""
 
     branch: str
     base_branch: str

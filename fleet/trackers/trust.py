@@ -19,9 +19,9 @@ _APPROVE = re.compile(r"(?i)\s*/approve[ \t]*(\r?\n|\Z)")
 @frozen
 class Verdict:
     objection: str | None = None
-    """Says why the issue may not be run. It is None if the issue may."""
+    """Why the issue may not be run, or None if it may."""
     approved_digest: str | None = None
-    """Records the approval's time and a hash of the text that it covers. Pass it to the next check."""
+    """The approval's time and a hash of the text that it covers. Pass it to the next check."""
 
 
 def participants(issue: Issue, history: IssueHistory) -> set[str]:

@@ -22,7 +22,7 @@ QueuePart = Literal["issues", "pulls"]
 
 @frozen
 class QueueContents:
-    """Holds a repo's queued issues and open pull requests, as they were read together at `read_at`."""
+    """A repo's queued issues and open pull requests, as they were read together at `read_at`."""
 
     read_at: float
     labels: tuple[str, ...]
