@@ -70,6 +70,7 @@ class People:
             repo.open_issue()
             repo.open_issue(body="Depends on #1" if index < waiting else "")
             repo.open_issue(by="outsider" if index % 4 == 0 else "maintainer")
+            repo.open_pull("topic")
         hub.next_second()
         times = sorted(hub.clock() + self._random.uniform(0, HOUR) for _ in range(sum(CHANGES.values())))
         kinds = self._random.sample(list(CHANGES), len(times), counts=list(CHANGES.values()))
@@ -96,7 +97,8 @@ class People:
             (repo, issue)
             for repo in self._active
             for issue in repo.items.values()
-            if issue.state == "open" and issue.number > 1 and (repo.name, issue.number) not in unseen
+            if issue.state == "open" and issue.number > 1 and not issue.branch
+            if (repo.name, issue.number) not in unseen
             if kind != "approval" or issue.author == "outsider"
         ]
         repo, issue = self._random.choice(choices)

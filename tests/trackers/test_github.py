@@ -135,7 +135,33 @@ async def test_small_list_costs_a_point_and_holds_only_the_queue(hub, repo, gith
     issues = await github.queued_issues(repo.name, QUEUE)
     assert [(issue.key, issue.author) for issue in issues] == [(str(wanted), None)]
     assert [pull.branch for pull in await host.open_pulls(repo.name)] == ["topic"]
-    assert hub.points["graphql"] == 3
+    assert hub.points["graphql"] == 2
+
+
+@pytest.mark.parametrize("pulls", [1, 100])
+async def test_queued_issues_and_open_pulls_cost_one_point_together(hub, repo, github, host, pulls):
+    repo.open_issue()
+    numbers = [repo.open_pull(f"topic-{n}") for n in range(pulls)]
+    assert len(await github.queued_issues(repo.name, QUEUE)) == 1
+    assert [pull.number for pull in await host.open_pulls(repo.name)] == numbers
+    assert hub.points["graphql"] == 1
+
+
+@pytest.mark.parametrize("meanwhile", ["given once", "next poll", "a minute", "another repo"])
+async def test_pulls_that_came_with_the_issues_answer_no_later_read(hub, repo, github, host, meanwhile):
+    first = repo.open_pull("topic")
+    await github.queued_issues(repo.name, QUEUE)
+    match meanwhile:
+        case "given once":
+            await host.open_pulls(repo.name)
+        case "next poll":
+            await github.queue_versions({repo.name: QUEUE})
+        case "a minute":
+            hub.clock.now += 60
+        case "another repo":
+            assert await host.open_pulls(hub.repo().name) == []
+    second = repo.open_pull("other")
+    assert [pull.number for pull in await host.open_pulls(repo.name)] == [first, second]
 
 
 async def test_lists_are_whole_across_pages(repo, github, host):

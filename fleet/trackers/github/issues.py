@@ -54,7 +54,13 @@ class GitHubIssues:
         return found
 
     async def queued_issues(self, repo: str, labels: Sequence[str]) -> list[Issue]:
-        query = partial(self._query_issues, queries.queued_issues)
+        async def query(variables: Mapping[str, object]) -> GraphqlResponse:
+            answer = await self._query_issues(queries.queued_issues, variables)
+            pulls = self._transport.repository(repo, answer)["pulls"]
+            if not pulls["pageInfo"]["hasNextPage"]:
+                self._transport.cache_pulls(repo, [responses.listed_pull(node) for node in pulls["nodes"]])
+            return answer
+
         with self._transport.parsing():
             nodes, read_after = await self._transport.repo_nodes(repo, "issues", query, _label_filter(repo, labels))
             issues = [await self._issue(repo, node, read_after) for node in nodes]

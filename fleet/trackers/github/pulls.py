@@ -8,7 +8,7 @@ from fleet.trackers.github.transport import Transport, repo_path
 from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
 
 DRAFT_PREFIX = "[Draft] "
-"""Starts the title of what should be a draft, where the repo's plan has none."""
+"""The start of the title of what should be a draft, where the repo's plan has none."""
 
 
 class GitHubPulls:
@@ -17,6 +17,8 @@ class GitHubPulls:
         self._api = transport.api
 
     async def open_pulls(self, repo: str) -> list[Pull]:
+        if (cached := self._transport.take_cached_pulls(repo)) is not None:
+            return cached
         query = partial(self._transport.graphql, queries.OPEN_PULLS)
         with self._transport.parsing():
             nodes, _ = await self._transport.repo_nodes(repo, "pulls", query, queries.repo_variables(repo))

@@ -12,6 +12,7 @@ _TEXT = (
 )
 # In order of creation, so that an edit between two pages cannot move an item past the cursor.
 _OLDEST_FIRST = "orderBy: {field: CREATED_AT, direction: ASC}"
+_PULL_PAGE = f"{_PAGE} nodes {{ number url headRefName isCrossRepository }}"
 
 LOGIN = "query { viewer { login } }"
 MAKE_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
@@ -30,9 +31,7 @@ OPEN_PULLS = f"""
 query($owner: String!, $name: String!, $size: Int!, $pulls: String) {{
   {_REPOSITORY} {{
     {_HEALTH}
-    pulls: pullRequests(first: $size, after: $pulls, states: OPEN, {_OLDEST_FIRST}) {{
-      {_PAGE} nodes {{ number url headRefName isCrossRepository }}
-    }}
+    pulls: pullRequests(first: $size, after: $pulls, states: OPEN, {_OLDEST_FIRST}) {{ {_PULL_PAGE} }}
   }}
 }}"""
 
@@ -106,7 +105,10 @@ fragment Rest on Repository {{
 
 
 def queued_issues(*, dependencies: bool) -> str:
-    """Return the query for a page of the open issues that have any of the labels."""
+    """Return the query for a page of the open issues that have any of the labels.
+
+    The first page of open pull requests comes with it: that is free here, and a point in a query of its own.
+    """
     return f"""
 query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues: String) {{
   {_REPOSITORY} {{
@@ -114,6 +116,7 @@ query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues:
     issues(first: $size, after: $issues, states: OPEN, labels: $labels, {_OLDEST_FIRST}) {{
       {_PAGE} nodes {{ {_issue_fields(dependencies)} }}
     }}
+    pulls: pullRequests(first: $size, states: OPEN, {_OLDEST_FIRST}) {{ {_PULL_PAGE} }}
   }}
 }}"""
 

@@ -14,13 +14,14 @@ from fleet.model.frozen import frozen
 from fleet.model.units import MINUTE
 from fleet.trackers.api import MOST_PAGES, Api
 from fleet.trackers.github import responses
-from fleet.trackers.protocols import TrackerError, TrackerFault
+from fleet.trackers.protocols import Pull, TrackerError, TrackerFault
 
 Sleep = Callable[[float], Awaitable[None]]
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _SMALLEST_PAGE = 10
 _WRITE_GAP = 1.0
+_PULLS_CACHED_FOR = 5.0
 # GitHub allows a user 60 s of GraphQL time a minute, and their agents and other nodes need some of it.
 _BUSY_SECONDS_A_MINUTE = 45.0
 # However fast the answers come, this keeps us to half of the 900 REST requests allowed in a minute.
@@ -46,9 +47,9 @@ class UnknownFieldError(TrackerError):
 class GraphqlResponse:
     data: Any
     errors: Sequence[Any]
-    """Lists the errors that spoil only a part of the data. Each has a path."""
+    """The errors that spoil only a part of the data. Each has a path."""
     read_after: float
-    """Is a time, by the server's clock, before which nothing in the data was read."""
+    """A time, by the server's clock, before which nothing in the data was read."""
 
 
 class Transport:
@@ -61,7 +62,19 @@ class Transport:
         self._lock = anyio.Lock()
         self._last_write = float("-inf")
         self._recent: deque[tuple[float, float]] = deque()
-        """Records when each request of the last minute ended, and how long it took."""
+        """When each request of the last minute ended, and how long it took."""
+        self._cached_pulls: tuple[str, float, list[Pull]] | None = None
+
+    def cache_pulls(self, repo: str, pulls: list[Pull]) -> None:
+        """Keep the open pull requests that came with the last answer. The next request, of any kind, drops them."""
+        self._cached_pulls = repo, self.api.clock(), pulls
+
+    def take_cached_pulls(self, repo: str) -> list[Pull] | None:
+        """Return the repo's open pull requests if they have only just been read. They are given only once."""
+        if self._cached_pulls is None:
+            return None
+        (cached_repo, read_at, pulls), self._cached_pulls = self._cached_pulls, None
+        return pulls if cached_repo == repo and 0 <= self.api.clock() - read_at < _PULLS_CACHED_FOR else None
 
     async def send(self, method: str, path: str, **options: Any) -> httpx2.Response:
         async with self._paced(writes=method != "GET"):
@@ -203,6 +216,7 @@ class Transport:
     @asynccontextmanager
     async def _paced(self, *, writes: bool) -> AsyncIterator[None]:
         async with self._lock:
+            self._cached_pulls = None
             if self.api.clock() < self.api.not_before:
                 yield  # The request is about to be refused unsent, so there is nothing to wait for or to count.
                 return
