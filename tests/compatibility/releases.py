@@ -33,6 +33,8 @@ QUESTIONS = {
     "stats": ("route", "stats"),
 }
 CORRECTED = "Tidy the quarterly ledger"
+SENTENCES = {"reason", "reasons", "detail", "headline", "clears_when", "command"}
+BY_THE_CLOCK = {"since", "until", "observed_at"}
 
 _ROOT = "@ROOT@"
 _EPOCH_TIME = re.compile(r"\b(\d{10}\.\d+|\d\.\d+e\+09)\b")
@@ -80,6 +82,20 @@ class Restored:
         text = _EPOCH_TIME.sub(lambda found: repr(float(found[0]) + self._age), path.read_text())
         text = _ISO_TIME.sub(lambda found: show_time(_seconds(found[0]) + self._age), text)
         return text.replace(_ROOT, self._root)
+
+
+def assert_kept(then, now, place):
+    """A later release may add fields, and reword sentences."""
+    if isinstance(then, dict):
+        assert then.keys() <= now.keys(), place
+        for key in then.keys() - SENTENCES - BY_THE_CLOCK:
+            assert_kept(then[key], now[key], f"{place}.{key}")
+    elif isinstance(then, list):
+        assert len(then) == len(now), place
+        for index, pair in enumerate(zip(then, now, strict=True)):
+            assert_kept(*pair, f"{place}[{index}]")
+    else:
+        assert then == now, place
 
 
 def migration_digests():

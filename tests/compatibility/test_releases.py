@@ -5,26 +5,9 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.compatibility.releases import CORRECTED, QUESTIONS, RELEASES, Restored, migration_digests
+from tests.compatibility.releases import CORRECTED, QUESTIONS, RELEASES, Restored, assert_kept, migration_digests
 
 each_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
-
-SENTENCES = {"reason", "reasons", "detail", "headline", "clears_when", "command"}
-BY_THE_CLOCK = {"since", "until", "observed_at"}
-
-
-def assert_kept(then, now, place):
-    """A later release may add fields, and reword sentences."""
-    if isinstance(then, dict):
-        assert then.keys() <= now.keys(), place
-        for key in then.keys() - SENTENCES - BY_THE_CLOCK:
-            assert_kept(then[key], now[key], f"{place}.{key}")
-    elif isinstance(then, list):
-        assert len(then) == len(now), place
-        for index, pair in enumerate(zip(then, now, strict=True)):
-            assert_kept(*pair, f"{place}[{index}]")
-    else:
-        assert then == now, place
 
 
 def states(fleet):
