@@ -207,6 +207,11 @@ class RunFolder:
         return self.path / "stop"
 
     @cached_property
+    def cancelled(self) -> Path:
+        """A marker that the task was cancelled after this run, so that a rebuilt database does not publish its work."""
+        return self.path / "cancelled"
+
+    @cached_property
     def drain(self) -> Path:
         """A marker that asks this run alone to stop gracefully."""
         return self.path / "drain"

@@ -45,12 +45,13 @@ def lost_history(store: Store, state: StateFolder, config: Config) -> str | None
         named = ", ".join(unknown[-_MOST_NAMED:]) + more
         return f"{name} does not know {count(len(unknown), 'run')} in {state.runs}: {named}."
     is_emptied = state.emptied_database.exists() or (state.database.exists() and state.database.stat().st_size == 0)
-    return f"{name} was found empty, so its tasks are lost." if is_emptied and not store.node else None
+    is_still_empty = is_emptied and not store.node and store.retention.is_empty()  # A backup may have been restored.
+    return f"{name} was found empty, so its tasks are lost." if is_still_empty else None
 
 
 def unknown_runs(store: Store, state: StateFolder, config: Config) -> list[str]:
-    """The ids of the runs that had a worker here but are not in the store. Those past `keep_history` do not count."""
-    oldest = run_id_prefix(max(store.now() - config.keep_history, 0))
+    """The ids of the runs that had a worker here but are not in the store. Those deleted for their age do not count."""
+    oldest = max(run_id_prefix(max(store.now() - config.keep_history, 0)), store.retention.last_forgotten_run())
     try:
         names = {name for name in os.listdir(state.runs) if name > oldest and _RUN_ID.fullmatch(name)}  # noqa: PTH208
     except FileNotFoundError:

@@ -17,11 +17,18 @@ class Retention:
     def old_runs(self, before: float) -> int:
         return int(self._db.query(f"SELECT COUNT(*) AS n {_OLD_RUNS}", before)[0]["n"])
 
+    def last_forgotten_run(self) -> str:
+        """The id of the latest run that was deleted for its age, or an empty string."""
+        return str(self._db.query("SELECT COALESCE(MAX(last_id), '') AS id FROM forgotten_runs")[0]["id"])
+
     def is_empty(self) -> bool:
         return not any(self._db.query(f"SELECT 1 FROM {table} LIMIT 1") for table in ("tasks", "runs"))
 
     def forget(self, before: float) -> None:
         with self._db.transaction():
+            latest = f"SELECT id {_OLD_RUNS} ORDER BY id DESC LIMIT 1"
+            self._db.query(f"INSERT INTO forgotten_runs {latest} ON CONFLICT DO NOTHING", before)
+            self._db.query("DELETE FROM forgotten_runs WHERE last_id < ?", self.last_forgotten_run())
             self._db.query(f"DELETE {_OLD_RUNS}", before)
             # Not a repo's last task, or its number, and so its branch, would be used again. Nor one whose issue is
             # still queued, or the next poll would bring it back as new.

@@ -1,13 +1,14 @@
 """The store: groups of tables on one connection."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
 from fleet.model.config import Config
 from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
+from fleet.process.locks import Lock
 from fleet.store.alerts import Alerts
 from fleet.store.coverage import CoverageLog
 from fleet.store.database import Database, Sqlite
@@ -117,8 +118,13 @@ def _move_aside_if_emptied(state: StateFolder) -> None:
     """Keep the evidence of an emptied file, which SQLite would take for a new database. Ours never start empty."""
     with suppress(FileNotFoundError):
         if state.database.stat().st_size == 0:
-            for suffix in ("", "-wal", "-shm"):
-                Path(f"{state.database}{suffix}").replace(f"{state.emptied_database}{suffix}")
+            _move_aside(state.database, "", "-wal", "-shm")
+
+
+def _move_aside(database: Path, *suffixes: str) -> None:
+    for suffix in suffixes:
+        with suppress(FileNotFoundError):
+            Path(f"{database}{suffix}").replace(f"{StateFolder(database.parent).emptied_database}{suffix}")
 
 
 def _create(path: Path) -> None:
@@ -128,7 +134,9 @@ def _create(path: Path) -> None:
         with closing(Sqlite(draft)) as database:
             database.query("PRAGMA journal_mode = WAL")  # Readers never wait, even for a frozen writer.
             migrate(database, str(path))
-        with suppress(FileExistsError):
+        with Lock.take(path.parent, timeout=10, create=False) or nullcontext(), suppress(FileExistsError):
+            if not path.exists():  # SQLite would apply the log of a deleted database to the new one.
+                _move_aside(path, "-wal", "-shm")
             path.hardlink_to(draft)
     finally:
         draft.unlink(missing_ok=True)

@@ -41,6 +41,7 @@ from fleet.supervisor.cluster.membership import Membership, renewal_interval
 from fleet.supervisor.control_state import ControlState
 from fleet.supervisor.isolation import Isolation
 from fleet.supervisor.jobs import JobKind, Jobs
+from fleet.supervisor.open_files import OpenFiles
 from fleet.supervisor.runs.collector import Collector
 from fleet.supervisor.runs.restore import record_location
 from fleet.supervisor.runs.stopping import request_stop
@@ -51,6 +52,7 @@ from fleet.trackers.connections import Connections
 log = logging.getLogger(__name__)
 
 _PAUSE_AFTER_ERROR = 5.0
+_REPLACED = "%s was moved, deleted or replaced, so this supervisor exits. Live runs carry on, and the next adopts them."
 
 
 class Mode(Enum):
@@ -71,6 +73,7 @@ class Supervisor:
         self._store = store
         self._control = control
         self._state = control.sources.state
+        self._open_files = OpenFiles(self._state.supervisor_lock, *([] if store.node else [self._state.database]))
         self._distrust: Halt | None = None
         """Why the stored state cannot be trusted, if that is so."""
         self._membership = Membership(store, self._state, is_one_pass=mode is Mode.ONCE)
@@ -96,6 +99,9 @@ class Supervisor:
         self._begin()
         try:
             while not self._control.leave_now:
+                if replaced := self._open_files.replaced():
+                    log.error(_REPLACED, replaced, extra={"event": "error"})
+                    return 1
                 try:
                     self.tick()
                 except Exception as error:
@@ -151,9 +157,8 @@ class Supervisor:
 
     def _collect(self) -> None:
         def on_recorded(run: Run) -> None:
-            if (
-                run.kind is RunKind.SUITE
-            ):  # At once, so that a run which moved its queue is not taken for one that did not.
+            # At once, so that a run which moved its queue is not taken for one that did not.
+            if run.kind is RunKind.SUITE:
                 self._actions.poller.read_queue(run.repo, self._control.config)
 
         self._actions.starter.launcher.reap()
@@ -227,7 +232,8 @@ class Supervisor:
         """Whether something happened that wakes nobody: another node wrote, a file was edited, or a worker died."""
         try:
             locks = (self._state.run(run.id).lock for run in self._awaited(self._plan.snapshot.here))
-            return self._store.was_notified() or self._control.is_outdated() or not all(map(is_held, locks))
+            is_outdated = self._control.is_outdated() or self._open_files.replaced() is not None
+            return self._store.was_notified() or is_outdated or not all(map(is_held, locks))
         except OSError:
             return True  # The tick runs into it too, and reports it.
 
@@ -280,6 +286,9 @@ class Supervisor:
         self._error = explain(error) or repr(error)
         is_a_bug = not isinstance(error, FleetError | OSError)
         log.error("%s", self._error, exc_info=error if is_a_bug else None, extra={"event": "error"})
+        if self._open_files.replaced():
+            self.wakeup.set()
+            return
         with suppress(OSError):
             self._beat()
         self._notifier.failing(self._control.config, self._error, self._store.now())

@@ -170,8 +170,10 @@ def cancel(store: Store, state: StateFolder, task: Task) -> None:
     """Cancel a task. A live run on it is ended, with its work saved."""
     store.tasks.advance(task, transitions.cancelled(task))
     store.holds.lift(Scope.TASK, task.name)
-    if task.state is TaskState.RUNNING and task.run_id and state.run(task.run_id).path.exists():
-        request_stop(state.run(task.run_id))  # Another node sees to its own.
+    if task.run_id and (folder := state.run(task.run_id)).path.exists():  # Another node sees to its own.
+        if task.state is TaskState.RUNNING:
+            request_stop(folder)
+        folder.cancelled.touch()
 
 
 def _is_stranded(store: Store, task: Task) -> bool:

@@ -27,7 +27,7 @@ def run(path: str, run_lock: str, repo_lock: str) -> None:
             raise
         folder.reserve.unlink(missing_ok=True)
         folder.out_of_space.touch()  # The disk may have room again by the time that a supervisor looks.
-    # Let go before ringing, or the supervisor could look while we still seem alive.
+    # Release the locks before waking the supervisor, or it could look while we still seem alive.
     os.close(int(repo_lock))
     os.close(int(run_lock))
     wakeup_pipe.notify(folder.state.wakeup_pipe)

@@ -42,7 +42,7 @@ class Worktree:
 
     def repair_if_moved(self) -> None:
         """Renew git's absolute links between the worktree and the checkout, if the fleet's folder has moved."""
-        if self.path.absolute() != self._made_at:
+        if self._has_moved():
             with suppress(GitError):  # Our own calls name both folders outright, so only `verify` could miss them.
                 git(self._checkout, "worktree", "repair", str(self.path.absolute()))
 
@@ -101,12 +101,12 @@ class Worktree:
     def strip_to_commit(self) -> bool:
         """Delete all that will not be pushed, so that it cannot help `verify`. Then setup is needed again.
 
-        Returns False, with nothing deleted, if there is only what setup made and the agent left that alone.
+        Returns False, with nothing deleted, if there is only what setup made and the agent left that alone. What
+        setup made may hold absolute paths, as a virtual environment does, so it never outlasts a move.
         """
         untracked, noted_at = self._untracked(), self._start_record.stat().st_ctime_ns
-        if tuple(untracked) == self._start().untracked and not any(
-            _changed_since(self.path / name, noted_at) for name in untracked
-        ):
+        is_as_set_up = tuple(untracked) == self._start().untracked and not self._has_moved()
+        if is_as_set_up and not any(_changed_since(self.path / name, noted_at) for name in untracked):
             return False
         self._clean()
         return True
@@ -130,6 +130,9 @@ class Worktree:
             remove_tree(folder)
         with suppress(GitError):
             git(self._checkout, "update-ref", "-d", f"refs/heads/{self._branch}")
+
+    def _has_moved(self) -> bool:
+        return self.path.absolute() != self._made_at
 
     def _stage(self, head: str) -> list[str]:
         """Stage all files, and return the folders whose work cannot be staged."""

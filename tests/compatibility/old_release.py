@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-
-from tests.support.waiting import missing
+import pytest
 
 _REPOSITORY = Path(__file__).parents[2]
 
@@ -22,7 +21,7 @@ class OldRelease:
     def __init__(self, commit, folder):
         archive = subprocess.run(["git", "archive", commit, "fleet"], cwd=_REPOSITORY, capture_output=True)
         if archive.returncode:
-            missing(f"the history lacks {commit}; run the tests in a full clone")
+            pytest.skip(f"the history lacks {commit}, as in a shallow clone or a source archive")
         venv.create(folder, symlinks=True)
         self._bin = folder / "bin"
         self._packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))

@@ -1,5 +1,6 @@
 """State that was damaged, emptied, moved or copied never leads to deleted work, a second payment or a stray signal."""
 
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from fleet.process.locks import is_held
+from fleet.store.store import Store
+from tests.support.hooks import hook
 from tests.support.waiting import is_alive, until
 
 GATED = "echo done > work; mark agent; gate go"
@@ -48,7 +51,9 @@ def test_work_of_a_killed_worker_survives_a_damaged_progress_file(fleet, step, d
 @pytest.mark.parametrize("workspace", [None, "checkouts"])
 @pytest.mark.parametrize("moment", ["between passes", "during the run"])
 def test_work_is_published_after_the_fleets_folder_is_renamed(fleet, moment, workspace):
-    remote = fleet.with_repo(verify="git status && test -s work", workspace=workspace)
+    remote = fleet.with_repo(
+        setup="echo $PWD > .venv", verify='git status && test -s "$(cat .venv)/work"', workspace=workspace
+    )
     task = fleet.add(remote, GATED)
     fleet.run("run", "--once")
     fleet.marked("agent")
@@ -59,8 +64,54 @@ def test_work_is_published_after_the_fleets_folder_is_renamed(fleet, moment, wor
     fleet.open_gate("go")
     (run,) = fleet.drain()
     assert (run["outcome"], remote.git("show", "fleet/task-1:work"), fleet.journal()) == ("verified", "done", [task])
-    assert "working tree clean" in Path(run["evidence"]["verify"]["log"]).read_text()
+    assert "Untracked files" in Path(run["evidence"]["verify"]["log"]).read_text()
     assert (fleet.status()["problems"], list(fleet.state.glob("worktrees/*"))) == ([], [])
+
+
+def test_daemon_whose_folder_is_renamed_exits_and_leaves_its_run_to_the_next(fleet):
+    remote, old = fleet.with_repo(), fleet.folder
+    task = fleet.add(remote, GATED)
+    daemon = fleet.daemon()
+    fleet.marked("agent")
+    until(lambda: not json.loads((fleet.state / "supervisor.json").read_text())["starting"])
+    switch_to(fleet, old.rename(fleet.root / "renamed"))
+    assert (daemon.wait(60), "was moved" in daemon.log.read_text(), old.exists()) == (1, True, False)
+    fleet.open_gate("go")
+    fleet.drain()
+    assert (fleet.task(task)["state"], fleet.journal()) == ("published", [task])
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("")], ids=["deleted", "emptied"])
+def test_daemon_whose_database_goes_exits_and_starts_nothing_more(fleet, damage):
+    remote, database = fleet.with_repo(), fleet.state / "fleet.db"
+    live, _ = fleet.add(remote, GATED), fleet.add(remote)
+    daemon = fleet.daemon()
+    fleet.marked("agent")
+    damage(database)
+    assert (daemon.wait(60), "fleet.db was moved, deleted or replaced" in daemon.log.read_text()) == (1, True)
+    database.unlink(missing_ok=True)  # SQLite may have written part of its log into the emptied file.
+
+    assert "Restored 1 run" in fleet.run("resume").stdout
+    fleet.open_gate("go")
+    fleet.drain()
+    assert (fleet.task(live)["state"], fleet.journal()) == ("published", [live])
+    assert list(fleet.state.glob("fleet.db.emptied*")) == []
+
+
+def test_cancelled_work_is_neither_deleted_nor_published_after_the_database_is_lost(fleet):
+    remote = fleet.with_repo()
+    refusal = hook(remote, "pre-receive", "exit 1")
+    task = fleet.add(remote)
+    (run,) = fleet.drain()
+    fleet.run("task", "cancel", task)
+    refusal.unlink()
+    (fleet.state / "fleet.db").write_text("")
+    assert "Nothing was deleted" in fleet.run("gc", "--delete-unpushed", code=2).stderr
+    assert remote.local("show", f"{run['rescue_ref']}:work") == "done"
+
+    fleet.run("resume")
+    fleet.drain()
+    assert (fleet.task(task)["state"], remote.branches()) == ("cancelled", [])
 
 
 def test_copy_of_a_fleet_leaves_the_original_alone_until_it_is_made_a_fleet_of_its_own(fleet):
@@ -152,13 +203,24 @@ def test_database_that_lost_runs_starts_nothing_until_resume_restores_them(fleet
     assert fleet.drain()[-1]["branch"] == "fleet/task-2"
 
 
-def test_emptied_database_is_noticed_even_if_nothing_has_run(fleet):
+@pytest.mark.parametrize("remedy", ["resume", "backup"])
+def test_emptied_database_is_noticed_even_if_nothing_has_run(fleet, remedy):
     fleet.add(fleet.with_repo())
+    backup = (fleet.state / "fleet.db").read_bytes()
     (fleet.state / "fleet.db").write_text("")
     fleet.run("run", "--once")
     assert "fleet.db was found empty" in fleet.status()["problems"][0]
-    fleet.run("resume")
-    assert fleet.status()["problems"] == []
+    fleet.run("resume") if remedy == "resume" else (fleet.state / "fleet.db").write_bytes(backup)
+    assert (fleet.status()["problems"], len(fleet.drain())) == ([], int(remedy == "backup"))
+
+
+def test_run_that_was_forgotten_under_a_shorter_keep_history_is_no_loss(fleet):
+    task = fleet.add(fleet.with_repo())
+    fleet.drain()
+    fleet.run("task", "cancel", task)
+    with Store.open(fleet.state / "fleet.db") as store:
+        store.retention.forget(store.now() + 1)
+    assert (fleet.runs(), len(list(fleet.state.glob("runs/*"))), fleet.status()["problems"]) == ([], 1, [])
 
 
 def test_run_that_is_older_than_keep_history_is_no_loss(fleet):

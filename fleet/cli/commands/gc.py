@@ -8,8 +8,10 @@ from fleet.cli.options import config_options, json_option
 from fleet.cli.output import say, say_json, say_table
 from fleet.host.disk_space import RepoSpace, Unpushed, discard, survey
 from fleet.model.config import Sources
+from fleet.model.errors import UsageError
 from fleet.model.text import count
 from fleet.model.units import show_size
+from fleet.observe.integrity import check_integrity
 from fleet.process.files import free_space
 from fleet.reporting.view import open_view
 from fleet.supervisor.runs.garbage import GarbageCollector
@@ -28,10 +30,10 @@ def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) ->
     Unpushed work is listed and kept. Checkouts are never deleted.
     """
     with open_view(sources, write=not dry_run) as view:
-        collector, cutoff = (
-            GarbageCollector(view.store, view.state, view.config),
-            view.store.now() - view.config.keep_history,
-        )
+        if not dry_run and (halt := check_integrity(view.store, view.state, view.config)):
+            raise UsageError(f"Nothing was deleted, because {halt.reason}")
+        collector = GarbageCollector(view.store, view.state, view.config)
+        cutoff = view.store.now() - view.config.keep_history
         spaces, old_runs = survey(view.store, view.config, collector), view.store.retention.old_runs(cutoff)
         unpushed = [work for space in spaces.values() for work in space.unpushed]
         to_delete = [work for work in unpushed if delete_unpushed and not work.is_in_use]

@@ -125,3 +125,6 @@ DROP TABLE old_holds;
 ALTER TABLE spells RENAME TO uptime_intervals;
 
 ALTER TABLE chores RENAME TO job_claims;
+
+-- The id of the latest run that was deleted for its age. The folder of a run up to this one is no sign of a loss.
+CREATE TABLE forgotten_runs (last_id TEXT PRIMARY KEY);

@@ -29,7 +29,8 @@ def wait_for_peers(store: Store, state: StateFolder) -> list[str]:
     while True:
         now = store.now()
         unresponsive = [peer for peer in peers(store, now) if not (peer.stop or peer.has_left)]
-        is_busy = any((run.lease_ends_at or 0) > now for run in store.runs.live())
+        gone = {peer.name for peer in peers(store, now) if peer.is_gone(now)}  # An upgrade extends their leases.
+        is_busy = any((run.lease_ends_at or 0) > now and run.node not in gone for run in store.runs.live())
         if not state.stop.exists() or not (is_busy or any(p.is_ticking and not p.is_silent(now) for p in unresponsive)):
             return [peer.name for peer in unresponsive]
         time.sleep(0.5)

@@ -19,7 +19,7 @@ from fleet.supervisor.runs.admission import run_for
 from fleet.supervisor.runs.collect import record, set_aside
 from fleet.worker.run_files import read_assignment
 
-_PARKED = "the database lost its history, so it may have been cancelled or finished since its last run."
+_PARKED = "the database lost its history, so what became of it after its last run is unknown."
 
 
 def record_location(state: StateFolder) -> None:
@@ -47,9 +47,10 @@ def accept_state(store: Store, state: StateFolder, config: Config) -> list[str]:
         parked = _restore_runs(store, [state.run(run_id) for run_id in unknown], config)
         done.append(f"Restored {count(len(unknown), 'run')} from the run folders. Local tasks that never ran are lost.")
         done += [f"{task.name} is parked, since {_PARKED}" for task in parked]
-    elif state.emptied_database.exists():
+    elif state.emptied_database.exists() and store.retention.is_empty():
         done.append("The fleet goes on with an empty database.")
-    state.emptied_database.unlink(missing_ok=True)
+    for leftover in state.path.glob(f"{state.emptied_database.name}*"):
+        leftover.unlink()
     return done
 
 
@@ -65,6 +66,9 @@ def _restore_runs(store: Store, folders: list[RunFolder], config: Config) -> lis
         for folder in sorted(folders, key=lambda folder: (run_id_time(folder.run_id), _modified(folder.prompt))):
             _record_if_ended(store, _admit_again(store, folder, config), folder)
         restored = {folder.run_id for folder in folders}
+        for task in store.tasks.open():
+            if task.run_id in restored and state.run(task.run_id).cancelled.exists():
+                store.tasks.advance(task, transitions.cancelled(task))
         ready = [task for task in store.tasks.open() if task.run_id in restored and task.state is TaskState.READY]
         for task in ready:
             reason = f"{_PARKED} {task.reason} `autospec-fleet retry {task.name}` starts it afresh."
