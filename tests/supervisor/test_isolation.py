@@ -156,7 +156,8 @@ RESULTS = st.builds(
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_any_result_can_be_recorded_and_shown(database, request, tmp_path):
+def test_any_result_can_be_recorded_and_shown(database, request, tmp_path, caplog):
+    caplog.set_level("CRITICAL", "fleet")  # pytest-xdist cannot carry a captured log that holds a lone surrogate.
     url = request.getfixturevalue("database_url") if database == "postgres" else None
     state, numbers = StateFolder(tmp_path), count()
     accounts = {"p": Account(daily_usd=1e15, reserve=0.1)}
