@@ -45,9 +45,10 @@ class Sqlite:
         try:
             self.query("PRAGMA synchronous = FULL")
             self.tables()
-        except FleetError:
+        except FleetError as error:
             self._connection.close()
-            if not disk_is_full(self._path):
+            is_io_error = getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_IOERR")
+            if not (is_io_error or disk_is_full(self._path)):  # The disk may have room again by now.
                 raise
             # Even a reader needs a shared-memory file, unless it has the database to itself.
             self._connection = self._connect(path)

@@ -178,7 +178,7 @@ def test_saves_at_once_lose_nothing(sources):
 
 
 def test_save_waits_for_the_suites_lock(fleet, sources, monkeypatch):
-    monkeypatch.setattr(editor_file, "_LOCK_PATIENCE", 0)
+    monkeypatch.setattr(editor_file, "_LOCK_TIMEOUT", 0)
     fleet.state.mkdir()
     with Lock.take(fleet.state / ".gui-lock"):
         assert refused(sources, {"label": "x"})["error"] == "locked"

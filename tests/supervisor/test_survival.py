@@ -9,6 +9,7 @@ import pytest
 from fleet.model.folders import StateFolder
 from fleet.observe.heartbeat import check_supervisor
 from fleet.process.locks import is_held
+from fleet.store.store import Store
 from fleet.workspace.gitcall import GitError, git
 from tests.support.fleet import Fleet
 from tests.support.waiting import is_alive, missing, until
@@ -185,6 +186,15 @@ def test_disk_that_fills_mid_run_costs_neither_the_work_nor_an_attempt(small_dis
     assert (fleet.state / "worktrees" / run["id"] / "work").stat().st_size == 300000
     assert fleet.task(task)["attempts"] == 0
     assert daemon.poll() is None
+
+
+def test_database_opens_on_a_disk_that_was_full_a_moment_ago(small_disk, monkeypatch):
+    fleet = small_disk
+    fleet.add(fleet.with_repo())
+    subprocess.run(["cp", "/dev/zero", fleet.folder / "scratch"], capture_output=True)
+    monkeypatch.setattr("fleet.store.database.disk_is_full", lambda path: False)
+    with Store.open(fleet.state / "fleet.db") as store:
+        assert len(store.tasks.open()) == 1
 
 
 @pytest.mark.parametrize("step", ["agent", "verify"])
