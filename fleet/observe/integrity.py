@@ -56,7 +56,7 @@ def unknown_runs(store: Store, state: StateFolder, config: Config) -> list[str]:
         names = {name for name in os.listdir(state.runs) if name > oldest and _RUN_ID.fullmatch(name)}  # noqa: PTH208
     except FileNotFoundError:
         return []
-    missing = sorted(names - store.runs.ids_from(min(names))) if names else []
+    missing = sorted(store.runs.unknown_ids(names))
     # A run is admitted before its worker has a log. So the store is asked again last, in case that has just happened.
     return [name for name in missing if state.run(name).log("worker").exists() and not store.runs.get(name)]
 

@@ -1,6 +1,7 @@
 """Runs, live and past."""
 
 import json
+from collections.abc import Collection
 
 from fleet.model import codec
 from fleet.model.runs import FAILURES, Outcome, Result, Run
@@ -14,6 +15,8 @@ _KNOWN_AT_ADMISSION = (
     *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at"),
 )
 _JSON = ("quota", "route", "evidence")
+
+_IDS_AT_ONCE = 1000
 
 
 class Runs:
@@ -124,9 +127,13 @@ class Runs:
         """The task's runs, oldest first."""
         return self._select("task_id = ? ORDER BY position", task.id)
 
-    def ids_from(self, first: str) -> set[str]:
-        """The ids that sort at or after `first`, and so were made no earlier."""
-        return {row["id"] for row in self._db.query("SELECT id FROM runs WHERE id >= ?", first)}
+    def unknown_ids(self, ids: Collection[str]) -> set[str]:
+        """Those of the ids that name no run."""
+        unknown, listed = set(ids), list(ids)
+        for batch in (listed[start : start + _IDS_AT_ONCE] for start in range(0, len(listed), _IDS_AT_ONCE)):
+            rows = self._db.query(f"SELECT id FROM runs WHERE id IN ({', '.join('?' * len(batch))})", *batch)
+            unknown -= {row["id"] for row in rows}
+        return unknown
 
     def latest_of(self, profile: str, most: int) -> list[Run]:
         """The profile's ended runs on this node, the latest first."""
