@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
+from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -108,7 +110,8 @@ class Supervisor:
                     await self._handle_error(error)
                 if self._is_finished():
                     return self._exit_code()
-                await self.wakeup.sleep(self._time_to_next_tick(), unless=self._something_changed)
+                locks = [self._state.run(run.id).lock for run in self._awaited(self._plan.snapshot.here)]
+                await self.wakeup.sleep(self._time_to_next_tick(), unless=partial(self._something_changed, locks))
             return 0
         finally:
             self._membership.leave()
@@ -228,10 +231,9 @@ class Supervisor:
             for repo, decision in self._plan.repos.items()
         )
 
-    def _something_changed(self) -> bool:
+    def _something_changed(self, locks: Sequence[Path]) -> bool:
         """Whether something happened that wakes nobody: another node wrote, a file was edited, or a worker died."""
         try:
-            locks = (self._state.run(run.id).lock for run in self._awaited(self._plan.snapshot.here))
             is_outdated = self._control.is_outdated() or self._open_files.replaced() is not None
             return self._store.was_notified() or is_outdated or not all(map(is_held, locks))
         except OSError:
