@@ -1,9 +1,9 @@
 """Applies a config that a web page posted to a fleet file's data, as far as the page may be trusted.
 
 The keys are an allow-list, so a key that joins the schema later is closed until someone opens it here.
-Left out on purpose: whatever names a program or its environment (`setup`, `verify`, `model_profiles`,
+Left out on purpose: whatever names a program or its environment (`setup`, `verify`, `env`, `model_profiles`,
 `routing`), whatever picks the code that those run or the tests that judge it (`sync`, `branch`, `test_files`),
-and whatever decides where a token goes (`api_url`, `tracker`).
+and whatever decides what is pushed or where a token goes (`protected_paths`, `api_url`, `tracker`).
 """
 
 from collections.abc import Collection
@@ -21,7 +21,7 @@ FLEET_KEYS = ("version", "workspace", "default_profile", "parallel_repos", "poll
 REPO_KEYS = ("enabled", "profile", *_SETTINGS)
 
 _NUMBERS = {"version", "parallel_repos", "max_open_prs", "max_attempts", "max_parallel"}
-_FLAGS = {"enabled", "require_proof", "repo_hooks"}
+_FLAGS = {"enabled", "require_proof", "repo_hooks", "sign_off"}
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
@@ -31,7 +31,7 @@ _BOOLEANS = {
 def as_json(value: Any, key: str = "") -> Any:
     """Convert a file's text values to the types that scripts expect, and each repo to a mapping."""
     if isinstance(value, dict):
-        return {name: as_json(item, name) for name, item in value.items()}
+        return {name: as_json(item, "" if key == "env" else name) for name, item in value.items()}
     if isinstance(value, list):
         return [as_json(_expanded(item) if key == "repos" else item) for item in value]
     if value and key in _NUMBERS and value.isascii() and value.isdigit() and len(value) < 10:

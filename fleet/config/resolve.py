@@ -84,6 +84,7 @@ def resolve(files: Files, sources: Sources, control: ControlRepo | None) -> Conf
         slots_set_by=slots_set_by,
         poll_interval=files.fleet.poll_interval,
         git_timeout=files.fleet.git_timeout,
+        work_dir=files.node.work_dir or files.fleet.work_dir,
         node_profiles=None if files.node.profiles is None else tuple(files.node.profiles),
         control=control,
         queue_bin=flags.queue_bin or machine.queue_bin or machine.autospec_bin,
@@ -131,11 +132,14 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
         "tracker": default_tracker(entry.url.host),
         "test_files": (),
         "test_config": (),
+        "protected_paths": (),
         **WORKER_DEFAULTS[settings["worker"]],
     }.items():
         if settings[key] is None:
             settings[key] = default
     settings["api_url"] = _api_url(settings["tracker"], settings["api_url"], entry.url)
+    settings["env"] = tuple((dict(fleet.env or ()) | dict(entry.env or ())).items())
+    settings["pass_env"] = tuple(dict.fromkeys((*(fleet.pass_env or ()), *(entry.pass_env or ()))))
     settings["nodes"] = tuple(entry.nodes or ())
     name = workspace.spelling(entry.url.name)
     return Repo(name, entry.url.url, workspace.path / slug(name), entry.enabled, profile, **settings)

@@ -7,7 +7,8 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_v
 from fleet.config import values
 from fleet.config.routing import AgentsBlock, RoutingBlock
 from fleet.config.section import ConfigSection, key
-from fleet.model.settings import HarnessKind, WorkerKind
+from fleet.model.config import DEFAULT_WORK_DIR
+from fleet.model.settings import DEFAULT_BRANCH_PREFIX, HarnessKind, WorkerKind
 
 MAX_REPOS = 10_000
 DEFAULT_WORKSPACE = ".autospec-fleet/repos"
@@ -49,9 +50,22 @@ class Settings(ConfigSection):
         "Builtin only. Nothing starts while so many of our pull requests are open.", default="5"
     )
     branch: values.Ref | None = key("The base branch. Default: whatever the remote's HEAD names now.")
-    setup: values.Command | None = key("Builtin only. Runs in the fresh worktree before the agent.")
+    setup: values.Command | None = key("Builtin only. Runs in a fresh clone, before the agent and before each check.")
     verify: values.Command | None = key(
         "Builtin only. Must exit 0 on the agent's commit. Without it, work is published as `unverified`."
+    )
+    env: values.Environment | None = key(
+        "Values to set for setup, agent and verify; no secrets. A repo's add to those at the top of the file."
+    )
+    pass_env: list[values.Variable] | None = key(
+        "Variables to pass on to them, beside the [usual ones](runs.md#environment). A repo's add likewise."
+    )
+    branch_prefix: values.BranchPrefix = key(
+        "Builtin only. A task's branch is this, then `task-` and its key.", default=DEFAULT_BRANCH_PREFIX
+    )
+    sign_off: values.Flag = key("Builtin only. Adds `Signed-off-by` to every pushed commit.", default="false")
+    protected_paths: values.Arguments | None = key(
+        "Builtin only. Globs, as in `.gitignore`. A change that touches one is not pushed until `publish` releases it."
     )
     require_proof: values.Flag = key(
         "Builtin only. A bug fix fails unless it has a test that fails without it.", default="false"
@@ -97,7 +111,7 @@ class ProfileEntry(ConfigSection):
         example="command",
     )
     command: values.Command | None = key(
-        "For the `command` harness. It runs in the worktree with the prompt on stdin.",
+        "For the `command` harness. It runs in the run's clone with the prompt on stdin.",
         example=["ruff", "check", "--fix"],
     )
     model: values.Model | None = key("Default: whatever the harness is set to use.")
@@ -160,6 +174,7 @@ class FleetFile(Settings):
 
     version: values.Version = key("The format of this file.", default="1", example=1)
     workspace: values.Folder = key("Where the checkouts live.", default=DEFAULT_WORKSPACE)
+    work_dir: values.Folder = key("Where each run's clone goes.", default=DEFAULT_WORK_DIR)
     default_profile: values.ProfileName | None = key(
         "For repos that name none. Default: the only profile, the `default` of model-profiles.yml, or `tier-b`.",
         example="lint",
@@ -202,6 +217,7 @@ class NodeFile(ConfigSection):
 
     node_id: values.Name = key("This machine's name in history and status.", default="local")
     workspace: values.Folder | None = key("Replaces the fleet file's.")
+    work_dir: values.Folder | None = key("Replaces the fleet file's.")
     max_parallel_repos: values.Count | None = key("The most runs at once on this node.")
     profiles: list[values.ProfileName] | None = key("The profiles that this node may run. Default: all.")
     active_hours: values.Hours | None = key("Runs start only then, by the local clock: `22:00-07:00`. Default: always.")

@@ -23,6 +23,8 @@ _FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
+_NOT_A_REF = re.compile(r"^[-/.+]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock(/|$)")
+_SECRET_NAME = re.compile(r"(?i)(^|_)(TOKEN|SECRET|API_?KEY)(_|$)|PASSW(OR)?D")
 
 
 @dataclass
@@ -145,7 +147,7 @@ def _name(text: str) -> str:
 
 
 def _ref(text: str) -> str:
-    if re.search(r"^[-/.+]|[\x00-\x20~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock$", text):
+    if _NOT_A_REF.search(text):
         raise ValueError("is not a name that git allows for a branch. Write it like main or release/2.")
     return text.removeprefix("refs/heads/")
 
@@ -217,6 +219,37 @@ def _variable(value: object) -> str:
     return name
 
 
+def _environment(value: object) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, dict):
+        raise ValueError("is not a mapping. Write it like {NODE_ENV: test}. To pass a variable on, use pass_env.")
+    return tuple(_assignment(name, "" if text is None else text) for name, text in value.items())
+
+
+def _assignment(name: str, text: object) -> tuple[str, str]:
+    """Check one entry of `env`. The errors never repeat the value, which may be a secret."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("has a key that is not the name of a variable. Write it like NODE_ENV: test.")
+    if not isinstance(text, str) or "\0" in text:
+        raise ValueError(f"{name} has no single value. Put the value in quotes.")
+    if name.startswith("FLEET_"):
+        raise ValueError(f"{name} starts with FLEET_, which is kept for the fleet's own variables. Rename it.")
+    if _SECRET_NAME.search(name) and not re.fullmatch(r"/[\w./-]*|\d{0,6}|true|false", text):
+        raise ValueError(
+            f"{name} is named like a secret, and config holds none. Name it in pass_env instead, "
+            "or set a dummy value inside the command that needs it."
+        )
+    if re.search(rf"\$\{{?({name}|HOME)\b", text):
+        raise ValueError(f"{name} refers to a variable, but values are not expanded. Write the value out in full.")
+    return name, text
+
+
+def _branch_prefix(text: str) -> str:
+    branch = f"{text}{settings.TASK_BRANCH_MARK}1"
+    if _NOT_A_REF.search(branch) or branch.startswith("refs/"):
+        raise ValueError("cannot start the name of a branch. Write it like bots/ or fleet-.")
+    return text
+
+
 def _arguments(value: object) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
         raise ValueError("is not a list of words. Write it like [ruff, check], quoting any that holds ': '.")
@@ -278,6 +311,8 @@ Retention = Annotated[float, _parsed_by(_retention), TypeName("duration")]
 Name = Annotated[str, _parsed_by(_name), TypeName("name")]
 Ref = Annotated[str, _parsed_by(_ref), TypeName("git ref")]
 Variable = Annotated[str, PlainValidator(_variable), TypeName("variable name")]
+Environment = Annotated[tuple[tuple[str, str], ...], PlainValidator(_environment), TypeName("variable name to text")]
+BranchPrefix = Annotated[str, _parsed_by(_branch_prefix), TypeName("text")]
 Command = Annotated[settings.Command, PlainValidator(_command), TypeName("command")]
 Folder = Annotated[Path, PlainValidator(_path), TypeName("path")]
 Url = Annotated[Address, PlainValidator(_address), TypeName("URL")]

@@ -6,20 +6,21 @@ from dataclasses import replace
 from fleet.model.evidence import Check
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
-from fleet.model.settings import Command, Repo
+from fleet.model.holds import fingerprint
+from fleet.model.settings import Repo
 from fleet.process.files import read_record, write_record
 
 
 @frozen
 class _Record:
-    setup: Command | None
-    verify: Command | None
+    settings: str
+    """A fingerprint of the commands that gave the result, and of their environment."""
     check: Check
 
 
 def recall(state: StateFolder, repo: Repo, commit: str) -> Check | None:
     record = read_record(state.base_checks(repo.name) / f"{commit}.json", _Record)
-    if record and (record.setup, record.verify) == (repo.setup, repo.verify):
+    if record and record.settings == _settings(repo):
         return replace(record.check, is_cached=True)
     return None
 
@@ -30,4 +31,8 @@ def remember(state: StateFolder, repo: Repo, check: Check) -> None:
         folder = state.base_checks(repo.name)
         with suppress(OSError):  # `retry` may delete the folder at any moment.
             folder.mkdir(parents=True, exist_ok=True)
-            write_record(folder / f"{check.commit}.json", _Record(repo.setup, repo.verify, check), durable=False)
+            write_record(folder / f"{check.commit}.json", _Record(_settings(repo), check), durable=False)
+
+
+def _settings(repo: Repo) -> str:
+    return fingerprint((repo.setup, repo.verify, repo.env, repo.pass_env))

@@ -1,10 +1,31 @@
-"""What a run's commands may see of our environment: an allow-list, and what the profile names."""
+"""What a run's commands may see of our environment: an allow-list, and what the config names."""
 
 import re
 from collections.abc import Mapping
 
 from fleet.harness.adapter import all_adapters
 from fleet.model.runs import Assignment, RunKind
+
+TOOLCHAIN_VARIABLES = (
+    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME"),
+    *("GOROOT", "GOPATH", "GOMODCACHE", "GOCACHE", "GOTOOLCHAIN", "GOPRIVATE"),
+    *("JAVA_HOME", "JDK_HOME", "M2_HOME", "MAVEN_HOME", "GRADLE_HOME", "GRADLE_USER_HOME", "SDKMAN_DIR"),
+    *("ANDROID_HOME", "ANDROID_SDK_ROOT", "ANDROID_NDK_HOME", "DOTNET_ROOT", "FLUTTER_ROOT", "PUB_CACHE"),
+    *("NVM_DIR", "FNM_DIR", "VOLTA_HOME", "PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL", "DENO_DIR"),
+    *("NPM_CONFIG_CACHE", "NPM_CONFIG_USERCONFIG", "PLAYWRIGHT_BROWSERS_PATH"),
+    *("PYENV_ROOT", "PYENV_VERSION", "PIP_CONFIG_FILE", "PIP_CACHE_DIR", "PIP_CERT", "POETRY_HOME", "PIPX_HOME"),
+    *("UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "CONDA_EXE", "MAMBA_ROOT_PREFIX"),
+    *("RBENV_ROOT", "RBENV_VERSION", "GEM_HOME", "GEM_PATH", "COMPOSER_HOME", "MIX_HOME", "HEX_HOME"),
+    *("GHCUP_INSTALL_BASE_PREFIX", "STACK_ROOT", "OPAMROOT", "JULIA_DEPOT_PATH"),
+    *("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "MISE_CONFIG_DIR", "HOMEBREW_PREFIX", "NIX_PATH"),
+    *("CC", "CXX", "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"),
+    *("SDKROOT", "DEVELOPER_DIR", "CUDA_HOME", "VCPKG_ROOT"),
+)
+"""The variables that say where a toolchain is.
+
+Left out are those that may hold a password, such as a registry's address, and those that would carry code or build
+output from one clone into another, such as PYTHONPATH, NODE_PATH, VIRTUAL_ENV and CARGO_TARGET_DIR.
+"""
 
 ALLOWED = frozenset(
     {
@@ -13,6 +34,8 @@ ALLOWED = frozenset(
         *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
         *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
         *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+        *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_SSL_CAINFO"),
+        *TOOLCHAIN_VARIABLES,
         # Every harness's, whatever the profile: a `command` profile may wrap any of them.
         *(name for adapter in all_adapters().values() for name in adapter.CONFIG_VARIABLES),
     }
@@ -24,17 +47,24 @@ _GH_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPR
 _FOR_THE_SUITE = (*_GH_TOKENS, "GH_HOST", "GH_CONFIG_DIR", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS")
 # With these the suite would resume itself after a usage limit, outside every limit of ours.
 _SELF_RESUMING = ("AUTOSPEC_USAGE_LIMIT_", "AUTOSPEC_RESUME_")
+_OF_THE_SESSION = re.compile(
+    r"_|(OLD)?PWD|SHLVL|HOSTNAME|MAIL|EDITOR|VISUAL|(MAN)?PAGER|LESS\w*|LS_?COLORS|COLORTERM|DISPLAY|PS\d|LINES|COLUMNS"
+    r"|INVOCATION_ID|JOURNAL_STREAM|MANAGERPID|(SSH|XDG|DBUS|SYSTEMD|TERM|TMUX|XPC|FLEET|AUTOSPEC)\w*"
+)
+"""The variables of a shell, a terminal or a service manager, which no build needs."""
+_MOST_NAMED = 12
 _NO_GH_LOGIN = {"GH_CONFIG_DIR": "/dev/null/gh"}
 
 
 def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
     """The environment of the agent, and of setup and verify too, since they run code that the agent can edit."""
-    passed = ALLOWED.union(assignment.profile.pass_env)
+    passed = ALLOWED.union(assignment.pass_env)
     route = assignment.task.route if assignment.task and assignment.kind is RunKind.TASK else None
     return {
         **{name: value for name, value in ours.items() if name in passed or name.startswith("LC_")},
         **(_suite_environment(assignment, ours) if assignment.kind is RunKind.SUITE else _NO_GH_LOGIN),
         "TERM": "dumb",
+        **dict(assignment.repo.env),
         "GIT_TERMINAL_PROMPT": "0",
         "FLEET_RUN_ID": assignment.run_id,
         "FLEET_REPO": assignment.repo.name,
@@ -46,6 +76,22 @@ def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str
     }
 
 
+def withheld_hint(ours: Mapping[str, str], passed: Mapping[str, str], output: str, *, list_all: bool) -> str:
+    """A sentence that names our variables that a failed command did not get, or "" if there is nothing to say.
+
+    Those that its `output` mentions are the likely cause. With `list_all`, the others are named if it mentions none.
+    """
+    withheld = sorted(name for name in ours.keys() - passed.keys() if not _OF_THE_SESSION.fullmatch(name))
+    words = set(re.findall(r"\w+", output))
+    if mentioned := [name for name in withheld if name in words and len(name) > 2]:
+        return f" Its output mentions {', '.join(mentioned[:_MOST_NAMED])}, which it did not get: see `pass_env`."
+    if not (withheld and list_all):
+        return ""
+    more = f" and {len(withheld) - _MOST_NAMED} more" if len(withheld) > _MOST_NAMED else ""
+    names = ", ".join(withheld[:_MOST_NAMED])
+    return f" If it works in your shell, it may need a variable that it did not get (see `pass_env`): {names}{more}."
+
+
 def credential_values(ours: Mapping[str, str]) -> list[str]:
     return [
         value for name, value in ours.items() if re.search("TOKEN|SECRET|PASSWORD|_KEY$", name) and _is_opaque(value)
@@ -54,7 +100,7 @@ def credential_values(ours: Mapping[str, str]) -> list[str]:
 
 def secret_values(assignment: Assignment, ours: Mapping[str, str]) -> list[str]:
     """What must not reach a log: all that was passed on by name, and any other key."""
-    return [*filter(_is_opaque, (ours.get(name, "") for name in assignment.profile.pass_env)), *credential_values(ours)]
+    return [*filter(_is_opaque, (ours.get(name, "") for name in assignment.pass_env)), *credential_values(ours)]
 
 
 def _is_opaque(value: str) -> bool:

@@ -19,6 +19,8 @@ from fleet.model.tasks import Task
 from fleet.model.text import suggest
 from fleet.model.units import DAY, MINUTE
 
+DEFAULT_WORK_DIR = "fleet-work"
+
 
 @frozen
 class ControlRepo:
@@ -38,6 +40,8 @@ class Config:
     """Which of the three parallel limits is the lowest."""
     poll_interval: float
     git_timeout: float
+    work_dir: Path = Path(DEFAULT_WORK_DIR)
+    """The folder that holds each run's clone."""
     node_profiles: tuple[str, ...] | None = None
     """The profiles that this node may run. None means all."""
     control: ControlRepo | None = None

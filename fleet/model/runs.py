@@ -157,6 +157,11 @@ class Assignment:
     """The name of the installed command that the prompt is handed to."""
     schema: int = 2
 
+    @property
+    def pass_env(self) -> tuple[str, ...]:
+        """The variables that the config passes on by name."""
+        return (*self.repo.pass_env, *self.profile.pass_env)
+
 
 @frozen
 class Progress:

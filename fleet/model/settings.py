@@ -42,6 +42,10 @@ class HarnessKind(StrEnum):
 
 AGENT_HARNESSES = tuple(kind for kind in HarnessKind if kind is not HarnessKind.COMMAND)
 
+DEFAULT_BRANCH_PREFIX = "fleet/"
+TASK_BRANCH_MARK = "task-"
+"""What stands between a repo's `branch_prefix` and a task's key."""
+
 TIER_B = "tier-b"
 TIER_A = "tier-a"
 
@@ -105,6 +109,16 @@ class Repo:
     test_files: tuple[str, ...] = ()
     """Globs for test files. Like those in `test_config`, they add to the built-in ones."""
     test_config: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    """The variables that its commands get, as pairs of a name and a value."""
+    pass_env: tuple[str, ...] = ()
+    branch_prefix: str = DEFAULT_BRANCH_PREFIX
+    sign_off: bool = False
+    protected_paths: tuple[str, ...] = ()
+
+    def task_branch(self, key: str) -> str:
+        """The name of a new branch for the task with this key."""
+        return f"{self.branch_prefix}{TASK_BRANCH_MARK}{key}"
 
     @property
     def has_forge(self) -> bool:

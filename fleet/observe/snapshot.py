@@ -76,7 +76,7 @@ def _publishers(store: Store, config: Config, tasks: list[Task]) -> dict[str, st
 
 def low_disk(config: Config, state: StateFolder) -> str | None:
     workspace = next((repo.checkout.parent for repo in config.repos.values()), state.path)
-    for place in (state.path, workspace):
+    for place in (state.path, workspace, config.work_dir):
         if free_space(place) < config.min_free_disk:
             floor = show_size(config.min_free_disk)
             remedy = "Nothing starts until it has more; `autospec-fleet gc` shows where the space is."
@@ -91,7 +91,8 @@ def repo_fingerprint(config: Config, name: str) -> str:
 
 def checks_fingerprint(repo: Repo) -> str:
     """A fingerprint of the settings that decide whether a base is red. It is the same on every node."""
-    return fingerprint((repo.branch, repo.setup, repo.verify))
+    environment = (repo.env, repo.pass_env) if repo.env or repo.pass_env else ()  # As in holds that 0.1.0 stored.
+    return fingerprint((repo.branch, repo.setup, repo.verify, *environment))
 
 
 def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict[str, Queue]:

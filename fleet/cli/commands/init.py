@@ -28,6 +28,10 @@ version: 1
 workspace: .autospec-fleet/repos
 parallel_repos: 2
 """
+_CI_PATHS = (
+    *(".github/workflows/", ".github/actions/", ".gitea/workflows/", ".forgejo/workflows/"),
+    *(".gitlab-ci.yml", ".gitlab/ci/", ".circleci/", ".buildkite/", ".woodpecker/", ".woodpecker.yml"),
+)
 _DAILY_USD = 10
 _ACCOUNTS = "".join(f"  {harness}: {{daily_usd: {_DAILY_USD}}}\n" for harness in AGENT_HARNESSES)
 _BUILTIN = f"""\
@@ -38,6 +42,9 @@ _BUILTIN = f"""\
 #     sonnet: {{harness: claude, model: sonnet}}
 #
 {_FOR_THE_SUITE}worker: builtin
+
+# A pushed workflow runs with the repo's secrets, so a change to one waits for `autospec-fleet publish TASK`.
+protected_paths: [{", ".join(_CI_PATHS)}]
 
 # The most to spend in any 24 hours. For a subscription, it is what the same use would cost by API.
 accounts:

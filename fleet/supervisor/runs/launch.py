@@ -100,7 +100,7 @@ def worker_environment(assignment: Assignment, config: Config, ours: Mapping[str
 
     Only a suite run gets a forge's token, whatever `pass_env` says.
     """
-    withheld = {config.notify_env, *({"PGPASSWORD"} - set(assignment.profile.pass_env))}
+    withheld = {config.notify_env, *({"PGPASSWORD"} - set(assignment.pass_env))}
     may_have_token = assignment.kind is RunKind.SUITE
     return {
         name: value
