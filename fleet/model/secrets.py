@@ -10,6 +10,8 @@ HIDDEN = "[redacted]"
 _SHAPES = (
     r"(?:\b|(?<=\\[nt]))(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
     r"|sk-ant-[\w-]{10,}|sk-(?:proj-[\w-]{20,}|[A-Za-z0-9]{20,})"
+    # A long run without a hyphen tells these from a name, such as a repo called sk-admin-dashboard-and-reports.
+    r"|sk-(?:or-v1|svcacct|admin)-(?=[\w-]{0,200}[A-Za-z0-9]{20})[\w-]{20,}"
     r"|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|(?:hf|npm)_[A-Za-z0-9]{30,})",
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]{4,})*",
     r"(?<=TOKEN=|ECRET=|I_KEY=|SWORD=)[A-Za-z0-9_+-]{20,}",  # ..._TOKEN, SECRET, API_KEY or PASSWORD
@@ -19,8 +21,6 @@ _SHAPES = (
     r"""(?<=[?&])(?i:\w{0,20}token|password|api_?key)=(?![$])[^\s&"'\\]+""",
 )
 CREDENTIAL = re.compile("|".join(_SHAPES))
-TOKEN = "|".join(_SHAPES[:2])
-"""A pattern for the vendors' own key formats. The other shapes are too common in honest code to refuse a push for."""
 
 # Every shape holds one of these, and most output has none. They are apart, and each starts with a fixed character,
 # because `re` then skips ahead to it: joined into one pattern they are ten times slower.

@@ -16,6 +16,7 @@ BODY = "a1B2c3D4" * 5
     "secret",
     [
         *(f"{prefix}{BODY}" for prefix in ("ghp_", "github_pat_", "glpat-", "sk-ant-", "sk-", "xoxb-", "hf_", "AIza")),
+        *(f"sk-{kind}-{BODY}" for kind in ("or-v1", "svcacct", "admin")),
         f"DEPLOY_TOKEN={BODY}",
         f"https://me:{BODY}@example.org",
         f"https://example.org/?access_token={BODY}",
@@ -31,6 +32,10 @@ def test_secret_is_hidden_in_text_and_inside_json_which_stays_json(secret):
         assert "value" not in hidden
         assert hidden.startswith("one\n")
         assert hidden.endswith(' "two"')
+
+
+def test_name_that_starts_like_a_key_is_not_a_credential():
+    assert not CREDENTIAL.search("repo: acme/sk-admin-dashboard-and-monthly-reports")
 
 
 @pytest.mark.parametrize("shape", _SHAPES)

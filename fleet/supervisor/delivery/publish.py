@@ -26,7 +26,7 @@ from fleet.trackers.protocols import CodeHost, IssueSource, Proposal, PullState,
 from fleet.worker.run_files import read_result
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
-from fleet.workspace.leaks import holds_a_secret
+from fleet.workspace.leaks import find_secrets
 from fleet.workspace.push_check import takes_pushes
 from fleet.workspace.remote import Remote, is_rejection
 from fleet.workspace.rescue import published_ref, rescue_ref
@@ -102,7 +102,7 @@ class Publisher:
         remote, checkout = Remote(repo.url, config.git_timeout), Checkout(repo.checkout)
         if await run_sync(checkout.resolve, published_ref(run.id)):
             return True  # The store had lost that. The branch may be merged and deleted by now, and must not come back.
-        if await run_sync(holds_a_secret, repo.checkout, work.base, commit, self._secrets()):
+        if await run_sync(find_secrets, repo.checkout, work.base, commit, self._secrets()):
             self._park(task, f"its change holds what looks like a secret, so it was not pushed. See {run.rescue_ref}.")
             return False
         ours = {earlier.commit_id for earlier in self._store.runs.of_task(task)} | {task.change and task.change.head}
