@@ -1,10 +1,20 @@
 """What a commit does to the tests, as far as reading it can tell."""
 
+import posixpath
+from pathlib import Path
+
 from fleet.evidence.layout import RepoTestLayout
+from fleet.evidence.manifests import reader_for
 from fleet.evidence.weakening import Edit, matters, weakenings
 from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
-from fleet.workspace.changes import FileChange, changes, text_of
+from fleet.model.text import one_line
+from fleet.model.units import show_size
+from fleet.workspace.changes import FileChange, TreeEntry, changes, text_of
+from fleet.workspace.gitcall import SUBMODULE, git
+
+LARGEST_FILE = 2 * 10**6
+"""The most bytes of a file that is read for its tests. Outlining one takes many times its size in memory."""
 
 
 @frozen
@@ -26,9 +36,43 @@ def review(repo: Repo, base: str, commit: str) -> Review:
     overlay = tuple(change for change in changed if layout.belongs_to_tests(change.path))
     moved = {change.old for change in overlay if not change.new}
     tests = tuple(change.path for change in overlay if change.new and (change.old or change.new not in moved))
-    edits = (
-        Edit(change.path, text_of(repo.checkout, change.old), text_of(repo.checkout, change.new))
-        for change in changed
-        if matters(change.path, layout)
+    relevant = [change for change in changed if matters(change.path, layout)]
+    too_large = _too_large(repo.checkout, [change for change in relevant if not layout.control(change.path)])
+    edits = (_edit(repo.checkout, change, layout) for change in relevant if change not in too_large)
+    unread = (_describe_unread(change) for change in relevant if change in too_large and _may_weaken(change))
+    return Review(tests, overlay, len(overlay) == len(changed), (*weakenings(edits, layout), *unread))
+
+
+def _edit(checkout: Path, change: FileChange, layout: RepoTestLayout) -> Edit:
+    if layout.control(change.path):  # Any change to such a file counts, so its text is not needed.
+        return Edit(change.path, "" if change.old else None, "" if change.new else None)
+    return Edit(change.path, text_of(checkout, change.old), text_of(checkout, change.new))
+
+
+def _too_large(checkout: Path, changed: list[FileChange]) -> set[FileChange]:
+    """The changes whose file is over the limit, before or after."""
+    blobs: list[tuple[FileChange, TreeEntry]] = [
+        (change, entry) for change in changed for entry in (change.old, change.new) if entry and entry.mode != SUBMODULE
+    ]
+    if not blobs:
+        return set()
+    ids = "".join(f"{entry.object_id}\n" for _, entry in blobs)
+    sizes = git(checkout, "cat-file", "--batch-check=%(objectsize)", stdin=ids).splitlines()
+    # A missing blob has no size. Reading it will raise git's own error.
+    return {
+        change for (change, _), size in zip(blobs, sizes, strict=True) if size.isdigit() and int(size) > LARGEST_FILE
+    }
+
+
+def _may_weaken(change: FileChange) -> bool:
+    """Whether the change could take something from the old tests, whatever its text. Few new files can."""
+    if change.old:
+        return not change.new or change.new.object_id != change.old.object_id
+    return posixpath.basename(change.path) == "conftest.py" or (
+        "/" not in change.path and bool(reader_for(change.path))
     )
-    return Review(tests, overlay, len(overlay) == len(changed), tuple(weakenings(edits, layout)))
+
+
+def _describe_unread(change: FileChange) -> str:
+    verb = "added" if not change.old else "edited" if change.new else "deleted"
+    return f"{one_line(change.path)} was {verb}, and is too large (over {show_size(LARGEST_FILE)}) to check its tests"
