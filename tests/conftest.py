@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.fleet import Fleet
 from tests.support.postgres import postgres_server
+from tests.support.toolchains import GITS, use_git
 from tests.support.warm import run_warm
 
 settings.register_profile(
@@ -26,6 +27,11 @@ def _warm_server_on_the_usual_network():
 def fleet(tmp_path):
     with Fleet(tmp_path) as fleet:
         yield fleet
+
+
+@pytest.fixture(params=GITS)
+def each_git(fleet, request):
+    use_git(fleet, request.param)
 
 
 @pytest.fixture(scope="session")

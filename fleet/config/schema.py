@@ -64,8 +64,8 @@ class Settings(ConfigSection):
         "Builtin only. A task's branch is this, then `task-` and its key.", default=DEFAULT_BRANCH_PREFIX
     )
     sign_off: values.Flag = key("Builtin only. Adds `Signed-off-by` to every pushed commit.", default="false")
-    protected_paths: values.Arguments | None = key(
-        "Builtin only. Globs, as in `.gitignore`. A change that touches one is not pushed until `publish` releases it."
+    protected_paths: values.PathGlobs | None = key(
+        "Builtin only. As in `.gitignore`. A change that touches one is not pushed until `publish` releases it."
     )
     require_proof: values.Flag = key(
         "Builtin only. A bug fix fails unless it has a test that fails without it.", default="false"

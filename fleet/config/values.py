@@ -256,6 +256,18 @@ def _arguments(value: object) -> tuple[str, ...]:
     return tuple(value)
 
 
+def _path_globs(value: object) -> tuple[str, ...]:
+    from pathspec import GitIgnoreSpec
+
+    globs = _arguments(value)
+    for glob in globs:
+        try:
+            GitIgnoreSpec.from_lines([glob])
+        except (ValueError, re.error):
+            raise ValueError(f"{quote(glob)} is not a glob. Write it like deploy/ or '*.tf'.") from None
+    return globs
+
+
 def _command(value: object) -> settings.Command:
     if not isinstance(value, list):
         return ("sh", "-c", _text(value))
@@ -327,6 +339,7 @@ Permissions = Annotated[settings.Permissions, _choice(settings.Permissions), _ch
 Model = Annotated[str, _parsed_by(_model), TypeName("model name")]
 Server = Annotated[str, _parsed_by(_server), TypeName("URL")]
 Arguments = Annotated[tuple[str, ...], PlainValidator(_arguments), TypeName("list of words")]
+PathGlobs = Annotated[tuple[str, ...], PlainValidator(_path_globs), TypeName("list of globs")]
 Ctx = Annotated[int, _parsed_by(_ctx), TypeName("tokens")]
 Reasoning = Annotated[str, _parsed_by(_reasoning), TypeName("`shallow`, `medium`, `deep`")]
 Label = Annotated[str, _parsed_by(_label), TypeName("label")]

@@ -12,7 +12,7 @@ from fleet.model.frozen import frozen
 from fleet.model.tasks import TaskState
 from fleet.process.files import size_of
 from fleet.store.store import Store
-from fleet.supervisor.runs.garbage import GarbageCollector, remove_worktree
+from fleet.supervisor.runs.garbage import GarbageCollector, remove_clone
 from fleet.worker.run_files import read_assignment
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
@@ -22,7 +22,7 @@ _UNKNOWN = "(unknown)"
 
 @frozen
 class Unpushed:
-    """A rescue ref in the checkout at `path`, or with no `ref` a worktree that git could not save."""
+    """A rescue ref in the checkout at `path`, or with no `ref` a run's clone that git could not save."""
 
     run: str
     task: str | None
@@ -36,6 +36,7 @@ class Unpushed:
 class RepoSpace:
     checkout: int = 0
     worktrees: int = 0
+    """The size of its runs' clones. The name is that of the field in `gc --json`."""
     logs: int = 0
     reclaimable: int = 0
     """The part of `worktrees` and `logs` that may be deleted."""
@@ -50,22 +51,20 @@ def survey(store: Store, config: Config, collector: GarbageCollector) -> dict[st
         checkouts = {path: path.name.replace("__", "/", 1) for path in workspace.glob("[!.]*__*")} | checkouts
 
     finished, kept, old = (
-        set(collector.finished_worktrees()),
-        set(collector.kept_worktrees()),
+        set(collector.finished_clones()),
+        set(collector.kept_clones()),
         set(collector.old_runs()),
     )
     for folder in {*collector.runs, *kept}:
         work = read_assignment(folder)
         space = spaces[work.repo.name if work else _UNKNOWN]
-        logs, worktree = size_of(folder.path), size_of(folder.worktree)
+        logs, clone = size_of(folder.path), size_of(folder.work)
         space.logs += logs
-        space.worktrees += worktree
-        space.reclaimable += logs * (folder in old) + worktree * (folder in finished)
+        space.worktrees += clone
+        space.reclaimable += logs * (folder in old) + clone * (folder in finished)
         if folder in kept:
             task = work.task.name if work and work.task else None
-            space.unpushed.append(
-                Unpushed(folder.run_id, task, folder.worktree, None, _is_in_use(store, folder.run_id))
-            )
+            space.unpushed.append(Unpushed(folder.run_id, task, folder.work, None, _is_in_use(store, folder.run_id)))
         if work:
             checkouts.setdefault(work.repo.checkout, work.repo.name)
     for checkout, name in checkouts.items():
@@ -80,7 +79,7 @@ def discard(store: Store, state: StateFolder, work: Unpushed) -> None:
         git(work.path, "update-ref", "-d", work.ref)
         store.runs.mark_discarded(work.run)
     else:
-        remove_worktree(state.run(work.run))
+        remove_clone(state.run(work.run))
 
 
 def _rescued(store: Store, checkout: Path) -> Iterator[Unpushed]:

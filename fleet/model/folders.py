@@ -3,10 +3,16 @@
 Paths are cached because idle processes look at the same few every second, and joining one costs more than the look.
 """
 
+import os
 from functools import cached_property
 from pathlib import Path
 
 from fleet.model.frozen import frozen
+
+
+def hide_from_git(folder: Path) -> None:
+    # Not "*": linters read the ignore files above a run's clone, would skip every file in it, and pass.
+    (folder / ".gitignore").write_text("/*\n")
 
 
 @frozen
@@ -17,10 +23,8 @@ class StateFolder:
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        ignore = self.path / ".gitignore"
-        if not ignore.exists():
-            # Not "*": linters read the ignore files above a worktree, would skip every file in it, and pass.
-            ignore.write_text("/*\n")
+        if not (self.path / ".gitignore").exists():
+            hide_from_git(self.path)
 
     def relative(self, path: Path) -> Path:
         """The path as it is stored: relative to the fleet's folder if it is inside, so that both can move."""
@@ -105,6 +109,7 @@ class StateFolder:
 
     @cached_property
     def worktrees(self) -> Path:
+        """Where the runs of 0.1.0 worked."""
         return self.path / "worktrees"
 
     @cached_property
@@ -151,6 +156,10 @@ class StateFolder:
         """The folder that caches what `verify` gave on the repo's base commits."""
         return self.bases / repo.replace("/", "__")
 
+    def push_check(self, repo: str) -> Path:
+        """The file that records the settings with which a push to the repo was proved possible."""
+        return self.path / "push-checks" / repo.replace("/", "__")
+
     def run(self, run_id: str) -> "RunFolder":
         return RunFolder(self.runs / run_id)
 
@@ -170,8 +179,18 @@ class RunFolder:
         return StateFolder(self.path.parent.parent)
 
     @cached_property
-    def worktree(self) -> Path:
-        return self.state.worktrees / self.run_id
+    def work_dir_record(self) -> Path:
+        """The file with the `work_dir` that was in force at the launch. A run of 0.1.0 has none."""
+        return self.path / "work-dir"
+
+    @property
+    def work(self) -> Path:
+        """The folder that holds the run's clone."""
+        try:
+            stored = os.fsdecode(self.work_dir_record.read_bytes())
+        except OSError:
+            return self.state.worktrees / self.run_id
+        return self.state.path.parent / stored / self.run_id
 
     @cached_property
     def assignment(self) -> Path:

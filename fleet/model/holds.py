@@ -12,6 +12,7 @@ from fleet.model.units import CLOCK_TOLERANCE, DAY
 PUSH_FAILED = "push_failed"
 CHANGE_REFUSED = "change_refused"
 BRANCH_TAKEN = "branch_taken"
+PROTECTED = "protected"
 NO_PROGRESS = "no_progress"
 RATE_LIMITED = "rate_limited"
 INTERRUPTED = "interrupted"

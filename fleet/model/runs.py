@@ -83,7 +83,8 @@ class MissingResource(StrEnum):
 
 
 class Step(StrEnum):
-    WORKTREE = "worktree"
+    CLONE = "worktree"
+    """Making the run's clone. The value is the one that 0.1.0 stored and showed."""
     SETUP = "setup"
     AGENT = "agent"
     VERIFY = "verify"
@@ -184,8 +185,14 @@ class Result:
     """The agent's exit code, which is negative for a signal."""
     commit_id: str | None = None
     rescue_ref: str | None = None
+    base_commit: str | None = None
+    """The commit that the work is measured against, which is newer than the assignment's if the agent pulled."""
+    left_out: tuple[str, ...] = ()
+    """The files that `setup` made or changed, and in which the agent's edits are not in the commit."""
+    separated: tuple[str, ...] = ()
+    """The files that `setup` changed, and in which the commit has only the agent's edits."""
     kept_worktree: bool = False
-    """Whether the worktree must stay, because it holds work that git could not save."""
+    """Whether the run's clone must stay, because it holds work that git could not save."""
     signalled: bool = False
     """Whether it was stopped by a signal from outside, and not at the fleet's request."""
     asked_to_stop: bool = False
@@ -238,6 +245,8 @@ class Run:
     usage: Usage = field(default_factory=Usage)
     lease_ends_at: float | None = None
     """When its lease ends. Only a run in a shared database has one."""
+    is_released: bool = False
+    """Whether a person has allowed its change to be pushed, though it touches `protected_paths`."""
     is_orphan: bool = False
     """Whether another node ended it when its lease ran out, and its own node has yet to say what really happened."""
 

@@ -30,6 +30,6 @@ class Synced:
     detail: str | None = None
     base: str | None = None
     """The remote's tip, now in the checkout's objects. Known even when the checkout was left alone."""
-    task_branches: frozenset[str] | None = None
-    """The `fleet/task-N` branches on the remote, if it was asked."""
+    branches: frozenset[str] | None = None
+    """The names of the remote's branches, if it was asked."""
     branch: str = ""

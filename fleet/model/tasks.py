@@ -6,9 +6,8 @@ from enum import StrEnum
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Route, RouteHints
-from fleet.model.settings import TrackerKind
+from fleet.model.settings import Repo, TrackerKind
 
-BRANCH_PREFIX = "fleet/task-"
 URGENT_LABEL = "priority:high"
 
 
@@ -99,8 +98,13 @@ class Task:
         return len(self.key), self.key
 
     @property
-    def branch(self) -> str:
-        return self.change.branch if self.change else f"{BRANCH_PREFIX}{self.key}"
+    def branch(self) -> str | None:
+        """The branch that has its work, once that has been pushed."""
+        return self.change.branch if self.change else None
+
+    def branch_in(self, repo: Repo) -> str:
+        """The branch that its work goes to. One that was pushed keeps its name if `branch_prefix` changes."""
+        return self.branch or repo.task_branch(self.key)
 
     @property
     def pull(self) -> int | None:

@@ -16,6 +16,8 @@ from fleet.policy.transitions import after_run
 from fleet.process.locks import is_held
 from fleet.worker.run_files import read_assignment, read_result
 
+_AS_CONFIGURED_NOW = ("url", "api_url", "label", "branch_prefix", "sign_off", "protected_paths")
+
 
 class Liveness(Enum):
     ALIVE = auto()
@@ -41,12 +43,15 @@ def locate_logs(evidence: Evidence, state: StateFolder) -> Evidence:
 
 
 def current_assignment(folder: RunFolder, config: Config) -> Assignment | None:
-    """The run's assignment, with its repo's present addresses. It still serves a repo that has left the config."""
+    """The run's assignment, with its repo's present addresses and rules for pushing.
+
+    It still serves a repo that has left the config.
+    """
     work = read_assignment(folder)
     if work and (repo := config.repos.get(work.repo.name)) and repo.tracker is work.repo.tracker:
         checkout = work.repo.checkout if work.repo.checkout.exists() else repo.checkout
-        addresses = replace(work.repo, url=repo.url, api_url=repo.api_url, label=repo.label, checkout=checkout)
-        return replace(work, repo=addresses)
+        present = {name: getattr(repo, name) for name in _AS_CONFIGURED_NOW}
+        return replace(work, repo=replace(work.repo, checkout=checkout, **present))
     return work
 
 
@@ -96,6 +101,7 @@ def _with_result(run: Run, folder: RunFolder) -> Run:
         detail=found.detail,
         exit_code=found.exit_code,
         commit_id=found.commit_id,
+        base_commit=found.base_commit or run.base_commit,
         rescue_ref=found.rescue_ref,
         usage=found.usage,
         counted_usd=amount.usd or 0,

@@ -2,12 +2,14 @@
 
 from fleet.model.config import Config
 from fleet.model.holds import (
+    BRANCH_TAKEN,
     CHANGE_REFUSED,
     ERROR,
     INTERRUPTED,
     LIMITS,
     PAUSED,
     PER_NODE,
+    PROTECTED,
     RATE_LIMITED,
     Hold,
     Scope,
@@ -21,7 +23,7 @@ _PERSISTENT_FAILURES = 4
 """After so many failures in a row, a fault that usually passes is taken to be lasting."""
 _ENDS_WITH_TIME = {*LIMITS, PAUSED, RATE_LIMITED, Outcome.USAGE_LIMIT}
 _LASTING = {
-    *(Outcome.AUTH_FAILED, Outcome.SETUP_FAILED, Outcome.BASE_RED, CHANGE_REFUSED, ERROR),
+    *(Outcome.AUTH_FAILED, Outcome.SETUP_FAILED, Outcome.BASE_RED, BRANCH_TAKEN, CHANGE_REFUSED, ERROR),
     *(SyncState.DIRTY_CHECKOUT, SyncState.DIVERGED, SyncState.PATH_OCCUPIED),
 }
 
@@ -72,6 +74,8 @@ def command_to_lift(hold: Hold, config: Config | None) -> str | None:
     """The command that lifts the hold. None lifts a limit that the config or a tracker sets."""
     if hold.cause in LIMITS or hold.scope in (Scope.TRACKER, Scope.ISSUE):
         return None
+    if hold.cause == PROTECTED:
+        return f"autospec-fleet publish {hold.name}"
     if hold.scope in (Scope.TASK, Scope.REPO):
         return f"autospec-fleet retry {hold.name}"
     return f"autospec-fleet resume --profile {profile_of(hold, config) or 'NAME'}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fleet.model.config import Config
-from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, ERROR, Hold, Scope
+from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, ERROR, PROTECTED, Hold, Scope
 from fleet.model.queues import Queue
 from fleet.model.runs import Outcome, Run
 from fleet.model.settings import Repo, WorkerKind
@@ -109,7 +109,7 @@ def unpublished_work(tasks: Sequence[Task], snapshot: Snapshot, now: float) -> W
                 return Waiting(Code.PUBLISHING, reason, clears_when="that is done", is_shared=True)
             case Hold(cause=cause) as hold if cause in (CHANGE_REFUSED, ERROR):
                 refused.append(hold)
-            case Hold(cause=cause) as hold if cause != BRANCH_TAKEN:
+            case Hold(cause=cause) as hold if cause not in (BRANCH_TAKEN, PROTECTED):
                 return _behind(hold, snapshot, now)
     return _behind(refused[-1], snapshot, now) if len(refused) > _MOST_REFUSED_CHANGES else None
 

@@ -98,9 +98,11 @@ def _publishing(task: Task, snapshot: Snapshot, now: float) -> Publish | Waiting
     """Publish on the node that has the commit. That spends nothing, so no stop, limit or config prevents it."""
     if hold := snapshot.hold(Scope.TASK, task.name, now):
         return waiting_for(hold, snapshot.config, now)
+    repo = snapshot.config.repos.get(task.repo)
+    branch = task.branch_in(repo) if repo else "its branch"
     if not (node := snapshot.publishers.get(task.id)):
-        return Publish(task, f"it is to be pushed to {task.branch}.")
-    reason = f"node {node} has its commit, and is to push it to {task.branch}."
+        return Publish(task, f"it is to be pushed to {branch}.")
+    reason = f"node {node} has its commit, and is to push it to {branch}."
     peer = next((peer for peer in snapshot.peers if peer.name == node), None)
     if peer and not (peer.has_left or peer.is_silent(now)):
         return Waiting(task.state, reason, clears_when=f"node {node} next ticks")

@@ -89,11 +89,11 @@ def parked(task: Task, reason: str) -> Task:
     return _move(task, PARKED, reason=reason)
 
 
-def pushed(task: Task, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:
+def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:
     """Record that the task's branch is at `head`. Plain git has no `pull`."""
-    task = replace(task, change=replace(task.change or Change(task.branch), head=head))
+    task = replace(task, change=replace(task.change or Change(branch), head=head))
     if pull is None:
-        return _move(task, TaskState.PUBLISHED, reason=f"{outcome}, and pushed to {task.branch}.")
+        return _move(task, TaskState.PUBLISHED, reason=f"{outcome}, and pushed to {branch}.")
     task = with_pull(task, pull)
     return replace(task, reason=f"{outcome}; {task.reason}")
 
@@ -106,7 +106,7 @@ def with_pull(task: Task, pull: Pull) -> Task:
         PullState.MERGED: (DONE, f"{pull.url} was merged."),
         PullState.CLOSED: (PARKED, f"{pull.url} was closed unmerged. Only {retry} opens another."),
     }[pull.state]
-    change = task.change or Change(task.branch)
+    change = task.change or Change(pull.branch or "")
     past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
     change = replace(change, pull=pull.number, pull_url=pull.url, past_pull=past_pull, is_merged=state is DONE)
     return _move(task, state, reason=reason, change=change)
@@ -117,10 +117,10 @@ def has_ended_since_retry(task: Task, pull: Pull) -> bool:
     return pull.state is not PullState.OPEN and pull.number > (task.change.past_pull if task.change else 0)
 
 
-def branch_ended(task: Task, *, is_merged: bool) -> Task:
+def branch_ended(task: Task, branch: str, *, is_merged: bool) -> Task:
     """End a task that has no pull request, because its branch was merged or deleted."""
-    change = replace(task.change or Change(task.branch), is_merged=is_merged)
-    return _move(task, DONE, reason=f"{task.branch} was {'merged' if is_merged else 'deleted'}.", change=change)
+    change = replace(task.change or Change(branch), is_merged=is_merged)
+    return _move(task, DONE, reason=f"{branch} was {'merged' if is_merged else 'deleted'}.", change=change)
 
 
 def cancelled(task: Task) -> Task:

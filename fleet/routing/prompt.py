@@ -48,7 +48,7 @@ def fenced(text: str) -> str:
 def _ground_rules(work: Assignment, route: Route) -> str:
     assert work.task
     rules = [
-        f"You are working unattended on {work.task.name}, in a git worktree made for this task.",
+        f"You are working unattended on {work.task.name}, in a git clone made for this task.",
         "Edit the files and exit. What you leave is committed for you; do not push.",
         "Follow the repository's AGENTS.md or CLAUDE.md, if it has one.",
     ]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 
 from fleet.model import codec
 from fleet.model.runs import FAILURES, Outcome, Result, Run
@@ -67,12 +68,13 @@ class Runs:
             self._db.query(
                 "UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, exit_code = ?, commit_id = ?,"
                 " rescue_ref = ?, early_death = ?, cost_usd = ?, input_tokens = ?, output_tokens = ?, quota = ?,"
-                " week_ends_at = ?, counted_usd = ?, counted_tokens = ?, evidence = ?, is_orphan = 0"
+                " week_ends_at = ?, counted_usd = ?, counted_tokens = ?, evidence = ?, is_orphan = 0,"
+                " base_commit = COALESCE(?, base_commit)"
                 " WHERE id = ? AND (ended_at IS NULL OR is_orphan = 1) RETURNING id",
                 *(result.ended_at, result.outcome.value, result.detail, result.exit_code, result.commit_id),
                 *(result.rescue_ref, result.early_death, usage.cost_usd, usage.input_tokens, usage.output_tokens),
                 *(json.dumps(usage.quota), usage.week_ends_at, amount.usd, amount.tokens),
-                *(codec.dumps(result.evidence), run_id),
+                *(codec.dumps(result.evidence), result.base_commit, run_id),
             )
         )
 
@@ -100,6 +102,18 @@ class Runs:
         self._db.query(
             "UPDATE runs SET branch = ?, pull_url = ?, rescue_ref = NULL WHERE id = ?", branch, pull_url, run_id
         )
+
+    def mark_released(self, run_id: str) -> None:
+        self._db.query("UPDATE runs SET is_released = 1 WHERE id = ?", run_id)
+
+    def replace_commit(self, run: Run, commit: str) -> Run:
+        """Record that the run's work is now this commit, which has the same files. Its evidence then names it too."""
+        evidence = run.evidence and run.evidence.with_checks(
+            lambda check: replace(check, commit=commit) if check.commit == run.commit_id else check
+        )
+        sql = "UPDATE runs SET commit_id = ?, evidence = ? WHERE id = ?"
+        self._db.query(sql, commit, codec.dumps(evidence), run.id)
+        return replace(run, commit_id=commit, evidence=evidence)
 
     def mark_discarded(self, run_id: str) -> None:
         self._db.query("UPDATE runs SET rescue_ref = NULL WHERE id = ?", run_id)

@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup
 
 from fleet.model.errors import DatabaseDownError, FleetError, explain
 from fleet.model.folders import RunFolder
-from fleet.model.holds import CHANGE_REFUSED, POST_FAILED, PUSH_FAILED
+from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, POST_FAILED, PUSH_FAILED
 from fleet.model.runs import Run, RunKind
 from fleet.model.tasks import TaskState
 from fleet.observe.heartbeat import Heartbeat
@@ -255,7 +255,8 @@ class Supervisor:
     def _begin(self) -> None:
         record_location(self._state)  # Before the heartbeat, which is all that an older release left of it.
         self._beat()
-        for cause in (PUSH_FAILED, CHANGE_REFUSED, POST_FAILED):  # These cost nothing, so every supervisor tries them.
+        # These cost nothing, so every supervisor tries them.
+        for cause in (PUSH_FAILED, CHANGE_REFUSED, BRANCH_TAKEN, POST_FAILED):
             self._store.holds.expire(cause, self._store.now())
         adopted = [run for run in self._store.runs.here() if _is_alive(self._state.run(run.id))]
         for run in adopted:

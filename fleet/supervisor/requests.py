@@ -9,7 +9,7 @@ from dataclasses import replace
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, StoreError, UsageError
 from fleet.model.folders import StateFolder
-from fleet.model.holds import PAUSED, Hold, Scope
+from fleet.model.holds import PAUSED, PROTECTED, Hold, Scope
 from fleet.model.runs import Outcome, Result, Run, RunKind
 from fleet.model.settings import Profile
 from fleet.model.tasks import Gate, Task, TaskState
@@ -139,6 +139,13 @@ def retry(store: Store, state: StateFolder, task: Task) -> Task:
     store.holds.lift(Scope.TASK, task.name)
     _lift_repo_holds(store, state, task.repo)
     return retried
+
+
+def release(store: Store, task: Task) -> None:
+    """Allow a change that touches `protected_paths` to be pushed. A later run's change needs its own release."""
+    if not (task.run_id and store.holds.lift(Scope.TASK, task.name, PROTECTED)):
+        raise UsageError(f"{task.name} has no protected change to release. `autospec-fleet why {task.name}` says more.")
+    store.runs.mark_released(task.run_id)
 
 
 def retry_repo(store: Store, state: StateFolder, repo: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from fleet.model.evidence import Check, Evidence
-from fleet.model.runs import Assignment, Outcome, Run
+from fleet.model.runs import Assignment, Outcome, Result, Run
 from fleet.model.settings import as_written
 from fleet.model.tasks import Task
 from fleet.model.text import one_line, printable
@@ -17,8 +17,9 @@ _CLOSING = re.compile(
 )
 
 
-def propose(task: Task, run: Run, work: Assignment, summary: str, commit_messages: str) -> Proposal:
-    """Return the pull request for a run's work. `summary` is the agent's, and must already be redacted."""
+def propose(task: Task, run: Run, work: Assignment, result: Result | None, commit_messages: str) -> Proposal:
+    """Return the pull request for a run's work. Without its `result`, the agent's summary is missing."""
+    summary = result.summary if result else ""
     verify, is_verified = work.repo.verify, run.outcome is Outcome.VERIFIED
     closed = {f"#{task.key}", task.name}
     if (run.route and not run.route.yields_code) or (verify and run.outcome is Outcome.UNVERIFIED):
@@ -35,11 +36,14 @@ def propose(task: Task, run: Run, work: Assignment, summary: str, commit_message
         parts = [f"Closes #{task.key}.", "## Verification", evidence]
     if others := sorted(set(_CLOSING.findall(commit_messages)) - closed):
         parts.append(f"**Merging its commit messages would also close** {escape_references(', '.join(others[:20]))}.")
+    if result and result.left_out:
+        parts.append("**The agent's edits to these files were left out**, because `setup` made or changed them:")
+        parts.append(_fenced_list(result.left_out))
     if summary.strip():
         parts += ["## The agent's own words", "These are its claims, and were not checked.", _fenced(summary)]
     parts.append(f"Opened by autospec-fleet: run `{run.id}`, profile `{run.profile}`.")
     title = escape_references(one_line(task.title))[:240]
-    return Proposal(task.branch, work.base_branch, title, "\n\n".join(parts), is_draft=not is_verified)
+    return Proposal(task.branch_in(work.repo), work.base_branch, title, "\n\n".join(parts), is_draft=not is_verified)
 
 
 def escape_references(text: str) -> str:

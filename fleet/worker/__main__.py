@@ -1,4 +1,4 @@
-"""`python -P -m fleet.worker RUN_FOLDER RUN_LOCK_FD REPO_LOCK_FD`"""
+"""`python -P -m fleet.worker RUN_FOLDER RUN_LOCK_FD [REPO_LOCK_FD]`"""
 
 import sys
 

@@ -13,7 +13,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from fleet.harness.adapter import Reader
-from fleet.harness.environment import run_environment, secret_values
+from fleet.harness.environment import run_environment, secret_values, withheld_hint
 from fleet.model.errors import disk_full
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
@@ -23,13 +23,14 @@ from fleet.model.settings import Command
 from fleet.model.text import one_line
 from fleet.model.units import show_duration, show_size
 from fleet.process import tree
-from fleet.process.files import disk_is_full, last_line, write_record
+from fleet.process.files import disk_is_full, last_line, tail, write_record
 from fleet.process.lease import LeaseWatch
 from fleet.process.stopfile import StopMode, requested_stop
 from fleet.worker.child import Child, Output
 from fleet.worker.log import CappedLog
 
 _POLL = 0.5
+_OUTPUT_SEARCHED = 20_000
 _MEMORY_CHECK_INTERVAL = 2.0
 _SHORT_GRACE = 2.0
 _DISK_FULL_WINDOW = 10.0
@@ -72,7 +73,7 @@ Supervision = Callable[[float], End | None]
 class Commands:
     """Runs a run's commands. There is one per worker process, whose signals and children it takes over."""
 
-    def __init__(self, assignment: Assignment, folder: RunFolder, repo_lock: int) -> None:
+    def __init__(self, assignment: Assignment, folder: RunFolder, shared_locks: tuple[int, ...]) -> None:
         self.env = run_environment(assignment, os.environ)
         self.redactor = Redactor(secret_values(assignment, os.environ))
         self._repo = assignment.repo
@@ -81,8 +82,8 @@ class Commands:
         # The suite stops by itself, and is given its grace to commit and push before any signal.
         self._stop_delay = self._repo.stop_grace if assignment.kind is RunKind.SUITE else 0.0
         self._stop_at: float | None = None
-        # With the repo's lock in the agent's hands too, killing us cannot let a second agent in.
-        self._inherited = (repo_lock, os.open(folder.tag, os.O_WRONLY | os.O_CREAT, 0o600))
+        # With the checkout's lock in a suite agent's hands too, killing us cannot let a second agent in.
+        self._inherited = (*shared_locks, os.open(folder.tag, os.O_WRONLY | os.O_CREAT, 0o600))
         self._signalled = False
         self._next_memory_check = 0.0
         self._disk_was_full_until = 0.0
@@ -163,11 +164,17 @@ class Commands:
                 words = one_line(errors or last_line(self._folder.log(step)))
                 detail = f"{step} was killed by signal {-code}" if code < 0 else f"{step} exited {code}"
                 detail += f', last printing "{words}".' if words else "."
+                if step is not Step.AGENT:
+                    detail += self.withheld_hint(step, list_all=step is Step.SETUP)
         if outcome in CHARGED and time.monotonic() < self._disk_was_full_until:
             return Result(
                 Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=MissingResource.DISK
             )
         return Result(outcome, detail, signalled=ended.end is End.SIGNALLED)
+
+    def withheld_hint(self, step: Step, *, list_all: bool) -> str:
+        """A sentence on the variables that a failed step may have missed, or ""."""
+        return withheld_hint(os.environ, self.env, tail(self._folder.log(step), _OUTPUT_SEARCHED), list_all=list_all)
 
     def _watch(self, child: Child, output: Output, supervise: Supervision) -> End:
         while child.is_running():

@@ -8,14 +8,18 @@ from typing import Protocol
 from fleet.model.errors import FleetError, disk_full, explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Result
+from fleet.model.text import one_line
 from fleet.process.files import disk_is_full, write_record
 from fleet.process.suiteflag import forward_stop
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.rescue import Saved
 
+_MOST_RECORDED = 100
+_MOST_NAMED = 5
+
 
 class WorkArea(Protocol):
-    """A worktree, or a borrowed checkout."""
+    """A run's clone, or a borrowed checkout."""
 
     path: Path
 
@@ -34,12 +38,19 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
         if isinstance(error, GitError) and error.is_disk_full:
             result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=MissingResource.DISK)
         return _kept(result, place, f"git could not save it: {explain(error)}")
-    result = replace(result, commit_id=saved.commit_id, rescue_ref=saved.rescue_ref)
-    return _kept(result, place, f"{saved.nested[0]} is a git repository of its own") if saved.nested else result
+    result = replace(
+        result,
+        commit_id=saved.commit_id,
+        rescue_ref=saved.rescue_ref,
+        base_commit=saved.base,
+        left_out=tuple(map(one_line, saved.left_out[:_MOST_RECORDED])),
+        separated=tuple(map(one_line, saved.separated[:_MOST_RECORDED])),
+    )
+    return _kept(result, place, saved.unsaved) if saved.unsaved else result
 
 
 def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
-    """Write the result and then clean up, in that order so that a half-deleted worktree is never taken for work."""
+    """Write the result and then clean up, in that order so that a half-deleted clone is never taken for work."""
     if result.outcome in CHARGED and (folder.out_of_space.exists() or disk_is_full(folder.path)):
         result = replace(
             result,
@@ -47,12 +58,26 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
             lacking=MissingResource.DISK,
             detail=f"{result.detail} But {disk_full(folder.path)}",
         )
-    _report(folder, replace(result, ended_at=time.time()))
+    _report(folder, replace(result, detail=result.detail + _remarks(result), ended_at=time.time()))
     if folder.suite_marker.exists():
         folder.suite_marker.unlink()
         forward_stop(folder.state, time.time())
     if not result.kept_worktree:
         place.tidy()
+
+
+def _remarks(result: Result) -> str:
+    """Sentences on the files that both `setup` and the agent changed."""
+    remarks = ""
+    if result.left_out:
+        remarks += f" The agent's edits to {_some(result.left_out)} were left out, since setup made or changed that."
+    if result.separated:
+        remarks += f" Of {_some(result.separated)}, the commit has the agent's edits, and setup's were left out."
+    return remarks
+
+
+def _some(paths: tuple[str, ...]) -> str:
+    return ", ".join(paths[:_MOST_NAMED]) + (" and more" if len(paths) > _MOST_NAMED else "")
 
 
 def _report(folder: RunFolder, result: Result) -> None:

@@ -15,26 +15,26 @@ from fleet.worker.finish import finish_run
 from fleet.worker.run_files import read_assignment
 
 
-def run(path: str, run_lock: str, repo_lock: str) -> None:
+def run(path: str, run_lock: str, *repo_lock: str) -> None:
     # From here on paths are relative to the fleet's folder, so they still lead somewhere if that is renamed.
     state = RunFolder(Path(path)).state
     os.chdir(state.path.parent)
     folder = RunFolder(state.relative(Path(path)))
     try:
-        _drive(folder, int(repo_lock))
+        _drive(folder, tuple(map(int, repo_lock)))
     except OSError as error:
         if not is_out_of_space(error):
             raise
         folder.reserve.unlink(missing_ok=True)
         folder.out_of_space.touch()  # The disk may have room again by the time that a supervisor looks.
     # Release the locks before waking the supervisor, or it could look while we still seem alive.
-    os.close(int(repo_lock))
-    os.close(int(run_lock))
+    for lock in (*repo_lock, run_lock):
+        os.close(int(lock))
     wakeup_pipe.notify(folder.state.wakeup_pipe)
 
 
-def _drive(folder: RunFolder, repo_lock: int) -> None:
+def _drive(folder: RunFolder, shared_locks: tuple[int, ...]) -> None:
     if (assignment := read_assignment(folder)) is None:
         raise FleetError(f"{folder.assignment.absolute()} is missing or damaged.")
-    driver = DRIVERS[assignment.kind](assignment, folder, Commands(assignment, folder, repo_lock))
+    driver = DRIVERS[assignment.kind](assignment, folder, Commands(assignment, folder, shared_locks))
     finish_run(folder, driver.work_area(assignment, folder), driver.run())

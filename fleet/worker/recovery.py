@@ -38,7 +38,7 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
     if folder.result.exists():
         raise FleetError(f"{folder.result} is damaged.")
     if assignment is None:
-        detail = f"{folder.assignment} is missing or damaged. Any work is left in {folder.worktree}."
+        detail = f"{folder.assignment} is missing or damaged. Any work is left in {folder.work}."
         write_record(folder.result, Result(Outcome.LOST, detail, time.time(), kept_worktree=True))
         return
     driver = DRIVERS[assignment.kind]
@@ -51,10 +51,8 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
     elif step is Step.AGENT:
         result = replace(result, usage=_logged_usage(assignment.profile, folder))
         result = save_work(assignment, place, result) if driver.keeps_edits else result
-    elif not progress and folder.worktree.exists():
-        detail = (
-            f"{result.detail} Its progress is unknown, so {folder.worktree} is kept, beside any {rescue_ref(run.id)}."
-        )
+    elif not progress and folder.work.exists():
+        detail = f"{result.detail} Its progress is unknown, so {folder.work} is kept, beside any {rescue_ref(run.id)}."
         result = replace(result, detail=detail, usage=_logged_usage(assignment.profile, folder), kept_worktree=True)
     finish_run(folder, place, result)
 

@@ -2,13 +2,15 @@
 
 import json
 import math
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from fleet.model import codec
-from fleet.model.folders import RunFolder
+from fleet.model.folders import RunFolder, hide_from_git
 from fleet.model.runs import Assignment, Result, RunKind, Usage
-from fleet.process.files import read_record, write_record
+from fleet.process.files import read_record, write_atomically, write_record
 
 Number = TypeVar("Number", int, float)
 
@@ -22,6 +24,14 @@ def write_assignment(folder: RunFolder, work: Assignment) -> None:
     write_record(
         folder.assignment, replace(work, repo=replace(work.repo, checkout=folder.state.relative(work.repo.checkout)))
     )
+
+
+def assign_work_dir(folder: RunFolder, work_dir: Path) -> None:
+    """Record where the run's clone goes, and make that folder. One that holds anything else is left as it is."""
+    work_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not any(work_dir.iterdir()):
+        hide_from_git(work_dir)
+    write_atomically(folder.work_dir_record, os.fsencode(folder.state.relative(work_dir)))
 
 
 def read_assignment(folder: RunFolder) -> Assignment | None:

@@ -15,7 +15,7 @@ from fleet.model.settings import Command, as_written
 from fleet.model.text import one_line
 from fleet.worker.commands import Commands, End, Exit
 from fleet.workspace.changes import FileChange
-from fleet.workspace.worktree import Worktree
+from fleet.workspace.clones.clone import CheckoutError, Clone
 
 _NOT_FOUND = 127
 _KILLED = (-9, -15, 128 + 9, 128 + 15)
@@ -24,16 +24,16 @@ _MOST_CLAUSES = 50
 
 
 class Verification:
-    """Checks a change with `verify`. It empties the worktree, so the work must be saved first."""
+    """Checks a change with `verify`. Each check replaces the clone with a fresh one, so save the work first."""
 
     def __init__(
-        self, assignment: Assignment, folder: RunFolder, commands: Commands, worktree: Worktree, so_far: Result
+        self, assignment: Assignment, folder: RunFolder, commands: Commands, clone: Clone, so_far: Result
     ) -> None:
         self._repo = assignment.repo
-        self._base = assignment.base
+        self._base = so_far.base_commit or assignment.base
         self._folder = folder
         self._commands = commands
-        self._worktree = worktree
+        self._clone = clone
         self._so_far = so_far
         route = assignment.task.route if assignment.task else None
         self._needs_proof = self._repo.require_proof and route is not None and route.kind is Kind.BUG
@@ -44,8 +44,12 @@ class Verification:
         """Verify the commit, and return a result with the outcome, detail and evidence."""
         self._commands.begin(Step.VERIFY, self._so_far)
         seen = review(self._repo, self._base, commit)
-        if self._worktree.strip_to_commit() and (failure := self._set_up(Step.VERIFY)):
-            return replace(failure, detail=f"while setup was run again on the change, {failure.detail}")
+        try:
+            self._clone.create(commit)
+        except CheckoutError as error:
+            return Result(Outcome.VERIFY_FAILED, f"the commit cannot be checked out in a fresh clone: {error}.")
+        if failure := self._set_up(Step.VERIFY):
+            return replace(failure, detail=f"while setup was run in a fresh clone of the change, {failure.detail}")
         check, failure = self._check(Step.VERIFY, commit, verify)
         weakened = tuple(map(self._commands.redactor.text, seen.weakened[:_MOST_CLAUSES]))
         command = self._commands.redactor.text(as_written(verify))
@@ -61,12 +65,8 @@ class Verification:
         return verdict
 
     def red_base(self, verify: Command) -> Result | None:
-        """Check the base before any work is done, and return the run's result if it is known to fail.
-
-        Otherwise it returns None, and the worktree is as it was made.
-        """
+        """Check the base before any work is done, and return the run's result if it is known to fail."""
         if not self._check_base(verify).exit_code:
-            self._worktree.return_to_base(())
             return None
         detail = f"verify still fails on the base, now {self._base[:12]}, so no agent was started."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0))
@@ -78,6 +78,8 @@ class Verification:
         failure = replace(failure, evidence=replace(evidence, base=base))
         if base.exit_code:
             detail = f"{failure.detail} It fails on the base, {self._base[:12]}, too."
+            if not self._commands.withheld_hint(Step.VERIFY, list_all=False):  # Or the failure has named them.
+                detail += self._commands.withheld_hint(Step.VERIFY, list_all=True)
             return replace(failure, outcome=Outcome.BASE_RED, detail=detail)
         if self._cut_short:
             return replace(failure, detail=f"{failure.detail} The base could not be checked: {self._cut_short.detail}")
@@ -112,17 +114,17 @@ class Verification:
         return check
 
     def _check_on_base(self, step: Step, verify: Command, overlay: tuple[FileChange, ...] = ()) -> Check:
-        """Run `verify` on the base, set up afresh, since what the change built or installed must not help it."""
+        """Run `setup` and `verify` in a fresh clone of the base, with the `overlay` laid over it."""
         check = Check(self._base, None, 0.0, str(self._folder.log(step)))
         try:
             self._commands.begin(step, self._so_far)
-            self._worktree.return_to_base(overlay)
+            self._clone.create(self._base, overlay)
             if failure := self._set_up(step):
                 failure = replace(failure, detail=f"while setup was run, {failure.detail}")
             else:
                 check, failure = self._check(step, self._base, verify)
         except (FleetError, OSError) as error:
-            failure = Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
+            failure = Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
         if (
             check.exit_code is None
             or check.exit_code in _KILLED
@@ -135,13 +137,13 @@ class Verification:
     def _set_up(self, step: Step) -> Result | None:
         if not self._repo.setup:
             return None
-        return self._failure(step, self._commands.run(step, self._repo.setup, self._worktree.path))
+        return self._failure(step, self._commands.run(step, self._repo.setup, self._clone.path))
 
     def _check(self, step: Step, commit: str, verify: Command) -> tuple[Check, Result | None]:
         began = time.monotonic()
-        ended = self._commands.run(step, verify, self._worktree.path)
+        ended = self._commands.run(step, verify, self._clone.path)
         code = ended.code if ended.end is End.EXITED else None
-        if ended.end is End.NOT_STARTED and not os.access(self._worktree.path / verify[0], os.X_OK):
+        if ended.end is End.NOT_STARTED and not os.access(self._clone.path / verify[0], os.X_OK):
             code = _NOT_FOUND if "/" in verify[0] else None  # As a shell would have it, for a script of the repo's.
         check = Check(commit, code, round(time.monotonic() - began, 2), str(self._folder.log(step)))
         return check, self._failure(step, ended)

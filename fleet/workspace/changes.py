@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from fleet.model.frozen import frozen
-from fleet.workspace.gitcall import SUBMODULE, git, git_bytes
-from fleet.workspace.rescue import split
+from fleet.workspace.gitcall import SUBMODULE, git_bytes, split
+from fleet.workspace.repository import Repository
 
 
 @frozen
@@ -23,15 +23,20 @@ class FileChange:
 
 
 def changes(checkout: Path, base: str, commit: str) -> list[FileChange]:
-    fields = split(git(checkout, "diff-tree", "-r", "-z", "--no-renames", base, commit))
-    found = []
+    return list(changes_in(Repository(checkout), base, commit).values())
+
+
+def changes_in(repository: Repository, before: str, after: str) -> dict[str, FileChange]:
+    """How two trees or commits differ, by path."""
+    fields = split(repository.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after))
+    found = {}
     for raw, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, status = raw[1:].split()
         entries = (
             None if status == "A" else TreeEntry(old_mode, old),
             None if status == "D" else TreeEntry(new_mode, new),
         )
-        found.append(FileChange(path, *entries))
+        found[path] = FileChange(path, *entries)
     return found
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from fleet.model.errors import FleetError, disk_full
@@ -14,11 +15,17 @@ from fleet.process.files import disk_is_full
 
 GIT = (
     "git",
-    # Worktrees share hooks and config with the checkout, so an agent could plant either for us to run.
+    # Hooks and monitors are for people, and an agent could plant either for us to run.
     *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"),
     # Maintenance detaches, and would outlive the call and its locks.
     *("-c", "gc.auto=0", "-c", "maintenance.auto=false"),
+    # Whatever the user's config says, a control repo is bare, LFS objects are where we look, and messages are UTF-8.
+    *("-c", "safe.bareRepository=all", "-c", "lfs.storage=lfs"),
+    *("-c", "i18n.commitEncoding=UTF-8", "-c", "log.showSignature=false"),
 )
+
+LOCAL_TRANSPORT = ("-c", "protocol.file.allow=always")
+"""The option for a clone or a fetch from one of our own folders."""
 
 UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -26,15 +33,20 @@ UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
     "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",  # A push sends the real objects, so those are what must be checked.
     "LC_ALL": "C",  # We read git's messages.
 }
 
 SUBMODULE = "160000"
 """A submodule's mode in a git tree."""
 
+# Git streams a file that is past this threshold, where it would otherwise hold all of it in memory.
+_LOCAL_OPTIONS = ("-c", "core.fsync=objects,reference", "-c", "core.bigFileThreshold=8m")
+_GIVE_UP = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "180"}
 _LONGEST_MESSAGE = 8000
 _PROGRESS = re.compile(
-    r"Cloning into|To |From |Delta |[\w ]+: +\d+$|(remote: )?(Total \d+ \(delta|[\w ]+: +\d+(% \(\d+/|, done))"
+    r"Cloning into|To |From |Delta |(Up|Down)loading LFS objects"
+    r"|[\w ]+: +\d+$|(remote: )?(Total \d+ \(delta|[\w ]+: +\d+(% \(\d+/|, done))"
 )
 
 
@@ -52,28 +64,54 @@ class GitMissingError(FleetError):
         super().__init__("git is not on PATH. Install it, or add its folder to PATH.")
 
 
-def git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+def git(
+    folder: Path,
+    *arguments: str,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    inherited: Mapping[str, str] | None = None,
+    to: Path | None = None,
+) -> str:
     """Run a local git command, and return its output less the final newline."""
-    return os.fsdecode(git_bytes(folder, *arguments, stdin=stdin, env=env)).removesuffix("\n")
+    output = git_bytes(folder, *arguments, stdin=stdin, env=env, inherited=inherited, to=to)
+    return os.fsdecode(output).removesuffix("\n")
 
 
-def git_bytes(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None) -> bytes:
+def git_bytes(
+    folder: Path,
+    *arguments: str,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    inherited: Mapping[str, str] | None = None,
+    to: Path | None = None,
+) -> bytes:
+    """Run a local git command and return its output, or write that `to` a file.
+
+    `env` is laid over `inherited`, which is our own environment unless it is given.
+    """
     try:
-        done = subprocess.run(
-            [*GIT, "-c", "core.fsync=objects,reference", "-C", folder, *arguments],
-            input=os.fsencode(stdin),
-            capture_output=True,
-            env={**os.environ, **UNATTENDED, **(env or {})},
-            timeout=HOUR,
-            start_new_session=True,
-        )
+        with to.open("wb") if to else nullcontext(subprocess.PIPE) as stdout:
+            done = subprocess.run(
+                [*GIT, *_LOCAL_OPTIONS, "-C", folder, *arguments],
+                input=os.fsencode(stdin),
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+                env={**(os.environ if inherited is None else inherited), **UNATTENDED, **_GIVE_UP, **(env or {})},
+                timeout=HOUR,
+                start_new_session=True,
+            )
     except FileNotFoundError:
         raise GitMissingError from None
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {arguments[0]} did not finish in {show_duration(HOUR)}", folder) from None
+        raise GitError(f"git did not finish in {show_duration(HOUR)}", folder) from None
     if done.returncode:
         raise GitError(done.stderr.decode(errors="replace"), folder)
-    return done.stdout
+    return done.stdout or b""
+
+
+def split(listing: str) -> list[str]:
+    """The entries of git's `-z` output."""
+    return [entry for entry in listing.split("\0") if entry]
 
 
 def _error_summary(stderr: str) -> str:

@@ -1,36 +1,49 @@
-"""Finding out whether a remote refuses every push of ours, or only one change."""
+"""Finding out whether a remote takes our branches, with no change of an agent's at stake."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from fleet.model.tasks import BRANCH_PREFIX
+from fleet.model.holds import fingerprint
+from fleet.model.settings import Repo
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.remote import Remote
-from fleet.workspace.rescue import WorkingFolder
+from fleet.workspace.repository import Repository
+from fleet.workspace.signing import Signer
 
-CHECK_BRANCH = f"{BRANCH_PREFIX}push-check"
+_MESSAGE = "chore: check that autospec-fleet may push [skip ci]"
 
 
-async def takes_pushes(remote: Remote, checkout: Path, base: str) -> bool:
-    """Push a commit that changes nothing to a branch of its own, delete that again, and return whether it was taken.
-
-    `git push --dry-run` would not do: it runs none of the remote's hooks or rules.
-    """
-    folder = WorkingFolder(checkout, checkout / ".git", "")
-
-    def empty_commit() -> str:
-        message = "Check that autospec-fleet may push"
-        return folder.git("commit-tree", f"{base}^{{tree}}", "-p", base, "-m", message, env=folder.identity())
-
-    try:
-        commit = await run_sync(empty_commit)
-        await remote.push(
-            checkout, commit, CHECK_BRANCH, expected=(await remote.heads(checkout)).tips.get(CHECK_BRANCH)
+def name_conflict(branch: str, existing: Iterable[str]) -> str | None:
+    """Why the branch cannot be made, if git would need one of the `existing` ones to be both a file and a folder."""
+    for other in sorted(name for name in existing if branch.startswith(f"{name}/") or name.startswith(f"{branch}/")):
+        return (
+            f'the remote has a branch named "{other}", so git cannot make {branch}. '
+            "Set another `branch_prefix`, or rename that branch."
         )
-    except GitError:
-        return False
+    return None
+
+
+def check_branch(repo: Repo, node_id: str) -> str:
+    """The branch for a node's trial. It looks like a task's, for rules on names, but no key starts with 0."""
+    return repo.task_branch(f"0{int(fingerprint(node_id), 16) % 10_000}")
+
+
+async def try_push(remote: Remote, repository: Path, repo: Repo, node_id: str) -> None:
+    """Push a commit to a branch of its own, and delete that again. Raises GitError if it is not taken.
+
+    The commit is signed as a real one would be. It has no parent and no files, so it needs no checkout and starts no
+    workflow. `git push --dry-run` would not do: it runs none of the remote's hooks or rules.
+    """
+    branch = check_branch(repo, node_id)
+    tip = (await remote.heads(repository)).tips.get(branch)
+    commit = await run_sync(_empty_commit, Repository(repository), repo)
+    await remote.push(repository, commit, branch, expected=tip)
     with suppress(GitError):  # Where deleting is forbidden the branch stays, and the next check uses it again.
-        await remote.push(checkout, "", CHECK_BRANCH, expected=commit)
-    return True
+        await remote.push(repository, "", branch, expected=commit)
+
+
+def _empty_commit(repository: Repository, repo: Repo) -> str:
+    return Signer(repository, sign_off=repo.sign_off).commit(repository.git("mktree"), [], _MESSAGE)

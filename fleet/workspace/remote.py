@@ -2,10 +2,10 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from fleet.model.frozen import frozen
-from fleet.model.tasks import BRANCH_PREFIX
 from fleet.model.units import show_duration
 from fleet.process.capture import capture
 from fleet.workspace.gitcall import GIT, UNATTENDED, GitError, GitMissingError
@@ -20,6 +20,9 @@ _UNSAFE_SETTINGS = re.compile(
     r"|(?:^|\])\s*(?:clean|smudge|process)\b(?! = git-lfs [\w %-]+$)"
 )
 """Settings that make git run a program, or talk to another server."""
+
+_LFS_REMOTE = "autospec-fleet"
+_LFS_AT_ONCE = 1000
 
 
 def is_login_failure(error: GitError) -> bool:
@@ -36,7 +39,7 @@ class Heads:
     default: str | None
     """The branch that the remote's HEAD names, if that branch exists."""
     tips: dict[str, str]
-    """Commits by branch, for the default branch and those that were asked about."""
+    """The commit of each branch."""
 
 
 @frozen
@@ -47,12 +50,12 @@ class Remote:
     timeout: float
     """The longest that a call may make no progress."""
 
-    async def heads(self, repository: Path, branch: str | None = None) -> Heads:
+    async def heads(self, repository: Path) -> Heads:
         """List the remote's branch tips.
 
         It takes one round trip, and is much cheaper than a fetch that finds nothing.
         """
-        patterns = ["HEAD", f"refs/heads/{BRANCH_PREFIX}*", *([f"refs/heads/{branch}"] if branch else [])]
+        patterns = ("HEAD", "refs/heads/*")
         default, tips = None, {}
         for line in (await self._git(repository, "ls-remote", "--symref", "--", self.url, *patterns)).splitlines():
             value, _, name = line.partition("\t")
@@ -78,8 +81,25 @@ class Remote:
         The remote refuses unless the branch is still at `expected`, or absent if that is None.
         """
         ref = f"refs/heads/{branch}"
-        options = ("--progress", "--no-follow-tags", f"--force-with-lease={ref}:{expected or ''}")
+        options = (
+            "--progress",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            f"--force-with-lease={ref}:{expected or ''}",
+        )
         await self._git(repository, "push", *options, "--", self.url, f"{commit}:{ref}")
+
+    async def fetch_lfs(self, repository: Path, commit: str) -> None:
+        """Fetch the Git LFS objects of the commit's files."""
+        await self._lfs(repository, "fetch", _LFS_REMOTE, commit)
+
+    async def push_lfs(self, repository: Path, objects: Sequence[str]) -> None:
+        for start in range(0, len(objects), _LFS_AT_ONCE):
+            await self._lfs(repository, "push", "--object-id", _LFS_REMOTE, *objects[start : start + _LFS_AT_ONCE])
+
+    async def _lfs(self, repository: Path, *arguments: str) -> None:
+        settings = ("-c", f"remote.{_LFS_REMOTE}.url={self.url}", "-c", "lfs.forceprogress=true")
+        await self._git(repository, *settings, "lfs", *arguments)
 
     async def _git(self, folder: Path, *arguments: str) -> str:
         _refuse_unsafe_settings(folder / ".git" / "config")
@@ -100,7 +120,7 @@ class Remote:
 def _refuse_unsafe_settings(config: Path) -> None:
     """Raise if the git config could make git run a program or talk to another server.
 
-    An agent that can commit can also write this file, and our git calls carry the user's tokens.
+    An autospec-run worker can write this file, and our git calls carry the user's tokens.
     """
     if config.is_file() and (found := _UNSAFE_SETTINGS.search(config.read_text(errors="replace"))):
         setting = found[0].strip("[] \t\n")

@@ -16,7 +16,6 @@ from fleet.model.address import parse_address
 from fleet.model.errors import explain
 from fleet.model.settings import Repo
 from fleet.model.sync import Synced, SyncState
-from fleet.model.tasks import BRANCH_PREFIX
 from fleet.process.locks import Lock
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError
@@ -116,8 +115,7 @@ def _as_cloned(git_dir: Path) -> Synced | None:
         branch = (git_dir / "HEAD").read_text().strip().removeprefix("ref: refs/heads/")
         packed = re.findall(r"(?m)^(\w+) refs/remotes/origin/(.+)$", (git_dir / "packed-refs").read_text())
         if base := next((commit for commit, name in packed if name == branch), None):
-            task_branches = frozenset(name for _, name in packed if name.startswith(BRANCH_PREFIX))
-            return Synced(SyncState.CLONED, None, base, task_branches, branch)
+            return Synced(SyncState.CLONED, None, base, frozenset(name for _, name in packed), branch)
     return None
 
 
@@ -139,16 +137,16 @@ def _path_conflict(checkout: Checkout, repo: Repo) -> str | None:
 
 
 async def _update(remote: Remote, checkout: Checkout, repo: Repo, lock: Lock) -> Synced:
-    heads = await remote.heads(checkout.path, repo.branch)
+    heads = await remote.heads(checkout.path)
     branch = repo.branch or heads.default
     if branch is None or not heads.tips:
         return Synced(SyncState.EMPTY, "the remote has no commit on its default branch. Push one, or set `branch`.")
     if branch not in heads.tips:
         return Synced(SyncState.FETCH_FAILED, f'the remote has no branch "{branch}". Correct `branch`.')
 
-    task_branches = frozenset(name for name in heads.tips if name.startswith(BRANCH_PREFIX))
+    branches = frozenset(heads.tips)
     if await run_sync(checkout.is_current, branch, heads.tips[branch]):
-        return Synced(SyncState.CURRENT, None, heads.tips[branch], task_branches, branch)
+        return Synced(SyncState.CURRENT, None, heads.tips[branch], branches, branch)
 
     tracking = f"refs/remotes/origin/{branch}"
     base = await run_sync(checkout.resolve, tracking)
@@ -157,4 +155,4 @@ async def _update(remote: Remote, checkout: Checkout, repo: Repo, lock: Lock) ->
         base = await run_sync(checkout.resolve, tracking)
     assert base
     state, detail = await run_sync(checkout.follow, branch, base, lock)
-    return Synced(state, detail, base, task_branches, branch)
+    return Synced(state, detail, base, branches, branch)

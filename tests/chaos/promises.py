@@ -20,11 +20,11 @@ def no_lost_work(stage, _):
                 stage.checkout(node, remote), "log", "--glob=refs/fleet", "-p", "-m", "--format="
             )
             saved |= {line[1:] for line in patches.splitlines()}
-        for path in node.state.glob("worktrees/*/*"):
+        for path in node.folder.glob("fleet-work/*/[!.]*/[!.]*"):
             kept |= set(path.read_text().splitlines())
     for entry in stage.events("wrote"):
         piece = f"{entry.detail}:{entry.run}"
-        where = "a kept worktree" if piece in kept and piece not in saved else "a ref"
+        where = "a kept clone" if piece in kept and piece not in saved else "a ref"
         yield f"pieces of agents' work in {where}", piece, piece in saved or piece in kept
     for (remote, branch), commit in stage.persons_commits.items():
         yield "people's branches untouched", f"{remote.name} {branch}", remote.git("rev-parse", branch) == commit

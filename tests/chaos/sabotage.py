@@ -16,7 +16,7 @@ class Flaw(NamedTuple):
 
 
 FLAWS = {
-    "rescue": Flaw("workspace/rescue.py", '*split(self.staged("ls-files", "-z", "--others", *excludes)),', ""),
+    "rescue": Flaw("workspace/staging.py", "for path in (*edited, *new) if", "for path in edited if"),
     "sweep": Flaw("process/tree.py", "self.members(), signal.SIGKILL", "self.members(), signal.SIGCONT"),
     "stop": Flaw("cli/commands/stop.py", "IMMEDIATE if immediate else", "IMMEDIATE if (immediate := False) else"),
     "stall": Flaw("worker/agent.py", "End.STALLED if silence >= self._repo.stall_timeout else None", "None"),

@@ -19,7 +19,7 @@ TASK = Task("org/api", "7", "Do it", source=TrackerKind.GITEA)
 
 
 def pull(state, number=9):
-    return Pull(number, f"https://forge.test/pulls/{number}", state, TASK.branch)
+    return Pull(number, f"https://forge.test/pulls/{number}", state, "fleet/task-7")
 
 
 def ended(task, outcome):
@@ -31,7 +31,7 @@ MOVES = {
     "park": lambda task: transitions.parked(task, "why"),
     "cancel": transitions.cancelled,
     "retry": transitions.retried,
-    "push": lambda task: transitions.pushed(task, "c0ffee", Outcome.VERIFIED, pull(PullState.OPEN)),
+    "push": lambda task: transitions.pushed(task, "fleet/task-7", "c0ffee", Outcome.VERIFIED, pull(PullState.OPEN)),
     **{f"pull {state}": lambda task, state=state: transitions.with_pull(task, pull(state)) for state in PullState},
 }
 

@@ -10,9 +10,10 @@ from tests.support.hooks import hook
 REFUSAL = [f"rule {number} of the security policy forbids this push" for number in range(12)] + ["To fix it, ask ops"]
 
 
-def test_remote_that_refuses_pushes_costs_one_run_and_is_quoted_whole_after_the_back_off(fleet):
+def test_remote_that_starts_refusing_pushes_costs_one_run_and_is_quoted_whole_after_the_back_off(fleet):
     remote = fleet.with_repo()
-    refusal = hook(remote, "pre-receive", "".join(f"echo {line}; " for line in REFUSAL) + "exit 1")
+    refuse = "".join(f"echo {line}; " for line in REFUSAL) + "exit 1"
+    refusal = hook(remote, "pre-receive", f"[ -e ~/journal ] || exit 0; {refuse}")  # It takes the trial push.
     tasks = [fleet.add(remote) for _ in range(4)]
     for _ in range(2):
         fleet.drain()

@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from tests.support.hooks import hook
+from tests.support.hooks import task_hook
 from tests.support.waiting import until
 
 
 def test_refused_push_is_retried_without_running_the_agent_again(fleet):
     remote = fleet.with_repo()
-    refusal = hook(remote, "pre-receive", "echo not today; exit 1")
+    refusal = task_hook(remote, "pre-receive", "echo not today; exit 1")
     task = fleet.add(remote)
     fleet.drain()
     assert fleet.task(task)["state"] == "publishing"
@@ -21,7 +21,7 @@ def test_refused_push_is_retried_without_running_the_agent_again(fleet):
 
 def test_push_whose_reply_was_lost_counts_even_after_a_review_on_top(fleet):
     remote = fleet.with_repo()
-    delay = hook(remote, "post-receive", "touch ~/pushed; while [ ! -e ~/go.gate ]; do sleep 0.05; done")
+    delay = task_hook(remote, "post-receive", "touch ~/pushed; while [ ! -e ~/go.gate ]; do sleep 0.05; done")
     task = fleet.add(remote)
     daemon = fleet.daemon()
     until((fleet.home / "pushed").exists)

@@ -205,6 +205,13 @@ class Fleet:
     def sync(self, code=0):
         return {row["repo"]: row for row in self.json("sync", code=code)["repos"]}
 
+    def clones(self):
+        """The ids of the runs whose clones are on the disk."""
+        return sorted(path.name for path in self.folder.glob("fleet-work/*/"))
+
+    def clone_of(self, run):
+        return self.folder / "fleet-work" / run["id"] / run["repo"].rpartition("/")[2]
+
     def marked(self, name):
         """Wait for the agent's `mark NAME`, and return the pid in it."""
         path = self.home / f"{name}.mark"

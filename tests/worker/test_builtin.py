@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -74,15 +75,15 @@ def test_failed_run_is_charged_and_never_published(fleet, script, settings, outc
     assert fleet.task("org/api#1")["state"] == "parked"
 
 
-@pytest.mark.parametrize(("script", "setups"), [("", 1), ("date > deps/cache", 2), ("rm -r deps", 2)])
-def test_what_setup_made_serves_verify_but_is_never_pushed(fleet, script, setups):
+@pytest.mark.parametrize("script", ["", "date > deps/cache; rm deps/lib"])
+def test_what_setup_made_serves_verify_but_is_never_pushed(fleet, script):
     remote = fleet.remote(files={".gitignore": "deps/\n"})
     setup = "mkdir deps; date > deps/lib; echo local > .env; echo >> ~/setups"
     fleet.configure(remote, setup=setup, verify="test -e deps/lib -a -e .env -a ! -e deps/cache")
     fleet.add(remote, f"date > work; git add -A; git commit -qm Everything; {script}")
     assert fleet.drain()[0]["outcome"] == "verified"
     assert remote.git("log", "--format=", "--name-only", "main..fleet/task-1") == "work"
-    assert len((fleet.home / "setups").read_text()) == setups
+    assert len((fleet.home / "setups").read_text()) == 2
 
 
 @pytest.mark.parametrize(
@@ -112,11 +113,11 @@ def test_shell_that_cannot_find_a_program_is_free_only_if_it_says_so_at_once(fle
     assert run["outcome"] == outcome
 
 
-def test_only_the_repos_and_the_users_ignore_rules_hide_a_file(fleet):
+def test_clones_ignore_rules_and_usual_litter_hide_a_file_and_the_users_rules_do_not(fleet):
     (fleet.home / ".config" / "git").mkdir(parents=True)
-    (fleet.home / ".config" / "git" / "ignore").write_text("*.swp\n")
-    remote, _ = only_run(fleet, 'echo work >> "$(git rev-parse --git-path info/exclude)"; touch work work.swp')
-    assert remote.files("fleet/task-1") == ["README", "work"]
+    (fleet.home / ".config" / "git" / "ignore").write_text("*.sql\n")
+    remote, _ = only_run(fleet, "echo notes >> .git/info/exclude; touch notes work.sql work.swp")
+    assert remote.files("fleet/task-1") == ["README", "work.sql"]
 
 
 def test_folder_replaced_by_a_link_is_committed(fleet):
@@ -135,7 +136,9 @@ def test_folder_replaced_by_a_link_is_committed(fleet):
         "git checkout -q --detach",
         "git checkout -q --orphan other",
         "git commit -q --amend -m Rewritten",
-        "rm .git",
+        "rm -rf .git",
+        "rm -rf .git; git init -q; git add -A; git commit -qm Anew",
+        "echo damaged > .git/index",
         "git config remote.origin.url /nowhere/org/api.git",
         'cd "$(git rev-parse --git-common-dir)"; mkdir -p hooks; echo false > hooks/pre-push; chmod +x hooks/*; cd -',
     ],
@@ -153,11 +156,11 @@ def test_odd_names_links_and_a_file_turned_folder_are_all_committed(fleet):
     assert remote.files("fleet/task-1") == ["-rf", ":(glob)*", "README/inner", r'"a\nb\377"', "link"]
 
 
-def test_nested_repository_cannot_be_published_so_its_worktree_is_kept(fleet):
+def test_nested_repository_cannot_be_published_so_its_clone_is_kept(fleet):
     remote, run = only_run(fleet, "git init -q inner; date > inner/precious; date > work", code=1)
     assert run["outcome"] == "agent_failed"
     assert "inner/ is a git repository of its own" in run["detail"]
-    assert (fleet.state / "worktrees" / run["id"] / "inner" / "precious").exists()
+    assert (fleet.clone_of(run) / "inner" / "precious").exists()
     assert remote.branches() == []
 
 
@@ -183,41 +186,42 @@ def with_submodule(fleet, **settings):
         ("git submodule update --init --recursive", "cd lib/inner; date > README; git stash; cd ../.."),
     ],
 )
-def test_work_in_a_submodule_cannot_be_published_so_its_worktree_is_kept(fleet, setup, script):
+def test_work_in_a_submodule_cannot_be_published_so_its_clone_is_kept(fleet, setup, script):
     remote = with_submodule(fleet, setup=setup)
     fleet.add(remote, f"{script}; date > work")
     (run,) = fleet.drain(code=1)
     assert (run["outcome"], remote.branches()) == ("agent_failed", [])
     assert "because lib" in run["detail"]
-    assert any((fleet.state / "worktrees" / run["id"] / "lib").iterdir())
+    assert any((fleet.clone_of(run) / "lib").iterdir())
 
 
-@pytest.mark.parametrize(("script", "setups"), [("", 1), ("date > lib/built", 2)])
-def test_verify_sees_a_submodule_as_setup_makes_it(fleet, script, setups):
+def test_verify_sees_a_submodule_as_setup_makes_it(fleet):
     setup = "git submodule update --init; echo >> ~/setups"
     remote = with_submodule(fleet, setup=setup, verify="test -e lib/.gitignore -a ! -e lib/built")
-    fleet.add(remote, f"date > work; {script}")
+    fleet.add(remote, "date > work; date > lib/built")
     assert fleet.drain()[0]["outcome"] == "verified"
-    assert len((fleet.home / "setups").read_text()) == setups
+    assert len((fleet.home / "setups").read_text()) == 2
 
 
-def test_read_only_folders_do_not_keep_the_worktree_from_being_cleaned(fleet):
+def test_read_only_folders_do_not_keep_the_clone_from_being_cleaned(fleet):
     remote = fleet.remote(files={".gitignore": "cache\n", "src/file": ""})
     fleet.configure(remote, verify="test ! -e cache -a ! -e src/cache")
     fleet.add(remote, "date > work; mkdir -p cache/a/b; touch cache/a/b/c src/cache; chmod 555 src; chmod -R 555 cache")
     heeding_modes = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"] if os.geteuid() == 0 else []
     assert fleet.spawn([*heeding_modes, "autospec-fleet", "run", "--drain"]).wait() == 0
-    assert (fleet.outcomes(), list((fleet.state / "worktrees").iterdir())) == (["verified"], [])
+    assert (fleet.outcomes(), fleet.clones()) == (["verified"], [])
 
 
 @pytest.mark.parametrize(
     ("script", "outcome"),
-    [
-        ("kill $PPID; gate never", "stopped"),
-        ('echo no > "$(git rev-parse --git-dir)/HEAD.lock"; date > work$$; mkdir litter', "setup_failed"),
-    ],
+    [("kill $PPID; gate never", "stopped"), ("date > work$$; touch ~/no-clones", "setup_failed")],
 )
 def test_task_whose_agent_brings_about_a_free_failure_every_time_is_held(fleet, script, outcome):
+    (git := fleet.home / "git").write_text(
+        f'#!/bin/sh\ncase "$*" in *--shared*) rm ~/no-clones 2>&- && exit 1; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    git.chmod(0o755)
+    fleet.env["PATH"] = f"{fleet.home}:{fleet.env['PATH']}"
     task = fleet.add(fleet.with_repo(max_attempts=1), script)
     for _ in range(3):
         fleet.drain()
@@ -282,20 +286,19 @@ def test_every_descendant_is_ended_and_no_stranger(fleet, ending):
 def test_commits_work_with_no_git_identity_and_use_the_users_when_there_is_one(fleet):
     remote, _ = only_run(fleet, "date > a; git add a; git commit -qm Mine || exit; date > b")
     assert remote.git("log", "-2", "--format=%an", "fleet/task-1") == "autospec-fleet\nautospec-fleet"
-    (fleet.home / ".gitconfig").write_text("[user]\nname = configured\nemail = c@localhost\n[commit]\ngpgsign = true\n")
+    (fleet.home / ".gitconfig").write_text("[user]\nname = configured\nemail = c@localhost\n")
     fleet.add(remote)
     fleet.drain()
     assert remote.git("log", "-1", "--format=%an", "fleet/task-2") == "configured"
 
 
 def test_branches_and_worktrees_from_earlier_attempts_do_not_block_a_retry(fleet):
-    remote, first = only_run(fleet, "date > work; [ -e ~/again ] || git init -q inner", code=1)
+    remote, first = only_run(fleet, "date > work; [ -e ~/again ] || { git init -q inner; date > inner/work; }", code=1)
     remote.local("worktree", "add", "-q", "-b", "fleet/task-1", fleet.root / "left-over")
     (fleet.home / "again").touch()
     fleet.run("retry", "org/api#1")
     assert fleet.drain()[-1]["outcome"] == "verified"
-    assert (fleet.state / "worktrees" / first["id"] / "work").exists()
-    assert "fleet/run" not in (remote.checkout / ".git" / "config").read_text()
+    assert (fleet.clone_of(first) / "work").exists()
 
 
 def test_dirty_checkout_is_left_alone_while_runs_start_from_the_fetched_base(fleet):

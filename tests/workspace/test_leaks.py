@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from fleet.workspace.gitcall import GitError
-from fleet.workspace.leaks import MOST_FINDINGS, MOST_SUSPECTS, find_secrets
+from fleet.workspace.screening.leaks import MOST_FINDINGS, MOST_SUSPECTS, find_secrets
 from tests.support.history import History
 
 KEY = "sk-or-" + "v1-" + "0a1b2c3d" * 8

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from fleet.workspace.gitcall import GitError
-from fleet.workspace.protected import protected_changes
+from fleet.workspace.screening.protected import protected_changes
 from tests.support.history import History
 
 

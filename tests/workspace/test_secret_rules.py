@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from fleet.workspace.secret_names import is_secret_name
-from fleet.workspace.secret_scanner import SecretScanner
-from fleet.workspace.secret_shapes import LONGEST_SECRET, SHAPES
+from fleet.workspace.screening.secret_names import is_secret_name
+from fleet.workspace.screening.secret_scanner import SecretScanner
+from fleet.workspace.screening.secret_shapes import LONGEST_SECRET, SHAPES
 
 MIXED, HEX, UPPER = "a1B2c3D4" * 16, "0a1b2c3d" * 8, "A1B2C3D4" * 8
 HEADER = f"-----BEGIN {'PRIVATE'} KEY-----"

@@ -16,7 +16,7 @@ from fleet.process.files import free_space
 from fleet.reporting.view import open_view
 from fleet.supervisor.runs.garbage import GarbageCollector
 
-_SIZES = ("checkout", "worktrees", "logs", "reclaimable")
+_SIZES = {"checkout": "Checkout", "worktrees": "Clones", "logs": "Logs", "reclaimable": "Reclaimable"}
 
 
 @click.command()
@@ -25,7 +25,7 @@ _SIZES = ("checkout", "worktrees", "logs", "reclaimable")
 @json_option
 @config_options
 def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) -> None:
-    """Show the space per repo, and delete finished worktrees, old logs and old history.
+    """Show the space per repo, and delete finished clones, old logs and old history.
 
     Unpushed work is listed and kept. Checkouts are never deleted.
     """
@@ -48,7 +48,7 @@ def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) ->
         say_json(dry_run=dry_run, repos=repos, reclaimed_bytes=reclaimed, forgotten_runs=old_runs, free_bytes=free)
         return
     rows = [[name, *(show_size(getattr(space, size)) for size in _SIZES)] for name, space in spaces.items()]
-    say_table(["Repo", *map(str.capitalize, _SIZES)], [list(row) for row in rows])
+    say_table(["Repo", *_SIZES.values()], [list(row) for row in rows])
     deletion = "would be deleted" if dry_run else "deleted"
     say(*(f"unpushed, {deletion if work in to_delete else 'kept'}: {_describe(work)}" for work in unpushed))
     done = "Would reclaim {} and forget {}" if dry_run else "Reclaimed {} and forgot {}"
@@ -56,7 +56,7 @@ def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) ->
 
 
 def _describe(work: Unpushed) -> str:
-    place = f"{work.ref} in {work.path}" if work.ref else f"the worktree {work.path}"
+    place = f"{work.ref} in {work.path}" if work.ref else f"the clone in {work.path}"
     return f"{work.task or f'run {work.run}'}: {place}{', still in use' * work.is_in_use}"
 
 

@@ -1,4 +1,4 @@
-"""Runs the checks that cost nothing and change nothing."""
+"""Runs the checks that cost nothing and leave nothing changed."""
 
 import os
 import re

@@ -26,7 +26,7 @@ from fleet.process.files import last_line, write_atomically
 from fleet.process.locks import Lock
 from fleet.supervisor.runs.launch import spawn_worker, worker_environment
 from fleet.worker.recovery import end_processes
-from fleet.worker.run_files import read_result, write_assignment
+from fleet.worker.run_files import assign_work_dir, read_result, write_assignment
 from fleet.workspace.gitcall import git
 from fleet.workspace.sync import synced
 
@@ -143,7 +143,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
             check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.", repo=name
         )
     base = f"the base, {fetched.base[:12]}"
-    # One that we ended may still have exited 0. A nested repository, which keeps the worktree, is no failure here.
+    # One that we ended may still have exited 0. A nested repository, which keeps the clone, is no failure here.
     if result.exit_code == 0 and (result.outcome in (Outcome.NO_CHANGE, Outcome.UNVERIFIED) or result.kept_worktree):
         steps = " and ".join(step for step, command in (("setup", repo.setup), ("verify", repo.verify)) if command)
         return ok(check, f"{steps} passed on {base}.", repo=name)
@@ -201,13 +201,13 @@ async def _run_worker(config: Config, folder: RunFolder, assignment: Assignment,
     It keeps its own time limit. If we are interrupted, it is ended with all that it started.
     """
     write_assignment(folder, assignment)
+    assign_work_dir(folder, folder.state.path / "work")
     write_atomically(folder.prompt, prompt, durable=False)
     env = worker_environment(assignment, config, os.environ)
-    run_lock, repo_lock = Lock.take(folder.lock), Lock.take(folder.path / ".repo-lock")
+    run_lock = Lock.take(folder.lock)
     assert run_lock
-    assert repo_lock
-    with run_lock, repo_lock:
-        worker = spawn_worker(folder, env, run_lock, repo_lock)
+    with run_lock:
+        worker = spawn_worker(folder, env, run_lock)
     try:
         await run_sync(worker.wait, abandon_on_cancel=True)
     finally:

@@ -3,7 +3,6 @@
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.config import Config
 from fleet.model.settings import Repo
-from fleet.model.tasks import BRANCH_PREFIX
 from fleet.model.text import count
 from fleet.store.store import Store
 from fleet.trackers.connections import Connections, by_server
@@ -57,7 +56,7 @@ async def _read_issue(issues: IssueSource, host: CodeHost, repo: Repo, key: str)
     await issues.issue(repo.name, key)
     await issues.history(repo.name, key)
     await issues.blockers(repo.name, key)
-    await host.find_pull(repo.name, f"{BRANCH_PREFIX}{key}", issue=key)
+    await host.find_pull(repo.name, repo.task_branch(key), issue=key)
 
 
 async def _check_access(issues: IssueSource, repo: Repo, login: str, queued: int, *, takes_pulls: bool) -> Finding:

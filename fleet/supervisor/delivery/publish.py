@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from anyio.to_thread import run_sync
@@ -10,30 +12,37 @@ from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.errors import explain
 from fleet.model.folders import StateFolder
-from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, PUSH_FAILED, RATE_LIMITED, Hold, Scope
+from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, PROTECTED, PUSH_FAILED, RATE_LIMITED, Hold, Scope
 from fleet.model.runs import Assignment, Run
 from fleet.model.secrets import Redactor
 from fleet.model.tasks import Task, TaskState
+from fleet.model.text import one_line
 from fleet.observe.runs import current_assignment
 from fleet.policy import transitions
 from fleet.policy.holds import describe_hold
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import with_gate
 from fleet.supervisor.isolation import remote_retry_wait
+from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
 from fleet.trackers.proposal import propose
 from fleet.trackers.protocols import CodeHost, IssueSource, Proposal, PullState, TrackerError, TrackerFault
 from fleet.worker.run_files import read_result
+from fleet.workspace import lfs
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
-from fleet.workspace.leaks import find_secrets
-from fleet.workspace.push_check import takes_pushes
+from fleet.workspace.push_check import try_push
 from fleet.workspace.remote import Remote, is_rejection
-from fleet.workspace.rescue import published_ref, rescue_ref
+from fleet.workspace.repository import Repository
+from fleet.workspace.rescue import published_ref, rescue_ref, signed_ref
+from fleet.workspace.screening.leaks import find_secrets
+from fleet.workspace.screening.protected import protected_changes
+from fleet.workspace.signing import Signer
 
 log = logging.getLogger(__name__)
 
 _CAUSES = (PUSH_FAILED, CHANGE_REFUSED, RATE_LIMITED)
+_MOST_NAMED = 10
 
 
 class Publisher:
@@ -45,9 +54,10 @@ class Publisher:
     async def publish(self, task: Task, config: Config) -> None:
         run, folder = self._store.runs.get(task.run_id), self._state.run(task.run_id or "")
         work = current_assignment(folder, config)
-        if not run or not work or not await run_sync(Checkout(work.repo.checkout).resolve, run.commit_id or ""):
+        if not run or not work or not await run_sync(Repository(work.repo.checkout).resolve, run.commit_id or ""):
             self._park(task, f"its work is no longer in the checkout, or {folder.assignment} is missing or damaged.")
             return
+        work = replace(work, base=run.base_commit or work.base)
         try:
             async with self._connections.visit(config, work.repo) as (issues, host):
                 await self._publish(issues, host, task, run, work, config)
@@ -55,7 +65,7 @@ class Publisher:
             cause = await self._cause_of(error, task, work, config)
             if self._is_still_to_publish(run):  # Otherwise the hold would fall on whichever run has the task now.
                 saved = f" Its work is in {run.rescue_ref}." if run.rescue_ref else ""
-                detail = f"publishing {task.branch} failed: {explain(error).rstrip('.')}.{saved}"
+                detail = f"publishing {task.branch_in(work.repo)} failed: {explain(error).rstrip('.')}.{saved}"
                 if cause == CHANGE_REFUSED:
                     detail += " To have it done another way, cancel the task and then retry it."
                 until = error.retry_at if isinstance(error, TrackerError) else None
@@ -64,10 +74,9 @@ class Publisher:
     async def _publish(
         self, issues: IssueSource, host: CodeHost, task: Task, run: Run, work: Assignment, config: Config
     ) -> None:
-        repo = work.repo
-        assert run.commit_id
+        repo, branch = work.repo, task.branch_in(work.repo)
         # Before the issue: had the reply to our last try been lost, a merge may have closed it since.
-        pull = await host.find_pull(repo.name, task.branch, issue=task.key)
+        pull = await host.find_pull(repo.name, branch, issue=task.key)
         if pull and transitions.has_ended_since_retry(task, pull):
             self._settle(task, transitions.with_pull(task, pull))
             return
@@ -76,7 +85,13 @@ class Publisher:
             self._store.tasks.save_issue(current, self._store.now())
             log.info("%s: not published: %s Its work is in %s.", task.name, current.gate_reason, run.rescue_ref)
             return
-        if not await self._push(task, run, work, config):
+        # The store may have lost that it was pushed. The branch may be merged and deleted, and must not come back.
+        was_pushed = await run_sync(Repository(repo.checkout).resolve, published_ref(run.id))
+        if not was_pushed and await self._is_withheld(task, run, work, config):
+            return
+        commit = await run_sync(_sign, work, run)
+        run = run if commit == run.commit_id else self._store.runs.replace_commit(run, commit)
+        if not was_pushed and not await self._push(task, run, work, config):
             return
         proposal = await self._proposal(task, run, work)
         if pull and pull.state is PullState.OPEN:
@@ -84,27 +99,40 @@ class Publisher:
         else:
             pull = await host.open_pull(repo.name, proposal)
         with self._store.transaction():
-            self._store.runs.mark_published(run.id, task.branch, pull.url if pull else None)
-            self._settle(task, transitions.pushed(task, run.commit_id, run.outcome, pull))
+            self._store.runs.mark_published(run.id, branch, pull.url if pull else None)
+            self._settle(task, transitions.pushed(task, branch, commit, run.outcome, pull))
         # No longer in need of rescue, but still kept: the branch may be replaced or deleted.
         await run_sync(Checkout(repo.checkout).move_ref, rescue_ref(run.id), published_ref(run.id))
 
     async def _proposal(self, task: Task, run: Run, work: Assignment) -> Proposal:
         result = read_result(self._state.run(run.id))
-        messages = await run_sync(git, work.repo.checkout, "log", "--format=%B", f"{work.base}..{run.commit_id}")
-        proposal = propose(task, run, work, result.summary if result else "", messages)
+        messages = await run_sync(git, work.repo.checkout, "rev-list", "--format=%B", f"{work.base}..{run.commit_id}")
+        proposal = propose(task, run, work, result, messages)
         return replace(proposal, body=Redactor(self._secrets()).text(proposal.body))
 
+    async def _is_withheld(self, task: Task, run: Run, work: Assignment, config: Config) -> bool:
+        """Whether the change must stay here, because it holds a secret or touches a protected path. If so, say why."""
+        assert run.commit_id
+        change = (work.repo.checkout, work.base, run.commit_id)
+        if found := await run_sync(find_secrets, *change, self._secrets()):
+            why = f"its change holds what looks like a secret, so it was not pushed: {_some(found)}."
+            self._park(task, f"{why} See {run.rescue_ref}.")
+            return True
+        if not run.is_released and (paths := await run_sync(protected_changes, *change, work.repo.protected_paths)):
+            show = f"git -C {shlex.quote(str(work.repo.checkout))} diff {work.base[:12]} {run.commit_id[:12]}"
+            detail = f"its change touches protected_paths, so it was not pushed: {_some(paths)}. `{show}` shows it."
+            if self._is_still_to_publish(run):
+                self._hold(Hold(Scope.TASK, task.name, PROTECTED, detail, self._store.now()), config)
+            return True
+        return False
+
     async def _push(self, task: Task, run: Run, work: Assignment, config: Config) -> bool:
-        """Push the run's commit. Returns False if the task has moved on, or it would leak a secret or lose work."""
-        repo, branch, commit = work.repo, task.branch, run.commit_id
+        """Push the run's commit. Returns False if the task has moved on, or if the push would overwrite work."""
+        repo, branch, commit = work.repo, task.branch_in(work.repo), run.commit_id
         assert commit
         remote, checkout = Remote(repo.url, config.git_timeout), Checkout(repo.checkout)
-        if await run_sync(checkout.resolve, published_ref(run.id)):
-            return True  # The store had lost that. The branch may be merged and deleted by now, and must not come back.
-        if await run_sync(find_secrets, repo.checkout, work.base, commit, self._secrets()):
-            self._park(task, f"its change holds what looks like a secret, so it was not pushed. See {run.rescue_ref}.")
-            return False
+        # Before the branch, which nobody could clone without them.
+        await remote.push_lfs(repo.checkout, await run_sync(lfs.new_objects, repo.checkout, work.base, commit))
         ours = {earlier.commit_id for earlier in self._store.runs.of_task(task)} | {task.change and task.change.head}
         tip = (await remote.heads(repo.checkout)).tips.get(branch)
         # After the tip is read: should we freeze now and the task move on, the push will find another tip and fail.
@@ -113,6 +141,7 @@ class Publisher:
         if tip is None or tip in ours or await run_sync(checkout.contains, commit, tip):
             if tip != commit:
                 await remote.push(repo.checkout, commit, branch, expected=tip)
+                record_push(self._state, repo)
             return True
         await remote.fetch(repo.checkout, f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
         if await run_sync(checkout.contains, tip, commit):  # Ours with a review on top, after a reply was lost.
@@ -129,17 +158,21 @@ class Publisher:
             return CHANGE_REFUSED if error.fault is TrackerFault.REFUSED else PUSH_FAILED
         if not is_rejection(error):
             return PUSH_FAILED
-        was_refused = self._store.holds.get(Scope.TASK, task.name, CHANGE_REFUSED)
-        remote = Remote(work.repo.url, config.git_timeout)
-        takes_others = was_refused or await takes_pushes(remote, work.repo.checkout, work.base)
-        return CHANGE_REFUSED if takes_others else PUSH_FAILED
+        # The remote has not got it, so the next try may sign it again, with whatever key and settings there are then.
+        await run_sync(Repository(work.repo.checkout).ask, "update-ref", "-d", signed_ref(work.run_id))
+        try:
+            if not self._store.holds.get(Scope.TASK, task.name, CHANGE_REFUSED):
+                await try_push(Remote(work.repo.url, config.git_timeout), work.repo.checkout, work.repo, config.node_id)
+        except GitError:
+            return PUSH_FAILED
+        return CHANGE_REFUSED
 
     def _hold(self, hold: Hold, config: Config) -> None:
         """Hold the task's publishing. This try has shown what is wrong now, so it replaces the earlier causes."""
         with self._store.transaction():
             for cause in set(_CAUSES) - {hold.cause}:
                 self._store.holds.lift(hold.scope, hold.name, cause)
-            if hold.cause == BRANCH_TAKEN:
+            if hold.cause in (BRANCH_TAKEN, PROTECTED):
                 self._store.holds.place(hold)
             else:
                 hold = self._store.holds.record_failure(hold, remote_retry_wait(config))
@@ -162,3 +195,22 @@ class Publisher:
 
     def _secrets(self) -> list[str]:
         return [*self._connections.tokens, *credential_values(os.environ)]
+
+
+def _sign(work: Assignment, run: Run) -> str:
+    """The commit to push. It is signed once, since a second signature would give a repeated push another id."""
+    assert run.commit_id
+    checkout = Repository(work.repo.checkout)
+    if signed := checkout.resolve(signed_ref(run.id)):
+        return signed
+    signer = Signer(checkout, sign_off=work.repo.sign_off)
+    if not signer.has_work or checkout.resolve(published_ref(run.id)):
+        return run.commit_id
+    signed = signer.rewrite(work.base, run.commit_id)
+    checkout.git("update-ref", signed_ref(run.id), signed)
+    return signed
+
+
+def _some(findings: Sequence[str]) -> str:
+    more = f"; and {len(findings) - _MOST_NAMED} more" if len(findings) > _MOST_NAMED else ""
+    return "; ".join(map(one_line, findings[:_MOST_NAMED])) + more

@@ -9,7 +9,7 @@ from fleet.model.config import Config
 from fleet.model.holds import ERROR, Hold, Scope
 from fleet.model.settings import Repo
 from fleet.model.sync import Synced, SyncState
-from fleet.model.tasks import Task
+from fleet.model.tasks import Change, Task
 from fleet.observe.snapshot import repo_fingerprint
 from fleet.policy import transitions
 from fleet.store.store import Store
@@ -43,7 +43,7 @@ async def apply_sync(store: Store, repo: Repo, synced: Synced, published: Sequen
 
     `published` must have been read before the remote was asked, or a branch pushed in between would look deleted.
     """
-    base, branches = synced.base, synced.task_branches
+    base, branches = synced.base, synced.branches
     assert base
     assert branches is not None
     for hold in store.holds.on_repo_and_tasks(repo.name):
@@ -51,8 +51,9 @@ async def apply_sync(store: Store, repo: Repo, synced: Synced, published: Sequen
         if was_the_sync or hold.base not in (None, base):
             store.holds.lift(hold.scope, hold.name, hold.cause)
     for task in published:
-        is_merged = await run_sync(Checkout(repo.checkout).contains, base, (task.change and task.change.head) or "")
-        if is_merged or task.branch not in branches:
-            done = transitions.branch_ended(task, is_merged=is_merged)
+        change = task.change or Change(task.branch_in(repo))
+        is_merged = await run_sync(Checkout(repo.checkout).contains, base, change.head or "")
+        if is_merged or change.branch not in branches:
+            done = transitions.branch_ended(task, change.branch, is_merged=is_merged)
             if store.tasks.advance(task, done):
                 log.info("%s: done; %s", task.name, done.reason, extra={"event": "done", "task": task.name})

@@ -13,7 +13,7 @@ from fleet.model.fit import misfit
 from fleet.model.holds import fingerprint
 from fleet.model.queues import Queue, queue_signature
 from fleet.model.settings import Repo, WorkerKind
-from fleet.model.tasks import BRANCH_PREFIX, Gate, Task, TaskState
+from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.units import HOUR
 from fleet.policy import transitions
 from fleet.process.clock import Clock
@@ -120,7 +120,10 @@ class Watcher:
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
             tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=refresh)
-            pulls = [pull for pull in pulls if (pull.branch or "").startswith(BRANCH_PREFIX)]
+            pushed, prefix = {task.branch for task in tasks}, repo.task_branch("")
+            pulls = [
+                pull for pull in pulls if pull.branch and (pull.branch in pushed or pull.branch.startswith(prefix))
+            ]
         else:
             return
         is_changed = before is not None and before.version not in ("", version)
@@ -146,7 +149,7 @@ class Watcher:
             try:
                 task = listed.get(key) or await _unlisted(source, before, repo)
                 if task.pull:
-                    await self._follow_pull(host, task, before, is_listed=task.pull in open_pulls)
+                    await self._follow_pull(host, repo, task, before, is_listed=task.pull in open_pulls)
             except Exception as error:  # Its gate is not saved, so that the next read finds the same change again.
                 task = intake.set_aside(before, error)
                 log.warning(
@@ -159,7 +162,7 @@ class Watcher:
                     self._store.tasks.save_issue(task, self._clock())
         return tasks
 
-    async def _follow_pull(self, host: CodeHost, task: Task, before: Task, *, is_listed: bool) -> None:
+    async def _follow_pull(self, host: CodeHost, repo: Repo, task: Task, before: Task, *, is_listed: bool) -> None:
         was_closed = task.state is TaskState.PUBLISHED and not is_listed
         was_reopened = (
             task.state is TaskState.PARKED and is_listed and task.change and task.pull != task.change.past_pull
@@ -169,7 +172,7 @@ class Watcher:
         may_be_merged = is_idle and task.gate is Gate.WITHDRAWN and before.gate is not Gate.WITHDRAWN
         if not (was_closed or was_reopened or may_be_merged):
             return
-        pull = await host.find_pull(task.repo, task.branch, issue=task.key)
+        pull = await host.find_pull(task.repo, task.branch_in(repo), issue=task.key)
         if pull and (
             was_reopened
             or pull.state is PullState.MERGED

@@ -52,7 +52,7 @@ def set_aside(store: Store, run: Run, folder: RunFolder, why: str, now: float) -
 
     Its task is parked: the work may be finished, and only a person can tell whether to pay for it again.
     """
-    where = f"Any work is in {rescue_ref(run.id)} in the checkout, or in {folder.worktree}."
+    where = f"Any work is in {rescue_ref(run.id)} in the checkout, or in {folder.work}."
     result = Result(Outcome.LOST, f"run {run.id} was set aside: {why} {where}", now)
     with suppress(OSError):
         progress = read_record(folder.progress, Progress)

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from fleet.model.config import Config
@@ -13,7 +14,7 @@ from fleet.process.files import remove_tree
 from fleet.process.locks import is_held
 from fleet.store.store import Store
 from fleet.worker.run_files import read_assignment, read_result
-from fleet.workspace.worktree import Worktree
+from fleet.workspace.clones.worktree import clone_or_worktree
 
 
 class GarbageCollector:
@@ -24,28 +25,33 @@ class GarbageCollector:
         self._cutoff = time.time() - config.keep_logs
         # Listed first: a run that is admitted after the store was asked must not look forgotten.
         self.runs = _folders(state, state.runs)
-        self._worktrees = _folders(state, state.worktrees)
+        self._from_old_release = _folders(state, state.worktrees)
         self._live = {run.id for run in store.runs.here()}
         self._latest_of_open_tasks = {task.run_id for task in store.tasks.open()}
 
-    def finished_worktrees(self) -> list[RunFolder]:
-        """The ended runs whose worktrees remain though their work is saved. A worker removes its own, unless killed."""
-        return [folder for folder in self._worktrees if self._has_ended(folder) and _is_saved(folder)]
+    @cached_property
+    def _with_clones(self) -> list[RunFolder]:
+        """The runs whose clones exist. They are found through our own runs, since `work_dir` may hold other things."""
+        return [folder for folder in dict.fromkeys((*self._from_old_release, *self.runs)) if folder.work.exists()]
 
-    def kept_worktrees(self) -> list[RunFolder]:
-        """The ended runs whose worktrees must stay, since they may hold the only copy of something."""
-        return [folder for folder in self._worktrees if self._has_ended(folder) and not _is_saved(folder)]
+    def finished_clones(self) -> list[RunFolder]:
+        """The ended runs whose clones remain though their work is saved. A worker removes its own, unless killed."""
+        return [folder for folder in self._with_clones if self._has_ended(folder) and _is_saved(folder)]
+
+    def kept_clones(self) -> list[RunFolder]:
+        """The ended runs whose clones must stay, since they may hold the only copy of something."""
+        return [folder for folder in self._with_clones if self._has_ended(folder) and not _is_saved(folder)]
 
     def old_runs(self) -> list[RunFolder]:
-        needed = self._latest_of_open_tasks | {folder.run_id for folder in self.kept_worktrees()}
+        needed = self._latest_of_open_tasks | {folder.run_id for folder in self.kept_clones()}
         old = (folder for folder in self.runs if folder.run_id not in needed and self._is_old(folder.path))
         return list(filter(self._has_ended, old))
 
     def sweep(self) -> None:
-        for folder in self.finished_worktrees():
-            remove_worktree(folder)
+        for folder in self.finished_clones():
+            remove_clone(folder)
         for folder in self.old_runs():
-            if not folder.worktree.exists():  # Its result is all that says that the worktree may go.
+            if not folder.work.exists():  # Its result is all that says that the clone may go.
                 remove_tree(folder.path)
                 folder.suite_marker.unlink(missing_ok=True)
         for check in filter(self._is_old, self._state.bases.glob("*/*")):
@@ -60,10 +66,10 @@ class GarbageCollector:
         return False
 
 
-def remove_worktree(folder: RunFolder) -> None:
+def remove_clone(folder: RunFolder) -> None:
     if work := read_assignment(folder):
-        Worktree(work.repo.checkout, folder.worktree, folder.run_id, work.base).tidy()
-    remove_tree(folder.worktree)
+        clone_or_worktree(work, folder.work, {}).tidy()
+    remove_tree(folder.work)
 
 
 def gc_is_due(state: StateFolder, *, is_urgent: bool) -> bool:

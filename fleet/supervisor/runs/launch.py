@@ -24,7 +24,7 @@ from fleet.routing.prompt import suite_arguments, write_prompt
 from fleet.store.store import Store
 from fleet.supervisor.runs.admission import admit
 from fleet.trackers.adapter import is_forge_token
-from fleet.worker.run_files import write_assignment
+from fleet.worker.run_files import assign_work_dir, write_assignment
 
 _RESERVE_BYTES = 65536
 
@@ -65,7 +65,9 @@ class Launcher:
                 return None
             try:
                 env = worker_environment(assignment, config, os.environ)
-                worker = spawn_worker(folder, env, run_lock, repo_lock)
+                # Only a suite run works in the checkout. The others have clones, and leave it free to be synced.
+                locks = (run_lock, repo_lock) if assignment.kind is RunKind.SUITE else (run_lock,)
+                worker = spawn_worker(folder, env, *locks)
             except OSError as error:
                 detail = f"the worker could not start: {explain(error)}"
                 write_record(folder.result, Result(Outcome.UNAVAILABLE, detail, time.time()))
@@ -83,6 +85,8 @@ class Launcher:
         self, folder: RunFolder, assignment: Assignment, text: TaskText | None, config: Config, now: float
     ) -> None:
         write_assignment(folder, assignment)
+        if assignment.kind is not RunKind.SUITE:
+            assign_work_dir(folder, config.work_dir)
         if config.database and assignment.task:
             copy_lease(folder, uptime() - max(self._store.now() - now, 0), config.lease)
         write_atomically(folder.reserve, os.urandom(_RESERVE_BYTES), durable=False)

@@ -28,6 +28,7 @@ from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
 from fleet.supervisor.runs.launch import Launcher
+from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
 from fleet.workspace.sync import synced
@@ -42,6 +43,7 @@ class Starter:
         self._state = control.sources.state
         self._connections = connections
         self._prober = prober
+        self._preflight = Preflight(store, self._state)
         self.launcher = Launcher(store, self._state)
 
     async def start(self, config: Config, action: Start) -> None:
@@ -56,7 +58,7 @@ class Starter:
                     self._launch(config, action, None, result, lock)
                     return
                 task, text = await self._reread(config, repo, action.task)
-                if text and _is_as_planned(task, action, config):
+                if text and _is_as_planned(task, action, config) and await self._preflight.passes(config, task, result):
                     self._launch(config, replace(action, task=task), text, result, lock)
                 return
         if is_suite:
@@ -91,7 +93,7 @@ class Starter:
                     self._store.tasks.save_issue(task, self._store.now())
                 if task.visible_state is not TaskState.READY:
                     return task, None
-                pull = await host.find_pull(repo.name, task.branch, issue=task.key)
+                pull = await host.find_pull(repo.name, task.branch_in(repo), issue=task.key)
         except TrackerError as error:
             self._prober.watcher.fail(repo, error)
             if error.fault not in (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN):

@@ -1,13 +1,17 @@
 """What the driver of each kind of run provides."""
 
+import os
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from fleet.harness.environment import run_environment
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Result
 from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
 from fleet.worker.finish import WorkArea
+from fleet.workspace.clones.agent_clone import AgentClone
+from fleet.workspace.clones.worktree import clone_or_worktree
 
 
 class Driver(ABC):
@@ -28,3 +32,8 @@ class Driver(ABC):
     @abstractmethod
     def run(self) -> Result:
         """Take the run through its steps, and save its work. The caller writes the result and tidies up."""
+
+
+def clone_of(assignment: Assignment, folder: RunFolder) -> AgentClone:
+    """The clone of a run that has one."""
+    return clone_or_worktree(assignment, folder.work, run_environment(assignment, os.environ))

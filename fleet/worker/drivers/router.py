@@ -5,28 +5,28 @@ from dataclasses import replace
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Outcome, Result, Step
-from fleet.worker.drivers.base import Driver
-from fleet.workspace.worktree import Worktree
+from fleet.worker.drivers.base import Driver, clone_of
+from fleet.workspace.clones.agent_clone import AgentClone
 
 
 class RouterDriver(Driver):
     keeps_edits = False
 
     @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> Worktree:
-        return Worktree(assignment.repo.checkout, folder.worktree, assignment.run_id, assignment.base)
+    def work_area(assignment: Assignment, folder: RunFolder) -> AgentClone:
+        return clone_of(assignment, folder)
 
     def run(self) -> Result:
         return self._agent.obstacle() or self._run_agent(self.work_area(self._assignment, self._folder))
 
-    def _run_agent(self, worktree: Worktree) -> Result:
+    def _run_agent(self, place: AgentClone) -> Result:
         try:
-            self._commands.begin(Step.WORKTREE)
-            worktree.create()
+            self._commands.begin(Step.CLONE)
+            place.clone.create(self._assignment.base)
             self._commands.begin(Step.AGENT)
         except (FleetError, OSError) as error:
-            return Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
-        result = self._agent.run(worktree.path, (worktree.git_dir,))
+            return Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
+        result = self._agent.run(place.path, (place.git_dir,))
         if result.outcome is not Outcome.FINISHED:
             return result
         return replace(result, outcome=Outcome.ROUTED, detail="the router had its look.")

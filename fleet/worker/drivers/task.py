@@ -1,4 +1,4 @@
-"""The driver of a task run: worktree, setup, agent, commit, verify."""
+"""The driver of a task run: clone, setup, agent, commit, and checks in fresh clones."""
 
 import re
 import subprocess
@@ -12,51 +12,53 @@ from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step
 from fleet.model.settings import Command
 from fleet.model.text import count
 from fleet.worker.commands import Commands
-from fleet.worker.drivers.base import Driver
+from fleet.worker.drivers.base import Driver, clone_of
 from fleet.worker.finish import save_work
 from fleet.worker.verification import Verification
-from fleet.workspace.worktree import Worktree
+from fleet.workspace.changes import changes
+from fleet.workspace.clones.agent_clone import AgentClone
 
 
 class TaskDriver(Driver):
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         super().__init__(assignment, folder, commands)
         self._repo = assignment.repo
-        self._worktree = self.work_area(assignment, folder)
+        self._place = self.work_area(assignment, folder)
         self._started_from: str | None = None
         self._route = assignment.task.route if assignment.task else None
 
     @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> Worktree:
-        return Worktree(assignment.repo.checkout, folder.worktree, assignment.run_id, assignment.base)
+    def work_area(assignment: Assignment, folder: RunFolder) -> AgentClone:
+        return clone_of(assignment, folder)
 
     def run(self) -> Result:
         return self._agent.obstacle() or self._prepare() or self._work()
 
     def _prepare(self) -> Result | None:
-        """Make the worktree ready for the agent. Returns the result if that ends the run."""
-        commands, worktree = self._commands, self._worktree
+        """Make the clone ready for the agent. Returns the result if that ends the run."""
+        commands, place = self._commands, self._place
         try:
-            commands.begin(Step.WORKTREE)
-            worktree.create()
-            commands.env |= worktree.identity()
+            commands.env |= place.clone.identity
             if still_red := self._recheck_red_base():
                 return still_red
+            commands.begin(Step.CLONE)
+            place.clone.create(self._assignment.base)
+            place.note_checkout()
             if self._repo.setup:
                 commands.begin(Step.SETUP)
                 if failure := self._run(Step.SETUP, self._repo.setup):
                     return failure
-            if program := _missing_program(self._repo.verify, worktree.path, commands.env):
+            if program := _missing_program(self._repo.verify, place.path, commands.env):
                 # Found out now, before an agent is paid for work that nothing could check.
                 detail = f"verify needs {program}, which is not on PATH. Install it."
                 return Result(Outcome.SETUP_FAILED, detail, lacking=MissingResource.PROGRAM)
-            worktree.note_start(after_setup=bool(self._repo.setup))
+            place.note_start(after_setup=bool(self._repo.setup))
             # After setup, which half-done work could break on every run from now on.
             if self._assignment.start:
-                self._started_from = worktree.merge_saved_work(self._assignment.start)
+                self._started_from = place.merge_saved_work(self._assignment.start)
             commands.begin(Step.AGENT)
         except (FleetError, OSError) as error:
-            return Result(Outcome.SETUP_FAILED, f"the worktree could not be prepared: {explain(error)}")
+            return Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
         return None
 
     def _recheck_red_base(self) -> Result | None:
@@ -66,12 +68,11 @@ class TaskDriver(Driver):
         return self._verification(Result(Outcome.BASE_RED, "")).red_base(self._repo.verify)
 
     def _verification(self, so_far: Result) -> Verification:
-        return Verification(self._assignment, self._folder, self._commands, self._worktree, so_far)
+        return Verification(self._assignment, self._folder, self._commands, self._place.clone, so_far)
 
     def _work(self) -> Result:
-        result = self._agent.run(self._worktree.path, (self._repo.checkout / ".git", self._worktree.git_dir))
-        self._worktree.repair_if_moved()
-        result = save_work(self._assignment, self._worktree, result)
+        result = self._agent.run(self._place.path, (self._place.git_dir,))
+        result = save_work(self._assignment, self._place, result)
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
         if result.outcome is not Outcome.FINISHED:
@@ -81,7 +82,9 @@ class TaskDriver(Driver):
         if not result.commit_id:
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
-        verdict = self._document_result(result.commit_id) or self._verify(result.commit_id, result)
+        verdict = self._document_result(result.base_commit or self._assignment.base, result.commit_id) or self._verify(
+            result.commit_id, result
+        )
         remark = ""
         if result.commit_id == self._started_from and self._assignment.last_failure:
             remark = (
@@ -96,7 +99,7 @@ class TaskDriver(Driver):
             evidence=verdict.evidence,
         )
 
-    def _document_result(self, commit: str) -> Result | None:
+    def _document_result(self, base: str, commit: str) -> Result | None:
         """The result for a change that is only a document, or None if it holds code.
 
         Passing tests say nothing of a document, so it is never called verified.
@@ -104,7 +107,7 @@ class TaskDriver(Driver):
         route = self._route
         if not route or (route.yields_code and route.tier is not Tier.NONE):
             return None
-        names = self._worktree.changed_files(commit)
+        names = [change.path for change in changes(self._repo.checkout, base, commit)]
         others = [name for name in names if not name.lower().endswith((".md", ".markdown"))]
         if route.yields_code and others:  # It seemed to ask for nothing, but the agent found work to do.
             return None
@@ -123,7 +126,7 @@ class TaskDriver(Driver):
 
     def _run(self, step: Step, command: Command) -> Result | None:
         """Run a step's command, and return the failure if there is one."""
-        ended = self._commands.run(step, command, self._worktree.path)
+        ended = self._commands.run(step, command, self._place.path)
         return None if ended.succeeded else self._commands.failure(step, ended)
 
 

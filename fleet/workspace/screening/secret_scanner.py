@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from fleet.model.frozen import frozen
-from fleet.workspace.secret_shapes import CONTEXT, LONGEST_SECRET, SHAPES
+from fleet.workspace.screening.secret_shapes import CONTEXT, LONGEST_SECRET, SHAPES
 
 _SHORTEST_VALUE = 16
 _RE2_MEMORY = 2**21

@@ -9,9 +9,16 @@ from pathlib import Path
 from fleet.model.frozen import frozen
 from fleet.model.secrets import HIDDEN
 from fleet.model.text import one_line
-from fleet.workspace.history import FileVersion, commits_between, files_of, lfs_content, read_objects, touched_by
-from fleet.workspace.secret_names import is_secret_name
-from fleet.workspace.secret_scanner import Secret, SecretScanner
+from fleet.workspace.screening.history import (
+    FileVersion,
+    commits_between,
+    files_of,
+    lfs_content,
+    read_objects,
+    touched_by,
+)
+from fleet.workspace.screening.secret_names import is_secret_name
+from fleet.workspace.screening.secret_scanner import Secret, SecretScanner
 
 MOST_FINDINGS = 30
 MOST_SUSPECTS = 5000

@@ -14,12 +14,8 @@ from typing import Any
 from fleet.model.units import HOUR, show_duration
 from fleet.workspace.gitcall import GIT, UNATTENDED, GitError, GitMissingError
 
-_OPTIONS = (
-    # Or git holds a whole blob, and maps a whole pack.
-    *("-c", "core.bigFileThreshold=8m", "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m"),
-    # A push sends the real objects, whatever `git replace` shows in their place.
-    *("-c", "core.useReplaceRefs=false"),
-)
+# Or git holds a whole blob, and maps a whole pack.
+_OPTIONS = ("-c", "core.bigFileThreshold=8m", "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m")
 _PIPE_SIZE = 2**16
 
 

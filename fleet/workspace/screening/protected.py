@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from fleet.workspace.gitcall import SUBMODULE
-from fleet.workspace.history import FileVersion, commits_between, differing, touched_by
+from fleet.workspace.screening.history import FileVersion, commits_between, differing, touched_by
 
 
 def protected_changes(checkout: Path, base: str, commit: str, globs: Sequence[str]) -> list[str]:

@@ -1,22 +1,21 @@
 """Streaming what a range of commits holds. Only plumbing is used, which no git config or attribute can bend."""
 
 import io
-import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from fleet.model.frozen import frozen
+from fleet.workspace import lfs
 from fleet.workspace.gitcall import GitError
-from fleet.workspace.gitstream import fields, git_stream
+from fleet.workspace.screening.gitstream import fields, git_stream
 
 T = TypeVar("T")
 
 CHUNK_SIZE = 2**17
 
 _DIFF_TREE = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-_LFS_POINTER = re.compile(rb"version https://\S+\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\n")
 
 
 @frozen
@@ -87,10 +86,9 @@ def lfs_content(checkout: Path, blob_start: bytes) -> Iterator[bytes] | None:
 
     There are no chunks if the checkout lacks the file, and then it cannot be pushed either.
     """
-    if not (pointer := _LFS_POINTER.match(blob_start)):
+    if not (pointer := lfs.POINTER.match(blob_start)):
         return None
-    name = pointer[1].decode()
-    return _file_chunks(checkout / ".git" / "lfs" / "objects" / name[:2] / name[2:4] / name)
+    return _file_chunks(lfs.object_path(checkout / ".git", pointer[1].decode()))
 
 
 def _file_chunks(path: Path) -> Iterator[bytes]:

@@ -1,0 +1,1 @@
+"""Looking through a change, before it is pushed, for secrets and protected paths."""
