@@ -17,6 +17,17 @@ T = TypeVar("T")
 MALFORMED = (ValueError, TypeError, AttributeError, OverflowError, RecursionError)
 """What `build` raises for data of the wrong shape."""
 
+_OMITS_DEFAULT = "omits_default"
+
+
+def added(default: T) -> T:
+    """Declare a field that is written only when it is not at its default.
+
+    Holds store a fingerprint of the config that failed. A new setting must leave that as it was, or an upgrade would
+    lift them all.
+    """
+    return dataclasses.field(default=default, metadata={_OMITS_DEFAULT: True})
+
 
 def dumps(record: object) -> str:
     return json.dumps(record, default=_plain)
@@ -38,7 +49,8 @@ def build(kind: type[T], plain: object) -> T:
 def _plain(value: Any) -> object:
     if isinstance(value, PurePath):
         return str(value)
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    found = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+    return {field.name: it for field, it in found if not (_OMITS_DEFAULT in field.metadata and it == field.default)}
 
 
 @cache

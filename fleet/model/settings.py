@@ -4,6 +4,7 @@ import shlex
 from enum import StrEnum
 from pathlib import Path
 
+from fleet.model.codec import added
 from fleet.model.frozen import frozen
 from fleet.model.routes import Thinking
 
@@ -109,12 +110,12 @@ class Repo:
     test_files: tuple[str, ...] = ()
     """Globs for test files. Like those in `test_config`, they add to the built-in ones."""
     test_config: tuple[str, ...] = ()
-    env: tuple[tuple[str, str], ...] = ()
+    env: tuple[tuple[str, str], ...] = added(())
     """The variables that its commands get, as pairs of a name and a value."""
-    pass_env: tuple[str, ...] = ()
-    branch_prefix: str = DEFAULT_BRANCH_PREFIX
-    sign_off: bool = False
-    protected_paths: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = added(())
+    branch_prefix: str = added(DEFAULT_BRANCH_PREFIX)
+    sign_off: bool = added(False)
+    protected_paths: tuple[str, ...] = added(())
 
     def task_branch(self, key: str) -> str:
         """The name of a new branch for the task with this key."""

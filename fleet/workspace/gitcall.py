@@ -22,6 +22,8 @@ GIT = (
     # Whatever the user's config says, a control repo is bare, LFS objects are where we look, and messages are UTF-8.
     *("-c", "safe.bareRepository=all", "-c", "lfs.storage=lfs"),
     *("-c", "i18n.commitEncoding=UTF-8", "-c", "log.showSignature=false"),
+    # A push sends the real objects, whatever `git replace` shows in their place.
+    *("-c", "core.useReplaceRefs=false"),
 )
 
 LOCAL_TRANSPORT = ("-c", "protocol.file.allow=always")
@@ -33,7 +35,6 @@ UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
     "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_NO_REPLACE_OBJECTS": "1",  # A push sends the real objects, so those are what must be checked.
     "LC_ALL": "C",  # We read git's messages.
 }
 

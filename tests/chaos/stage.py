@@ -188,7 +188,8 @@ class Stage(ExitStack):
             task = store.tasks.add(remote.name, f"Fix {trap}", f"part: {part}\n{trap}\n", [], store.now())
             self.parts[task.name] = part
             if part == "taken":
-                self.persons_commits[remote, task.branch] = remote.push({"mine": task.name}, branch=task.branch)
+                branch = f"fleet/task-{task.key}"
+                self.persons_commits[remote, branch] = remote.push({"mine": task.name}, branch=branch)
                 self.people.git(remote.clone, "reset", "-q", "--hard", "HEAD^")
 
     @staticmethod

@@ -10,6 +10,7 @@ from fleet.worker.recovery import end_processes
 from tests.cluster.nodes import GATED, Cluster, await_log, finish, kill
 from tests.cluster.relay import relay_to
 from tests.support.fleet import SCRIPTED_AGENT
+from tests.support.hooks import task_hook
 from tests.support.postgres import postgres_server
 from tests.support.waiting import is_alive, until
 
@@ -51,10 +52,7 @@ def test_node_that_is_woken_past_its_lease_neither_publishes_nor_frees_its_succe
 
 def test_push_that_was_in_flight_when_its_node_froze_does_not_replace_the_successors(cluster):
     remote = cluster.with_task()
-    hook = remote.path / "hooks" / "pre-receive"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text(f"#!/bin/sh\n{AGENTS_WORDS}mark push; gate push\n")
-    hook.chmod(0o755)
+    task_hook(remote, "pre-receive", f"{AGENTS_WORDS}mark push; gate push")
     a, b = cluster.node("a"), cluster.node("b")
     for node, gate in ((a, "go"), (b, "go"), (b, "push")):
         node.open_gate(gate)

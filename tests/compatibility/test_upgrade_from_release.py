@@ -272,6 +272,21 @@ def test_old_daemon_on_a_migrated_file_starts_nothing_and_status_says_how_to_rep
     assert fleet.journal() == [task, later]
 
 
+def test_worktree_of_an_old_worker_that_died_is_saved_and_removed(fleet, old):
+    remote = fleet.with_repo(setup="echo local > from-setup", max_attempts=1)
+    with old.installed_on(fleet):
+        fleet.add(
+            remote, f"date > aside; git add aside; git stash -q; date > own; git add own; git commit -qm Own; {GATED}"
+        )
+        fleet.run("run", "--once")
+        live = live_run(fleet, old)
+    os.kill(worker_of(live), signal.SIGKILL)
+    (run,) = fleet.drain(code=1)
+    assert remote.local("ls-tree", "--name-only", run["rescue_ref"]).split() == ["README", "live", "own"]
+    assert remote.local("ls-tree", "--name-only", f"{run['rescue_ref']}^2", "aside") == "aside"
+    assert (list(fleet.state.glob("worktrees/*")), remote.local("branch", "--format=%(refname:short)")) == ([], "main")
+
+
 def kinds(fleet, folder):
     """The run's kind by its assignment, and by the store."""
     with Store.open(fleet.state / "fleet.db") as store:

@@ -74,6 +74,32 @@ def test_files_as_people_save_them_give_the_same_config(read, saved):
     assert read(CLEAN).repos["org/api"].verify == ("at", "22:00", "no", "1.10")
 
 
+def test_a_repos_variables_add_to_the_fleets_and_its_other_settings_replace_them(read):
+    top = "env: {A: 1, B: no, TOKENIZERS_PARALLELISM: }\npass_env: [C]\nprotected_paths: [ci/]\n"
+    entry = "repos: [{url: https://example.org/org/api, env: {A: 2}, pass_env: [D], protected_paths: []}]\n"
+    repo = read(top + entry).repos["org/api"]
+    assert dict(repo.env) == {"A": "2", "B": "no", "TOKENIZERS_PARALLELISM": ""}
+    assert (repo.pass_env, repo.protected_paths) == (("C", "D"), ())
+
+
+@pytest.mark.parametrize(
+    ("setting", "says"),
+    [
+        ("env: {DB_PASSWORD: hunter2}", "DB_PASSWORD is named like a secret"),
+        ("env: [A=hunter2]", "is not a mapping"),
+        ("env: {A=hunter2: }", "not the name of a variable"),
+        ("env: {PATH: '/opt/bin:$PATH'}", "values are not expanded"),
+        ("env: {FLEET_RUN_ID: other}", "the fleet's own variables"),
+        ("branch_prefix: my bots/", "cannot start the name of a branch"),
+        ("branch_prefix: a.lock/", "cannot start the name of a branch"),
+        ("protected_paths: ['[z-a]']", "is not a glob"),
+    ],
+)
+def test_wrong_rule_for_a_repos_runs_is_explained_without_repeating_a_secret(problems, setting, says):
+    (problem,) = problems(f"{ONE_REPO}{setting}\n")
+    assert (says in problem, "hunter2" in problem) == (True, False)
+
+
 def test_every_error_in_every_file_is_reported_at_once_with_its_place(problems):
     fleet = """\
 paralel_repos: 2

@@ -52,7 +52,7 @@ def test_no_history_runs_a_task_unasked_or_refills_its_attempts(events):
             assert after.state is not TaskState.READY or event == "retry"
         charged = task.state is TaskState.RUNNING and event in CHARGED
         assert after.attempts == (0 if event == "retry" else task.attempts + charged)
-        assert (after.id, after.branch) == (TASK.id, "fleet/task-7")
+        assert (after.id, after.branch) == (TASK.id, after.change and "fleet/task-7")
         task = after
 
 

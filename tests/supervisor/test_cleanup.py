@@ -42,17 +42,16 @@ def test_finished_tasks_are_reclaimed_the_unfinished_one_is_kept_and_nothing_sta
         fleet.add(remote, BUILDS)
     fleet.add(remotes[0], NESTED)
     runs = fleet.drain(code=1)
-    (unfinished,) = (run["id"] for run in runs if run["outcome"] != "verified")
-    worktrees = fleet.state / "worktrees"
-    assert (len(runs), names_in(worktrees)) == (21, {unfinished})
+    (unfinished,) = (run for run in runs if run["outcome"] != "verified")
+    assert (len(runs), fleet.clones()) == (21, [unfinished["id"]])
 
-    (left_by_a_killed_worker := worktrees / runs[0]["id"] / "build").mkdir(parents=True)
+    (left_by_a_killed_worker := fleet.clone_of(runs[0]) / "build").mkdir(parents=True)
     fleet.configure_node(min_free_disk="900000GB")
     age(fleet, days=1)
     waiting = fleet.add(remotes[1])
     assert len(fleet.drain()) == 21
     assert not left_by_a_killed_worker.exists()
-    assert (worktrees / unfinished / "inner" / "file").read_text() == "precious\n"
+    assert (fleet.clone_of(unfinished) / "inner" / "file").read_text() == "precious\n"
     status = fleet.status()
     assert (status["repos"][1]["state"], "min_free_disk" in status["problems"][0]) == ("low_disk", True)
 
@@ -79,7 +78,7 @@ def test_old_logs_and_history_go_but_unpushed_work_stays_until_a_flag_says_other
     assert remote.local("rev-parse", f"refs/fleet/published/{first['id']}") == first["commit"]
 
     assert unpushed(gc(fleet, "--delete-unpushed")) == [(nested, False, True), (failed, True, True)]
-    assert (unpushed(gc(fleet)), names_in(fleet.state / "worktrees")) == ([], set())
+    assert (unpushed(gc(fleet)), fleet.clones()) == ([], [])
     assert fleet.add(remote) == "org/api#4"
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from fleet.process.locks import is_held
 from fleet.store.store import Store
-from tests.support.hooks import hook
+from tests.support.hooks import task_hook
 from tests.support.waiting import is_alive, until
 
 GATED = "echo done > work; mark agent; gate go"
@@ -65,7 +65,7 @@ def test_work_is_published_after_the_fleets_folder_is_renamed(fleet, moment, wor
     (run,) = fleet.drain()
     assert (run["outcome"], remote.git("show", "fleet/task-1:work"), fleet.journal()) == ("verified", "done", [task])
     assert "Untracked files" in Path(run["evidence"]["verify"]["log"]).read_text()
-    assert (fleet.status()["problems"], list(fleet.state.glob("worktrees/*"))) == ([], [])
+    assert (fleet.status()["problems"], fleet.clones()) == ([], [])
 
 
 def test_daemon_whose_folder_is_renamed_exits_and_leaves_its_run_to_the_next(fleet):
@@ -100,7 +100,7 @@ def test_daemon_whose_database_goes_exits_and_starts_nothing_more(fleet, damage)
 
 def test_cancelled_work_is_neither_deleted_nor_published_after_the_database_is_lost(fleet):
     remote = fleet.with_repo()
-    refusal = hook(remote, "pre-receive", "exit 1")
+    refusal = task_hook(remote, "pre-receive", "exit 1")
     task = fleet.add(remote)
     (run,) = fleet.drain()
     fleet.run("task", "cancel", task)

@@ -48,7 +48,7 @@ def finished_run(fleet):
 def test_nested_repo_whose_name_is_not_utf8_is_recorded(fleet):
     api, web = fleet.remote(), fleet.remote("org/web")
     fleet.configure(api, web, max_attempts=1)
-    odd = fleet.add(api, r"""git init -q "$(printf 'caf\351')" """)
+    odd = fleet.add(api, r"""git init -q "$(printf 'caf\351')"; date > "$(echo caf*)/work" """)
     fleet.add(web)
     runs = {run["task"]: run for run in fleet.drain(code=1)}
     assert runs[odd]["outcome"] == "agent_failed"

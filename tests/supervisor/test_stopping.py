@@ -122,7 +122,7 @@ def test_stop_by_force_says_where_work_that_git_could_not_save_is_left(fleet):
     fleet.run("stop", "--immediate")
     (run,) = fleet.runs()
     assert run["outcome"] == "stopped"
-    assert f"left in {fleet.state / 'worktrees' / run['id']}" in run["detail"]
+    assert f"left in {fleet.clone_of(run)}" in run["detail"]
 
 
 def test_cancel_ends_the_live_run_and_saves_its_work(fleet, working):

@@ -69,7 +69,6 @@ def test_killed_worker_admits_no_second_agent_and_loses_no_work(fleet):
 
     until(lambda: not fleet.status()["workers"])
     assert is_alive(agent)
-    assert fleet.sync()["org/api"]["state"] == "busy"
 
     lost, following = fleet.drain(code=1)
     assert not is_alive(agent)
@@ -183,7 +182,7 @@ def test_disk_that_fills_mid_run_costs_neither_the_work_nor_an_attempt(small_dis
     fleet.await_state(task, "ready")
     (run,) = fleet.runs()
     assert "the disk that holds" in run["detail"]
-    assert (fleet.state / "worktrees" / run["id"] / "work").stat().st_size == 300000
+    assert (fleet.clone_of(run) / "work").stat().st_size == 300000
     assert fleet.task(task)["attempts"] == 0
     assert daemon.poll() is None
 

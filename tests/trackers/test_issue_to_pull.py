@@ -1,6 +1,7 @@
 """From a labelled issue to a pull request, through the installed command, on a real Gitea and on the GitHub fake."""
 
 import os
+import shutil
 import signal
 import time
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support.fleet import SCRIPTED_AGENT
 from tests.support.issues import QUEUED, SLOW, WORK, branches, queue, refreshed
+from tests.support.toolchains import use_git
 from tests.support.waiting import until
 
 OPEN_PULL = r"^POST \S+/pulls |createPullRequest"
@@ -57,6 +59,22 @@ def test_unverified_work_is_a_draft_and_max_open_prs_holds_the_rest_back(fleet, 
     assert (pull["draft"], pull["branch"]) == (True, f"fleet/task-{urgent}")
     assert "Nothing checked this change" in pull["body"]
     assert fleet.status()["repos"][0]["state"] == "pr_limit"
+
+
+@pytest.mark.parametrize("hub", ["gitea"], indirect=True)
+def test_lfs_objects_reach_the_forges_own_store_and_come_back_from_it(fleet, use, repo):
+    use_git(fleet, "system")
+    use(repo, branch_prefix="bots/", verify="test ! -e model.bin || head -1 model.bin | grep -qx first")
+    queue(fleet, repo, "#!\ngit lfs track '*.bin'; echo first > model.bin")
+    fleet.drain()
+    (pull,) = repo.pulls()
+    repo.merge(pull["number"])
+    shutil.rmtree(fleet.state / "repos")
+    number, _ = queue(fleet, repo, "#!\necho second >> model.bin")
+    assert fleet.drain()[-1]["outcome"] == "verified"
+    fleet.git(fleet.root, "lfs", "install", "--skip-repo")
+    fleet.git(fleet.root, "clone", "--branch", f"bots/task-{number}", repo.url, "fresh")
+    assert (fleet.root / "fresh" / "model.bin").read_text() == "first\nsecond\n"
 
 
 def test_status_doctor_and_dry_run_read_the_queue_by_its_rules_and_never_write(fleet, use, repo, proxy):

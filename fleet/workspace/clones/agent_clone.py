@@ -183,7 +183,7 @@ class AgentClone:
             return False
         commits = self._repository.git("rev-list", f"{base}..{head}")
         listing = ("diff-tree", "--stdin", "--root", "--no-commit-id", "--name-only", "--no-renames", "-r", "-c", "-z")
-        touched = split(self._repository.git(*listing, stdin=f"{commits}\n"))
+        touched = split(self._index.git(*listing, stdin=f"{commits}\n"))
         made = set(before.untracked)
         return any(path in corrected or is_within(path, made) for path in touched)
 
