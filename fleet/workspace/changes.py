@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fleet.model.frozen import frozen
-from fleet.workspace.gitcall import SUBMODULE, git_bytes, split
+from fleet.workspace.gitcall import NO_INDEX, SUBMODULE, git_bytes, split
 from fleet.workspace.repository import Repository
 
 
@@ -28,9 +28,8 @@ def changes(checkout: Path, base: str, commit: str) -> list[FileChange]:
 
 def changes_in(repository: Repository, before: str, after: str) -> dict[str, FileChange]:
     """How two trees or commits differ, by path."""
-    no_index = {"GIT_INDEX_FILE": ""}  # Git would load it for nothing, and fail if it is damaged.
     options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-    fields = split(repository.git("diff-tree", *options, before, after, env=no_index))
+    fields = split(repository.git("diff-tree", *options, before, after, env=NO_INDEX))
     found = {}
     for raw, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, status = raw[1:].split()

@@ -38,6 +38,9 @@ UNATTENDED = {
     "LC_ALL": "C",  # We read git's messages.
 }
 
+NO_INDEX = {"GIT_INDEX_FILE": ""}
+"""The variable for a command that compares trees. It would load the index for nothing, and fail if that is damaged."""
+
 SUBMODULE = "160000"
 """A submodule's mode in a git tree."""
 

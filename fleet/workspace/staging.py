@@ -1,6 +1,7 @@
 """Turning the files in a working folder into a tree, as `git add --all` there would."""
 
 import os
+import time
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from fleet.workspace.repository import Repository
 LARGEST_FILE = 500_000_000
 """The size in bytes of the largest file that is saved outside Git LFS. GitHub refuses a fifth of that."""
 
+_AHEAD = 2.0
 # With any of these as a user or an agent may have set it, our index would overlook an edit.
 _EXACT = (
     *("-c", "core.ignoreStat=false", "-c", "core.trustCtime=true", "-c", "core.checkStat=default"),
@@ -40,10 +42,12 @@ class Index:
     def __init__(self, repository: Repository, path: Path) -> None:
         self._repository = repository
         self.path = path
+        self._is_refreshed = False
 
     def stage_everything(self, head: str, spare: Collection[str] = ()) -> Staged:
         """Stage the files as they are, except those that `spare` names: files, and folders ending in a slash."""
         self.path.with_name(f"{self.path.name}.lock").unlink(missing_ok=True)
+        self._is_refreshed = False
         entries, sparse = self._tracked(head)
         if spare:
             entries = {path: entry for path, entry in entries.items() if not is_within(path, spare)}
@@ -51,6 +55,7 @@ class Index:
         submodules = {path for path, entry in entries.items() if entry.startswith(SUBMODULE)}
 
         self.git("update-index", "-q", "--ignore-submodules", "--refresh")
+        self._is_refreshed = True
         fields = split(self.git("diff-files", "--name-status", "-z", "--ignore-submodules=dirty"))
         changed = dict(zip(fields[1::2], fields[::2], strict=True))
         # Deletions go first: a new file or link may stand where a deleted folder was.
@@ -79,7 +84,21 @@ class Index:
         return self.git("write-tree")
 
     def git(self, *arguments: str, stdin: str = "") -> str:
-        return self._repository.git(*_EXACT, *arguments, stdin=stdin, env={"GIT_INDEX_FILE": str(self.path.absolute())})
+        """Run git on this index."""
+        # Every command reads each file that is as new as the index, in case it was edited within that second. After a
+        # fresh clone those are all of them. Nothing edits them once we have refreshed, so the index is dated ahead.
+        if self._is_refreshed:
+            self._set_time(time.time() + _AHEAD)
+        try:
+            env = {"GIT_INDEX_FILE": str(self.path.absolute())}
+            return self._repository.git(*_EXACT, *arguments, stdin=stdin, env=env)
+        finally:
+            if self._is_refreshed:
+                self._set_time(None)
+
+    def _set_time(self, moment: float | None) -> None:
+        with suppress(FileNotFoundError):  # An empty repository's index is never written.
+            os.utime(self.path, None if moment is None else (moment, moment))
 
     def _tracked(self, head: str) -> tuple[dict[str, str], set[str]]:
         """The mode and id of each path in the repository's own index, and the paths that a sparse checkout hides."""

@@ -190,6 +190,12 @@ def test_setups_changes_stay_out_after_the_agent_edits_them_and_the_run_says_so(
     assert "+by agent" in kept
 
 
+def test_edit_of_the_same_size_within_the_second_of_the_checkout_is_seen(fleet):
+    remote = fleet.remote(files={"value": "1\n"})
+    run_once(fleet, remote, "cp -p value ~/old; echo 2 > value; touch -r ~/old value")
+    assert remote.git("show", f"{BRANCH}:value") == "2"
+
+
 def test_file_that_the_agent_stops_tracking_is_deleted_from_the_commit(fleet):
     remote = fleet.remote(files={"built": "", "README": ""})
     run_once(fleet, remote, "git rm -q --cached built; echo built > .gitignore")

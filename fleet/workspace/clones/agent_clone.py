@@ -14,7 +14,7 @@ from fleet.workspace.changes import FileChange, TreeEntry, changes_in
 from fleet.workspace.clones import nested
 from fleet.workspace.clones.clone import Clone
 from fleet.workspace.clones.preparation import Preparation, separate, stamps_of
-from fleet.workspace.gitcall import LOCAL_TRANSPORT, SUBMODULE, GitError, split
+from fleet.workspace.gitcall import LOCAL_TRANSPORT, NO_INDEX, SUBMODULE, GitError, split
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import Saved, rescue_ref
 from fleet.workspace.staging import LARGEST_FILE, Index, Staged, is_within
@@ -38,8 +38,12 @@ class AgentClone:
 
     def note_checkout(self) -> None:
         """Note the files as git checked them out, before any `setup`."""
-        self._stage(self._work.base, self._work.base)
-        self._checked_out = self._index.write_tree()
+        self._checked_out = self._work.base
+        # Only attributes, or names that collide on this disk, make a fresh checkout differ from its commit.
+        if self.clone.ignores_case or self._repository.git("ls-files", ":(glob)**/.gitattributes"):
+            index = self._open_index()
+            self._stage(index, self._work.base, self._work.base)
+            self._checked_out = index.write_tree()
 
     def note_start(self, *, after_setup: bool) -> None:
         """Remember what is here before the agent, so that it is never taken for the agent's work."""
@@ -47,13 +51,14 @@ class AgentClone:
         repository, tree, known = self._repository, self._checked_out, self._unpushed()
         before = Preparation(tree, stashes=known, checked_out=tree)
         if after_setup:
-            staged = self._stage(self._work.base, self._work.base)
+            index = self._open_index()
+            staged = self._stage(index, self._work.base, self._work.base)
             # Against the base, since `setup` may have staged or committed what it made.
             listing = Index(repository, self._folder / ".base-index")
             listing.git("read-tree", self._work.base)
             made = tuple(split(listing.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory")))
             changed = tuple(self._with_work(staged.nested, staged.submodules, self._work.base))
-            before = Preparation(self._index.write_tree(), made, changed, known, tree, stamps_of(self.path, made))
+            before = Preparation(index.write_tree(), made, changed, known, tree, stamps_of(self.path, made))
         write_record(self._record, before)
 
     def merge_saved_work(self, work: str) -> str | None:
@@ -72,16 +77,17 @@ class AgentClone:
         repository, before = self._repository, read_record(self._record, Preparation) or Preparation(self._work.base)
         head, upstream = repository.resolve("HEAD") or self._work.base, self._upstream()
         base = self._pulled(head, upstream)
-        staged = self._stage(head, before.tree)
+        index = self._open_index()
+        staged = self._stage(index, head, before.tree)
         self._refuse_oversized(staged, before, base, head)
-        everything = self._index.write_tree()
+        everything = index.write_tree()
 
         pending = changes_in(repository, base, everything)
-        parts = separate(repository, self._index, before, self._work.base, pending, everything)
+        parts = separate(repository, index, before, self._work.base, pending, everything)
         strays = self._stray_pointers(pending)
         corrections = {**parts.corrections, **{path: pending[path].old for path in strays}}
-        self._index.put(corrections)
-        tree = self._index.write_tree() if corrections else everything
+        index.put(corrections)
+        tree = index.write_tree() if corrections else everything
 
         # A history that left the base, or that swept up what must stay out (a local .env, say), is not built on.
         can_build_on_head = repository.contains(head, base) and not self._has_swept_up(base, head, corrections, before)
@@ -117,19 +123,18 @@ class AgentClone:
         objects = json.dumps(str((self._checkout.git_dir / "objects").absolute()), ensure_ascii=False)
         return Repository(self.path, {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}, git_dir=self.git_dir)
 
-    @property
-    def _index(self) -> Index:
+    def _open_index(self) -> Index:
         return Index(self._repository, self._record.with_name(".index"))
 
     def _repair(self) -> None:
         self.clone.repair(self._repository)
 
-    def _stage(self, head: str, start: str) -> Staged:
+    def _stage(self, index: Index, head: str, start: str) -> Staged:
         """Stage the files, and the commit of each submodule that has been moved since `start`."""
-        staged = self._index.stage_everything(head)
+        staged = index.stage_everything(head)
         heads = {path: nested.head_of(self._repository, path) for path in staged.submodules}
         moved = {path: at for path, at in heads.items() if at and at != self._pointer(start, path)}
-        self._index.put({path: TreeEntry(SUBMODULE, at) for path, at in moved.items()})
+        index.put({path: TreeEntry(SUBMODULE, at) for path, at in moved.items()})
         return staged
 
     def _pointer(self, tree: str, path: str) -> str | None:
@@ -183,7 +188,7 @@ class AgentClone:
             return False
         commits = self._repository.git("rev-list", f"{base}..{head}")
         listing = ("diff-tree", "--stdin", "--root", "--no-commit-id", "--name-only", "--no-renames", "-r", "-c", "-z")
-        touched = split(self._index.git(*listing, stdin=f"{commits}\n"))
+        touched = split(self._repository.git(*listing, stdin=f"{commits}\n", env=NO_INDEX))
         made = set(before.untracked)
         return any(path in corrected or is_within(path, made) for path in touched)
 

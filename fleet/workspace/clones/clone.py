@@ -53,6 +53,11 @@ class Clone:
         """The variables that let a commit be made where git has no name or address configured."""
         return missing_identity(self._users_settings)
 
+    @property
+    def ignores_case(self) -> bool:
+        """Whether the disk takes `README` and `readme` for one name."""
+        return (self.path / ".GIT").exists()
+
     def create(self, commit: str, overlay: Sequence[FileChange] = ()) -> None:
         """Replace whatever is at the path with a fresh clone of the commit, with these changes laid over it."""
         self._make_room()
