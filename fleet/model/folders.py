@@ -183,6 +183,11 @@ class RunFolder:
         """The file with the `work_dir` that was in force at the launch. A run of 0.1.0 has none."""
         return self.path / "work-dir"
 
+    @cached_property
+    def clone_notes(self) -> Path:
+        """The folder with what the fleet keeps about the run's clone, for as long as that exists."""
+        return self.path / "clone"
+
     @property
     def work(self) -> Path:
         """The folder that holds the run's clone."""

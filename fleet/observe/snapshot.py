@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
-from fleet.model.holds import Hold, Scope, fingerprint
+from fleet.model.holds import PROTECTED, Hold, Scope, fingerprint
 from fleet.model.nodes import RETIRED_AFTER, Node
 from fleet.model.queues import Queue, queue_signature
 from fleet.model.settings import Repo, WorkerKind
@@ -133,5 +133,8 @@ def _still_applies(hold: Hold, config: Config, queues: Mapping[str, Queue], open
     if hold.scope is Scope.PROFILE:
         return hold.settings == fingerprint(config.profiles.get(hold.name))
     if hold.scope is Scope.TASK:
-        return hold.repo in config.repos and hold.settings == checks_fingerprint(config.repos[hold.repo])
+        repo = config.repos.get(hold.repo)
+        if hold.cause == PROTECTED:
+            return repo is None or hold.settings == fingerprint(repo.protected_paths)
+        return repo is not None and hold.settings == checks_fingerprint(repo)
     return hold.settings == repo_fingerprint(config, hold.repo)

@@ -137,9 +137,12 @@ class Commands:
             tree.Tree(self._folder.run_id, root=os.getpid()).end(self._lease.limit(grace), pause=child.pump)
         return Exit(end, process.returncode)
 
-    def failure(self, step: Step, ended: Exit) -> Result:
-        """The run's result if a step that ended this way has failed. Even a clean exit is taken for a failure."""
-        outcome = _FAILED.get(step, Outcome.VERIFY_FAILED)
+    def failure(self, step: Step, ended: Exit, command: str | None = None) -> Result:
+        """The run's result if a step that ended this way has failed. Even a clean exit is taken for a failure.
+
+        `command` names what was running, in a step that has several.
+        """
+        outcome, command = _FAILED.get(step, Outcome.VERIFY_FAILED), command or step
         match ended.end:
             case End.STOPPED:
                 outcome, detail = Outcome.STOPPED, f"stopped on request during the {step} step."
@@ -157,12 +160,12 @@ class Commands:
             case End.OUT_OF_MEMORY:
                 detail = f"it passed max_memory ({show_size(self._repo.max_memory or 0)}) during the {step} step."
             case End.NOT_STARTED:
-                detail = f"{step} could not start: {ended.error}."
+                detail = f"{command} could not start: {ended.error}."
             case End.EXITED | End.DISMISSED:
                 code = ended.code or 0
                 errors = last_line(self._folder.log("stderr")) if step is Step.AGENT else ""
                 words = one_line(errors or last_line(self._folder.log(step)))
-                detail = f"{step} was killed by signal {-code}" if code < 0 else f"{step} exited {code}"
+                detail = f"{command} was killed by signal {-code}" if code < 0 else f"{command} exited {code}"
                 detail += f', last printing "{words}".' if words else "."
                 if step is not Step.AGENT:
                     detail += self.withheld_hint(step, list_all=step is Step.SETUP)

@@ -44,12 +44,8 @@ class Verification:
         """Verify the commit, and return a result with the outcome, detail and evidence."""
         self._commands.begin(Step.VERIFY, self._so_far)
         seen = review(self._repo, self._base, commit)
-        try:
-            self._clone.create(commit)
-        except CheckoutError as error:
-            return Result(Outcome.VERIFY_FAILED, f"the commit cannot be checked out in a fresh clone: {error}.")
-        if failure := self._set_up(Step.VERIFY):
-            return replace(failure, detail=f"while setup was run in a fresh clone of the change, {failure.detail}")
+        if failure := self._prepare_change(commit):
+            return failure
         check, failure = self._check(Step.VERIFY, commit, verify)
         weakened = tuple(map(self._commands.redactor.text, seen.weakened[:_MOST_CLAUSES]))
         command = self._commands.redactor.text(as_written(verify))
@@ -70,6 +66,28 @@ class Verification:
             return None
         detail = f"verify still fails on the base, now {self._base[:12]}, so no agent was started."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0))
+
+    def _prepare_change(self, commit: str) -> Result | None:
+        """Clone the commit and set it up. A failure is the change's only if it repeats, and spares the base."""
+        failure = self._prepare(Step.VERIFY, commit)
+        if failure is None or failure.outcome is not Outcome.VERIFY_FAILED:
+            return failure
+        if on_base := self._prepare(Step.BASE, self._base):
+            is_the_repos = on_base.outcome is Outcome.VERIFY_FAILED
+            return replace(on_base, outcome=Outcome.SETUP_FAILED) if is_the_repos else on_base
+        return self._prepare(Step.VERIFY, commit)
+
+    def _prepare(self, step: Step, commit: str, overlay: tuple[FileChange, ...] = ()) -> Result | None:
+        """Make a fresh clone and run `setup` in it. Returns the failure, if there is one."""
+        what = "the base" if commit == self._base else "the change"
+        try:
+            self._clone.create(commit, overlay)
+        except CheckoutError as error:
+            return Result(Outcome.VERIFY_FAILED, f"{what} cannot be checked out in a fresh clone: {error}.")
+        if not self._repo.setup or (ended := self._commands.run(step, self._repo.setup, self._clone.path)).succeeded:
+            return None
+        failure = self._commands.failure(step, ended, Step.SETUP)
+        return replace(failure, detail=f"in a fresh clone of {what}, {failure.detail}")
 
     def _classify_failure(self, failure: Result, evidence: Evidence, verify: Command) -> Result:
         if failure.outcome is not Outcome.VERIFY_FAILED:
@@ -118,10 +136,7 @@ class Verification:
         check = Check(self._base, None, 0.0, str(self._folder.log(step)))
         try:
             self._commands.begin(step, self._so_far)
-            self._clone.create(self._base, overlay)
-            if failure := self._set_up(step):
-                failure = replace(failure, detail=f"while setup was run, {failure.detail}")
-            else:
+            if not (failure := self._prepare(step, self._base, overlay)):
                 check, failure = self._check(step, self._base, verify)
         except (FleetError, OSError) as error:
             failure = Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
@@ -133,11 +148,6 @@ class Verification:
             self._cut_short = failure
             return replace(check, exit_code=None)
         return check
-
-    def _set_up(self, step: Step) -> Result | None:
-        if not self._repo.setup:
-            return None
-        return self._failure(step, self._commands.run(step, self._repo.setup, self._clone.path))
 
     def _check(self, step: Step, commit: str, verify: Command) -> tuple[Check, Result | None]:
         began = time.monotonic()

@@ -12,6 +12,11 @@ class TreeEntry:
     mode: str
     object_id: str
 
+    @property
+    def is_regular(self) -> bool:
+        """Whether it is a file, and not a link or a submodule."""
+        return self.mode.startswith("100")
+
 
 @frozen
 class FileChange:
@@ -39,6 +44,13 @@ def changes_in(repository: Repository, before: str, after: str) -> dict[str, Fil
         )
         found[path] = FileChange(path, *entries)
     return found
+
+
+def renames_in(repository: Repository, before: str, after: str) -> dict[str, str]:
+    """The old path of each file that was moved between two trees or commits, by its new path."""
+    options = ("-r", "-z", "--find-renames", "--name-status", "--diff-filter=R")
+    fields = split(repository.git("diff-tree", *options, before, after, env=NO_INDEX))
+    return dict(zip(fields[2::3], fields[1::3], strict=True))
 
 
 def text_of(checkout: Path, entry: TreeEntry | None) -> str | None:

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -28,6 +28,9 @@ GIT = (
 
 LOCAL_TRANSPORT = ("-c", "protocol.file.allow=always")
 """The option for a clone or a fetch from one of our own folders."""
+
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--")
+"""A fetch of nothing but the refs that follow it."""
 
 UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -116,6 +119,11 @@ def git_bytes(
 def split(listing: str) -> list[str]:
     """The entries of git's `-z` output."""
     return [entry for entry in listing.split("\0") if entry]
+
+
+def joined(entries: Iterable[str]) -> str:
+    """The entries as git's `-z` input."""
+    return "".join(f"{entry}\0" for entry in entries)
 
 
 def _error_summary(stderr: str) -> str:

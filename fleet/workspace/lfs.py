@@ -17,6 +17,9 @@ FILTER = {
 }
 """What `git lfs install` sets. A run's clone gets it whether or not the user has run that."""
 
+SELECTION = ("lfs.fetchinclude", "lfs.fetchexclude")
+"""The keys that choose which files are fetched."""
+
 MISSING = "the repo keeps files in Git LFS, and git-lfs is not on PATH. Install it."
 
 _LONGEST_POINTER = 1024
@@ -31,6 +34,12 @@ def is_used(checkout: Path, commit: str) -> bool:
     """Whether the commit's attributes put any file in LFS."""
     search = ("grep", "--quiet", "--extended-regexp", r"^[^#]*[[:space:]]filter=lfs([[:space:]]|$)")
     return Repository(checkout).ask(*search, commit, "--", ":(glob)**/.gitattributes") is not None
+
+
+def own_selection(checkout: Path, commit: str) -> dict[str, str]:
+    """Which files the repo itself wants fetched, as settings that outrank the user's."""
+    read = ("config", f"--blob={commit}:.lfsconfig", "--get")
+    return {key: Repository(checkout).ask(*read, key) or "" for key in SELECTION}
 
 
 def copy_objects(source: Path, target: Path) -> None:

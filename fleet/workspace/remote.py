@@ -5,9 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from anyio.to_thread import run_sync
+
 from fleet.model.frozen import frozen
 from fleet.model.units import show_duration
 from fleet.process.capture import capture
+from fleet.workspace import lfs
 from fleet.workspace.gitcall import GIT, UNATTENDED, GitError, GitMissingError
 
 _REFUSED_LOGIN = re.compile(
@@ -91,7 +94,8 @@ class Remote:
 
     async def fetch_lfs(self, repository: Path, commit: str) -> None:
         """Fetch the Git LFS objects of the commit's files."""
-        await self._lfs(repository, "fetch", _LFS_REMOTE, commit)
+        include, exclude = (await run_sync(lfs.own_selection, repository, commit)).values()
+        await self._lfs(repository, "fetch", f"--include={include}", f"--exclude={exclude}", _LFS_REMOTE, commit)
 
     async def push_lfs(self, repository: Path, objects: Sequence[str]) -> None:
         for start in range(0, len(objects), _LFS_AT_ONCE):

@@ -1,6 +1,7 @@
 """Signing and signing off. The supervisor does both just before a push, so that no run needs a key."""
 
 import re
+from collections.abc import Iterable
 
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.repository import Repository
@@ -21,10 +22,14 @@ class Signer:
     def has_work(self) -> bool:
         return self._signs or self._signs_off
 
-    def rewrite(self, base: str, commit: str) -> str:
-        """Make each commit after `base` again, with its tree, author and message, and return the new tip."""
+    def rewrite(self, base: str, commit: str, published: Iterable[str]) -> str:
+        """Make each commit after `base` again, with its tree, author and message, and return the new tip.
+
+        What the `published` tips reach is someone else's, merged in by the agent, and stays as it is.
+        """
         remade: dict[str, str] = {}
-        history = self._repository.git("rev-list", "--reverse", "--topo-order", "--parents", f"{base}..{commit}")
+        listing = ("rev-list", "--reverse", "--topo-order", "--parents", "--ignore-missing", "--stdin")
+        history = self._repository.git(*listing, f"{base}..{commit}", stdin="".join(f"^{tip}\n" for tip in published))
         for old, *parents in map(str.split, history.splitlines()):
             headers, _, message = self._repository.git("cat-file", "commit", old).partition("\n\n")
             remade[old] = self.commit(f"{old}^{{tree}}", [remade.get(p, p) for p in parents], message, headers)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleet.model.frozen import frozen
 from fleet.workspace.changes import TreeEntry
-from fleet.workspace.gitcall import SUBMODULE, GitError, split
+from fleet.workspace.gitcall import SUBMODULE, GitError, joined, split
 from fleet.workspace.repository import Repository
 
 LARGEST_FILE = 500_000_000
@@ -116,14 +116,14 @@ class Index:
 
     def _update(self, entries: Mapping[str, str | None]) -> None:
         if removed := [path for path, entry in entries.items() if not entry]:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=_joined(removed))
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(removed))
         if lines := [f"{entry}\t{path}" for path, entry in entries.items() if entry]:
-            self.git("update-index", "-z", "--index-info", stdin=_joined(lines))
+            self.git("update-index", "-z", "--index-info", stdin=joined(lines))
 
     def _add(self, paths: list[str]) -> None:
         try:
             if paths:
-                self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_joined(paths))
+                self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(paths))
         except GitError as error:
             if "BOM" not in error.stderr and "failed to encode" not in error.stderr:
                 raise
@@ -153,7 +153,3 @@ def is_within(path: str, places: Collection[str]) -> bool:
 def _entries(listing: Iterable[str]) -> dict[str, str]:
     """The mode and id of each path, from lines such as `H 100644 <id> 0<tab>path`."""
     return {path: fields[2:-2] for fields, _, path in (line.partition("\t") for line in listing)}
-
-
-def _joined(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\0" for line in lines)

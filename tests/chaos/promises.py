@@ -20,7 +20,7 @@ def no_lost_work(stage, _):
                 stage.checkout(node, remote), "log", "--glob=refs/fleet", "-p", "-m", "--format="
             )
             saved |= {line[1:] for line in patches.splitlines()}
-        for path in node.folder.glob("fleet-work/*/[!.]*/[!.]*"):
+        for path in node.folder.glob("fleet-work/*/*/[!.]*"):
             kept |= set(path.read_text().splitlines())
     for entry in stage.events("wrote"):
         piece = f"{entry.detail}:{entry.run}"

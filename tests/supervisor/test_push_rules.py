@@ -120,6 +120,15 @@ def test_change_that_was_refused_unsigned_is_signed_off_without_another_agent(fl
     assert (fleet.task(task)["state"], run["commit"]) == ("published", remote.git("rev-parse", "fleet/task-1"))
 
 
+def test_signing_leaves_a_merged_branchs_commits_as_they_are(fleet):
+    remote = fleet.with_repo(sign_off=True)
+    theirs = remote.push({"release": ""}, branch="release")
+    fleet.add(remote, "git fetch -q; git merge -q --no-ff --no-edit origin/release")
+    fleet.drain()
+    assert remote.git("rev-parse", "fleet/task-1^2") == theirs
+    assert "Signed-off-by" in remote.git("log", "-1", "--format=%B", "fleet/task-1")
+
+
 def test_branch_in_the_way_of_one_task_holds_only_that_task(fleet):
     remote = fleet.with_repo()
     remote.git("branch", "fleet/task-1/notes", "main")
@@ -159,3 +168,7 @@ def test_protected_change_waits_for_a_person_and_holds_up_no_other_task(fleet):
     fleet.run("retry", held)
     fleet.drain()
     assert fleet.json("why", held)["code"] == "protected"
+
+    fleet.configure(remote)
+    fleet.drain()
+    assert fleet.task(held)["state"] == "published"

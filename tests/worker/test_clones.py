@@ -68,6 +68,7 @@ class TestOnEachGit:
         remote = fleet.remote()
         fleet.git(remote.clone, "lfs", "install", *["--local"] * (not is_installed_for_the_user))
         remote.push({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "model.bin": "first\n"})
+        configure_git(fleet, {"lfs.fetchexclude": "*"})
         script = "echo second >> model.bin; git commit -qam Second; echo third >> model.bin"
         run = run_once(fleet, remote, script, verify="head -1 model.bin | grep -qx first")
         assert run["outcome"] == "verified"
@@ -94,9 +95,10 @@ class TestOnEachGit:
         fleet.git(remote.clone, "commit", "-qm", "Add attributes")
         fleet.git(remote.clone, "push", "-q", "origin", "main")
         fleet.configure(remote, max_attempts=1)
-        for script in (r"printf 'three\r\n' >> run.bat", "true", "touch run.bat; git commit -qam Nothing"):
+        idle = ("true", "touch run.bat; git commit -qam Nothing")
+        for script in (r"printf 'three\r\n' >> run.bat", *idle, r"sed -i 's/\r//' run.bat"):
             fleet.add(remote, script)
-        assert [run["outcome"] for run in fleet.drain(code=1)] == ["verified", "no_change", "no_change"]
+        assert [run["outcome"] for run in fleet.drain(code=1)] == ["verified", "no_change", "no_change", "verified"]
         assert remote.git("diff", "--numstat", "main", BRANCH).split() == ["1", "0", "run.bat"]
 
     @pytest.mark.parametrize(
@@ -104,6 +106,7 @@ class TestOnEachGit:
         [
             ("git pull -q origin main", "no_change"),
             ("git fetch -q; git checkout origin/main -- .", "no_change"),
+            ("git pull -q origin main; git fetch origin no-such-branch; true", "no_change"),
             ("date > work; git add work; git commit -qm Mine; git pull -q --no-rebase origin main", "verified"),
         ],
     )
@@ -188,6 +191,66 @@ def test_setups_changes_stay_out_after_the_agent_edits_them_and_the_run_says_so(
     assert "Of apart, the commit has the agent's edits" in run["detail"]
     kept = remote.local("log", "-p", "--full-history", "--format=", f"refs/fleet/published/{run['id']}", "--", "local")
     assert "+by agent" in kept
+
+
+def test_setups_line_stays_out_of_a_file_that_the_agent_moves_and_a_folder_of_ignored_files_is_open_to_it(fleet):
+    lines = "".join(f"line {number}\n" for number in range(9))
+    remote = fleet.remote(files={"app.ini": lines, ".gitignore": "*.pb.go\n"})
+    setup = "echo private >> app.ini; mkdir -p api; touch api/made.pb.go"
+    run_once(fleet, remote, "git mv app.ini moved.ini; touch api/handler.go", setup=setup)
+    assert changed(remote) == ["A", "api/handler.go", "D", "app.ini", "A", "moved.ini"]
+    assert remote.git("show", f"{BRANCH}:moved.ini") == lines.strip()
+
+
+def test_check_has_nothing_that_lay_beside_the_agents_clone(fleet):
+    script = "date > ../needed; date > work"
+    run = run_once(fleet, fleet.remote(), script, setup="mkdir ../library", verify="test ! -e work -o -e ../needed")
+    assert (run["outcome"], run["evidence"]["base"]["exit_code"]) == ("verify_failed", 0)
+
+
+@pytest.mark.parametrize("folder", ["../fix", "ignored/fix"])
+def test_edit_in_a_worktree_that_git_status_does_not_show_keeps_the_clone(fleet, folder):
+    run = run_once(
+        fleet, fleet.remote(files={".gitignore": "ignored\n"}), f"git worktree add -q {folder}; date > {folder}/x"
+    )
+    assert (run["outcome"], (fleet.clone_of(run) / folder / "x").exists()) == ("agent_failed", True)
+
+
+@pytest.mark.parametrize(("script", "outcome"), [("true", "verified"), ("date > lib/README", "agent_failed")])
+def test_submodule_that_setup_changed_is_kept_only_if_the_agent_changed_it_more(fleet, script, outcome):
+    configure_git(fleet, {"protocol.file.allow": "always"})
+    remote = fleet.remote()
+    fleet.git(remote.clone, "submodule", "add", fleet.remote("org/library").path, "lib")
+    remote.push({})
+    setup = "git submodule update --init && touch lib/built.o"
+    assert run_once(fleet, remote, f"{script}; date > work", setup=setup)["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [("true", "no_change"), ("sed -i 1d list", "verified"), ("echo mine >> list", "agent_failed")],
+)
+def test_agent_that_ends_on_an_old_commit_undoes_nothing(fleet, script, outcome):
+    remote = fleet.remote(files={"list": "a\nb\nc\n"})
+    remote.push({"list": "a\nb\nc\nnewer\n", "added": ""})
+    assert run_once(fleet, remote, f"git checkout -q HEAD~1; {script}")["outcome"] == outcome
+    if outcome == "verified":
+        assert (changed(remote), remote.git("show", f"{BRANCH}:list")) == (["M", "list"], "b\nc\nnewer")
+
+
+@pytest.mark.parametrize(("failing", "outcome"), [("2", "verified"), ("[2-9]", "setup_failed")])
+def test_setup_that_fails_in_a_check_through_no_fault_of_the_change_is_not_charged(fleet, failing, outcome):
+    setup = f"echo >> ~/setups; case $(wc -l < ~/setups) in {failing}) echo registry is down; exit 1; esac"
+    run = run_once(fleet, fleet.remote(), "date > work", setup=setup)
+    assert (run["outcome"], bool(run["commit"]), fleet.task(run["task"])["attempts"]) == (outcome, True, 0)
+
+
+def test_saved_work_is_carried_on_though_setup_changes_one_of_its_files(fleet):
+    remote = fleet.remote(files={"lock": "a\nb\nc\n"})
+    fleet.configure(remote, setup="echo by setup >> lock", verify="test -e second -o ! -e first")
+    fleet.add(remote, "if [ -e first ]; then touch second; else sed -i 1d lock; touch first; fi")
+    assert [run["outcome"] for run in fleet.drain()] == ["verify_failed", "verified"]
+    assert remote.git("show", f"{BRANCH}:lock") == "b\nc"
 
 
 def test_edit_of_the_same_size_within_the_second_of_the_checkout_is_seen(fleet):

@@ -12,7 +12,16 @@ from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.errors import explain
 from fleet.model.folders import StateFolder
-from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, PROTECTED, PUSH_FAILED, RATE_LIMITED, Hold, Scope
+from fleet.model.holds import (
+    BRANCH_TAKEN,
+    CHANGE_REFUSED,
+    PROTECTED,
+    PUSH_FAILED,
+    RATE_LIMITED,
+    Hold,
+    Scope,
+    fingerprint,
+)
 from fleet.model.runs import Assignment, Run
 from fleet.model.secrets import Redactor
 from fleet.model.tasks import Task, TaskState
@@ -89,7 +98,7 @@ class Publisher:
         was_pushed = await run_sync(Repository(repo.checkout).resolve, published_ref(run.id))
         if not was_pushed and await self._is_withheld(task, run, work, config):
             return
-        commit = await run_sync(_sign, work, run)
+        commit = await _sign(work, run, branch, config)
         run = run if commit == run.commit_id else self._store.runs.replace_commit(run, commit)
         if not was_pushed and not await self._push(task, run, work, config):
             return
@@ -116,13 +125,14 @@ class Publisher:
         change = (work.repo.checkout, work.base, run.commit_id)
         if found := await run_sync(find_secrets, *change, self._secrets()):
             why = f"its change holds what looks like a secret, so it was not pushed: {_some(found)}."
-            self._park(task, f"{why} See {run.rescue_ref}.")
+            self._park(task, f"{why} Its commit is {run.commit_id[:12]}, kept by {run.rescue_ref}.")
             return True
         if not run.is_released and (paths := await run_sync(protected_changes, *change, work.repo.protected_paths)):
             show = f"git -C {shlex.quote(str(work.repo.checkout))} diff {work.base[:12]} {run.commit_id[:12]}"
             detail = f"its change touches protected_paths, so it was not pushed: {_some(paths)}. `{show}` shows it."
             if self._is_still_to_publish(run):
-                self._hold(Hold(Scope.TASK, task.name, PROTECTED, detail, self._store.now()), config)
+                globs = fingerprint(work.repo.protected_paths)
+                self._hold(Hold(Scope.TASK, task.name, PROTECTED, detail, self._store.now(), settings=globs), config)
             return True
         return False
 
@@ -197,17 +207,19 @@ class Publisher:
         return [*self._connections.tokens, *credential_values(os.environ)]
 
 
-def _sign(work: Assignment, run: Run) -> str:
+async def _sign(work: Assignment, run: Run, branch: str, config: Config) -> str:
     """The commit to push. It is signed once, since a second signature would give a repeated push another id."""
     assert run.commit_id
     checkout = Repository(work.repo.checkout)
-    if signed := checkout.resolve(signed_ref(run.id)):
+    signer = await run_sync(lambda: Signer(checkout, sign_off=work.repo.sign_off))
+    if signed := await run_sync(checkout.resolve, signed_ref(run.id)):
         return signed
-    signer = Signer(checkout, sign_off=work.repo.sign_off)
-    if not signer.has_work or checkout.resolve(published_ref(run.id)):
+    if not signer.has_work or await run_sync(checkout.resolve, published_ref(run.id)) is not None:
         return run.commit_id
-    signed = signer.rewrite(work.base, run.commit_id)
-    checkout.git("update-ref", signed_ref(run.id), signed)
+    heads = await Remote(work.repo.url, config.git_timeout).heads(checkout.path)
+    others = [tip for name, tip in heads.tips.items() if name != branch]
+    signed = await run_sync(signer.rewrite, work.base, run.commit_id, others)
+    await run_sync(checkout.git, "update-ref", signed_ref(run.id), signed)
     return signed
 
 

@@ -68,7 +68,7 @@ class GarbageCollector:
 
 def remove_clone(folder: RunFolder) -> None:
     if work := read_assignment(folder):
-        clone_or_worktree(work, folder.work, {}).tidy()
+        clone_or_worktree(work, folder, {}).tidy()
     remove_tree(folder.work)
 
 

@@ -36,4 +36,4 @@ class Driver(ABC):
 
 def clone_of(assignment: Assignment, folder: RunFolder) -> AgentClone:
     """The clone of a run that has one."""
-    return clone_or_worktree(assignment, folder.work, run_environment(assignment, os.environ))
+    return clone_or_worktree(assignment, folder, run_environment(assignment, os.environ))

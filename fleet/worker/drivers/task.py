@@ -42,8 +42,7 @@ class TaskDriver(Driver):
             if still_red := self._recheck_red_base():
                 return still_red
             commands.begin(Step.CLONE)
-            place.clone.create(self._assignment.base)
-            place.note_checkout()
+            place.create()
             if self._repo.setup:
                 commands.begin(Step.SETUP)
                 if failure := self._run(Step.SETUP, self._repo.setup):
@@ -52,10 +51,8 @@ class TaskDriver(Driver):
                 # Found out now, before an agent is paid for work that nothing could check.
                 detail = f"verify needs {program}, which is not on PATH. Install it."
                 return Result(Outcome.SETUP_FAILED, detail, lacking=MissingResource.PROGRAM)
-            place.note_start(after_setup=bool(self._repo.setup))
-            # After setup, which half-done work could break on every run from now on.
-            if self._assignment.start:
-                self._started_from = place.merge_saved_work(self._assignment.start)
+            # Saved work is merged after setup, which half-done work could break on every run from now on.
+            self._started_from = place.hand_to_agent()
             commands.begin(Step.AGENT)
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")

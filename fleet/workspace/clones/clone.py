@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from fleet.model.settings import Repo
+from fleet.model.runs import Assignment
 from fleet.process.files import remove_tree
 from fleet.workspace import lfs
 from fleet.workspace.changes import FileChange
@@ -41,12 +41,13 @@ class CheckoutError(GitError):
 
 
 class Clone:
-    def __init__(self, repo: Repo, path: Path, run_id: str, base: str, base_branch: str) -> None:
+    def __init__(self, work: Assignment, path: Path) -> None:
+        """The folder that holds `path` is the clone's too, since a build may put things beside it."""
         self.path = path
-        self._repo = repo
-        self._run_id = run_id
-        self._base = base
-        self._base_branch = base_branch
+        self._repo = work.repo
+        self._run_id = work.run_id
+        self._base = work.base
+        self._base_branch = work.base_branch
 
     @property
     def identity(self) -> dict[str, str]:
@@ -73,7 +74,8 @@ class Clone:
         if overlay:
             commit = self._with_overlay(clone, commit, overlay)
         try:
-            clone.git("checkout", "-q", "--no-recurse-submodules", "-B", f"fleet-run-{self._run_id}", commit, "--")
+            switch = ("checkout", "-q", "--no-recurse-submodules", "-B", f"fleet-run-{self._run_id}", commit, "--")
+            clone.git(*switch, env={"GIT_LFS_SKIP_SMUDGE": "0"})
         except GitError as error:
             raise error if error.is_disk_full else CheckoutError(error.stderr, self.path) from None
         if branch := self._base_branch:  # The checkout's own branch is behind the base if a person has edits there.
@@ -99,15 +101,16 @@ class Clone:
             **_DEFAULTS,
             **{key: value for key, value in _DEFAULTS_WHERE_SET.items() if key in are_set},
             **{key: theirs[key][1] for key in _COPIED if key in theirs},
+            **(lfs.own_selection(self._repo.checkout, self._base) if are_set & set(lfs.SELECTION) else {}),
             **(lfs.FILTER if lfs.is_installed() else {}),
             _MARK: self._run_id,
         }
 
     def _make_room(self) -> None:
-        remove_tree(self.path)
-        if os.path.lexists(self.path):  # Files of another user's, as a test in a container leaves them.
-            self.path.rename(self.path.with_name(f"leftover-{os.urandom(4).hex()}"))
+        remove_tree(self.path.parent)
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        for leftover in list(self.path.parent.iterdir()):  # Another user's files, as a test in a container leaves them.
+            leftover.rename(leftover.with_name(f"leftover-{os.urandom(4).hex()}"))
 
     def _with_overlay(self, clone: Repository, commit: str, overlay: Sequence[FileChange]) -> str:
         index = Index(clone, clone.git_dir / "fleet-index")
