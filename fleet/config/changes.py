@@ -21,7 +21,7 @@ FLEET_KEYS = ("version", "workspace", "default_profile", "parallel_repos", "poll
 REPO_KEYS = ("enabled", "profile", *_SETTINGS)
 
 _NUMBERS = {"version", "parallel_repos", "max_open_prs", "max_attempts", "max_parallel"}
-_FLAGS = {"enabled", "require_proof", "repo_hooks", "sign_off"}
+_FLAGS = {"enabled", "require_proof", "repo_hooks", "sign_off", "draft"}
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),

@@ -15,6 +15,7 @@ from fleet.config.schema import (
     FleetFile,
     NodeFile,
     ProfileEntry,
+    PullRequestBlock,
     RepoEntry,
     Settings,
     SyncBlock,
@@ -27,6 +28,7 @@ _NOTICE = "Generated from the schema in fleet/config/ by scripts/generate-docs."
 _SECTIONS: dict[str, type[ConfigSection]] = {
     "Fleet file": FleetFile,
     "Settings": Settings,
+    "Pull request": PullRequestBlock,
     "Repo": RepoEntry,
     "Profile": ProfileEntry,
     "Account": AccountEntry,

@@ -18,7 +18,7 @@ from fleet.config.values import Context
 from fleet.model.address import Address, slug
 from fleet.model.config import Config, ControlRepo, Sources
 from fleet.model.frozen import frozen
-from fleet.model.settings import TIER_B, HarnessKind, Profile, Repo, TrackerKind, WorkerKind
+from fleet.model.settings import TIER_B, HarnessKind, Profile, PullSettings, Repo, TrackerKind, WorkerKind
 from fleet.model.spending import Account
 from fleet.trackers.adapter import FORGES, adapter_for, default_tracker
 
@@ -133,6 +133,7 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
         "test_files": (),
         "test_config": (),
         "protected_paths": (),
+        "test_reports": (),
         **WORKER_DEFAULTS[settings["worker"]],
     }.items():
         if settings[key] is None:
@@ -140,6 +141,8 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
     settings["api_url"] = _api_url(settings["tracker"], settings["api_url"], entry.url)
     settings["env"] = tuple((dict(fleet.env or ()) | dict(entry.env or ())).items())
     settings["pass_env"] = tuple(dict.fromkeys((*(fleet.pass_env or ()), *(entry.pass_env or ()))))
+    if block := settings["pull_request"]:
+        settings["pull_request"] = PullSettings(tuple(block.labels), tuple(block.reviewers), block.draft)
     settings["nodes"] = tuple(entry.nodes or ())
     name = workspace.spelling(entry.url.name)
     return Repo(name, entry.url.url, workspace.path / slug(name), entry.enabled, profile, **settings)

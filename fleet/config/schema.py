@@ -33,6 +33,14 @@ WORKER_DEFAULTS: dict[WorkerKind, dict[str, object]] = {
 }
 
 
+class PullRequestBlock(ConfigSection):
+    """`pull_request`, among the settings."""
+
+    labels: list[values.Label] = key("Labels to put on each pull request.", default=[])
+    reviewers: list[values.Login] = key("People, or teams as `org/team`, to ask for a review.", default=[])
+    draft: values.Flag = key("Open even verified work as a draft.", default="false")
+
+
 class Settings(ConfigSection):
     """At the top of the fleet file for every repo, or inside one repo's entry."""
 
@@ -72,6 +80,17 @@ class Settings(ConfigSection):
     )
     test_files: values.Arguments | None = key("Globs of test files, beside the [usual ones](evidence.md).")
     test_config: values.Arguments | None = key("Likewise, of files that decide which tests run, and how.")
+    test_reports: values.Arguments | None = key(
+        "Globs of the JUnit XML that `verify` writes. The [usual runners](evidence.md#test-results) need none."
+    )
+    on_red_base: values.OnRedBase = key(
+        "Builtin only. What becomes of a change that is no worse than its failing base.", default="publish"
+    )
+    instructions: values.Text | None = key("Builtin only. Text that is added to each of the repo's prompts.")
+    pull_request: PullRequestBlock | None = key("Builtin only. Labels, reviewers and drafts.")
+    review_profile: values.ProfileName | None = key(
+        "Builtin only. A second model that [reads each change](evidence.md#a-second-opinion) before it is published."
+    )
     max_usd: values.Dollars | None = key("Builtin only. A task whose runs have cost this much is parked.")
     run_timeout: values.Duration | None = key(
         "The limit for setup, agent and verify together. Default: 2h; none for autospec-run.", example="2h"

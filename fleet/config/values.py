@@ -176,6 +176,12 @@ def _label(text: str) -> str:
     return text
 
 
+def _login(text: str) -> str:
+    if not re.fullmatch(r"@?\w[\w.-]*(/\w[\w.-]*)?", text):
+        raise ValueError("is not a login or a team. Write it like name or org/team.")
+    return text.removeprefix("@")
+
+
 def _server(text: str) -> str:
     if not re.fullmatch(r"(?i)https?://(\w[\w.-]*|\[[0-9a-f:]+\])(:[0-9]+)?(/[^\s\"\\]*)?", text, re.ASCII):
         raise ValueError("is not a server's address. Write it like http://127.0.0.1:11434.")
@@ -346,6 +352,8 @@ Label = Annotated[str, _parsed_by(_label), TypeName("label")]
 Text = Annotated[str, PlainValidator(_text), TypeName("text")]
 SlashCommand = Annotated[str, _parsed_by(_slash_command), TypeName("slash command")]
 OnDoubt = Annotated[routing.OnDoubt, _choice(routing.OnDoubt), _choices(routing.OnDoubt)]
+OnRedBase = Annotated[settings.OnRedBase, _choice(settings.OnRedBase), _choices(settings.OnRedBase)]
+Login = Annotated[str, _parsed_by(_login), TypeName("login")]
 Kind = Annotated[routes.Kind, _choice(routes.Kind), _choices(routes.Kind)]
 Workflow = Annotated[routes.Workflow, _choice(routes.Workflow), TypeName("workflow")]
 Role = Annotated[routes.Role, _choice(routes.Role), TypeName("role")]

@@ -1,7 +1,7 @@
 """What the worker saw for itself. None of it comes from the agent."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import field, replace
 
 from fleet.model.frozen import frozen
 
@@ -17,6 +17,40 @@ class Check:
     log: str
     """The log's path. It is stored relative to the fleet's folder, and shown absolute."""
     is_cached: bool = False
+    was_repeated: bool = False
+    """Whether it failed at first, and this is how it went in a second fresh clone."""
+
+
+@frozen
+class Results:
+    """The checks, test by test. A long list is cut short, and `counts` then has its real length."""
+
+    total: int
+    """How many tests ran on the change."""
+    now_pass: tuple[str, ...] = ()
+    """Tests that fail without the change's source, and pass with it."""
+    now_fail: tuple[str, ...] = ()
+    """Tests that fail on the change, and did not on the base."""
+    still_fail: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    """Tests that both passed and failed on one commit."""
+    old_tests_fail: tuple[str, ...] = ()
+    """Tests that pass on the base, and whose base version fails on the change's source."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """The length of each of those lists, by its name."""
+    messages: dict[str, str] = field(default_factory=dict)
+    """Why the first few of `now_fail` and `old_tests_fail` failed."""
+
+
+@frozen
+class FileStat:
+    """How a change alters one file. The numbers of lines are None for a binary file."""
+
+    path: str
+    added: int | None
+    removed: int | None
+    is_leftover: bool = False
+    """Whether it is new, and looks like a scratch file."""
 
 
 @frozen
@@ -25,18 +59,31 @@ class Evidence:
     verify: Check
     """The check of the commit that is to be pushed."""
     base: Check | None = None
-    """The check of the base. It is made if `verify` or `before` failed, or if only a red base could be proof."""
+    """The check of the base."""
     tests: tuple[str, ...] = ()
     """The test files that the change adds or alters."""
     before: Check | None = None
     """The check of the base with only the files in `tests` laid over it."""
     weakened: tuple[str, ...] = ()
-    """Each way in which the change weakens the tests, as a clause that names its file."""
+    """Each way in which the change weakens the tests, as a clause."""
+    old_tests: Check | None = None
+    """The check of the change with the base's tests and test configuration put back."""
+    results: Results | None = None
+    """None if `verify` gave no test reports."""
+    no_results_because: str | None = None
+    """Why only exit codes were compared, as a clause that holds no text from the repo."""
 
     def with_checks(self, change: Callable[[Check], Check]) -> "Evidence":
         """A copy in which each check has been passed through `change`."""
-        base, before = self.base and change(self.base), self.before and change(self.before)
-        return replace(self, verify=change(self.verify), base=base, before=before)
+        base, before, old_tests = (check and change(check) for check in (self.base, self.before, self.old_tests))
+        return replace(self, verify=change(self.verify), base=base, before=before, old_tests=old_tests)
+
+    @property
+    def breaks_old_tests(self) -> bool:
+        """Whether tests that pass on the base fail, as the base has them, on the change's source."""
+        if self.results and self.results.old_tests_fail:
+            return True
+        return bool(self.old_tests and self.old_tests.exit_code and self.base and self.base.exit_code == 0)
 
     @property
     def fails_before(self) -> bool | None:
@@ -45,7 +92,9 @@ class Evidence:
             return None
         if self.before.exit_code == 0:
             return False
-        return None if self.base and self.base.exit_code != 0 else True
+        if self.base and self.base.exit_code != 0:
+            return bool(self.results.now_pass) if self.results else None
+        return True
 
     @property
     def turns_base_green(self) -> bool:
@@ -56,11 +105,11 @@ class Evidence:
     @property
     def is_proof(self) -> bool:
         """Whether something fails without the change and passes with it."""
-        return bool(self.fails_before) or self.turns_base_green
+        return bool(self.fails_before) or self.turns_base_green or self._fixes_a_failing_test
 
     @property
     def proof(self) -> str:
-        """A sentence on whether tests prove a change that passed. It holds no text from the repo."""
+        """A sentence on whether tests prove the change. It holds no text from the repo."""
         if self.fails_before:
             return "The change's tests fail without the rest of it, and pass with it."
         if self.fails_before is False:
@@ -68,8 +117,14 @@ class Evidence:
         if self.turns_base_green:
             caveat = " Whether its own tests fail without it cannot be told on a red base." if self.tests else ""
             return f"The base is red, and the change turns it green.{caveat}"
-        if self.base and self.base.exit_code:
+        if self._fixes_a_failing_test:
+            return "Tests that fail on the base pass with the change."
+        if self.base and self.base.exit_code and self.weakened and self.verify.exit_code == 0:
             return "The base is red, but the tests were weakened, so turning it green proves nothing."
         if self.tests:
             return "It was not found out whether the change's tests fail without it."
-        return "The change adds or alters no test file."
+        return "The change adds or alters no test file, so no test proves it."
+
+    @property
+    def _fixes_a_failing_test(self) -> bool:
+        return bool(self.results and self.results.now_pass) and not self.weakened

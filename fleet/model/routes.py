@@ -3,6 +3,7 @@
 from dataclasses import field
 from enum import StrEnum
 
+from fleet.model.agent_report import SecondOpinion
 from fleet.model.frozen import frozen
 
 
@@ -155,3 +156,5 @@ class RouteHints:
     """Whether its last run found the base failing. If so, the repo's next run checks it before an agent is paid."""
     was_retried: bool = False
     """Whether a person asked for its next run, which then does not wait for a failing base to be fixed."""
+    second_opinion: SecondOpinion | None = None
+    """Where its finished change stands with a reviewing model, if its repo has one."""

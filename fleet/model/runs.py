@@ -6,7 +6,8 @@ from dataclasses import field
 from datetime import datetime
 from enum import StrEnum
 
-from fleet.model.evidence import Evidence
+from fleet.model.agent_report import AgentReport
+from fleet.model.evidence import Evidence, FileStat
 from fleet.model.frozen import frozen
 from fleet.model.routes import Route, Thinking
 from fleet.model.settings import Profile, Repo
@@ -21,6 +22,8 @@ class RunKind(StrEnum):
     TASK = "task"
     ROUTER = "router"
     """A short look at the code, to advise on a task's route."""
+    REVIEW = "review"
+    """A second model's reading of a finished change."""
     SUITE = "suite"
     """The autospec suite's /autospec-run, which picks its own issues and so has no task."""
 
@@ -29,9 +32,11 @@ class Outcome(StrEnum):
     VERIFIED = "verified"
     UNVERIFIED = "unverified"
     DOUBTFUL = "doubtful"
+    NO_WORSE = "no_worse"
 
     VERIFY_FAILED = "verify_failed"
     NO_CHANGE = "no_change"
+    GAVE_UP = "gave_up"
     AGENT_FAILED = "agent_failed"
     TIMED_OUT = "timed_out"
     STALLED = "stalled"
@@ -44,17 +49,22 @@ class Outcome(StrEnum):
     BASE_RED = "base_red"
     STOPPED = "stopped"
 
+    ASKED = "asked"
+    SPLIT = "split"
+
     FINISHED = "finished"
     ROUTED = "routed"
+    REVIEWED = "reviewed"
 
 
-PUBLISHED = frozenset({Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.DOUBTFUL})
+PUBLISHED = frozenset({Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.DOUBTFUL, Outcome.NO_WORSE})
 """The outcomes whose work goes to the remote."""
 
 CHARGED = frozenset(
     {
         Outcome.VERIFY_FAILED,
         Outcome.NO_CHANGE,
+        Outcome.GAVE_UP,
         Outcome.AGENT_FAILED,
         Outcome.TIMED_OUT,
         Outcome.STALLED,
@@ -69,7 +79,11 @@ ESCALATING = CHARGED - {Outcome.AGENT_FAILED, Outcome.LOST}
 PROVIDER_FAULTS = frozenset({Outcome.USAGE_LIMIT, Outcome.AUTH_FAILED, Outcome.UNAVAILABLE})
 """The outcomes for which the profile or its account is held, and `fallback_to` is followed."""
 
-FAILURES = frozenset(Outcome) - PUBLISHED - {Outcome.STOPPED, Outcome.FINISHED, Outcome.ROUTED}
+AWAITS_A_PERSON = frozenset({Outcome.ASKED, Outcome.SPLIT})
+"""The outcomes that cost no attempt, and after which the task waits for a person."""
+
+FAILURES = frozenset(Outcome) - PUBLISHED - AWAITS_A_PERSON
+FAILURES -= {Outcome.STOPPED, Outcome.FINISHED, Outcome.ROUTED, Outcome.REVIEWED}
 
 
 class MissingResource(StrEnum):
@@ -89,6 +103,7 @@ class Step(StrEnum):
     AGENT = "agent"
     VERIFY = "verify"
     BEFORE = "before"
+    OLD_TESTS = "old_tests"
     BASE = "base"
 
 
@@ -154,6 +169,10 @@ class Assignment:
     """The account's `reserve` setting."""
     last_failure: str | None = None
     """What went wrong in the attempt before, with the end of its log."""
+    objections: tuple[str, ...] = ()
+    """What a reviewing model holds against the work that the run starts from."""
+    under_review: str = ""
+    """For a review run, what the agent said of the change and what the checks found."""
     slash_command: str | None = None
     """The name of the installed command that the prompt is handed to."""
     schema: int = 2
@@ -206,6 +225,12 @@ class Result:
     early_death: str | None = None
     """The failure's signature, if the agent failed at once and made nothing. Runs that failed alike share it."""
     evidence: Evidence | None = None
+    report: AgentReport | None = None
+    changes: tuple[FileStat, ...] = ()
+    """The files that the commit changes. A long list is cut short, with any leftovers kept."""
+    files_changed: int = 0
+    needs_review: bool = False
+    """Whether a second model is to read the change before it is published."""
     schema: int = 1
 
 
@@ -242,6 +267,10 @@ class Run:
     """What counts against its account's budget: its grant while it lives, then its cost or an estimate of that."""
     counted_tokens: int = 0
     evidence: Evidence | None = None
+    report: AgentReport | None = None
+    changes: tuple[FileStat, ...] = ()
+    """The files that the commit changes. A long list is cut short, and `files_changed` has its real length."""
+    files_changed: int = 0
     usage: Usage = field(default_factory=Usage)
     lease_ends_at: float | None = None
     """When its lease ends. Only a run in a shared database has one."""

@@ -56,6 +56,20 @@ class Permissions(StrEnum):
     FULL = "full"
 
 
+class OnRedBase(StrEnum):
+    PUBLISH = "publish"
+    HOLD = "hold"
+
+
+@frozen
+class PullSettings:
+    labels: tuple[str, ...] = ()
+    reviewers: tuple[str, ...] = ()
+    """Logins, or teams as `org/team`."""
+    draft: bool = False
+    """Whether even verified work is opened as a draft."""
+
+
 @frozen
 class Profile:
     name: str
@@ -116,6 +130,12 @@ class Repo:
     branch_prefix: str = added(DEFAULT_BRANCH_PREFIX)
     sign_off: bool = added(False)
     protected_paths: tuple[str, ...] = added(())
+    test_reports: tuple[str, ...] = added(())
+    """Globs for the JUnit XML files that `verify` writes."""
+    on_red_base: OnRedBase = added(OnRedBase.PUBLISH)
+    instructions: str | None = added(None)
+    pull_request: PullSettings | None = added(None)
+    review_profile: str | None = added(None)
 
     def task_branch(self, key: str) -> str:
         """The name of a new branch for the task with this key."""

@@ -16,7 +16,7 @@ from fleet.policy.transitions import after_run
 from fleet.process.locks import is_held
 from fleet.worker.run_files import read_assignment, read_result
 
-_AS_CONFIGURED_NOW = ("url", "api_url", "label", "branch_prefix", "sign_off", "protected_paths")
+_AS_CONFIGURED_NOW = ("url", "api_url", "label", "branch_prefix", "sign_off", "protected_paths", "pull_request")
 
 
 class Liveness(Enum):
@@ -107,4 +107,7 @@ def _with_result(run: Run, folder: RunFolder) -> Run:
         counted_usd=amount.usd or 0,
         counted_tokens=amount.tokens or 0,
         evidence=found.evidence,
+        report=found.report,
+        changes=found.changes,
+        files_changed=found.files_changed,
     )

@@ -12,7 +12,7 @@ from fleet.model.text import printable
 from fleet.process.locks import is_held
 from fleet.worker.run_files import read_assignment
 
-LOGS = (Step.SETUP, Step.AGENT, "stderr", Step.VERIFY, Step.BEFORE, Step.BASE, "worker")
+LOGS = (Step.SETUP, Step.AGENT, "stderr", Step.VERIFY, Step.BASE, Step.BEFORE, Step.OLD_TESTS, "worker")
 
 
 class RunLog:

@@ -15,7 +15,7 @@ _KNOWN_AT_ADMISSION = (
     *("id", "repo", "kind", "node", "profile", "started_at", "task_id", "task_key", "base_commit", "start_commit"),
     *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at"),
 )
-_JSON = ("quota", "route", "evidence")
+_JSON = ("quota", "route", "evidence", "report", "changes")
 
 _IDS_AT_ONCE = 1000
 
@@ -69,12 +69,13 @@ class Runs:
                 "UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, exit_code = ?, commit_id = ?,"
                 " rescue_ref = ?, early_death = ?, cost_usd = ?, input_tokens = ?, output_tokens = ?, quota = ?,"
                 " week_ends_at = ?, counted_usd = ?, counted_tokens = ?, evidence = ?, is_orphan = 0,"
-                " base_commit = COALESCE(?, base_commit)"
+                " base_commit = COALESCE(?, base_commit), report = ?, changes = ?, files_changed = ?"
                 " WHERE id = ? AND (ended_at IS NULL OR is_orphan = 1) RETURNING id",
                 *(result.ended_at, result.outcome.value, result.detail, result.exit_code, result.commit_id),
                 *(result.rescue_ref, result.early_death, usage.cost_usd, usage.input_tokens, usage.output_tokens),
                 *(json.dumps(usage.quota), usage.week_ends_at, amount.usd, amount.tokens),
-                *(codec.dumps(result.evidence), result.base_commit, run_id),
+                *(codec.dumps(result.evidence), result.base_commit),
+                *(codec.dumps(result.report), codec.dumps(result.changes), result.files_changed, run_id),
             )
         )
 
@@ -219,5 +220,5 @@ def _run_from(row: Row) -> Run:
         row = row | {name: json.loads(row[name] or "null") for name in _JSON}
         return codec.build(Run, row | {"usage": row})
     except codec.MALFORMED:
-        row = row | dict.fromkeys(_JSON)
+        row = row | dict.fromkeys(_JSON) | {"changes": ()}
         return codec.build(Run, row | {"usage": row})

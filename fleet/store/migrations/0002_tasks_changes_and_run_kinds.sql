@@ -81,6 +81,13 @@ ALTER TABLE runs ADD COLUMN start_commit TEXT;
 -- Whether a person has allowed its change to be pushed, though it touches protected paths.
 ALTER TABLE runs ADD COLUMN is_released INTEGER NOT NULL DEFAULT 0;
 
+-- The agent's report and the files that the commit changes, both as JSON.
+ALTER TABLE runs ADD COLUMN report TEXT;
+
+ALTER TABLE runs ADD COLUMN changes TEXT NOT NULL DEFAULT '[]';
+
+ALTER TABLE runs ADD COLUMN files_changed INTEGER NOT NULL DEFAULT 0;
+
 -- Set if the run's end was found to lie in the future: the time of that finding.
 ALTER TABLE runs ADD COLUMN redated_at DOUBLE PRECISION;
 

@@ -1,0 +1,45 @@
+"""What an agent says of its own run, in the file that `FLEET_REPORT` names. It can only lower a claim."""
+
+from enum import StrEnum
+
+from fleet.model.frozen import frozen
+
+
+class ReportStatus(StrEnum):
+    DONE = "done"
+    QUESTION = "question"
+    GAVE_UP = "gave_up"
+    SPLIT = "split"
+
+
+@frozen
+class AgentReport:
+    """Its texts are redacted and cut to length, and are otherwise untrusted."""
+
+    status: ReportStatus = ReportStatus.DONE
+    title: str = ""
+    """One line that says what the change does."""
+    summary: str = ""
+    """Markdown: what was done, the question, or why not."""
+    behaviour_changes: str = ""
+    """What existing behaviour was changed on purpose, and why."""
+    objections: tuple[str, ...] | None = None
+    """What a reviewing model holds against the change. None if it gave no opinion."""
+
+
+@frozen
+class SecondOpinion:
+    """Where a task's finished change stands with its repo's `review_profile`."""
+
+    run_id: str
+    """The run whose change is to be published."""
+    node: str
+    """The node that has its commit."""
+    is_due: bool = True
+    """Whether the change has yet to be reviewed."""
+    was_revised: bool = False
+    """Whether the one attempt that objections get has been made."""
+    profile: str = ""
+    """The profile that reviewed it."""
+    objections: tuple[str, ...] | None = None
+    """What that model holds against it. None if no opinion could be had."""
