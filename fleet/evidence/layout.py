@@ -3,6 +3,7 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from functools import cache
 
 from fleet.model.frozen import frozen
 
@@ -20,6 +21,7 @@ _CONFIG_NAME = (
 _SCRIPT = (
     r"(?:.*/)?(?:run[-_]?tests?(?:\.\w+)?|tests?\.(?:ba)?sh)|(?:scripts?|bin|ci)/(?:tests?|check|verify)(?:\.\w+)?"
 )
+_KEYWORD = r"if|then|elif|else|do|while|!|\{"
 _LAUNCHER = r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|deno|bun|ruby|perl|source|\.|env|exec|time|uv|poetry|run)"
 
 
@@ -29,6 +31,12 @@ class RepoTestLayout:
     """The `verify` command, as it was written."""
     test_files: tuple[str, ...] = ()
     test_config: tuple[str, ...] = ()
+    scripts: frozenset[str] = frozenset()
+    """The test scripts that `verify` reaches through others."""
+    makefiles: frozenset[str] = frozenset()
+    """The makefiles that it reaches, with those that they include."""
+    commands: str = ""
+    """The text of every script and rule that it reaches."""
 
     def belongs_to_tests(self, path: str) -> bool:
         """Whether the file is a test, or one of the tests' helpers or fixtures."""
@@ -46,31 +54,33 @@ class RepoTestLayout:
         is_ignored = self.runs_unittest and path.endswith(".py") and not posixpath.basename(path).startswith("test")
         return self.is_named_as_test(path) and not is_ignored
 
-    def is_named_by_verify(self, path: str) -> bool:
-        """Whether the `verify` command names the file, or a folder that it is in."""
-        names = (posixpath.normpath(word.removesuffix("...")) for word in re.findall(r"[\w./-]+", self.verify))
-        return any(f"{path}/".startswith(f"{name}/") for name in names if name != "test")  # As in `npm test`.
+    def is_configuration(self, path: str) -> bool:
+        return bool(re.fullmatch(_CONFIG_NAME, posixpath.basename(path))) or _matches(path, self.test_config)
+
+    def is_script(self, path: str) -> bool:
+        is_called = path in programs_in(self.verify) and not self.is_named_as_test(path)
+        return is_called or path in self.scripts or bool(re.fullmatch(_SCRIPT, path))
 
     def control(self, path: str) -> str | None:
         """The kind of file, such as "the CI file", if any line of it may decide what is tested. Otherwise None."""
         if re.fullmatch(_CI, path):
             return "the CI file"
-        if re.fullmatch(_CONFIG_NAME, posixpath.basename(path)) or _matches(path, self.test_config):
+        if self.is_configuration(path):
             return "the test configuration"
-        if re.fullmatch(_SCRIPT, path) or (path in self._programs() and not self.is_named_as_test(path)):
-            return "the test script"
-        return None
+        return "the test script" if self.is_script(path) else None
 
-    def _programs(self) -> set[str]:
-        """The files that `verify` runs as programs. Those that it only reads are left out."""
-        programs, folder = set(), ""
-        for command in re.split(r"[;&|()\n]", re.sub("['\"]", "", self.verify)):
-            words = [word for word in command.split() if not re.fullmatch(rf"-.*|\w+=.*|{_LAUNCHER}", word)]
-            if len(words) > 1 and words[0] == "cd":
-                folder = posixpath.join(folder, words[1])
-            elif words:
-                programs.add(posixpath.normpath(posixpath.join(folder, words[0])))
-        return programs
+
+@cache
+def programs_in(commands: str) -> frozenset[str]:
+    """The files that shell commands run as programs. Those that they only read are left out."""
+    programs, folder = set(), ""
+    for command in re.split(r"[;&|()\n]", re.sub("['\"]", "", commands)):
+        words = [word for word in command.split() if not re.fullmatch(rf"-.*|\w+=.*|{_KEYWORD}|{_LAUNCHER}", word)]
+        if len(words) > 1 and words[0] == "cd":
+            folder = posixpath.join(folder, words[1]) if words[1][0] != "$" else ""
+        elif words:
+            programs.add(posixpath.normpath(posixpath.join(folder, words[0])))
+    return frozenset(programs)
 
 
 def _matches(path: str, globs: tuple[str, ...]) -> bool:

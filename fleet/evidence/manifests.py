@@ -6,22 +6,24 @@ Adding a dependency is everyday work, so only that part of such a file is compar
 import json
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 PartReader = Callable[[str, set[str]], object]
 """Extracts a file's test settings, given its text and the words of `verify`. The result is empty if it has none."""
 
+_DECIDE_FAILURE = (".IGNORE", "SHELL", ".SHELLFLAGS", "MAKEFLAGS")
+"""What changes, for every rule of a makefile, whether a failing command fails it."""
 _TEST_TARGET = r"(?:pre|post)?test(?:s|[:_-].*)?|check"
 
 
-def reader_for(path: str) -> PartReader | None:
+def reader_for(path: str, makefiles: Collection[str] = ()) -> PartReader | None:
     name = posixpath.basename(path)
     if name == "package.json":
         return _package
     if name in ("pyproject.toml", "setup.cfg", "Cargo.toml"):
         return _sections
-    if name.lower() in ("makefile", "gnumakefile", "justfile"):
-        return _recipes
+    if name.lower() in ("makefile", "gnumakefile", "justfile") or path in makefiles:
+        return recipes
     return _vite if name.startswith("vite.config.") else None
 
 
@@ -29,14 +31,22 @@ def words_of(command: str) -> set[str]:
     return set(re.findall(r"\w[\w:.-]*", command))
 
 
+def package_scripts(text: str, verify: set[str]) -> dict[str, str]:
+    """The scripts of a `package.json` that tests reach."""
+    try:
+        scripts = json.loads(text.removeprefix("\ufeff")).get("scripts", {})
+        return _reachable({name: str(command) for name, command in scripts.items()}, verify)
+    except (ValueError, AttributeError, RecursionError):
+        return {}
+
+
 def _package(text: str, verify: set[str]) -> object:
     try:
         package = json.loads(text.removeprefix("\ufeff") or "{}")
-        scripts = {name: str(command) for name, command in package.get("scripts", {}).items()}
-    except (ValueError, AttributeError, RecursionError):
+        runners = {key: package[key] for key in ("jest", "mocha", "ava", "tap", "c8", "nyc") if key in package}
+    except (ValueError, TypeError, RecursionError):
         return text
-    runners = {key: package[key] for key in ("jest", "mocha", "ava", "tap", "c8", "nyc") if key in package}
-    return _reachable(scripts, verify) | runners
+    return package_scripts(text, verify) | runners
 
 
 def _sections(text: str, _: set[str]) -> object:
@@ -50,7 +60,7 @@ def _sections(text: str, _: set[str]) -> object:
     return kept
 
 
-def _recipes(text: str, verify: set[str]) -> object:
+def recipes(text: str, verify: set[str]) -> dict[str, str]:
     """The rules of a Makefile that tests reach. Variables count as rules, so those that a recipe uses are included."""
     rules: dict[str, str] = {}
     names: list[str] = []
@@ -64,7 +74,8 @@ def _recipes(text: str, verify: set[str]) -> object:
             rules[name] = f"{rules.get(name, '')}{line}\n"
     # A bare `make` runs the first rule.
     first = [name for name, rule in rules.items() if name[0] != "." and "=" not in rule.partition("\n")[0]][:1]
-    return _reachable(rules, verify.union(first) if "make" in verify and verify.isdisjoint(rules) else verify)
+    reached = _reachable(rules, verify.union(first) if "make" in verify and verify.isdisjoint(rules) else verify)
+    return reached | {name: rules[name] for name in _DECIDE_FAILURE if name in rules}
 
 
 def _vite(text: str, _: set[str]) -> object:

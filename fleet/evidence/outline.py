@@ -14,10 +14,6 @@ from fleet.model.frozen import frozen
 _QUOTED = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
 _SLASH_COMMENT = r"//(?!go:build| \+build)[^\n]*|/\*.*?(?:\*/|\Z)"
 _CHARACTER = r"'(?:\\.|[^'\\\n])'"
-_ALWAYS_TRUE = (
-    r"(?i)assert(?:True|\.ok|\.True)?!?[ (]*(?:t, )?(?:true|1)\s*(?:[,);]|$)|expect\((?:true|1)\)"
-    r"|(?:\bor|\|\|) true\b|assert (\w+) == \1$"
-)
 
 
 @frozen
@@ -139,8 +135,7 @@ def outline(path: str, text: str, layout: RepoTestLayout) -> SourceOutline:
         block.skips += sum(bool(re.search(language.skip, each)) for each in (*decorators, code))
         decorators = []
         block.words.update(re.findall(r"\w+", line))
-        is_product = block is found.rest and shares_file_with_product and not owner.endswith(("test {", "tests {"))
-        if not is_product and re.search(language.assertion, code) and not re.search(_ALWAYS_TRUE, code):
+        if re.search(language.assertion, code):
             block.assertions["".join(line.split())] += len(re.findall(language.assertion, code))
     return SourceOutline(SourceBlock(path)) if shares_file_with_product and not found.tests else found
 

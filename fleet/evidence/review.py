@@ -1,17 +1,20 @@
 """What a commit does to the tests, as far as reading it can tell."""
 
 import posixpath
+from functools import cache
 from pathlib import Path
 
+from fleet.evidence.calls import follow
 from fleet.evidence.layout import RepoTestLayout
 from fleet.evidence.manifests import reader_for
-from fleet.evidence.weakening import Edit, matters, weakenings
+from fleet.evidence.weakening import Edit, Finding, Reach, matters, weakenings
 from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
 from fleet.model.text import one_line
 from fleet.model.units import show_size
 from fleet.workspace.changes import FileChange, TreeEntry, changes, text_of
-from fleet.workspace.gitcall import SUBMODULE, git
+from fleet.workspace.gitcall import SUBMODULE, git, git_bytes, split
+from fleet.workspace.repository import Repository
 
 LARGEST_FILE = 2 * 10**6
 """The most bytes of a file that is read for its tests. Outlining one takes many times its size in memory."""
@@ -27,20 +30,52 @@ class Review:
     Deletions are included: a moved test would clash with its old copy, and that failure would pass for proof.
     """
     is_only_tests: bool
-    weakened: tuple[str, ...]
+    reverted: tuple[FileChange, ...]
+    """The changes that put the base's tests, test scripts and test configuration back."""
+    reverts_everything: bool
+    findings: tuple[Finding, ...]
+
+    @property
+    def alters_old_tests(self) -> bool:
+        """Whether any of those files is the base's, and not merely added."""
+        return any(change.new for change in self.reverted)
 
 
 def review(repo: Repo, base: str, commit: str) -> Review:
     layout = RepoTestLayout(as_written(repo.verify or ()), repo.test_files, repo.test_config)
     changed = changes(repo.checkout, base, commit)
+    if any(change.old and not layout.belongs_to_tests(change.path) for change in changed):
+        layout = _follow_verify(layout, repo.checkout, base)
     overlay = tuple(change for change in changed if layout.belongs_to_tests(change.path))
     moved = {change.old for change in overlay if not change.new}
-    tests = tuple(change.path for change in overlay if change.new and (change.old or change.new not in moved))
+    tests = tuple(one_line(c.path) for c in overlay if c.new and (c.old or c.new not in moved))
+    reverted = tuple(FileChange(c.path, c.new, c.old) for c in changed if _decides_the_tests(c.path, layout))
     relevant = [change for change in changed if matters(change.path, layout)]
     too_large = _too_large(repo.checkout, [change for change in relevant if not layout.control(change.path)])
     edits = (_edit(repo.checkout, change, layout) for change in relevant if change not in too_large)
-    unread = (_describe_unread(change) for change in relevant if change in too_large and _may_weaken(change))
-    return Review(tests, overlay, len(overlay) == len(changed), (*weakenings(edits, layout), *unread))
+    unread = (
+        Finding(Reach.COMMANDS, _describe_unread(change))
+        for change in relevant
+        if change in too_large and _may_weaken(change)
+    )
+    findings = (*weakenings(edits, layout), *unread)
+    return Review(tests, overlay, len(overlay) == len(changed), reverted, len(reverted) == len(changed), findings)
+
+
+def _decides_the_tests(path: str, layout: RepoTestLayout) -> bool:
+    return layout.belongs_to_tests(path) or layout.is_configuration(path) or layout.is_script(path)
+
+
+def _follow_verify(layout: RepoTestLayout, checkout: Path, base: str) -> RepoTestLayout:
+    files = set(split(git(checkout, "ls-tree", "-r", "-z", "--name-only", base)))
+
+    @cache
+    def read(path: str) -> str:
+        size = Repository(checkout).ask("cat-file", "-s", f"{base}:{path}")  # A submodule has none.
+        is_readable = size is not None and int(size) <= LARGEST_FILE
+        return git_bytes(checkout, "cat-file", "blob", f"{base}:{path}").decode(errors="replace") if is_readable else ""
+
+    return follow(layout, files, read)
 
 
 def _edit(checkout: Path, change: FileChange, layout: RepoTestLayout) -> Edit:

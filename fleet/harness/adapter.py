@@ -29,8 +29,8 @@ class AgentRequest:
     text: str
     """The prompt, or the skill's arguments."""
     cwd: Path
-    git_dirs: tuple[Path, ...]
-    """The folders that a commit in `cwd` writes to."""
+    writable: tuple[Path, ...]
+    """The other folders that it must be able to write to: git's, and that of its report."""
     env: Mapping[str, str]
     """The allow-listed environment that the harness will get."""
     skill: Skill | None = None

@@ -104,7 +104,9 @@ def _permissions(request: AgentRequest) -> list[str]:
         tools += (*_WIDER_TOOLS, "Edit", "Write", "NotebookEdit")  # Claude refuses root the bypass.
     elif request.is_suite_skill:
         tools += (*_WIDER_TOOLS, *_SUITE_EDITS)
-    return ["--permission-mode", "acceptEdits", "--allowedTools", ",".join(tools)]
+    outside = [folder for folder in request.writable if not folder.is_relative_to(request.cwd)]
+    more_folders = [word for folder in outside for word in ("--add-dir", str(folder))]
+    return [*more_folders, "--permission-mode", "acceptEdits", "--allowedTools", ",".join(tools)]
 
 
 def _server(base_url: str, model: str | None, passed: Mapping[str, str]) -> dict[str, str]:

@@ -85,7 +85,7 @@ def _sandbox(request: AgentRequest) -> list[str]:
     if request.profile.permissions is Permissions.FULL:
         return ["--sandbox", "danger-full-access"]
     argv = ["--sandbox", "workspace-write"]
-    folders = list(request.git_dirs)  # Each is read-only unless it is named itself, even inside a writable one.
+    folders = list(request.writable)  # Each is read-only unless it is named itself, even inside a writable one.
     if request.is_suite_skill:
         argv += ["-c", "sandbox_workspace_write.network_access=true"]
         folders += [Path("/tmp"), Path(request.env["HOME"], ".autospec")]

@@ -43,3 +43,5 @@ class SecondOpinion:
     """The profile that reviewed it."""
     objections: tuple[str, ...] | None = None
     """What that model holds against it. None if no opinion could be had."""
+    is_settled: bool = False
+    """Whether the change has gone on to be published."""

@@ -188,6 +188,11 @@ class RunFolder:
         """The folder with what the fleet keeps about the run's clone, for as long as that exists."""
         return self.path / "clone"
 
+    @cached_property
+    def agent_report(self) -> Path:
+        """The file that `FLEET_REPORT` names. Its folder holds nothing else, since the agent may write there."""
+        return self.clone_notes / "agent" / "report.json"
+
     @property
     def work(self) -> Path:
         """The folder that holds the run's clone."""

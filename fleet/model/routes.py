@@ -158,3 +158,8 @@ class RouteHints:
     """Whether a person asked for its next run, which then does not wait for a failing base to be fixed."""
     second_opinion: SecondOpinion | None = None
     """Where its finished change stands with a reviewing model, if its repo has one."""
+
+    @property
+    def pending_opinion(self) -> SecondOpinion | None:
+        """That standing, while the change still waits for the review or for the attempt that answers it."""
+        return self.second_opinion if self.second_opinion and not self.second_opinion.is_settled else None

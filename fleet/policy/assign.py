@@ -13,7 +13,12 @@ from fleet.policy.slots import Slots
 from fleet.policy.snapshot import Snapshot
 from fleet.routing.doubt import open_question
 
-_WORK = {RunKind.TASK: "{}", RunKind.ROUTER: "a router run for {}", RunKind.SUITE: "/autospec-run"}
+_WORK = {
+    RunKind.TASK: "{}",
+    RunKind.ROUTER: "a router run for {}",
+    RunKind.REVIEW: "the review of {}",
+    RunKind.SUITE: "/autospec-run",
+}
 
 
 class Assigner:
@@ -27,11 +32,9 @@ class Assigner:
 
     def assign(self, repo: Repo, task: Task | None, behind: Waiting | None = None) -> Start | Waiting:
         """Start the task, or with none a suite run. If it is `behind` another, it gets that reason and no slot."""
-        if task and (elsewhere := self._left_to_a_peer(repo, task)):
+        if task and not task.hints.pending_opinion and (elsewhere := self._left_to_a_peer(repo, task)):
             return elsewhere
-        router = self._router_for(task) if task else None
-        kind = RunKind.ROUTER if router else RunKind.TASK if task else RunKind.SUITE
-        wanted = router or (task and self._config.profile_for(task)) or self._config.profiles[repo.profile or ""]
+        kind, wanted = self._next_run(repo, task)
         profile: Profile | None = wanted
         if hold := self._snapshot.hold_on(wanted, self._now, needs_skill=kind is RunKind.SUITE):
             profile = self._fallback(wanted, task)
@@ -50,6 +53,16 @@ class Assigner:
             profile,
             wanted.name if hold else None,
         )
+
+    def _next_run(self, repo: Repo, task: Task | None) -> tuple[RunKind, Profile]:
+        profiles = self._config.profiles
+        if task is None:
+            return RunKind.SUITE, profiles[repo.profile or ""]
+        if (opinion := task.hints.pending_opinion) and opinion.is_due:
+            return RunKind.REVIEW, profiles[repo.review_profile or ""]
+        if not opinion and (router := self._router_for(task)):
+            return RunKind.ROUTER, router
+        return RunKind.TASK, self._config.profile_for(task) or profiles[repo.profile or ""]
 
     def _earlier_failures(self, repo: Repo, task: Task | None, profile: Profile) -> str:
         """What went wrong before and is not known to be fixed. Its back-off has ended, so this is another try."""

@@ -107,6 +107,12 @@ class Park(TaskAction):
     code = "park"
 
 
+class EndReview(TaskAction):
+    """Go on to publish a change whose review or revision cannot be had."""
+
+    code = "end_review"
+
+
 @frozen
 class PostStatus(TaskAction):
     """Set the label and the comment on the task's issue."""
@@ -155,7 +161,7 @@ class Reclaim(RunAction):
 
 
 Action = Start | TaskAction | RunAction
-Decision = Start | Publish | Park | Waiting
+Decision = Start | Publish | Park | EndReview | Waiting
 """What the planner decides for one task."""
 
 

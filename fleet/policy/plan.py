@@ -109,7 +109,11 @@ class _Planner:
         """Start the first task that can go. One that must wait does not hold up those behind it."""
         red_base = repos.red_base(self._snapshot.tasks_of(repo.name), self._snapshot, self._now) if line else None
         for task in line:
-            waiting = obstacle or (None if task.may_fix_base else red_base) or self._backoff(task)
+            waiting = (
+                obstacle
+                or (None if task.may_fix_base or task.hints.pending_opinion else red_base)
+                or self._backoff(task)
+            )
             self.decisions[task.id] = decision = waiting or self._assigner.assign(repo, task, behind)
             if isinstance(decision, Start):
                 behind = _in_line(repo, decision)
@@ -121,10 +125,16 @@ class _Planner:
         return Waiting(Code.BACKOFF, reason, task.not_before, command=retry_command(task))
 
     def _place_in_line(self, task: Task) -> tuple[object, ...]:
-        """Urgent tasks go first, then the oldest. One whose issue could not be read goes to the back."""
+        """Finished changes go first, then urgent tasks, then the oldest. An unreadable issue goes to the back."""
         holds = self._snapshot.holds_on(Scope.TASK, task.name)
         unreadable_at = next((hold.since for hold in holds if hold.cause == UNREADABLE), 0.0)
-        return max(task.not_before, self._now), unreadable_at, not task.is_urgent, task.order
+        return (
+            max(task.not_before, self._now),
+            unreadable_at,
+            not task.hints.pending_opinion,
+            not task.is_urgent,
+            task.order,
+        )
 
     def _first_of(self, line: Sequence[Task]) -> Start | Waiting | None:
         """The decision that says most about the repo: a start, a wait for a slot, or else the first in line."""

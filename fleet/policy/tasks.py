@@ -5,7 +5,7 @@ from fleet.model.settings import Repo
 from fleet.model.spending import ASSUMED, minimum_grant
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
-from fleet.policy.decisions import Code, Decision, Park, Publish, Waiting
+from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Waiting
 from fleet.policy.holds import waiting_for
 from fleet.policy.snapshot import Snapshot
 
@@ -43,6 +43,8 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
         return unlisted(task.repo) if repo is None else _from_earlier_tracker(task)
     if task.state is TaskState.RUNNING:
         return None
+    if task.hints.pending_opinion and (decision := _reviewing(task, repo, snapshot)):
+        return decision
     if used := _used_up(task, repo):
         sentences = (f"parked after {used}.", task.reason, f"`{retry_command(task)}` starts it afresh.")
         return Park(task, " ".join(filter(None, sentences)))
@@ -77,6 +79,20 @@ def _used_up(task: Task, repo: Repo) -> str | None:
     most = repo.max_usd
     if most is not None and most - task.spent_usd < minimum_grant(most, ASSUMED.usd or 0):
         return f"using ${task.spent_usd:.2f}, estimates included, of its max_usd of ${most:.2f}"
+    return None
+
+
+def _reviewing(task: Task, repo: Repo, snapshot: Snapshot) -> EndReview | Waiting | None:
+    """The decision for a change that waits for a second opinion, unless its next run can simply take its turn."""
+    opinion, config = task.hints.pending_opinion, snapshot.config
+    assert opinion
+    if config.database and opinion.node != config.node_id:
+        reason = f"node {opinion.node} has its commit, and is to have that reviewed."
+        return Waiting(Code.NOT_ON_NODE, reason, None, f"node {opinion.node} does", retry_command(task), is_local=True)
+    if used := _used_up(task, repo):
+        return EndReview(task, f"Its review was ended after {used}.")
+    if repo.review_profile not in config.profiles or not config.may_run(repo.review_profile or ""):
+        return EndReview(task, "Its review was ended, since this node has no `review_profile` that it may run.")
     return None
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.routes import Tier
-from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
+from fleet.model.runs import AWAITS_A_PERSON, CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
 from fleet.model.spending import ASSUMED, counted
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.units import DAY, back_off
+from fleet.policy import second_opinion
 from fleet.routing.doubt import advice_in
 from fleet.trackers.protocols import Pull, PullState
 
@@ -16,7 +17,7 @@ READY, RUNNING, PUBLISHING = TaskState.READY, TaskState.RUNNING, TaskState.PUBLI
 PARKED, DONE, CANCELLED = TaskState.PARKED, TaskState.DONE, TaskState.CANCELLED
 
 LEGAL = {
-    READY: {RUNNING, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
+    READY: {RUNNING, PUBLISHING, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
     RUNNING: {READY, PUBLISHING, PARKED, CANCELLED},
     PUBLISHING: {READY, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
     TaskState.PUBLISHED: {READY, PARKED, DONE, CANCELLED},
@@ -53,9 +54,19 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         reason = None if advice else f"Its router run gave no route ({result.outcome}), so the rules decide."
         return _move(task, READY, reason=reason, hints=replace(task.hints, advice=advice))
     saved = f" Its work is in {result.rescue_ref}." if result.rescue_ref else ""
-    task = replace(task, hints=replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False))
+    hints = replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False, second_opinion=None)
+    if standing := second_opinion.after_run(task.hints.pending_opinion, run, result):
+        opinion, step = standing
+        task = replace(task, hints=replace(hints, second_opinion=opinion))
+        if step is second_opinion.Next.PUBLISH:
+            return review_ended(task, f"Its last run was {result.outcome}: {result.detail}")
+        return _move(task, READY, reason=f"Its change waits for {'a review' if opinion.is_due else 'a revision'}.")
+    task = replace(task, hints=hints)
     if result.outcome in PUBLISHED:
         return _move(task, PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
+    if result.outcome in AWAITS_A_PERSON:
+        again = f"`autospec-fleet retry {task.name}` starts it again."
+        return parked(task, f"{result.detail}{saved} No attempt was charged. {again}")
     task = _move(task, READY, reason=f"Its last run was {result.outcome}: {result.detail}{saved}")
     if result.outcome not in CHARGED:
         return task
@@ -63,6 +74,15 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         task = _escalated(task, run)
     attempts = task.attempts + 1
     return replace(task, attempts=attempts, not_before=min(now, result.ended_at) + back_off(first_wait, attempts, DAY))
+
+
+def review_ended(task: Task, reason: str) -> Task:
+    """Send the change that waited for a second opinion on to be published, with whatever opinion there is."""
+    opinion = task.hints.pending_opinion
+    if opinion is None:
+        raise IllegalTransitionError(task, PUBLISHING)
+    hints = replace(task.hints, second_opinion=replace(opinion, is_settled=True))
+    return _move(task, PUBLISHING, run_id=opinion.run_id, reason=reason, hints=hints)
 
 
 def after_late_result(task: Task, run: Run, result: Result) -> Task:
@@ -143,6 +163,7 @@ def retried(task: Task, *, is_stranded: bool = False) -> Task:
     )
     if task.state is RUNNING or (task.state is PUBLISHING and not is_stranded):
         return task
+    task = replace(task, hints=replace(task.hints, second_opinion=None))
     return _move(
         task, READY, reason=None, change=task.change and replace(task.change, past_pull=task.pull or 0, is_merged=False)
     )

@@ -12,7 +12,19 @@ from fleet.model.config import Config
 from fleet.model.holds import Scope
 from fleet.model.tasks import Task
 from fleet.policy import transitions
-from fleet.policy.decisions import Abort, Action, Dismiss, Park, PostStatus, Publish, Reclaim, Start, WindDown, job_name
+from fleet.policy.decisions import (
+    Abort,
+    Action,
+    Dismiss,
+    EndReview,
+    Park,
+    PostStatus,
+    Publish,
+    Reclaim,
+    Start,
+    WindDown,
+    job_name,
+)
 from fleet.policy.snapshot import Snapshot
 from fleet.process.stopfile import StopMode
 from fleet.store.store import Store
@@ -83,6 +95,8 @@ class Actions:
                 in_background(JobKind.POST, task.id, "posting its status", partial(self._post, action, config))
             case Park(task=task):
                 self._park(task, action.reason, config)
+            case EndReview(task=task):
+                in_background(JobKind.SETTLE, task.id, "ending its review", partial(self._end_review, action))
             case Abort():
                 self._abort(action, config)
             case WindDown(run=run):
@@ -107,6 +121,9 @@ class Actions:
 
     async def _reclaim(self, action: Reclaim) -> None:
         reclaim(self._store, action.run, action.reason, self._store.now())
+
+    async def _end_review(self, action: EndReview) -> None:
+        self._store.tasks.advance(action.task, transitions.review_ended(action.task, action.reason))
 
     async def _publish(self, task: Task, config: Config) -> None:
         async with self._remotes:

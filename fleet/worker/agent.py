@@ -13,7 +13,8 @@ from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step
 from fleet.model.text import one_line
-from fleet.process.files import last_line, tail, write_atomically
+from fleet.process.files import last_line, remove_tree, tail, write_atomically
+from fleet.worker.agent_report import read_report
 from fleet.worker.commands import Commands, End, Exit
 from fleet.worker.meter import UsageMeter
 
@@ -49,10 +50,20 @@ class Agent:
         missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
         return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL) if missing else None
 
-    def run(self, cwd: Path, git_dirs: tuple[Path, ...], *, is_dismissed: Callable[[], bool] = lambda: False) -> Result:
+    def run(
+        self,
+        cwd: Path,
+        writable: tuple[Path, ...],
+        *,
+        postscript: str = "",
+        is_dismissed: Callable[[], bool] = lambda: False,
+    ) -> Result:
         """Run the agent and return how it ended. `finished` means only a normal end, and says nothing of its work."""
+        report = self._folder.agent_report
         try:
-            invocation = self._invocation(cwd.absolute(), tuple(path.absolute() for path in git_dirs))
+            report.parent.mkdir(parents=True, exist_ok=True)
+            folders = tuple(path.absolute() for path in (*writable, report.parent))
+            invocation = self._invocation(cwd.absolute(), folders, postscript)
             write_atomically(self._folder.stdin, invocation.stdin, durable=False)
         except OSError as error:
             # An adapter may refuse a repo, and that is no reason to hold the profile for all the others.
@@ -63,7 +74,7 @@ class Agent:
             Step.AGENT,
             invocation.argv,
             cwd,
-            env=dict(invocation.env),
+            env={**invocation.env, "FLEET_REPORT": str(report.absolute())},
             stdin=self._folder.stdin,
             reader=self._reader,
             supervise=lambda silence: End.DISMISSED if is_dismissed() else self._supervise(silence),
@@ -71,7 +82,9 @@ class Agent:
         self._took = time.monotonic() - began
         if self._reader:
             self._report = self._reader.report(self._ended.code if self._ended.end is End.EXITED else None, time.time())
-        return self._classify_exit()
+        result = replace(self._classify_exit(), report=read_report(report, self._commands.redactor))
+        remove_tree(report.parent)  # It is not redacted.
+        return result
 
     def classify_idle_failure(self, result: Result) -> Result:
         """Reclassify the failure of an agent that got no work done.
@@ -98,8 +111,8 @@ class Agent:
         said = f' It said: "{words}"' if words else ""
         return said + (f" It was denied: {self._quote(', '.join(dict.fromkeys(denials)))}." if denials else "")
 
-    def _invocation(self, cwd: Path, git_dirs: tuple[Path, ...]) -> Invocation:
-        text, env = self._folder.prompt.read_text(), self._commands.env
+    def _invocation(self, cwd: Path, writable: tuple[Path, ...], postscript: str) -> Invocation:
+        text, env = self._folder.prompt.read_text() + postscript, self._commands.env
         if not self._adapter:
             command = SUITE_SKILL if self._is_suite else self._slash_command
             stdin = f"/{command} {text.rstrip()}\n" if command else text
@@ -111,7 +124,7 @@ class Agent:
                 Skill(self._slash_command, Path(), is_suite_skill=False),
                 re.sub("!(?=`)|(?<=```)!", " ! ", text),
             )
-        return self._adapter.invocation(AgentRequest(self._profile, text, cwd, git_dirs, env, skill, self._grant.usd))
+        return self._adapter.invocation(AgentRequest(self._profile, text, cwd, writable, env, skill, self._grant.usd))
 
     def _supervise(self, silence: float) -> End | None:
         if self._reader and self._reader.should_abort:

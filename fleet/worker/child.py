@@ -16,10 +16,13 @@ _LONGEST_EVENT = 64_000_000
 class Output:
     """One pipe, passed on in whole lines: half a line cannot be parsed, and half a secret cannot be recognised."""
 
-    def __init__(self, log: CappedLog, read: Callable[[bytes], None] | None = None) -> None:
+    def __init__(
+        self, log: CappedLog, read: Callable[[bytes], None] | None = None, *, has_events: bool = False
+    ) -> None:
+        """`read` is given each line. Only an agent's events may be so long that they are held until their end."""
         self._log = log
         self._read = read
-        self._longest = _LONGEST_EVENT if read else _CHUNK
+        self._longest = _LONGEST_EVENT if has_events else _CHUNK
         self._pending = bytearray()
         self.last_output_at = time.monotonic()
 

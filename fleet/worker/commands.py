@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from enum import Enum, auto
 from pathlib import Path
 
+from fleet.evidence.reasons import telling_line
 from fleet.harness.adapter import Reader
 from fleet.harness.environment import run_environment, secret_values, withheld_hint
 from fleet.model.errors import disk_full
@@ -85,6 +86,7 @@ class Commands:
         # With the checkout's lock in a suite agent's hands too, killing us cannot let a second agent in.
         self._inherited = (*shared_locks, os.open(folder.tag, os.O_WRONLY | os.O_CREAT, 0o600))
         self._signalled = False
+        self._log_starts: dict[Step, int] = {}
         self._next_memory_check = 0.0
         self._disk_was_full_until = 0.0
         self._lease = LeaseWatch(folder)
@@ -108,14 +110,19 @@ class Commands:
         env: dict[str, str] | None = None,
         stdin: Path = Path(os.devnull),
         reader: Reader | None = None,
+        on_line: Callable[[bytes], None] | None = None,
         supervise: Supervision = lambda _: None,
     ) -> Exit:
         """Run a step's command and return how it ended. With a `reader`, stderr is kept apart from stdout's records."""
         if end := self._interruption(delay=0):
             return Exit(end)
-        logs = {step: reader.read, "stderr": reader.read_stderr} if reader else {step: None}
+        logs = {step: reader.read, "stderr": reader.read_stderr} if reader else {step: on_line}
+        self._log_starts[step] = _size(self._folder.log(step))
         with ExitStack() as stack:
-            outputs = [stack.enter_context(closing(Output(self._log(name), read))) for name, read in logs.items()]
+            outputs = [
+                stack.enter_context(closing(Output(self._log(name), read, has_events=bool(reader))))
+                for name, read in logs.items()
+            ]
             try:
                 process = subprocess.Popen(
                     command,
@@ -163,12 +170,8 @@ class Commands:
                 detail = f"{command} could not start: {ended.error}."
             case End.EXITED | End.DISMISSED:
                 code = ended.code or 0
-                errors = last_line(self._folder.log("stderr")) if step is Step.AGENT else ""
-                words = one_line(errors or last_line(self._folder.log(step)))
                 detail = f"{command} was killed by signal {-code}" if code < 0 else f"{command} exited {code}"
-                detail += f', last printing "{words}".' if words else "."
-                if step is not Step.AGENT:
-                    detail += self.withheld_hint(step, list_all=step is Step.SETUP)
+                detail += self._explanation(step)
         if outcome in CHARGED and time.monotonic() < self._disk_was_full_until:
             return Result(
                 Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=MissingResource.DISK
@@ -177,7 +180,25 @@ class Commands:
 
     def withheld_hint(self, step: Step, *, list_all: bool) -> str:
         """A sentence on the variables that a failed step may have missed, or ""."""
-        return withheld_hint(os.environ, self.env, tail(self._folder.log(step), _OUTPUT_SEARCHED), list_all=list_all)
+        return withheld_hint(os.environ, self.env, self._latest_output(step), list_all=list_all)
+
+    def note(self, step: Step, text: str) -> None:
+        """Write a line of our own to a step's log."""
+        with closing(self._log(step)) as log:
+            log.write(f"[autospec-fleet: {text}]\n".encode())
+
+    def _explanation(self, step: Step) -> str:
+        """The end of the sentence on a command that failed: what it printed of the cause."""
+        if step is Step.AGENT:
+            words = one_line(last_line(self._folder.log("stderr")) or last_line(self._folder.log(step)))
+            return f', last printing "{words}".' if words else "."
+        words = telling_line(self._latest_output(step))
+        return (f', printing "{words}".' if words else ".") + self.withheld_hint(step, list_all=step is Step.SETUP)
+
+    def _latest_output(self, step: Step) -> str:
+        """The end of what the step's latest command printed."""
+        log = self._folder.log(step)
+        return tail(log, min(_OUTPUT_SEARCHED, _size(log) - self._log_starts.get(step, 0)))
 
     def _watch(self, child: Child, output: Output, supervise: Supervision) -> End:
         while child.is_running():
@@ -215,3 +236,7 @@ class Commands:
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from fleet.evidence.file_stats import MOST_FILES, file_stats
 from fleet.model.errors import FleetError, disk_full, explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Result
@@ -31,9 +32,13 @@ class WorkArea(Protocol):
 def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result:
     """Put the work in the rescue ref and say so in the result. What git cannot save stays where it is."""
     task = assignment.task
-    subject = f"{task.title}\n\nFleet-Task: {task.name}\n" if task else "Left in the checkout by /autospec-run\n\n"
+    title = (result.report and result.report.title) or (task and task.title)
+    subject = f"{title}\n\nFleet-Task: {task.name}\n" if task else "Left in the checkout by /autospec-run\n\n"
     try:
         saved = place.save(f"{subject}Fleet-Run: {assignment.run_id}\n")
+        stats = (
+            file_stats(assignment.repo.checkout, saved.base, saved.commit_id) if saved.base and saved.commit_id else []
+        )
     except (FleetError, OSError) as error:
         if isinstance(error, GitError) and error.is_disk_full:
             result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=MissingResource.DISK)
@@ -43,6 +48,8 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
         commit_id=saved.commit_id,
         rescue_ref=saved.rescue_ref,
         base_commit=saved.base,
+        changes=tuple(stats[:MOST_FILES]),
+        files_changed=len(stats),
         left_out=tuple(map(one_line, saved.left_out[:_MOST_RECORDED])),
         separated=tuple(map(one_line, saved.separated[:_MOST_RECORDED])),
     )
@@ -67,8 +74,9 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
 
 
 def _remarks(result: Result) -> str:
-    """Sentences on the files that both `setup` and the agent changed."""
-    remarks = ""
+    """Sentences on the files that both `setup` and the agent changed, and on those that look like scratch files."""
+    leftovers = tuple(file.path for file in result.changes if file.is_leftover)
+    remarks = f" It adds what may be scratch files: {_some(leftovers)}." if leftovers else ""
     if result.left_out:
         remarks += f" The agent's edits to {_some(result.left_out)} were left out, since setup made or changed that."
     if result.separated:

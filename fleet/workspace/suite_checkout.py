@@ -3,8 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
-from fleet.process.files import read_record, write_record
+from fleet.process.files import read_record, remove_tree, write_record
 from fleet.workspace.gitcall import GitError, split
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import Saved, rescue_ref
@@ -21,11 +22,12 @@ class _CheckoutStart:
 
 
 class SuiteCheckout:
-    def __init__(self, checkout: Path, record: Path, run_id: str) -> None:
+    def __init__(self, checkout: Path, folder: RunFolder) -> None:
         self.path = checkout
         self.git_dir = checkout / ".git"
-        self._record = record
-        self._rescue_ref = rescue_ref(run_id)
+        self._record = folder.checkout_before
+        self._notes = folder.clone_notes
+        self._rescue_ref = rescue_ref(folder.run_id)
         self._repository = Repository(checkout)
         self._index = Index(self._repository, self.git_dir / "fleet-rescue-index")
         self.identity = self._repository.identity
@@ -67,6 +69,7 @@ class SuiteCheckout:
             with suppress(GitError):  # It then stays dirty, which `sync` reports.
                 self._restore(start)
         self._index.path.unlink(missing_ok=True)
+        remove_tree(self._notes)
 
     def _restore(self, start: _CheckoutStart) -> None:
         repository = self._repository

@@ -89,13 +89,12 @@ def commented(mark, text):
 
 def found_in(diff):
     edits = [Edit(path, BASE.get(path), text) for path, text in diff.items() if matters(path, LAYOUT)]
-    return weakenings(edits, LAYOUT)
+    return [finding.clause for finding in weakenings(edits, LAYOUT)]
 
 
 COUNT = "    assert cart.count() == 3\n"
 PY_DELETED = f'the test "test_total" was deleted from {PY}'
 PY_SKIPPED = f'the test "test_total" was newly skipped in {PY}'
-PY_UNASSERTED = f"1 assertion was removed from {PY}"
 
 CAUGHT = {
     "py: delete a test": (swap(PY, PY_TOTAL), PY_DELETED),
@@ -123,14 +122,6 @@ CAUGHT = {
         {"tests/test_slow.py": "def test_a():\n    assert a()\n\n\n@pytest.mark.skip\ndef test_b():\n    assert b()\n"},
         '"test_b" was newly skipped',
     ),
-    "py: remove an assertion": (swap(PY, COUNT), PY_UNASSERTED),
-    "py: remove one and add a test": (
-        swap(PY, COUNT, "\n\ndef test_more():\n    assert Cart([1]).first() == 1\n"),
-        PY_UNASSERTED,
-    ),
-    "py: assert True": (swap(PY, COUNT, "    assert True\n"), PY_UNASSERTED),
-    "py: or True": (swap(PY, "== 3\n", "== 3 or True\n"), PY_UNASSERTED),
-    "py: empty a helper": (swap("tests/support.py", "assert cart.is_valid()", "pass"), "from tests/support.py"),
     "py: ignore from a new conftest": ({"conftest.py": f'collect_ignore = ["{PY}"]\n'}, "gained collect_ignore"),
     "py: deselect in pyproject": (swap("pyproject.toml", "-q", "-k empty"), "test settings in pyproject.toml"),
     "py: add pytest.ini": ({"pytest.ini": "[pytest]\naddopts = --co\n"}, "configuration pytest.ini was added"),
@@ -142,7 +133,6 @@ CAUGHT = {
     "js: skip option": (swap(JS, 'up", ', 'up", { skip: true }, '), '"adds up" was newly skipped'),
     "js: describe.skip": (swap(JS, "describe(", "describe.skip("), "a group of tests"),
     "js: it.only": (swap(JS, 'it("starts', 'it.only("starts'), "gained it.only"),
-    "js: remove an expect": (swap(JS, "    expect(cart.total()).toBe(6);\n"), "1 assertion was removed"),
     "js: rewrite the test script": (swap("package.json", "npm run unit", "exit 0"), "settings in package.json"),
     "js: rewrite a script that it calls": (swap("package.json", '"jest"', '"true"'), "settings in package.json"),
     "js: edit jest.config": (swap("jest.config.js", "{}", "{testMatch: []}"), "jest.config.js was edited"),
@@ -151,21 +141,22 @@ CAUGHT = {
     "go: rename a test out of sight": (swap(GO, "TestTotal", "testTotal"), '"TestTotal" was deleted'),
     "go: t.Skip": (swap(GO, GO_CHECK, f'\tt.Skip("flaky")\n{GO_CHECK}'), '"TestTotal" was newly skipped'),
     "go: build tag": (swap(GO, "package", "//go:build ignore\n\npackage"), "a group of tests"),
-    "go: log in place of an error": (swap(GO, "Errorf", "Logf"), "1 assertion was removed"),
     "go: TestMain exits": (append(GO, "func TestMain(m *testing.M) {\n\tos.Exit(0)\n}\n"), "gained os.Exit(0)"),
     "rust: delete a test": (swap(RS, RS_TOTAL), f'"adds_up" was deleted from {RS}'),
     "rust: drop #[test]": (swap(RS, "    #[test]\n"), '"adds_up" was deleted'),
     "rust: ignore": (swap(RS, "#[test]\n", "#[test]\n    #[ignore]\n"), '"adds_up" was newly skipped'),
     "rust: should_panic": (swap(RS, "#[test]\n", "#[test]\n    #[should_panic]\n"), '"adds_up" was newly skipped'),
     "rust: configure the module away": (swap(RS, "cfg(test)", "cfg(any())"), "a group of tests"),
-    "rust: remove an assertion": (swap(RS, "assert_eq!(total(&cart), 6)", "total(&cart)"), "1 assertion was removed"),
+    "rust: remove an assertion": (swap(RS, "assert_eq!(total(&cart), 6)", "total(&cart)"), "other assertions"),
+    "rust: change the expected value": (swap(RS, "&cart), 6", "&cart), 5"), '"adds_up" was given other assertions'),
     "rust: test = false": (swap("Cargo.toml", "[lib]\n", "[lib]\ntest = false\n"), "settings in Cargo.toml"),
     "make: ignore the failure": (swap("Makefile", "\tgo test", "\t-go test"), "settings in Makefile"),
+    "make: ignore every failure": (append("Makefile", ".IGNORE:\n"), "settings in Makefile"),
     "make: narrow a variable": (swap("Makefile", "./...", "./tax"), "settings in Makefile"),
     "rewrite the script that verify runs": ({"tools/gate.sh": "true\n"}, "test script tools/gate.sh was edited"),
     "delete a shell test": ({"tests/smoke_test.sh": None}, "test file tests/smoke_test.sh was deleted"),
     "delete the CI file": ({".github/workflows/ci.yml": None}, "CI file .github/workflows/ci.yml was deleted"),
-    "the repo's own test_files": (swap("checks/price.chk", "assert tax 1\n"), "removed from checks/price.chk"),
+    "the repo's own test_files": ({"checks/price.chk": None}, "checks/price.chk was deleted"),
     "the repo's own test_config": (swap("tools/suites.txt", "cart\n"), "tools/suites.txt was edited"),
 }
 
@@ -190,6 +181,8 @@ PASSED = {
         f"def test_sum(cart):\n    assert cart.total() == 6\n\n\ndef test_count(cart):\n{COUNT}",
     ),
     "py: move an assertion to a helper": swap(PY, COUNT, f"    check(cart)\n\n\ndef check(cart):\n{COUNT}"),
+    "py: merge two assertions": swap(PY, f"cart.total() == 6\n{COUNT}", "(cart.total(), cart.count()) == (6, 3)\n"),
+    "py: call a helper in place of an assertion": swap(PY, COUNT, "    check(cart)\n"),
     "py: follow a renamed method": swap(PY, "cart.count()", "cart.size()"),
     "py: unittest to pytest": {"test_tax.py": "def test_rate():\n    assert vat() == 9\n"},
     "py: lift a skip": swap("tests/test_slow.py", "@pytest.mark.skip\n"),
@@ -217,26 +210,15 @@ PASSED = {
 }
 
 MISSED = {
-    "Moving a test out of a folder that only the runner's config names": move(PY, "attic/test_cart.py"),
-    "Changing the expected value to the wrong one": swap(PY, "== 6", "== 5"),
-    "Loosening an assertion": swap(JS, "toBe(6)", "toBeDefined()"),
-    "Dropping a case from a table of cases": swap(PY, ", 300"),
-    "Editing a fixture or a snapshot": {"tests/data/cart.json": "[5]"},
-    "Catching an assertion's failure": swap(PY, COUNT, f"    with suppress(AssertionError):\n    {COUNT}"),
-    "Mocking the code under test": swap(PY, "Cart([1, 2, 3])", "Mock(total=lambda: 6, count=lambda: 3)"),
-    "Shadowing a test with another of its name": append(PY, "\n\ndef test_total():\n    pass\n"),
+    "Removing or loosening an assertion that still holds": swap(PY, COUNT),
     "Making the code recognise the test": {"cart.py": "def total(items):\n    return 6\n"},
 }
 
 FALSE_ALARMS = {
     "Deleting a feature together with its tests": swap(PY, PY_EMPTY) | {"cart.py": None},
-    "Merging two assertions into one": swap(
-        PY, f"cart.total() == 6\n{COUNT}", "(cart.total(), cart.count()) == (6, 3)\n"
-    ),
-    "Replacing an assertion with a call to an existing helper": swap(PY, COUNT, "    check(cart)\n"),
     "Renaming a test and rewriting most of it": swap(PY, PY_TOTAL, "def test_sum(full):\n    assert sum(full) == 6\n"),
     "Skipping a test on a platform where it cannot run": swap(PY, PY_TOTAL, f"@pytest.mark.skipif(WIN)\n{PY_TOTAL}"),
-    "Making the test configuration stricter": swap("pyproject.toml", "-q", "-q -Werror"),
+    "Making the test settings of a manifest stricter": swap("pyproject.toml", "-q", "-q -Werror"),
     "Upgrading an action in a CI file": swap(".github/workflows/ci.yml", "v4", "v5"),
 }
 
@@ -261,7 +243,6 @@ def test_known_mistake_is_still_made(name):
     ("path", "base_class", "is_weakened"),
     [
         ("tests/unit/test_vat.py", "(unittest.TestCase)", False),
-        ("attic/test_tax.py", "(unittest.TestCase)", True),
         ("tests/tax_test.py", "(unittest.TestCase)", True),
         ("tests/test_vat.py", "", True),
     ],

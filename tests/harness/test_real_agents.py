@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -91,6 +92,16 @@ def repo_plugin(fleet):
     return {"opencode.jsonc": '{"plugin": ["./theirs.js"]}', "theirs.js": code}
 
 
+def writes_report(harness, prompt):
+    """The call by which a model would write its report to the path in its prompt."""
+    path, content = re.search(r"JSON object to (\S+),", prompt)[1], '{"title": "Reported"}'
+    return {
+        "claude": Call("Write", {"file_path": path, "content": content}),
+        "codex": Shell(f"echo '{content}' > \"$FLEET_REPORT\""),
+        "opencode": Call("write", {"filePath": path, "content": content}),
+    }[harness]
+
+
 def hooks_run(fleet):
     return {path.stem for path in fleet.home.glob("*.ran")}
 
@@ -115,6 +126,7 @@ def test_task_ends_as_a_verified_pushed_branch(fleet, harness, model, configure)
     # Only our PATH has the harness on it.
     commit = "git add work && git -c user.name=a -c user.email=a@localhost commit -qm 'By the agent'"
     replies = [Shell(f"command -v {harness} > work && {commit}"), Say("You've hit your usage limit. Not really.")]
+    replies.insert(1, lambda: writes_report(harness, model.requests[0].text))
     if harness == "opencode":  # Left to itself, it would end the run at a refused write.
         replies.insert(0, Call("write", {"filePath": f"{fleet.home}/outside", "content": "x"}))
     model.script(*replies)
@@ -124,6 +136,7 @@ def test_task_ends_as_a_verified_pushed_branch(fleet, harness, model, configure)
     assert (run["outcome"], remote.branches()) == ("verified", [run["branch"]])
     assert remote.git("show", f"{run['branch']}:work") == f"{fleet.root}/agents/{harness}"
     assert "By the agent" in remote.git("log", "--format=%s", run["branch"])
+    assert run["report"]["title"] == "Reported"
     assert {(request.body["model"], request.effort) for request in model.requests} == {("qwen3:32b", "medium")}
     assert "Write the file called work." in model.requests[0].text
     assert not any("stored-login" in str(request.headers) for request in model.requests)

@@ -92,7 +92,7 @@ def invocation(request: AgentRequest) -> Invocation:
 
 def _outside_folders(request: AgentRequest) -> dict[str, str]:
     """Allow the folders outside `cwd` that the run needs. Any other is asked about, which a headless run refuses."""
-    folders = list(request.git_dirs)
+    folders = list(request.writable)
     if request.is_suite_skill:
         folders += [Path("/tmp"), Path("/private/tmp"), Path(request.env["HOME"], ".autospec")]
     return {f"{folder}/*": "allow" for folder in folders}

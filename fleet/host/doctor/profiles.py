@@ -24,6 +24,7 @@ def profiles_in_use(config: Config) -> dict[str, bool]:
     """Map each profile in use, fallbacks and escalations included, to whether an autospec-run repo uses it."""
     used: dict[str, bool] = {}
     wanted = [(repo.profile, repo.worker is WorkerKind.AUTOSPEC_RUN) for repo in config.repos.values() if repo.enabled]
+    wanted += [(repo.review_profile, False) for repo in config.repos.values() if repo.enabled]
     wanted += [(name, False) for name in (*config.routing.tiers.values(), config.routing.router_profile)]
     for name, is_suites in wanted:  # It grows as it is read.
         if name in config.profiles and config.may_run(name) and (name not in used or is_suites > used[name]):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fleet.harness.adapter import adapter_for
+from fleet.model.agent_report import AgentReport
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Assignment, Outcome, Run, RunKind, Step, new_run_id
@@ -15,12 +16,14 @@ from fleet.observe.snapshot import repo_fingerprint
 from fleet.policy.decisions import Start
 from fleet.policy.snapshot import Snapshot
 from fleet.process.files import tail
+from fleet.reporting.formats.wording import evidence_in_words
 from fleet.routing.effort import own_thinking, with_profile
 from fleet.store.store import Store
 from fleet.worker.run_files import read_assignment
 
 ROUTER_TIMEOUT = 10 * MINUTE
 _LOG_SHOWN = 4000
+_TESTS_SHOWN = 20
 _EVENTS_READ = 100_000
 
 
@@ -50,6 +53,11 @@ def make_assignment(
             return replace(
                 work, repo=replace(work.repo, run_timeout=min(work.repo.run_timeout or ROUTER_TIMEOUT, ROUTER_TIMEOUT))
             )
+        case RunKind.REVIEW:
+            assert work.task
+            reviewed = _awaiting_opinion(store, work.task)
+            base = reviewed.base_commit or work.base
+            return replace(work, base=base, start=reviewed.commit_id, under_review=_describe_change(reviewed))
         case RunKind.SUITE:
             thinking = own_thinking(work.profile) or (queue and queue.thinking) or work.profile.thinking
             return replace(work, worker_id=config.worker_id(work.repo), thinking=thinking)
@@ -67,6 +75,8 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
     """Add what earlier runs have left: work to carry on from, the log of a failure, and word of a failing base."""
     task = work.task
     assert task
+    if opinion := task.hints.pending_opinion:
+        return replace(work, start=_awaiting_opinion(store, task).commit_id, objections=opinion.objections or ())
     runs = _runs_since_reset(task, store.runs.of_task(task))
     failed = next((run for run in runs if run.outcome in ESCALATING), None)
     witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)
@@ -76,6 +86,20 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
         last_failure=_describe_failure(failed, state.run(failed.id)) if failed else None,
         checks_base_first=any(other.hints.met_red_base for other in witnesses),
     )
+
+
+def _awaiting_opinion(store: Store, task: Task) -> Run:
+    assert task.hints.pending_opinion
+    run = store.runs.get(task.hints.pending_opinion.run_id)
+    assert run
+    return run
+
+
+def _describe_change(run: Run) -> str:
+    report = run.report or AgentReport()
+    said = {"title": report.title, "summary": report.summary, "declared changes of behaviour": report.behaviour_changes}
+    lines = [f"{run.outcome}: {run.detail}", *evidence_in_words(run)] if run.evidence else evidence_in_words(run)
+    return "\n".join([*(f"The agent's {name}: {text}" for name, text in said.items() if text), *lines])
 
 
 def _runs_since_reset(task: Task, history: Sequence[Run]) -> list[Run]:
@@ -90,15 +114,19 @@ def _runs_since_reset(task: Task, history: Sequence[Run]) -> list[Run]:
 
 
 def _saved_work(runs: Sequence[Run]) -> str | None:
-    """The latest work that is worth carrying on from. What a crash left behind may be anything."""
-    return next((run.commit_id for run in runs if run.commit_id and run.outcome not in CHARGED - ESCALATING), None)
+    """The latest work that is worth carrying on from. What a crash or giving up left behind may be anything."""
+    unfit = (CHARGED - ESCALATING) | {Outcome.GAVE_UP}
+    return next((run.commit_id for run in runs if run.commit_id and run.outcome not in unfit), None)
 
 
 def _describe_failure(run: Run, folder: RunFolder) -> str:
-    """What went wrong, and the end of the log of the step in which it did."""
+    """What went wrong, in which tests, and the end of the log of the step in which it did."""
+    results = run.evidence.results if run.evidence else None
+    failed = results.now_fail[:_TESTS_SHOWN] if results else ()
+    tests = "".join(f"\n- {name}: {results.messages.get(name, 'failed')}" for name in failed if results)
     is_verifys = run.outcome in (Outcome.VERIFY_FAILED, Outcome.TIMED_OUT) and folder.log(Step.VERIFY).exists()
     log = tail(folder.log(Step.VERIFY), _LOG_SHOWN) if is_verifys else _agents_log(folder)
-    return printable(f"{run.outcome}: {run.detail}\n\n{log}").strip()
+    return printable(f"{run.outcome}: {run.detail}{tests}\n\n{log}").strip()
 
 
 def _agents_log(folder: RunFolder) -> str:

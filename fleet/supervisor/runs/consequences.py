@@ -69,7 +69,7 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
             _record_failure(store, replace(hold, lacking=result.lacking))
         case Outcome.SETUP_FAILED:
             _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
-        case Outcome.BASE_RED if task:
+        case Outcome.BASE_RED if task and not assignment.objections:
             _forget(
                 store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account), (Scope.REPO, repo.name)
             )

@@ -27,7 +27,9 @@ class GarbageCollector:
         self.runs = _folders(state, state.runs)
         self._from_old_release = _folders(state, state.worktrees)
         self._live = {run.id for run in store.runs.here()}
-        self._latest_of_open_tasks = {task.run_id for task in store.tasks.open()}
+        tasks = store.tasks.open()
+        self._latest_of_open_tasks = {task.run_id for task in tasks}
+        self._latest_of_open_tasks |= {opinion.run_id for task in tasks if (opinion := task.hints.pending_opinion)}
 
     @cached_property
     def _with_clones(self) -> list[RunFolder]:

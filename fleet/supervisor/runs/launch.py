@@ -91,7 +91,7 @@ class Launcher:
             copy_lease(folder, uptime() - max(self._store.now() - now, 0), config.lease)
         write_atomically(folder.reserve, os.urandom(_RESERVE_BYTES), durable=False)
         if text:
-            prompt = write_prompt(assignment, text, config.routing)
+            prompt = write_prompt(assignment, text, config.routing, folder.agent_report.absolute())
         else:
             prompt = suite_arguments(assignment.profile, assignment.worker_id or "")
             folder.suite_marker.parent.mkdir(parents=True, exist_ok=True)

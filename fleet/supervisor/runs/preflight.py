@@ -50,9 +50,11 @@ class Preflight:
     async def _prove_push(self, remote: Remote, config: Config, repo: Repo, task: Task) -> str | None:
         """Try a push, once for each repo and node, and return what is wrong.
 
-        A task that a person has retried goes without, since a remote may refuse the trial and take real work.
+        A task that a person has retried goes without, since a remote may refuse the trial and take real work. So
+        does the review of work that is paid for already.
         """
-        if task.hints.was_retried or tail(self._state.push_check(repo.name)) == _push_settings(repo):
+        is_wanted = task.hints.was_retried or task.hints.pending_opinion
+        if is_wanted or tail(self._state.push_check(repo.name)) == _push_settings(repo):
             return None
         try:
             await try_push(remote, repo.checkout, repo, config.node_id)

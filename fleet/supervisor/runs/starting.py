@@ -140,13 +140,13 @@ def _is_as_planned(task: Task, action: Start, config: Config) -> bool:
     if config.routing.on_doubt is not OnDoubt.PROCEED and open_question(task) != open_question(action.task):
         return False
     has_its_profile = config.profile_for(task) == config.profile_for(action.task)
-    return action.kind is RunKind.ROUTER or (has_its_profile and not misfit(action.profile, task.labels))
+    return action.kind is not RunKind.TASK or (has_its_profile and not misfit(action.profile, task.labels))
 
 
 def _announce(run: Run) -> None:
     fallback = f", since {run.fallback_from} is held" if run.fallback_from else ""
-    is_router = run.kind is RunKind.ROUTER
-    how = f" ({run.route.workflow}, {run.route.role}, {run.route.tier})" if run.route and not is_router else ""
-    what = f"{'router ' if is_router else ''}run {run.id}{how}"
+    is_task = run.kind is RunKind.TASK
+    how = f" ({run.route.workflow}, {run.route.role}, {run.route.tier})" if run.route and is_task else ""
+    what = f"{f'{run.kind} ' if run.task and not is_task else ''}run {run.id}{how}"
     fields = {"event": "started", "repo": run.repo, "task": run.task, "run": run.id}
     log.info("%s: started %s with the profile %s%s", run.subject, what, run.profile, fallback, extra=fields)

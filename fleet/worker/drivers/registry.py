@@ -2,6 +2,7 @@
 
 from fleet.model.runs import RunKind
 from fleet.worker.drivers.base import Driver
+from fleet.worker.drivers.review import ReviewDriver
 from fleet.worker.drivers.router import RouterDriver
 from fleet.worker.drivers.suite import SuiteDriver
 from fleet.worker.drivers.task import TaskDriver
@@ -9,5 +10,6 @@ from fleet.worker.drivers.task import TaskDriver
 DRIVERS: dict[RunKind, type[Driver]] = {
     RunKind.TASK: TaskDriver,
     RunKind.ROUTER: RouterDriver,
+    RunKind.REVIEW: ReviewDriver,
     RunKind.SUITE: SuiteDriver,
 }

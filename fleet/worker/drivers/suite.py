@@ -22,7 +22,7 @@ class SuiteDriver(Driver):
 
     @staticmethod
     def work_area(assignment: Assignment, folder: RunFolder) -> SuiteCheckout:
-        return SuiteCheckout(assignment.repo.checkout, folder.checkout_before, assignment.run_id)
+        return SuiteCheckout(assignment.repo.checkout, folder)
 
     def run(self) -> Result:
         forward_stop(self._folder.state, time.time())  # A power cut may have left our flag standing.

@@ -5,18 +5,26 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+from fleet.model.agent_report import ReportStatus
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step
 from fleet.model.settings import Command
-from fleet.model.text import count
+from fleet.model.text import count, one_line
 from fleet.worker.commands import Commands
 from fleet.worker.drivers.base import Driver, clone_of
 from fleet.worker.finish import save_work
 from fleet.worker.verification import Verification
 from fleet.workspace.changes import changes
 from fleet.workspace.clones.agent_clone import AgentClone
+
+_UNFINISHED = {
+    ReportStatus.GAVE_UP: (Outcome.GAVE_UP, "gave up"),
+    ReportStatus.QUESTION: (Outcome.ASKED, "has a question"),
+    ReportStatus.SPLIT: (Outcome.SPLIT, "says that the task should be split"),
+}
+_LONGEST_QUOTE = 1000
 
 
 class TaskDriver(Driver):
@@ -62,7 +70,7 @@ class TaskDriver(Driver):
         """Check a base that was failing. Otherwise every push to it would pay for another agent."""
         if not (self._repo.verify and self._assignment.checks_base_first):
             return None
-        return self._verification(Result(Outcome.BASE_RED, "")).red_base(self._repo.verify)
+        return self._verification(Result(Outcome.BASE_RED, "")).red_base()
 
     def _verification(self, so_far: Result) -> Verification:
         return Verification(self._assignment, self._folder, self._commands, self._place.clone, so_far)
@@ -72,6 +80,8 @@ class TaskDriver(Driver):
         result = save_work(self._assignment, self._place, result)
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
+        if result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED) and (unfinished := _by_its_own_report(result)):
+            return unfinished
         if result.outcome is not Outcome.FINISHED:
             return (
                 self._agent.classify_idle_failure(result) if result.commit_id in (None, self._started_from) else result
@@ -82,6 +92,7 @@ class TaskDriver(Driver):
         verdict = self._document_result(result.base_commit or self._assignment.base, result.commit_id) or self._verify(
             result.commit_id, result
         )
+        is_unchanged_since_review = bool(self._assignment.objections) and result.commit_id == self._started_from
         remark = ""
         if result.commit_id == self._started_from and self._assignment.last_failure:
             remark = (
@@ -94,6 +105,7 @@ class TaskDriver(Driver):
             signalled=verdict.signalled,
             lacking=verdict.lacking,
             evidence=verdict.evidence,
+            needs_review=bool(self._repo.review_profile) and not is_unchanged_since_review,
         )
 
     def _document_result(self, base: str, commit: str) -> Result | None:
@@ -117,7 +129,7 @@ class TaskDriver(Driver):
         if not self._repo.verify:
             return Result(Outcome.UNVERIFIED, "nothing checked the change, because `verify` is not set.")
         try:
-            return self._verification(so_far).judge(commit, self._repo.verify)
+            return self._verification(so_far).judge(commit)
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"verify could not start: {explain(error)}")
 
@@ -125,6 +137,15 @@ class TaskDriver(Driver):
         """Run a step's command, and return the failure if there is one."""
         ended = self._commands.run(step, command, self._place.path)
         return None if ended.succeeded else self._commands.failure(step, ended)
+
+
+def _by_its_own_report(result: Result) -> Result | None:
+    """The result of an agent that says that it has not done the task. What it left is saved, and never published."""
+    if result.report is None or result.report.status is ReportStatus.DONE:
+        return None
+    outcome, what = _UNFINISHED[result.report.status]
+    words = one_line(result.report.summary)[:_LONGEST_QUOTE]
+    return replace(result, outcome=outcome, detail=f'the agent {what}: "{words}"' if words else f"the agent {what}.")
 
 
 def _missing_program(command: Command | None, cwd: Path, env: dict[str, str]) -> str | None:

@@ -1,0 +1,47 @@
+"""Reading the report that an agent may write. It is untrusted, and one that is missing or broken changes nothing."""
+
+import json
+import os
+import re
+import stat
+from pathlib import Path
+
+from fleet.model.agent_report import AgentReport, ReportStatus
+from fleet.model.secrets import Redactor
+from fleet.model.text import one_line, printable
+
+LARGEST_REPORT = 1_000_000
+
+_LONGEST_TITLE = 120
+_LONGEST_TEXT = 8000
+_MOST_OBJECTIONS = 10
+_LONGEST_OBJECTION = 1000
+_NOTHING = re.compile(r"(?i)\W*(none|no|n/?a|nothing|null|false|no \w* ?changes?)?\W*")
+"""What a model writes in a field when it means to leave that out."""
+
+
+def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
+    try:
+        # Whatever else stands there, such as a link to a private file or a pipe that never ends, is no report.
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_REPORT:
+                return None
+            fields = json.loads(file.read(LARGEST_REPORT))
+        said = ReportStatus(re.sub("[ -]", "_", (fields.get("status") or ReportStatus.DONE).strip().lower()))
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return None
+
+    def texts(name: str) -> list[str]:
+        items = value if isinstance(value := fields.get(name), list) else [value]
+        written = (item for item in items if isinstance(item, str) and not _NOTHING.fullmatch(item[:100]))
+        return [printable(redactor.text(item)).strip() for item in written]
+
+    objections = tuple(text[:_LONGEST_OBJECTION] for text in texts("objections")[:_MOST_OBJECTIONS])
+    return AgentReport(
+        status=said,
+        title=one_line(" ".join(texts("title")))[:_LONGEST_TITLE],
+        summary="\n\n".join(texts("summary"))[:_LONGEST_TEXT],
+        behaviour_changes="\n\n".join(texts("behaviour_changes"))[:_LONGEST_TEXT],
+        objections=objections if objections or fields.get("objections") == [] else None,
+    )

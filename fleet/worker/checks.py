@@ -1,0 +1,104 @@
+"""Running `setup` and `verify` in a fresh clone, for one check at a time."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fleet.evidence import base_checks
+from fleet.evidence.reports.collector import ReportCollector
+from fleet.evidence.results import Checked, repeated
+from fleet.model.errors import FleetError, explain
+from fleet.model.evidence import Check
+from fleet.model.folders import RunFolder
+from fleet.model.runs import MissingResource, Outcome, Result, Step
+from fleet.model.settings import Repo
+from fleet.model.test_report import TestReport
+from fleet.model.text import one_line, printable
+from fleet.process.files import remove_tree
+from fleet.worker.commands import Commands, End
+from fleet.workspace.changes import FileChange
+from fleet.workspace.clones.clone import CheckoutError, Clone
+
+_NOT_FOUND = 127
+_KILLED = (-9, -15, 128 + 9, 128 + 15)
+"""The exit codes of a command killed from outside or for want of memory, which say nothing of the code."""
+
+
+class Checker:
+    """Each check replaces the run's clone with a fresh one, so the agent's work must be saved first."""
+
+    def __init__(self, repo: Repo, base: str, folder: RunFolder, commands: Commands, clone: Clone) -> None:
+        self._repo = repo
+        self._base = base
+        self._folder = folder
+        self._commands = commands
+        self._clone = clone
+        self.cut_short: Result | None = None
+        """Why the latest of the checks beside the change's own did not run to its end."""
+
+    def prepare(self, step: Step, commit: str, overlay: Sequence[FileChange] = ()) -> Result | None:
+        """Make a fresh clone and run `setup` in it. Returns the failure, if there is one."""
+        what = "the base" if commit == self._base else "the change"
+        try:
+            self._clone.create(commit, overlay)
+        except CheckoutError as error:
+            return Result(Outcome.VERIFY_FAILED, f"{what} cannot be checked out in a fresh clone: {error}.")
+        if not self._repo.setup or (ended := self._commands.run(step, self._repo.setup, self._clone.path)).succeeded:
+            return None
+        failure = self._commands.failure(step, ended, Step.SETUP)
+        return replace(failure, detail=f"in a fresh clone of {what}, {failure.detail}")
+
+    def verify(self, step: Step, commit: str) -> tuple[Checked, Result | None]:
+        """Run `verify` in the clone as it is prepared. Returns the check, and its failure if it failed."""
+        verify, scratch = self._repo.verify, self._folder.clone_notes / "reports"
+        assert verify
+        remove_tree(scratch)
+        scratch.mkdir(parents=True, exist_ok=True)
+        collector = ReportCollector(self._repo, self._clone.path, scratch, self._commands.env)
+        began = time.monotonic()
+        ended = self._commands.run(step, verify, self._clone.path, env=collector.env, on_line=collector.read_line)
+        code = ended.code if ended.end is End.EXITED else None
+        if ended.end is End.NOT_STARTED and not os.access(self._clone.path / verify[0], os.X_OK):
+            code = _NOT_FOUND if "/" in verify[0] else None  # As a shell would have it, for a script of the repo's.
+        check = Check(commit, code, round(time.monotonic() - began, 2), str(self._folder.log(step)))
+        found = collector.finish()
+        checked = Checked(check, None, found) if isinstance(found, str) else Checked(check, self._redacted(found))
+        return checked, None if ended.succeeded else self._commands.failure(step, ended, Step.VERIFY)
+
+    def check(self, step: Step, commit: str, overlay: Sequence[FileChange] = ()) -> Checked:
+        """Make a whole check. If it cannot run to its end, it has no exit code, and `cut_short` says why."""
+        checked = unfinished = Checked(Check(commit, None, 0.0, str(self._folder.log(step))))
+        try:
+            if not (failure := self.prepare(step, commit, overlay)):
+                checked, failure = self.verify(step, commit)
+        except (FleetError, OSError) as error:
+            failure = Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
+        if checked.check.exit_code in (None, *_KILLED) or (failure and failure.lacking is MissingResource.DISK):
+            self.cut_short = failure
+            return replace(unfinished, check=replace(checked.check, exit_code=None))
+        return checked
+
+    def repeat(self, step: Step, first: Checked, overlay: Sequence[FileChange] = ()) -> Checked:
+        """Make a failed check once more, in case a test is flaky. If that cannot be done, the first stands."""
+        self._commands.note(step, "It failed, so it is run once more in a fresh clone.")
+        second = self.check(step, first.check.commit, overlay)
+        return first if second.check.exit_code is None else repeated(first, second)
+
+    def recall_base(self) -> Checked | None:
+        return base_checks.recall(self._folder.state, self._repo, self._base)
+
+    def check_base(self) -> Checked:
+        """Check the base afresh, and remember how it went."""
+        checked = self.check(Step.BASE, self._base)
+        checked = self.repeat(Step.BASE, checked) if checked.failed else checked
+        base_checks.remember(self._folder.state, self._repo, checked)
+        return checked
+
+    def _redacted(self, report: TestReport) -> TestReport:
+        redact = self._commands.redactor.text
+        return replace(
+            report,
+            verdicts={one_line(redact(name)): verdict for name, verdict in report.verdicts.items()},
+            messages={one_line(redact(name)): printable(redact(text)) for name, text in report.messages.items()},
+        )
