@@ -1,4 +1,5 @@
 import signal
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.fleet import Fleet
 from tests.support.postgres import postgres_server
 from tests.support.toolchains import GITS, use_git
-from tests.support.warm import run_warm
+from tests.support.warm import warm_server
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -20,7 +21,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(scope="session", autouse=True)
 def _warm_server_on_the_usual_network():
     """Started by a test that has a network of its own, it would stay there, out of reach of any database."""
-    run_warm(["--version"], cwd="/", env={}, stdin="")
+    with warm_server():
+        yield
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-forks", action="store_true", help="Start the installed command for every `Fleet.run`.")
+
+
+@pytest.fixture(autouse=True)
+def _forks_or_the_installed_command(request):
+    """The command line's own tests start the installed command, and so does one in ten of the rest, chosen by name."""
+    is_chosen = request.path.parent.name == "cli" or zlib.crc32(request.node.name.encode()) % 10 == 0
+    Fleet.may_fork = not (is_chosen or request.config.getoption("--no-forks"))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import yaml
 from fleet.model.folders import RunFolder
 from fleet.worker.recovery import end_processes
 from tests.support.waiting import until
-from tests.support.warm import run_warm
+from tests.support.warm import TIMEOUT, can_run_warm, run_warm
 
 # The agent of most tests. It runs the task's body as a shell script, with two words of its own:
 # `mark NAME` records the caller's pid for the test, and `gate NAME` waits until the test opens that gate.
@@ -64,6 +64,9 @@ class Remote:
 
 
 class Fleet:
+    may_fork = False
+    """Whether `run` may use a warm fork where that makes no difference. conftest.py sets it for each test."""
+
     def __init__(self, root, folder=None):
         self.root = root.resolve()
         self.home = self.root / "home"
@@ -134,6 +137,8 @@ class Fleet:
         return remote
 
     def run(self, *arguments, code=0, stdin=""):
+        if self.may_fork and can_run_warm(self.env):
+            return _checked(run_warm(arguments, cwd=self.folder, env=self.env, stdin=stdin), code)
         done = subprocess.run(
             ["autospec-fleet", *map(str, arguments)],
             cwd=self.folder,
@@ -141,12 +146,12 @@ class Fleet:
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=150,
+            timeout=TIMEOUT,
         )
         return _checked(done, code)
 
     def ask(self, *arguments, stdin=""):
-        """Like `run`, but many times cheaper. It is for setting a test up and looking at its results."""
+        """Like `run`, but always in a warm fork. It is for setting a test up and looking at its results."""
         return _checked(run_warm(arguments, cwd=self.folder, env=self.env, stdin=stdin), 0).stdout
 
     def start(self, *arguments):
