@@ -1,5 +1,8 @@
 import signal
 import zlib
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,9 +40,12 @@ def _forks_or_the_installed_command(request):
 
 
 @pytest.fixture
-def fleet(tmp_path):
-    with Fleet(tmp_path) as fleet:
-        yield fleet
+def fleet(request, tmp_path):
+    with ExitStack() as stack:
+        # Codex's sandbox has a /dev of its own, and sees nothing in /dev/shm.
+        if request.path.name == "test_real_agents.py" and tmp_path.is_relative_to("/dev"):
+            tmp_path = Path(stack.enter_context(TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)))
+        yield stack.enter_context(Fleet(tmp_path))
 
 
 @pytest.fixture(params=GITS)
