@@ -35,6 +35,7 @@ LFS_START_SERVER = true
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 60000
+MAX_IDLE_CONNS = 20
 [repository]
 ROOT = {folder}/repos
 DEFAULT_BRANCH = main
@@ -197,6 +198,8 @@ class Hub:
             os.chown(folder, account.pw_uid, account.pw_gid)
             self._options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         self._options["env"]["USER"] = account.pw_name
+        # Each push starts it three times as a hook, and collecting garbage is much of what those cost.
+        self._options["env"] |= {"GOGC": "800", "GOMEMLIMIT": "400MiB", "GOMAXPROCS": "1"}
         self._gitea = [_within_reach(folder), "--config", folder / "app.ini"]
         self._server = None
 
