@@ -129,6 +129,15 @@ def issue_number(repo: str, key: str) -> int:
     return number
 
 
+def review_request(repo: str, reviewer: str) -> dict[str, list[str]]:
+    """Return the body that asks a person or an `org/team` for a review, which GitHub and Gitea write alike."""
+    org, _, name = reviewer.removeprefix("@").rpartition("/")
+    # Only the team's own name is sent, so another organisation's would pass for the owner's team of that name.
+    if org and org.casefold() != repo.partition("/")[0].casefold():
+        raise TrackerError(TrackerFault.REFUSED, f"only a team of the owner of {repo} can review there.")
+    return {"team_reviewers" if org else "reviewers": [name]}
+
+
 def _is_rate_limit(response: httpx2.Response) -> bool:
     headers = response.headers
     if response.status_code == 403:

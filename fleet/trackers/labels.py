@@ -9,6 +9,8 @@ PARKED_LABEL = "fleet:parked"
 QUESTION_LABEL = "fleet:question"
 POSTING = "open"
 """The status that is stored before a write. It stands for any of our labels, since the write may or may not happen."""
+NOT_ADDED = "These could not be added to the pull request: "
+"""What starts the part of a published task's reason that names the labels and reviewers that were refused."""
 
 
 def labels_posted(task: Task) -> list[str]:

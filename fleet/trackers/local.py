@@ -67,3 +67,9 @@ class PlainGit:
 
     async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
         return None
+
+    async def label_pull(self, repo: str, number: int, label: str) -> None:
+        return None
+
+    async def ask_review(self, repo: str, number: int, reviewer: str) -> None:
+        return None

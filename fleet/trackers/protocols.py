@@ -182,3 +182,9 @@ class CodeHost(Protocol):
 
     async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
         """Set the pull request's title, its body, and whether it is a draft."""
+
+    async def label_pull(self, repo: str, number: int, label: str) -> None:
+        """Add a label to the pull request, and create it if the repo lacks it. Repeating it changes nothing."""
+
+    async def ask_review(self, repo: str, number: int, reviewer: str) -> None:
+        """Ask a person, or a team written as `org/team`, for a review. It raises if the host did not ask them."""

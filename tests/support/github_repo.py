@@ -39,6 +39,8 @@ class Item:
     base: str | None = None
     draft: bool = False
     from_fork: bool = False
+    reviewers: list = field(default_factory=list)
+    teams: list = field(default_factory=list)
 
 
 def _atomic(method):
@@ -57,6 +59,7 @@ class Repo:
         self.name = name
         self.items = {}
         self.defined_labels = {}
+        self.teams = set()
         self.roles = {"bot": "write", "maintainer": "write"}
         self.is_archived = self.is_deleted = self.is_forbidden = False
         self.has_issues = self.has_drafts = True

@@ -157,6 +157,18 @@ def _pull(repo, user, request, item):
     return Reply(200, _show_pull(repo, item))
 
 
+def _ask_review(repo, user, request, item):
+    known = {*repo.hub.users.values(), *repo.roles}
+    people = [login for login in request.body.get("reviewers", ()) if login in known]
+    teams = request.body.get("team_reviewers", [])
+    if item.author in people:
+        return refusal(422, "Review cannot be requested from pull request author.")
+    if not (set(people) <= repo.roles.keys() and set(teams) <= repo.teams):
+        return refusal(422, "Reviews may only be requested from collaborators.")
+    item.reviewers, item.teams = sorted({*item.reviewers, *people}), sorted({*item.teams, *teams})
+    return Reply(201, _show_pull(repo, item) | {"requested_reviewers": [{"login": name} for name in item.reviewers]})
+
+
 _ROUTES = {
     r"GET /collaborators/(?P<login>[^/]+)/permission": _permission,
     r"(?:GET|POST) /issues/(?P<item>\d+)/labels": _labels,
@@ -166,5 +178,6 @@ _ROUTES = {
     r"PATCH /issues/comments/(?P<comment_id>\d+)": _edit_comment,
     r"GET /pulls": _pulls,
     r"POST /pulls": _open_pull,
+    r"POST /pulls/(?P<item>\d+)/requested_reviewers": _ask_review,
     r"(?:GET|PATCH) /pulls/(?P<item>\d+)": _pull,
 }

@@ -36,7 +36,7 @@ def test_issue_run_push_pull_request_merge_done(fleet, hub, use, repo):
         False,
     )
     assert pull["body"].startswith(f"Closes #{number}.")
-    for stated in ("test -s work", fleet.runs()[0]["commit"], "The agent's own words", "````text\nThanks"):
+    for stated in ("test -s work", fleet.runs()[0]["commit"], "The agent's own words", "\n> Thanks"):
         assert stated in pull["body"]
     assert "@maintainer" not in pull["body"]
     assert "#99" not in pull["body"]
@@ -225,7 +225,7 @@ def test_secrets_reach_no_log_no_pull_request_and_no_remote(fleet, hub, use, rep
     published = (
         pull["body"] + fleet.run("logs", f"{repo.name}#{talks}").stdout + (fleet.state / "supervisor.log").read_text()
     )
-    assert "[redacted] [redacted]" in pull["body"]
+    assert r"\[redacted\] \[redacted\]" in pull["body"]
     assert not any(secret in published for secret in (token, key))
     assert f"TOKEN={hub.token}" not in (fleet.home / "env").read_text()
     assert branches(repo) == [f"fleet/task-{talks}"]

@@ -2,10 +2,12 @@
 
 import re
 
+from markdown_it import MarkdownIt
+
 from fleet.model.evidence import Check, Evidence
 from fleet.model.runs import Assignment, Outcome
 from fleet.model.tasks import Task
-from fleet.trackers.proposal import propose
+from fleet.trackers.proposal.compose import Background, propose
 from tests.support.builders import a_profile, a_repo, a_run
 
 PASSED, FAILED = Check("c0ffee", 0, 12.34, "/state/verify.log"), Check("ba5e", 1, 2, "/state/base.log")
@@ -15,7 +17,7 @@ def proposal(outcome, **found):
     repo = a_repo(verify=("make", "test"))
     task = Task(repo.name, "1", "Do it")
     run = a_run("r", task, outcome=outcome, evidence=Evidence("make test", PASSED, **found))
-    return propose(task, run, Assignment("r", repo, a_profile(), task, "ba5e"), "", "")
+    return propose(task, run, Assignment("r", repo, a_profile(), task, "ba5e"), Background())
 
 
 def test_each_check_is_shown_but_no_path_of_the_nodes():
@@ -38,4 +40,4 @@ def test_doubtful_work_is_a_draft_and_names_from_the_repo_stay_text():
     assert shown.is_draft
     assert "was deleted" in shown.body
     assert not re.search("@maintainer|#99", shown.body)
-    assert "<img" not in re.sub(r"(?s)````text\n.*?\n````", "", shown.body)
+    assert "<img" not in MarkdownIt().render(shown.body)

@@ -23,23 +23,23 @@ from fleet.model.holds import (
     fingerprint,
 )
 from fleet.model.runs import Assignment, Run
-from fleet.model.secrets import Redactor
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import one_line
 from fleet.observe.runs import current_assignment
 from fleet.policy import transitions
 from fleet.policy.holds import describe_hold
 from fleet.store.store import Store
+from fleet.supervisor.delivery.pull_request import apply_settings, write_proposal
 from fleet.supervisor.intake.issues import with_gate
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
-from fleet.trackers.proposal import propose
-from fleet.trackers.protocols import CodeHost, IssueSource, Proposal, PullState, TrackerError, TrackerFault
+from fleet.trackers.labels import NOT_ADDED
+from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
 from fleet.worker.run_files import read_result
 from fleet.workspace import lfs
 from fleet.workspace.checkout import Checkout
-from fleet.workspace.gitcall import GitError, git
+from fleet.workspace.gitcall import GitError
 from fleet.workspace.push_check import try_push
 from fleet.workspace.remote import Remote, is_rejection
 from fleet.workspace.repository import Repository
@@ -52,6 +52,7 @@ log = logging.getLogger(__name__)
 
 _CAUSES = (PUSH_FAILED, CHANGE_REFUSED, RATE_LIMITED)
 _MOST_NAMED = 10
+_TRIES_FOR_SETTINGS = 3
 
 
 class Publisher:
@@ -102,22 +103,31 @@ class Publisher:
         run = run if commit == run.commit_id else self._store.runs.replace_commit(run, commit)
         if not was_pushed and not await self._push(task, run, work, config):
             return
-        proposal = await self._proposal(task, run, work)
+        result, history = read_result(self._state.run(run.id)), self._store.runs.of_task(task)
+        proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets())
         if pull and pull.state is PullState.OPEN:
             await host.update_pull(repo.name, pull.number, proposal)
         else:
             pull = await host.open_pull(repo.name, proposal)
+        # Before the task is settled, so that after a crash the next try finds the pull request and does this again.
+        note = await self._apply_settings(host, task, work, pull) if pull else ""
+        published = transitions.pushed(task, branch, commit, run.outcome, pull)
         with self._store.transaction():
             self._store.runs.mark_published(run.id, branch, pull.url if pull else None)
-            self._settle(task, transitions.pushed(task, branch, commit, run.outcome, pull))
+            self._settle(task, replace(published, reason=f"{published.reason}{note}"))
         # No longer in need of rescue, but still kept: the branch may be replaced or deleted.
         await run_sync(Checkout(repo.checkout).move_ref, rescue_ref(run.id), published_ref(run.id))
 
-    async def _proposal(self, task: Task, run: Run, work: Assignment) -> Proposal:
-        result = read_result(self._state.run(run.id))
-        messages = await run_sync(git, work.repo.checkout, "rev-list", "--format=%B", f"{work.base}..{run.commit_id}")
-        proposal = propose(task, run, work, result, messages)
-        return replace(proposal, body=Redactor(self._secrets()).text(proposal.body))
+    async def _apply_settings(self, host: CodeHost, task: Task, work: Assignment, pull: Pull) -> str:
+        """Add the labels and reviewers. Returns a sentence on any that were refused, to follow the task's reason."""
+        hold = self._store.holds.get(Scope.TASK, task.name, PUSH_FAILED)
+        is_last_try = hold is not None and hold.failures >= _TRIES_FOR_SETTINGS - 1
+        refusals = await apply_settings(host, work.repo, pull.number, is_last_try=is_last_try)
+        if not refusals:
+            return ""
+        note = f"{NOT_ADDED}{_some(refusals)}. Check `pull_request` in the fleet file."
+        log.warning("%s: %s", task.name, note)
+        return f" {note}"
 
     async def _is_withheld(self, task: Task, run: Run, work: Assignment, config: Config) -> bool:
         """Whether the change must stay here, because it holds a secret or touches a protected path. If so, say why."""

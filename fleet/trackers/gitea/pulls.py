@@ -3,8 +3,9 @@
 from contextlib import aclosing
 from typing import Any
 
-from fleet.trackers.api import number_in
+from fleet.trackers.api import number_in, review_request
 from fleet.trackers.gitea import responses
+from fleet.trackers.gitea.issues import GiteaIssues
 from fleet.trackers.gitea.session import PAGE_SIZE, Session, not_found_as_forbidden, parses_responses
 from fleet.trackers.protocols import Proposal, Pull
 
@@ -54,3 +55,11 @@ class GiteaPulls:
         await self.session.call(
             "PATCH", repo, f"/pulls/{number}", json={"title": responses.pull_title(proposal), "body": proposal.body}
         )
+
+    async def label_pull(self, repo: str, number: int, label: str) -> None:
+        await GiteaIssues(self.session).relabel(repo, str(number), add=[label], remove=[])
+
+    @parses_responses
+    async def ask_review(self, repo: str, number: int, reviewer: str) -> None:
+        path = f"/pulls/{number}/requested_reviewers"
+        await self.session.call("POST", repo, path, json=review_request(repo, reviewer))

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from fleet.trackers.api import review_request
 from fleet.trackers.github import queries, responses
 from fleet.trackers.github.transport import Transport, repo_path
 from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
@@ -62,6 +63,18 @@ class GitHubPulls:
                     title = _as_draft(title)
             if (pull["title"], pull["body"] or "") != (title, proposal.body):
                 await self._transport.call("PATCH", path, json={"title": title, "body": proposal.body})
+
+    async def label_pull(self, repo: str, number: int, label: str) -> None:
+        await self._transport.call("POST", f"{repo_path(repo)}/issues/{number}/labels", json={"labels": [label]})
+
+    async def ask_review(self, repo: str, number: int, reviewer: str) -> None:
+        path, wanted = f"{repo_path(repo)}/pulls/{number}/requested_reviewers", review_request(repo, reviewer)
+        with self._transport.parsing():
+            pull = await self._transport.call("POST", path, json=wanted)
+            # A login that it does not know may be dropped without an error. A team may be replaced by its members.
+            asked = {person["login"].casefold() for person in pull["requested_reviewers"]}
+            if any(login.casefold() not in asked for login in wanted.get("reviewers", ())):
+                raise TrackerError(TrackerFault.REFUSED, f"{self._api.host} did not ask them. Check the login.")
 
 
 def _as_draft(title: str) -> str:

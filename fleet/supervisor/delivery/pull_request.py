@@ -1,0 +1,59 @@
+"""Gathering what a pull request says, and giving it the repo's labels and reviewers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from fleet.model.runs import Assignment, Result, Run
+from fleet.model.secrets import Redactor
+from fleet.model.settings import PullSettings, Repo
+from fleet.model.tasks import Task
+from fleet.model.text import count, decode, one_line
+from fleet.reporting.costs import cost_of
+from fleet.reporting.formats.wording import cost_in_words
+from fleet.trackers.protocols import CodeHost, Proposal, TrackerError, TrackerFault
+from fleet.workspace.base_files import small_files
+from fleet.workspace.gitcall import git, git_bytes
+
+_LARGEST_TEMPLATE = 2**16
+_REFUSALS = (TrackerFault.REFUSED, TrackerFault.FORBIDDEN, TrackerFault.NOT_FOUND)
+
+
+def write_proposal(
+    task: Task, run: Run, work: Assignment, result: Result | None, history: Sequence[Run], secrets: Sequence[str]
+) -> Proposal:
+    """The pull request for the run. `history` is all of the task's runs. It calls git, so give it a thread."""
+    # Here, because they load a Markdown parser, and most ticks publish nothing.
+    from fleet.trackers.proposal import compose, template
+
+    checkout, parsed = work.repo.checkout, None
+    # From the base, since the agent may have rewritten the template.
+    files = small_files(checkout, work.base, template.FOLDERS, _LARGEST_TEMPLATE) if work.repo.has_forge else {}
+    if path := template.choose(files, work.repo.tracker):
+        with suppress(ValueError):  # It is not text.
+            source = decode(git_bytes(checkout, "cat-file", "blob", files[path]))
+            parsed = template.parse(path, Redactor(secrets).text(source))
+    messages = git(checkout, "rev-list", "--format=%B", f"{work.base}..{run.commit_id}")
+    cost = f"{cost_in_words(cost_of(history)).removeprefix('cost ')}, for {count(len(history), 'run')}"
+    return compose.propose(task, run, work, compose.Background(result, messages, cost, parsed, tuple(secrets)))
+
+
+async def apply_settings(host: CodeHost, repo: Repo, number: int, *, is_last_try: bool) -> list[str]:
+    """Add the labels and ask the reviewers, one by one so that a refusal spares the rest. Returns each refusal.
+
+    A fault that may pass raises, so that publishing is repeated, unless this `is_last_try`. A rate limit always does.
+    """
+    settings = repo.pull_request or PullSettings()
+    steps = {f'the label "{name}"': partial(host.label_pull, repo.name, number, name) for name in settings.labels}
+    steps |= {
+        f'the reviewer "{name}"': partial(host.ask_review, repo.name, number, name) for name in settings.reviewers
+    }
+    refusals = []
+    for what, step in steps.items():
+        try:
+            await step()
+        except TrackerError as error:
+            if error.retry_at or not (error.fault in _REFUSALS or is_last_try):
+                raise
+            refusals.append(one_line(f"{what} ({str(error).rstrip('.')})"))
+    return refusals

@@ -1,0 +1,81 @@
+"""Puts a pull request together. Each part has a limit of its own, and together they stay under GitHub's 65,536."""
+
+from collections.abc import Iterator
+
+from fleet.model.frozen import frozen
+from fleet.model.runs import Assignment, Outcome, Result, Run
+from fleet.model.secrets import Redactor
+from fleet.model.settings import as_written
+from fleet.model.tasks import Task
+from fleet.trackers.proposal import findings
+from fleet.trackers.proposal.cautions import cautions
+from fleet.trackers.proposal.escaping import Escaper
+from fleet.trackers.proposal.quoting import quoted
+from fleet.trackers.proposal.references import closed_by
+from fleet.trackers.proposal.template import Template
+from fleet.trackers.protocols import Proposal
+
+_LONGEST_TITLE = 240
+_SUMMARY_BYTES = 10_000
+
+
+@frozen
+class Background:
+    """What a pull request draws on, besides its task and its run."""
+
+    result: Result | None = None
+    commit_messages: str = ""
+    cost: str = ""
+    """What all of the task's runs cost, in words."""
+    template: Template | None = None
+    secrets: tuple[str, ...] = ()
+
+
+def propose(task: Task, run: Run, work: Assignment, background: Background) -> Proposal:
+    """Return the pull request for a run's work."""
+    escaper, template = Escaper(Redactor(background.secrets)), background.template or Template()
+    is_document = _is_document(run, work)
+    also_closed = closed_by(background.commit_messages) - (set() if is_document else {f"#{task.key}", task.name})
+    care = list(cautions(run, background.result, task.hints.second_opinion, also_closed, escaper))
+    summary = list(_summary(run, background.result, escaper))
+    cost = f" Cost: {background.cost}.".replace("$", "\\$") if background.cost else ""  # Two would enclose a formula.
+    parts = [
+        f"A document about #{task.key}. The issue stays open." if is_document else f"Closes #{task.key}.",
+        *(["## Needs care", *care] if care else []),
+        template.before_summary or ("## Summary" if summary else ""),
+        *summary,
+        template.after_summary,
+        "## Verification",
+        *_verification(run, work, escaper),
+        *findings.review_without_objections(task.hints.second_opinion, escaper),
+        *findings.files(run, escaper),
+        f"Opened by autospec-fleet: run `{run.id}`, profile {escaper.code(run.profile)}.{cost}",
+        *(["---", template.rest] if template.rest else []),
+    ]
+    title = escaper.plain(run.report.title if run.report else "").strip() or escaper.plain(task.title).strip()
+    settings = work.repo.pull_request
+    is_draft = run.outcome is not Outcome.VERIFIED or bool(settings and settings.draft)
+    body = "\n\n".join(filter(None, parts))
+    return Proposal(task.branch_in(work.repo), work.base_branch, title[:_LONGEST_TITLE], body, is_draft)
+
+
+def _is_document(run: Run, work: Assignment) -> bool:
+    return bool((run.route and not run.route.yields_code) or (work.repo.verify and run.outcome is Outcome.UNVERIFIED))
+
+
+def _summary(run: Run, result: Result | None, escaper: Escaper) -> Iterator[str]:
+    if summary := (run.report.summary.strip() if run.report else "") or (result.summary.strip() if result else ""):
+        yield "*The agent's own words. These are its claims, and were not checked.*"
+        yield quoted(summary, escaper, _SUMMARY_BYTES)
+
+
+def _verification(run: Run, work: Assignment, escaper: Escaper) -> Iterator[str]:
+    if _is_document(run, work):
+        yield f"**Nothing checked this change**: {escaper.prose(run.detail or '')}"
+    elif run.evidence:
+        yield from findings.checks(run.evidence, escaper)
+    elif run.outcome is Outcome.VERIFIED and work.repo.verify:  # A run from a release that kept no evidence.
+        command = findings.command(as_written(work.repo.verify), escaper)
+        yield f"`verify` exited 0 on commit {run.commit_id}. The fleet itself ran{command}"
+    else:
+        yield "**Nothing checked this change**: the repo has no `verify` command."

@@ -1,0 +1,24 @@
+"""The words by which a forge notifies a person, or links or closes an issue."""
+
+import re
+
+JOINER = "\N{WORD JOINER}"
+"""It cannot be seen, and keeps the characters around it from being read together."""
+
+CLOSING_WORD = r"\b(?i:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing))"
+
+_CLOSED = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +([\w./:-]{0,300}(?:[#!]|/issues/|GH-)[0-9]+)")
+_REFERENCE = re.compile(
+    r"(?i:@(?=\w)|(?:[#!]|(?<![a-z0-9])GH-|/issues/|/pulls?/)(?=[0-9]))"
+    rf"|{CLOSING_WORD}:? +[A-Z][A-Z0-9]{{0,9}}-(?=[0-9])"  # An outside tracker's key, as in "Fixes ENG-12".
+)
+
+
+def escape_references(text: str) -> str:
+    """Escape the text so that it mentions nobody and refers to no issue, even as a squash merge's commit message."""
+    return _REFERENCE.sub(lambda mark: mark[0] + JOINER, text)
+
+
+def closed_by(commit_messages: str) -> set[str]:
+    """The references to the issues that these messages close when they are merged."""
+    return set(_CLOSED.findall(commit_messages))
