@@ -18,6 +18,9 @@ from fleet.reporting.coverage import Coverage, read_coverage
 from fleet.reporting.nodes import NodeStatus
 from fleet.reporting.status import Status
 from fleet.store.store import Store
+from fleet.worker.run_files import read_result
+
+_DOUBTFUL = (Outcome.DOUBTFUL, Outcome.NO_WORSE)
 
 
 class Group(StrEnum):
@@ -41,9 +44,11 @@ class TaskReport:
     why: Waiting
     group: Group
     run: Run | None
-    """Its latest run, which has the evidence."""
+    """The run whose work it published, or else its latest. That has the evidence."""
     cost: Cost
     """The cost of every run that it ever had, failures included."""
+    left_out: tuple[str, ...] = ()
+    """The files in which the agent's edits are not in the published change."""
 
 
 @frozen
@@ -99,10 +104,12 @@ def build_report(store: Store, status: Status, since: float) -> Report:
     rows, merged_runs = [], []
     for task in _tasks_of_the_period(store, status, runs, since):
         history = list(map(status.run, store.runs.of_task(task))) if task.run_id else []
-        latest = next((run for run in reversed(history) if run.kind is RunKind.TASK), None)
+        latest = _run_to_show(task, history)
         row = status.task(task)
         group = _group_of(row.task, row.why, latest)
-        rows.append(TaskReport(row.task, row.state, row.why, group, latest, cost_of(history)))
+        result = read_result(status.state.run(latest.id)) if latest and row.state is TaskState.PUBLISHED else None
+        left_out = result.left_out if result else ()
+        rows.append(TaskReport(row.task, row.state, row.why, group, latest, cost_of(history), left_out))
         merged_runs += history if group is Group.MERGED else []
     return Report(
         since=since,
@@ -126,10 +133,18 @@ def _tasks_of_the_period(store: Store, status: Status, runs: Sequence[Run], sinc
     return sorted([*tasks.values(), *others], key=lambda task: (task.repo, task.order))
 
 
+def _run_to_show(task: Task, history: Sequence[Run]) -> Run | None:
+    attempts = [run for run in history if run.kind is RunKind.TASK]
+    if task.state in (TaskState.PUBLISHING, TaskState.PUBLISHED, TaskState.DONE):
+        # A later attempt, made to meet a reviewing model's objections, may have failed.
+        attempts = [run for run in attempts if run.id == task.run_id] or attempts
+    return attempts[-1] if attempts else None
+
+
 def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
     state = task.visible_state
     if state is TaskState.PUBLISHED:
-        return Group.DOUBTFUL if latest and latest.outcome is Outcome.DOUBTFUL else Group.READY_FOR_REVIEW
+        return Group.DOUBTFUL if latest and latest.outcome in _DOUBTFUL else Group.READY_FOR_REVIEW
     if why.needs_you and not why.is_shared:
         return Group.NEEDS_YOU
     if state in (TaskState.DONE, TaskState.CANCELLED):

@@ -24,10 +24,11 @@ class Tally:
 
 
 def tallies(runs: Iterable[Run], group: str) -> list[Tally]:
-    """Tally the ended builtin runs by `group`. A router run takes no route, so it counts only for its profile."""
+    """Tally the ended builtin runs by `group`. A router or review run counts only for its profile."""
     named = defaultdict(list)
     for run in runs:
-        if run.route and run.outcome and (group == "profile" or run.kind is RunKind.TASK):
+        is_builtin = run.route or run.kind is RunKind.REVIEW
+        if is_builtin and run.outcome and (group == "profile" or run.kind is RunKind.TASK):
             named[run.profile if group == "profile" else getattr(run.route, group)].append(run)
     return [_tally(name, named[name]) for name in sorted(named)]
 

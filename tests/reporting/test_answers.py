@@ -7,7 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from fleet.config.snapshot import ConfigSnapshot
-from fleet.model.evidence import Check, Evidence
+from fleet.model.agent_report import AgentReport
+from fleet.model.evidence import Check, Evidence, FileStat, Results
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Hold, Scope
 from fleet.model.routes import RouteHints
@@ -29,6 +30,7 @@ from fleet.reporting.report import build_report
 from fleet.reporting.status import Status
 from fleet.store.store import Store
 from tests.support.builders import a_config, a_profile, a_repo, a_run
+from tests.support.proposals import in_order
 
 NOW = time.time()
 PASSED = Evidence("make test", Check("a" * 40, 0, 12, "/log"), tests=("t.py",), before=Check("b" * 40, 1, 9, "/old"))
@@ -242,3 +244,23 @@ def test_task_text_stays_text_in_markdown(world, text):
     shown = [child.content for token in tokens for child in token.children or () if child.type == "text"]
     assert f": {text}" in shown
     assert text in shown
+
+
+def test_published_task_shows_the_run_that_it_published_in_brief(world):
+    results = Results(9, still_fail=("test_red",), old_tests_fail=("test_old",), counts={"still_fail": 4})
+    published = replace(
+        ended(Outcome.NO_WORSE, replace(PASSED, results=results)),
+        report=AgentReport(title="Round down"),
+        changes=(FileStat("notes.tmp", 3, 0, is_leftover=True),),
+    )
+    task = world.task(published, ended(Outcome.VERIFY_FAILED), state=TaskState.PUBLISHED)
+    world.store.tasks.advance(task, replace(task, run_id="api-1-0"))
+    world.task(ended(Outcome.GAVE_UP), state=TaskState.PARKED)
+
+    row = report_json(world.report())["tasks"][0]
+    assert (row["group"], row["run"], row["leftovers"]) == ("doubtful", "api-1-0", ["notes.tmp"])
+    assert in_order(
+        "\n".join(as_markdown(outline_of(world.report()))),
+        *("gave_up: it ended.", "Breaks old tests: test_old", "declared no change", "test_red and 3 more"),
+        *("later steps", "Round down", "1 file, +3 -0", "scratch files: notes.tmp"),
+    )

@@ -15,10 +15,11 @@ from fleet.policy.holds import profile_of, waiting_for
 from fleet.policy.tasks import retry_command
 from fleet.process.files import read_record
 from fleet.reporting.costs import cost_of
+from fleet.reporting.formats.change_wording import evidence_in_words
 from fleet.reporting.formats.report_outline import outline_of
 from fleet.reporting.formats.run_json import run_json
 from fleet.reporting.formats.status_json import status_json
-from fleet.reporting.formats.wording import cost_in_words, evidence_in_words
+from fleet.reporting.formats.wording import cost_in_words
 from fleet.reporting.report import Group, TaskReport, build_report
 from fleet.reporting.status import Status
 from fleet.reporting.view import View

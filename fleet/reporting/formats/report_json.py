@@ -8,7 +8,7 @@ from fleet.policy.decisions import Waiting
 from fleet.policy.holds import describe
 from fleet.reporting.costs import Cost
 from fleet.reporting.coverage import Coverage
-from fleet.reporting.formats.run_json import evidence_json, run_json
+from fleet.reporting.formats.run_json import changes_json, evidence_json, run_json
 from fleet.reporting.formats.status_json import nodes_json
 from fleet.reporting.report import Group, Report, TaskReport
 
@@ -59,7 +59,7 @@ def why_json(why: Waiting) -> dict[str, object]:
 
 
 def _task_json(row: TaskReport, now: float) -> dict[str, object]:
-    task, run = row.task, row.run
+    task, run, opinion = row.task, row.run, row.task.hints.second_opinion
     return {
         "task": task.name,
         "title": task.title,
@@ -73,6 +73,9 @@ def _task_json(row: TaskReport, now: float) -> dict[str, object]:
         "branch": run and run.branch,
         "pull_request": task.pull_url,
         "evidence": evidence_json(run.evidence) if run and run.evidence else None,
+        "report": asdict(run.report) if run and run.report else None,
+        **changes_json(run),
+        "second_opinion": opinion and {"profile": opinion.profile, "objections": opinion.objections},
         "cost": _cost_json(row.cost),
     }
 

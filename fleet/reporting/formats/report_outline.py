@@ -4,21 +4,22 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from fleet.model.runs import Run
+from fleet.model.runs import Outcome, Run
 from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Code, Waiting
 from fleet.reporting.coverage import NodeCoverage
+from fleet.reporting.formats.change_wording import change_in_words, evidence_in_words, opinion_in_words
 from fleet.reporting.formats.outline import Outline, Point, Section
 from fleet.reporting.formats.wording import (
     clearing,
     cost_in_words,
     dollars,
-    evidence_in_words,
     local_time,
     node_in_words,
 )
 from fleet.reporting.report import AccountReport, Group, Report, TaskReport
+from fleet.trackers.labels import NOT_ADDED
 
 _GROUPS = {
     Group.NEEDS_YOU: ("Needs you", "red"),
@@ -90,10 +91,15 @@ def _task(row: TaskReport, report: Report) -> Point:
     task, run, why = row.task, row.run, row.why
     spent = f"{count(row.cost.runs, 'run')}, {cost_in_words(row.cost)}"
     if run and row.group in (Group.READY_FOR_REVIEW, Group.DOUBTFUL):
-        details = [f"{task.pull_url or f'Branch {task.branch}'}, by {run.profile}; {spent}.", *evidence_in_words(run)]
+        details = [f"{task.pull_url or f'Branch {task.branch}'}, by {run.profile}; {spent}."]
+        details += [*evidence_in_words(run), *opinion_in_words(task.hints.second_opinion)]
+        details += change_in_words(run, row.left_out)
+        if refused := (task.reason or "").partition(NOT_ADDED)[2]:
+            details.append(NOT_ADDED + refused)
     else:
         details = [why.reason]
-        if run and row.group is Group.FAILED and (run.detail or "") not in why.reason:
+        gave_up = run and run.outcome is Outcome.GAVE_UP and row.group is Group.NEEDS_YOU
+        if run and (row.group is Group.FAILED or gave_up) and (run.detail or "") not in why.reason:
             details.insert(0, f"Its last run was {run.outcome}: {run.detail}")
         if row.group is not Group.CLOSED and why.code != "backoff":
             details += _remedy(why, report.until)

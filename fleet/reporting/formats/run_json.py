@@ -35,12 +35,19 @@ def run_json(run: Run) -> dict[str, object]:
         "output_tokens": run.usage.output_tokens,
         "quota": run.usage.quota,
         "evidence": run.evidence and evidence_json(run.evidence),
-        "changes": [{"path": file.path, "added": file.added, "removed": file.removed} for file in run.changes],
-        "files_changed": run.files_changed,
-        "leftovers": [file.path for file in run.changes if file.is_leftover],
+        **changes_json(run),
         "report": run.report and asdict(run.report),
         "merged": run.is_merged,
         "route": run.route and route_json(run.route),
+    }
+
+
+def changes_json(run: Run | None) -> dict[str, object]:
+    files = run.changes if run else ()
+    return {
+        "changes": [{"path": file.path, "added": file.added, "removed": file.removed} for file in files],
+        "files_changed": run.files_changed if run else 0,
+        "leftovers": [file.path for file in files if file.is_leftover],
     }
 
 

@@ -1,17 +1,12 @@
-"""Times, costs, answers and evidence, in words."""
+"""Times, costs and answers, in words."""
 
 import time
-from collections.abc import Iterator
 
-from fleet.model.evidence import Check
-from fleet.model.runs import Run
 from fleet.model.text import count
 from fleet.model.units import DAY, show_duration
 from fleet.policy.decisions import Waiting
 from fleet.reporting.costs import Cost
 from fleet.reporting.nodes import NodeStatus
-
-_MOST_FILES = 3
 
 
 def local_time(moment: float, now: float) -> str:
@@ -49,21 +44,3 @@ def cost_in_words(cost: Cost) -> str:
     if cost.estimated_usd is not None:
         words += " estimated" if cost.reported_usd is None else f" ({dollars(cost.estimated_usd)} of it estimated)"
     return f"{words} plus {count(cost.unknown_runs, 'run')} of unknown cost" if cost.unknown_runs else words
-
-
-def evidence_in_words(run: Run) -> Iterator[str]:
-    if not (evidence := run.evidence):
-        yield f"{run.outcome}: {run.detail}"
-        return
-    yield from (f"Weakened: {clause}" for clause in evidence.weakened)
-    yield f"`{evidence.command}` {_ending(evidence.verify)} on {evidence.verify.commit[:10]}."
-    yield evidence.proof
-    if evidence.tests:
-        more = len(evidence.tests) - _MOST_FILES
-        yield f"Tests: {', '.join(evidence.tests[:_MOST_FILES])}" + (f" and {more} more" if more > 0 else "")
-    yield f"Log: {evidence.verify.log}"
-
-
-def _ending(check: Check) -> str:
-    took = show_duration(check.seconds) if check.seconds >= 1 else "under a second"
-    return f"was cut off after {took}" if check.exit_code is None else f"exited {check.exit_code} in {took}"

@@ -9,10 +9,10 @@ const PERIODS = ["1h", "12h", "24h", "7d"];
 export const FAMILIES = [
   { tone: "busy", mark: "▸", name: "running", outcomes: [null] },
   { tone: "good", mark: "✓", name: "verified", outcomes: ["verified"] },
-  { tone: "warn", mark: "?", name: "doubtful or unverified", outcomes: ["doubtful", "unverified"] },
-  { tone: "bad", mark: "✕", name: "failed", outcomes: ["verify_failed", "no_change", "agent_failed", "timed_out", "stalled", "lost"] },
-  { tone: "plain", mark: "•", name: "finished or routed", outcomes: ["finished", "routed"] },
-  { tone: "halted", mark: "–", name: "stopped or held up", outcomes: [] },
+  { tone: "warn", mark: "?", name: "doubtful or unverified", outcomes: ["doubtful", "no_worse", "unverified"] },
+  { tone: "bad", mark: "✕", name: "failed", outcomes: ["verify_failed", "no_change", "gave_up", "agent_failed", "timed_out", "stalled", "lost"] },
+  { tone: "plain", mark: "•", name: "finished, routed or reviewed", outcomes: ["finished", "routed", "reviewed"] },
+  { tone: "halted", mark: "–", name: "stopped or held up", outcomes: ["asked", "split"] },
 ];
 
 export const familyOf = (run) => FAMILIES.find(({ outcomes }) => outcomes.includes(run.outcome)) ?? FAMILIES.at(-1);

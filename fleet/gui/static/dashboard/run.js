@@ -24,7 +24,7 @@ export function runPage(id) {
       patch(summary, heading(run, task), facts(run, task, fleet.now));
       patch(proof, card("Evidence", "seen by the fleet itself", evidenceOf(run, evidence)));
       patch(side,
-        card("Route", run.route && `${run.route.confidence} confidence`, routeOf(run.route)),
+        card("Route", run.route && `${run.route.confidence} confidence`, routeOf(run)),
         attempts.length > 1 && card("Runs of this task", null,
           rows(attempts.map((one, index) => runRow(one, fleet.now, `Run ${index + 1}${one.id === run.id ? " (this one)" : ""}`)))));
       log.catchUp(run.outcome === null);
@@ -59,10 +59,12 @@ function facts(run, task, now) {
 
 function evidenceOf(run, lines) {
   if (lines.length) return h("ul", { class: "evidence" }, lines.map((line) => h("li", {}, prose(line))));
+  if (run.kind === "review") return empty("None: a review gives an opinion, and runs no check.");
   return empty(run.outcome ? "None: `verify` was not run on this change." : "It comes once `verify` has run.");
 }
 
-function routeOf(route) {
+function routeOf({ kind, route }) {
+  if (!route && kind === "review") return empty("None: a review reads another run's change.");
   if (!route) return empty("None: an autospec-run worker picks its own issues.");
   return rows(ROUTE_FIELDS.map((field) =>
     row(field, [h("span", { class: "muted" }, `${field} `), route[field]], [prose(route.reasons[field] ?? "")],
