@@ -12,8 +12,8 @@ from fleet.model.errors import FleetError, explain
 from fleet.model.text import suggest
 
 COMMANDS = (
-    *("init", "check", "sync", "task", "run", "status", "why", "report", "runs", "logs", "retry", "publish"),
-    *("stop", "pause", "resume", "route", "gui", "dashboard", "doctor", "gc", "service", "skill"),
+    *("init", "check", "sync", "task", "run", "status", "why", "report", "runs", "logs", "diff", "retry"),
+    *("publish", "stop", "pause", "resume", "route", "gui", "dashboard", "doctor", "gc", "service", "skill"),
     *("store", "update", "completion"),
 )
 

@@ -5,7 +5,7 @@ import os
 import selectors
 import subprocess
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,9 @@ _PIPE_SIZE = 2**16
 
 
 @contextmanager
-def git_stream(folder: Path, *arguments: str, stdin: Iterable[str] = ()) -> Iterator[io.BufferedReader]:
+def git_stream(
+    folder: Path, *arguments: str, stdin: Iterable[str] = (), env: Mapping[str, str] | None = None
+) -> Iterator[io.BufferedReader]:
     """Run a local git command, and give its output as a file. `stdin` is taken a line at a time, as git wants it.
 
     If git fails, the read that reaches the end of the output raises GitError. Leaving early ends git.
@@ -32,7 +34,7 @@ def git_stream(folder: Path, *arguments: str, stdin: Iterable[str] = ()) -> Iter
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, **UNATTENDED},
+            env={**os.environ, **UNATTENDED, **(env or {})},
             start_new_session=True,
         )
     except FileNotFoundError:

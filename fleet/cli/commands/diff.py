@@ -1,0 +1,114 @@
+"""`diff`"""
+
+import codecs
+import io
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from fleet.cli.options import config_options, json_option
+from fleet.cli.output import SCHEMA, say_json
+from fleet.cli.view import complete_names
+from fleet.model.config import Sources
+from fleet.model.errors import FleetError, UsageError
+from fleet.model.runs import Run, RunKind
+from fleet.model.text import printable
+from fleet.observe.runs import current_assignment, with_latest_result
+from fleet.reporting.view import View, open_view
+from fleet.workspace.patch import diffstat, file_stats, patch
+from fleet.workspace.repository import Repository
+
+_CHUNK = 2**16
+_WIDTH_IN_A_PIPE = 120
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+# `printable` would drop a colour code and break the line at a return, and a reviewer must see that they are there.
+_PICTURES = str.maketrans({"\x1b": "\N{SYMBOL FOR ESCAPE}", "\r": "\N{SYMBOL FOR CARRIAGE RETURN}"})
+
+
+@click.command()
+@click.argument("name", metavar="TASK|RUN", shell_complete=complete_names)
+@click.option("--stat", is_flag=True, help="Print only the files and their line counts.")
+@json_option
+@config_options
+def diff(sources: Sources, name: str, stat: bool, as_json: bool) -> None:
+    """Print a change, published or only saved. In a pipe it is a patch that `git apply` takes."""
+    with open_view(sources) as view:
+        run = _find(view, name)
+        change = _locate(view, run)
+    if as_json:
+        _say_as_json(run, *change, with_patch=not stat)
+        return
+    is_terminal = sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if is_terminal else _WIDTH_IN_A_PIPE
+    with diffstat(*change, width) if stat else patch(*change, with_binary=not is_terminal) as output:
+        if is_terminal:
+            _show(output)
+        else:
+            shutil.copyfileobj(output, sys.stdout.buffer, _CHUNK)
+            sys.stdout.buffer.flush()
+
+
+def _find(view: View, name: str) -> Run:
+    """The run of that id, or the task's: the one that it stands on if that has work, or else the latest that has."""
+    if run := view.store.runs.get(name):
+        return with_latest_result(run, view.state)
+    if "#" not in name:
+        raise UsageError(f'"{name}" is no run\'s id (see `autospec-fleet runs`), and no task, such as owner/name#7.')
+    task = view.task(name)
+    runs = [with_latest_result(run, view.state) for run in view.store.runs.of_task(task) if run.kind is RunKind.TASK]
+    if not runs:
+        raise FleetError(f"{task.name} has had no run yet, so it has no change. `autospec-fleet status` says why.")
+    return max(reversed(runs), key=lambda run: (bool(run.commit_id), run.id == task.run_id))
+
+
+def _locate(view: View, run: Run) -> tuple[Path, str, str]:
+    """The checkout that has the run's change, its base and its commit."""
+    which = f"run {run.id} of {run.subject}"
+    if not run.commit_id:
+        if run.outcome is None:
+            raise FleetError(f"{which} is still running, and has no change until it ends.")
+        raise FleetError(f"{which} made no change: it ended as {run.outcome}.")
+    work = current_assignment(view.state.run(run.id), view.config)
+    repo = work.repo if work else view.config.repos.get(run.repo)
+    base = run.base_commit or (work.base if work else None)
+    if repo and base and all(map(Repository(repo.checkout).resolve, (base, run.commit_id))):
+        return repo.checkout, base, run.commit_id
+    published = f" It was published as {run.pull_url or run.branch}." if run.branch else ""
+    if not view.config.owns(run):
+        raise FleetError(f"the work of {which} is on node {run.node}. Run this command there.{published}")
+    if not base:
+        raise FleetError(f"the base of {which} is no longer on record. Its commit was {run.commit_id}.{published}")
+    raise FleetError(f"the work of {which} is gone: commit {run.commit_id[:12]} is not in a checkout here.{published}")
+
+
+def _show(output: io.BufferedReader) -> None:
+    colours = {} if os.environ.get("NO_COLOR") else _COLOURS
+    encoding, colour, starts_line = sys.stdout.encoding or "ascii", None, True
+    for text in _decoded(output):
+        colour = colours.get(text[:1]) if starts_line else colour
+        starts_line = text.endswith("\n")
+        safe = printable(text.removesuffix("\n").translate(_PICTURES)).encode(encoding, "replace").decode(encoding)
+        click.echo(click.style(safe, fg=colour) if colour else safe, nl=starts_line)
+
+
+def _say_as_json(run: Run, checkout: Path, base: str, commit: str, *, with_patch: bool) -> None:
+    changes = [{"path": f.path, "added": f.added, "removed": f.removed} for f in file_stats(checkout, base, commit)]
+    document = {"run": run.id, "task": run.task, "base_commit": base, "commit": commit, "changes": changes}
+    if not with_patch:
+        say_json(**document, patch=None)
+        return
+    # The last string is written a piece at a time, since a patch may be larger than memory.
+    sys.stdout.write(json.dumps({"schema": SCHEMA, **document, "patch": ""}).removesuffix('"}'))
+    with patch(checkout, base, commit, with_binary=True) as output:
+        sys.stdout.writelines(json.dumps(text)[1:-1] for text in _decoded(output))
+    click.echo('"}')
+
+
+def _decoded(output: io.BufferedReader) -> Iterator[str]:
+    """The output's lines. A very long one comes in pieces."""
+    return codecs.iterdecode(iter(lambda: output.readline(_CHUNK), b""), "utf-8", "replace")
