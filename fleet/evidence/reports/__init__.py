@@ -1,0 +1,1 @@
+"""A verdict for each test that `verify` runs, with the command left as the user wrote it."""
