@@ -16,7 +16,7 @@ from fleet.observe.snapshot import repo_fingerprint
 from fleet.policy.decisions import Start
 from fleet.policy.snapshot import Snapshot
 from fleet.process.files import tail
-from fleet.reporting.formats.wording import evidence_in_words
+from fleet.reporting.formats.change_wording import evidence_in_words
 from fleet.routing.effort import own_thinking, with_profile
 from fleet.store.store import Store
 from fleet.worker.run_files import read_assignment
