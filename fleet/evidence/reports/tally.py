@@ -9,7 +9,7 @@ from fleet.model.text import one_line
 
 MAX_TESTS = 250_000
 MAX_NAME = 300
-MAX_ALL_NAMES = 40_000_000
+MAX_ALL_NAMES = 30_000_000
 MAX_MESSAGES = 50
 MAX_MESSAGE = 500
 
@@ -41,8 +41,17 @@ class Tally:
                 raise NoReportError("verify reported more tests than the fleet can hold")
         if known is None or _RANKS[verdict] > _RANKS[known]:
             self._verdicts[name] = verdict
-        is_wanted = verdict is Verdict.FAILED and len(self._messages) < MAX_MESSAGES
-        if is_wanted and (why := self._clean(message[: 8 * MAX_MESSAGE])[:MAX_MESSAGE]):
+        if verdict is Verdict.FAILED:
+            self.explain(name, message)
+
+    def explain(self, name: str, message: str) -> None:
+        """Keep the reason why a test failed, unless it has one or enough are kept."""
+        if len(self._messages) >= MAX_MESSAGES:
+            return
+        name = self._name(name)
+        if self._verdicts.get(name) is Verdict.FAILED and (
+            why := self._clean(message[: 8 * MAX_MESSAGE])[:MAX_MESSAGE]
+        ):
             self._messages.setdefault(name, why)
 
     def add_unloadable(self, name: str, message: str = "") -> None:
