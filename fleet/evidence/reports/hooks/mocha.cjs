@@ -1,10 +1,11 @@
 // The hook for mocha, which takes only one reporter. It listens to the runner beside that one.
 "use strict";
 
+const { existsSync } = require("fs");
 const { Recording, hideHooks, nameOf, why } = require("./recording.cjs");
 
 module.exports = function (folder) {
-  const Mocha = require(`${folder}/lib/mocha`);
+  const Mocha = require([`${folder}/lib/mocha.cjs`, `${folder}/lib/mocha.js`].find(existsSync));
   const { loadFilesAsync, run } = Mocha.prototype;
   let outermost, recording;
 

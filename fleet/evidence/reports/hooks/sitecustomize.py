@@ -17,7 +17,7 @@ class Watcher:
         self.hooks = {"__name__": "autospec_fleet_hooks", "FOLDER": FOLDER, "WATCHER": self}
 
     def find_spec(self, name, path=None, target=None):
-        if name not in self.waiting:
+        if name not in self.waiting or self not in sys.meta_path:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None

@@ -36,7 +36,8 @@ module.exports = function (folder) {
       const decided = files.map((file) => record(recording, file, file.filepath, []));
       const failures = files.filter((file) => file.result && file.result.state === "fail").length;
       const mayHaveBailed = vitest.config.bail && failures; // It marks the tests that it cancels as skipped.
-      recording.end(decided.every(Boolean) && !mayHaveBailed && !vitest.state.getUnhandledErrors().length);
+      const hasCrashed = vitest.state.getUnhandledErrors().length || (status && !files.length);
+      recording.end(decided.every(Boolean) && !mayHaveBailed && !hasCrashed);
     }),
   );
 };
