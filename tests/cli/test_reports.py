@@ -96,7 +96,8 @@ def test_logs_finds_a_run_by_id_task_or_repo_and_can_follow_it(fleet):
     assert follower.wait() == 0
 
     followed = follower.log.read_text()
-    assert "== setup\nsetting up\n== agent\nearly\nlate\n== verify\nsetting up\nchecking\n== verified" in followed
+    checks = "".join(f"== {name}\nsetting up\nchecking\n" for name in ("verify", "base"))
+    assert f"== setup\nsetting up\n== agent\nearly\nlate\n{checks}== verified" in followed
     assert {fleet.run("logs", name).stdout for name in (fleet.runs()[0]["id"], task, "ORG/api", "api")} == {followed}
 
 

@@ -29,7 +29,7 @@ def test_large_file_is_not_read_and_is_a_doubt_if_it_could_weaken_the_tests(tmp_
     repo = SimpleNamespace(checkout=history.path, verify=None, test_files=(), test_config=())
     tracemalloc.start()
     try:
-        assert review(repo, base, commit).weakened == weakened
+        assert tuple(finding.clause for finding in review(repo, base, commit).findings) == weakened
         assert tracemalloc.get_traced_memory()[1] < LARGEST_FILE / 2
     finally:
         tracemalloc.stop()

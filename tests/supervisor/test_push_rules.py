@@ -25,7 +25,7 @@ def sign_with_a_new_key(fleet):
 @pytest.mark.usefixtures("each_git")
 class TestOnEachGit:
     def test_every_pushed_commit_is_signed_and_signed_off_and_the_evidence_names_the_last(self, fleet):
-        remote = fleet.with_repo(sign_off=True, verify="git rev-parse HEAD^{tree} > ~/checked")
+        remote = fleet.with_repo(sign_off=True, verify="git rev-parse HEAD^{tree} >> ~/checked")
         sign_with_a_new_key(fleet)
         own = "date > a; git add a; git commit -qm First --author 'other <o@localhost>'"
         fleet.add(remote, f"{own}; date > b; git add b; git commit -sqm Second; date > c")
@@ -38,7 +38,7 @@ class TestOnEachGit:
             for author, subject in (("configured", "Do it"), ("configured", "Second"), ("other", "First"))
         ]
         assert run["commit"] == run["evidence"]["verify"]["commit"] == remote.git("rev-parse", "fleet/task-1")
-        assert remote.git("rev-parse", "fleet/task-1^{tree}") == (fleet.home / "checked").read_text().strip()
+        assert remote.git("rev-parse", "fleet/task-1^{tree}") == (fleet.home / "checked").read_text().split()[0]
 
     def test_branch_in_the_way_is_found_before_any_agent_and_branch_prefix_mends_it(self, fleet):
         remote = fleet.with_repo()

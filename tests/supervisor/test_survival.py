@@ -213,7 +213,8 @@ def test_disk_that_has_room_again_when_a_step_fails_of_it_is_still_to_blame(smal
 @pytest.mark.parametrize(("has_reserve", "outcome"), [(True, "verified"), (False, "unavailable")])
 def test_disk_with_no_room_to_be_freed_for_the_result_costs_no_attempt(small_disk, has_reserve, outcome):
     fleet = small_disk
-    remote = fleet.with_repo(verify="echo $$ > ~/v; mv ~/v ~/verify.mark; until [ -e ~/go.gate ]; do sleep 0.05; done")
+    waits = "echo $$ > ~/v; mv ~/v ~/verify.mark; until [ -e ~/go.gate ]; do sleep 0.05; done"
+    remote = fleet.with_repo(verify=f"test -e work || {{ {waits}; }}")  # The base's check is the last.
     task = fleet.add(remote)
     fleet.run("run", "--once")
     fleet.marked("verify")

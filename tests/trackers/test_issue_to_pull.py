@@ -198,7 +198,7 @@ def test_only_trusted_comments_reach_the_prompt_and_our_own_writes_approve_nothi
     fleet.run("run", "--once")
     until((fleet.home / "at-work").exists)
     prompt = (fleet.home / "prompt").read_text()
-    assert ("The approved text." in prompt, "Mind the tests." in prompt, "keys" in prompt) == (True, True, False)
+    assert ("The approved text." in prompt, "Mind the tests." in prompt, "Send me" in prompt) == (True, True, False)
 
     repo.edit(number, body="Something else.", by="outsider")
     hub.next_second()

@@ -83,7 +83,7 @@ def test_what_setup_made_serves_verify_but_is_never_pushed(fleet, script):
     fleet.add(remote, f"date > work; git add -A; git commit -qm Everything; {script}")
     assert fleet.drain()[0]["outcome"] == "verified"
     assert remote.git("log", "--format=", "--name-only", "main..fleet/task-1") == "work"
-    assert len((fleet.home / "setups").read_text()) == 2
+    assert len((fleet.home / "setups").read_text()) == 3  # For the agent, the change and the base.
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_verify_sees_a_submodule_as_setup_makes_it(fleet):
     remote = with_submodule(fleet, setup=setup, verify="test -e lib/.gitignore -a ! -e lib/built")
     fleet.add(remote, "date > work; date > lib/built")
     assert fleet.drain()[0]["outcome"] == "verified"
-    assert len((fleet.home / "setups").read_text()) == 2
+    assert len((fleet.home / "setups").read_text()) == 3  # For the agent, the change and the base.
 
 
 def test_read_only_folders_do_not_keep_the_clone_from_being_cleaned(fleet):

@@ -51,8 +51,8 @@ def test_new_test_is_proof_only_if_it_fails_on_the_base_without_what_the_change_
     assert [run["outcome"] for run in runs] == ["verified"] * 3
     assert [run["evidence"]["fails_before"] for run in runs] == [True, False, None]
     assert exit_codes(proven) == {"verify": 0, "before": 1, "base": 0}
-    assert exit_codes(unproven) == {"verify": 0, "before": 0}
-    assert exit_codes(moved) == {"verify": 0}
+    assert exit_codes(unproven) == {"verify": 0, "before": 0, "base": 0}
+    assert exit_codes(moved) == {"verify": 0, "base": 0}
 
     evidence = proven["evidence"]
     assert (evidence["command"], evidence["tests"]) == (verify, ["tests/test_new.py"])
@@ -94,7 +94,7 @@ def test_red_base_is_checked_once_and_blames_no_task_and_mending_it_is_verified(
         False,
     ]  # Red is no proof unless fresh.
     assert first["evidence"]["base"]["commit"] == remote.git("rev-parse", "main")
-    assert len((fleet.home / "checks").read_text()) == 6
+    assert len((fleet.home / "checks").read_text()) == 9  # A red base is run twice, and the fix has four checks.
     assert remote.local("ls-tree", "--name-only", first["rescue_ref"], "work") == "work"
     assert remote.branches() == ["fleet/task-3"]
     # Its new test passes on the old code. Only the red base made that check fail.
