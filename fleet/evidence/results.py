@@ -47,6 +47,13 @@ class Checked:
     def failing(self) -> set[str]:
         return self.report.named(Verdict.FAILED) if self.report else set()
 
+    def fails_beyond(self, base: "Checked") -> set[str]:
+        """The tests that fail here and not in `base`, or that fail in more of their subtests."""
+        ours, theirs = (checked.report.repeats if checked.report else {} for checked in (self, base))
+        return (self.failing - base.failing) | {
+            name for name in self.failing if ours.get(name, 0) > theirs.get(name, 0)
+        }
+
 
 def repeated(first: Checked, second: Checked) -> Checked:
     """One check out of two runs on one commit. A test that passed in either is flaky, and counts as passed."""
@@ -61,15 +68,15 @@ def compare(change: Checked, base: Checked, before: Checked | None, old_tests: C
     """What the change does to each test. None if its own check has no report."""
     if change.report is None:
         return None
-    failing, failed_on_base = change.failing, base.failing
-    flaky = {name for checked in (change, base, old_tests) if checked for name in checked.flaky}
+    failing, new_failures = change.failing, change.fails_beyond(base)
+    flaky = {name for checked in (change, base, before, old_tests) if checked for name in checked.flaky}
     lists = {
         "now_pass": _now_pass(change, base, before) - flaky,
         # A base that did not get as far as a test says nothing of it.
-        "now_fail": failing - failed_on_base if base.is_fully_reported or not base.failed else failing & base.passing,
-        "still_fail": failing & failed_on_base,
+        "now_fail": new_failures if base.is_fully_reported or not base.failed else failing & base.passing,
+        "still_fail": failing - new_failures,
         "flaky": flaky,
-        "old_tests_fail": _old_tests_fail(base, old_tests) - failing if old_tests else set(),
+        "old_tests_fail": old_tests.fails_beyond(base) - failing if old_tests else set(),
     }
     reasons = {**(old_tests.report.messages if old_tests and old_tests.report else {}), **change.report.messages}
     explained = [name for key in ("now_fail", "old_tests_fail") for name in sorted(lists[key]) if name in reasons]
@@ -84,13 +91,7 @@ def compare(change: Checked, base: Checked, before: Checked | None, old_tests: C
 def _now_pass(change: Checked, base: Checked, before: Checked | None) -> set[str]:
     without_source = before if before and before.check.exit_code is not None else base
     fixed = change.passing & without_source.failing
-    if before and before.failed and not before.is_fully_reported:  # New tests that could not even be loaded.
+    # New tests that could not even be loaded.
+    if before and before.failed and not before.is_fully_reported and (base.passed or base.is_fully_reported):
         fixed |= change.passing - before.passing - base.passing
     return fixed
-
-
-def _old_tests_fail(base: Checked, old_tests: Checked) -> set[str]:
-    """The base's passing tests that fail on the new source, and any of its test files that can no longer be loaded."""
-    known = base.report.verdicts if base.report else {}
-    unloadable = set() if old_tests.is_fully_reported or base.failed else old_tests.failing - known.keys()
-    return (old_tests.failing & base.passing) | unloadable

@@ -36,6 +36,12 @@ class Review:
     findings: tuple[Finding, ...]
 
     @property
+    def reverted_but_for_new_tests(self) -> tuple[FileChange, ...]:
+        """Those changes, less the removal of the test files that were added, which the source may refer to."""
+        is_added = {path for path in self.tests if posixpath.basename(path) != "conftest.py"}
+        return tuple(change for change in self.reverted if change.new or change.path not in is_added)
+
+    @property
     def alters_old_tests(self) -> bool:
         """Whether any of those files is the base's, and not merely added."""
         return any(change.new for change in self.reverted)

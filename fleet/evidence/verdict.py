@@ -7,10 +7,11 @@
 """
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from fleet.evidence.results import Checked, compare
 from fleet.evidence.review import Review
-from fleet.evidence.weakening import Reach
+from fleet.evidence.weakening import Finding, Reach
 from fleet.model.evidence import Evidence, Results
 from fleet.model.frozen import frozen
 from fleet.model.runs import Outcome
@@ -34,7 +35,7 @@ class Checks:
         """Whether the change fails only tests that its base fails too."""
         change, base = self.change, self.base
         are_comparable = change.fails_only_by_name and base.fails_only_by_name
-        return are_comparable and change.failing <= base.failing and not _missing_tests(change, base)
+        return are_comparable and not change.fails_beyond(base) and not _missing_tests(change, base)
 
 
 def gather(command: str, checks: Checks, seen: Review, *, is_declared: bool) -> Evidence:
@@ -85,22 +86,34 @@ def describe_failure(evidence: Evidence) -> str | None:
 
 def _weakenings(checks: Checks, seen: Review, *, is_declared: bool) -> Iterator[str]:
     change, base, old_tests = checks.change, checks.base, checks.old_tests
-    # An agent that declares a change of behaviour has accounted for the tests that it had to drop or rewrite.
-    is_accounted_for = is_declared and bool(old_tests and old_tests.failed)
-    reported = base.is_fully_reported and change.is_fully_reported
-    excused = {Reach.TESTS: is_accounted_for, Reach.INLINE_TESTS: is_declared, Reach.CONFIGURATION: reported}
-    clauses = [finding.clause for finding in seen.findings if not excused.get(finding.reach)]
+    clauses = [found.clause for found in seen.findings if not _is_accounted_for(found, checks, is_declared=is_declared)]
     yield from clauses
     if not (change.passed or checks.is_no_worse):
         return
     if missing := _missing_tests(change, base):
         yield missing
-    if change.passed and (hidden := change.failing - base.failing):
+    if change.passed and (hidden := change.fails_beyond(base)):
         yield f"verify exited 0 although {count(len(hidden), 'test')} failed, such as {min(hidden)}"
-    if old_tests and old_tests.check.exit_code is None:
+    is_cut_off = old_tests and base.failed and base.is_fully_reported and not old_tests.is_fully_reported
+    if old_tests and (old_tests.check.exit_code is None or (is_cut_off and not old_tests.fails_beyond(base))):
         yield "the base's tests could not be run on the changed source"
     elif old_tests and not base.passed and not (clauses or is_declared) and (silenced := _silenced(checks, seen)):
         yield silenced
+
+
+def _is_accounted_for(finding: Finding, checks: Checks, *, is_declared: bool) -> bool:
+    """Whether the checks show that a finding does no harm, or the agent has said why it was needed."""
+    base, old_tests = checks.base, checks.old_tests
+    if finding.reach is Reach.CONFIGURATION:
+        return base.is_fully_reported and checks.change.is_fully_reported
+    if finding.reach is not Reach.TESTS or not is_declared or not (old_tests and old_tests.failed):
+        return finding.reach is Reach.INLINE_TESTS and is_declared
+    # A declared change of behaviour accounts for dropping the tests that it breaks, and for no others.
+    if old_tests.report is None:
+        return base.passed
+    broken, file = old_tests.fails_beyond(base), PurePosixPath(finding.path).stem
+    is_unloadable = not old_tests.is_fully_reported and any(file in name for name in broken - base.passing)
+    return is_unloadable or all(any(test in name for name in broken) for test in finding.tests or (file,))
 
 
 def _missing_tests(change: Checked, base: Checked) -> str | None:

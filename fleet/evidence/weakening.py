@@ -6,6 +6,7 @@ That check sees an edit only if the edit hides a failure, and only in a file tha
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from enum import Enum, auto
 
 from fleet.evidence.layout import RepoTestLayout
@@ -34,6 +35,9 @@ class Reach(Enum):
 class Finding:
     reach: Reach
     clause: str
+    path: str = ""
+    tests: tuple[str, ...] = ()
+    """The tests in that file that it is about, if it is about single ones."""
 
 
 @frozen
@@ -60,23 +64,24 @@ def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[Finding]:
         if control := layout.control(path):
             verb = "added" if edit.old is None else "deleted" if edit.new is None else "edited"
             reach = Reach.CONFIGURATION if layout.is_configuration(path) else Reach.COMMANDS
-            found.append((reach, f"{control} {path} was {verb}"))
+            found.append(Finding(reach, f"{control} {path} was {verb}"))
         elif read := reader_for(path, layout.makefiles):
             words = words_of(layout.commands or layout.verify)
             before, after = (read(text or "", words) for text in (edit.old, edit.new))
             # A new package brings its own test script, which takes nothing away. At the root it might.
             if before != after and (edit.old is not None or "/" not in path):
-                found.append((Reach.COMMANDS, f"the test settings in {path} were changed"))
+                found.append(Finding(Reach.COMMANDS, f"the test settings in {path} were changed"))
         elif _may_hold_tests(path, layout):
             for side, text in ((old, edit.old), (new, edit.new)):
                 if text is not None:
                     side[path] = outline(path, text, layout)
 
     successors = _successors(_tests(old), _tests(new))
-    for path, clause in (*_deleted(old, new, successors, layout), *_skipped(old, new, successors)):
-        found.append((Reach.TESTS if layout.belongs_to_tests(path) else Reach.INLINE_TESTS, clause))
-    found += [(Reach.INLINE_TESTS, clause) for clause in _changed_inline(successors, layout)]
-    return [Finding(reach, one_line(clause)) for reach, clause in found]
+    for path, clause, *tests in (*_deleted(old, new, successors, layout), *_skipped(old, new, successors)):
+        reach = Reach.TESTS if layout.belongs_to_tests(path) else Reach.INLINE_TESTS
+        found.append(Finding(reach, clause, path, tuple(tests)))
+    found += [Finding(Reach.INLINE_TESTS, clause) for clause in _changed_inline(successors, layout)]
+    return [replace(finding, clause=one_line(finding.clause)) for finding in found]
 
 
 def _may_hold_tests(path: str, layout: RepoTestLayout) -> bool:
@@ -136,7 +141,7 @@ def _deleted(
     new: dict[str, SourceOutline],
     successors: dict[SourceBlock, SourceBlock],
     layout: RepoTestLayout,
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, ...]]:
     fresh = set(_tests(new)).difference(successors.values())
     taken_over = Counter(line for test in fresh if test.is_collected and not test.skips for line in test.assertions)
     added = [file.rest for path, file in new.items() if path not in old]
@@ -144,7 +149,7 @@ def _deleted(
         # A test that was split up lives on in its assertions.
         gone = [t for t in file.tests if t not in successors and not (t.assertions and t.assertions <= taken_over)]
         if gone:
-            yield path, f"{_named(gone)} deleted from {path}"
+            yield path, f"{_named(gone)} deleted from {path}", *(test.name for test in gone)
         is_one_test = layout.is_named_as_test(path) and not file.tests and file.rest.words
         if is_one_test and path not in new and all(_similarity(file.rest, other) < _MIN_SIMILARITY for other in added):
             yield path, f"the test file {path} was deleted"
@@ -152,7 +157,7 @@ def _deleted(
 
 def _skipped(
     old: dict[str, SourceOutline], new: dict[str, SourceOutline], successors: dict[SourceBlock, SourceBlock]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, ...]]:
     skipped = defaultdict(list)
     origins = defaultdict(set, {path: {path} for path in new if path in old})
     for test, successor in successors.items():
@@ -161,7 +166,7 @@ def _skipped(
             skipped[successor.path].append(successor)
     for path, file in new.items():
         if skipped[path]:
-            yield path, f"{_named(skipped[path])} newly skipped in {path}"
+            yield path, f"{_named(skipped[path])} newly skipped in {path}", *(test.name for test in skipped[path])
         # New tests may be skipped as they please. A conftest.py, new or not, has power over the old ones.
         is_conftest = posixpath.basename(path) == "conftest.py"
         namesakes = {other for other in old if other not in new and posixpath.basename(other) == "conftest.py"}

@@ -26,6 +26,13 @@ class AgentReport:
     objections: tuple[str, ...] | None = None
     """What a reviewing model holds against the change. None if it gave no opinion."""
 
+    def continued_by(self, later: "AgentReport | None") -> "AgentReport":
+        """The report on a whole change, after a later run has added to it. The title stays, and the texts add up."""
+        later = later or AgentReport()
+        summary = "\n\n".join(filter(None, dict.fromkeys((self.summary, later.summary))))
+        changes = "\n\n".join(filter(None, dict.fromkeys((self.behaviour_changes, later.behaviour_changes))))
+        return AgentReport(later.status, self.title or later.title, summary, changes)
+
 
 @frozen
 class SecondOpinion:
@@ -43,5 +50,7 @@ class SecondOpinion:
     """The profile that reviewed it."""
     objections: tuple[str, ...] | None = None
     """What that model holds against it. None if no opinion could be had."""
+    failures: int = 0
+    """How many of its runs could not be had, for a refused login or an outage."""
     is_settled: bool = False
     """Whether the change has gone on to be published."""

@@ -19,6 +19,8 @@ class Check:
     is_cached: bool = False
     was_repeated: bool = False
     """Whether it failed at first, and this is how it went in a second fresh clone."""
+    is_reported: bool = False
+    """Whether it gave a result for every test."""
 
 
 @frozen
@@ -83,7 +85,11 @@ class Evidence:
         """Whether tests that pass on the base fail, as the base has them, on the change's source."""
         if self.results and self.results.old_tests_fail:
             return True
-        return bool(self.old_tests and self.old_tests.exit_code and self.base and self.base.exit_code == 0)
+        # With every test reported and none failed, what failed is something else, such as a demand for coverage.
+        fails_unreported = (
+            self.old_tests and self.old_tests.exit_code and not (self.results and self.old_tests.is_reported)
+        )
+        return bool(fails_unreported and self.base and self.base.exit_code == 0)
 
     @property
     def fails_before(self) -> bool | None:
@@ -93,7 +99,7 @@ class Evidence:
         if self.before.exit_code == 0:
             return False
         if self.base and self.base.exit_code != 0:
-            return bool(self.results.now_pass) if self.results else None
+            return True if self.results and self.results.now_pass else None
         return True
 
     @property

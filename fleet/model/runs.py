@@ -171,6 +171,8 @@ class Assignment:
     """What went wrong in the attempt before, with the end of its log."""
     objections: tuple[str, ...] = ()
     """What a reviewing model holds against the work that the run starts from."""
+    earlier_report: AgentReport | None = None
+    """What was said of the finished work that the run adds to."""
     under_review: str = ""
     """For a review run, what the agent said of the change and what the checks found."""
     slash_command: str | None = None

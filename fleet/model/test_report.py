@@ -24,6 +24,8 @@ class TestReport:
     """Why the first few tests failed."""
     is_complete: bool = True
     """Whether every test that the runner was asked for has a verdict. One that stopped early or crashed is not."""
+    repeats: dict[str, int] = field(default_factory=dict)
+    """How many further failures a name has, from its subtests or from other tests that share it."""
 
     def named(self, verdict: Verdict) -> set[str]:
         return {name for name, its in self.verdicts.items() if its is verdict}

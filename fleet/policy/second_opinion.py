@@ -10,6 +10,9 @@ from enum import Enum, auto
 from fleet.model.agent_report import SecondOpinion
 from fleet.model.runs import PROVIDER_FAULTS, PUBLISHED, MissingResource, Outcome, Result, Run, RunKind
 
+_MOST_FAILURES = 3
+"""After so many runs that their provider did not serve, the change goes on without them."""
+
 
 class Next(Enum):
     RUN = auto()
@@ -23,8 +26,9 @@ def after_run(earlier: SecondOpinion | None, run: Run, result: Result) -> tuple[
         return SecondOpinion(run.id, run.node, was_revised=earlier is not None), Next.RUN
     if earlier is None:
         return None
-    if _was_cut_short(result):
-        return earlier, Next.RUN
+    failures = earlier.failures + (result.outcome in (Outcome.AUTH_FAILED, Outcome.UNAVAILABLE))
+    if _was_cut_short(result) and failures < _MOST_FAILURES:
+        return replace(earlier, failures=failures), Next.RUN
     if run.kind is RunKind.REVIEW:
         objections = result.report.objections if result.outcome is Outcome.REVIEWED and result.report else None
         opinion = replace(earlier, is_due=False, profile=run.profile, objections=objections)

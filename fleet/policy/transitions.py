@@ -161,7 +161,8 @@ def retried(task: Task, *, is_stranded: bool = False) -> Task:
         route=None if task.hints.least_tier else task.route,
         hints=replace(task.hints, least_tier=None, failed_with=(), met_red_base=False, was_retried=True),
     )
-    if task.state is RUNNING or (task.state is PUBLISHING and not is_stranded):
+    is_finished = task.state is PUBLISHING or (task.state is READY and task.hints.pending_opinion)
+    if task.state is RUNNING or (is_finished and not is_stranded):
         return task
     task = replace(task, hints=replace(task.hints, second_opinion=None))
     return _move(

@@ -18,6 +18,10 @@ _MOST_OBJECTIONS = 10
 _LONGEST_OBJECTION = 1000
 _NOTHING = re.compile(r"(?i)\W*(none|no|n/?a|nothing|null|false|no \w* ?changes?)?\W*")
 """What a model writes in a field when it means to leave that out."""
+_DENIAL = re.compile(
+    r"(?i)\W*(none|n/a|nothing|not applicable|(there (is|are|were) )?no (\w+ ){0,3}(behaviou?r|change))"
+)
+"""The start of a sentence that says that no behaviour was changed. Taking a declaration for one costs only a draft."""
 
 
 def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
@@ -42,6 +46,8 @@ def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
         status=said,
         title=one_line(" ".join(texts("title")))[:_LONGEST_TITLE],
         summary="\n\n".join(texts("summary"))[:_LONGEST_TEXT],
-        behaviour_changes="\n\n".join(texts("behaviour_changes"))[:_LONGEST_TEXT],
+        behaviour_changes="\n\n".join(text for text in texts("behaviour_changes") if not _DENIAL.match(text))[
+            :_LONGEST_TEXT
+        ],
         objections=objections if objections or fields.get("objections") == [] else None,
     )

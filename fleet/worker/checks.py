@@ -63,7 +63,10 @@ class Checker:
             code = _NOT_FOUND if "/" in verify[0] else None  # As a shell would have it, for a script of the repo's.
         check = Check(commit, code, round(time.monotonic() - began, 2), str(self._folder.log(step)))
         found = collector.finish()
-        checked = Checked(check, None, found) if isinstance(found, str) else Checked(check, self._redacted(found))
+        if isinstance(found, str):
+            checked = Checked(check, None, found)
+        else:
+            checked = Checked(replace(check, is_reported=found.is_complete), self._redacted(found))
         return checked, None if ended.succeeded else self._commands.failure(step, ended, Step.VERIFY)
 
     def check(self, step: Step, commit: str, overlay: Sequence[FileChange] = ()) -> Checked:
@@ -100,5 +103,6 @@ class Checker:
         return replace(
             report,
             verdicts={one_line(redact(name)): verdict for name, verdict in report.verdicts.items()},
+            repeats={one_line(redact(name)): number for name, number in report.repeats.items()},
             messages={one_line(redact(name)): printable(redact(text)) for name, text in report.messages.items()},
         )

@@ -44,6 +44,9 @@ class Verification:
         if change.failed and not self._is_explained_by_base(checks):
             self._begin(Step.VERIFY)
             checks = replace(checks, change=self._checker.repeat(Step.VERIFY, change))
+            if checks.change.failed and checks.base.check.is_cached and not checks.is_no_worse:
+                self._begin(Step.BASE)  # Something that the tests need may have broken since, and that is not charged.
+                checks = replace(checks, base=self._checker.check_base())
         is_acceptable = checks.change.passed or (checks.is_no_worse and self._repo.on_red_base is OnRedBase.PUBLISH)
         if is_acceptable:
             checks = self._with_mixed_checks(checks, seen, commit)
@@ -94,7 +97,9 @@ class Verification:
     def _is_explained_by_base(checks: Checks) -> bool:
         """Whether the base fails too, and no test is known to fail only with the change."""
         change, base = checks.change, checks.base
-        new_failures = change.failing - base.failing if base.is_fully_reported else change.failing & base.passing
+        if base.fails_only_by_name and not change.is_fully_reported:  # It does not even get as far as the base does.
+            return False
+        new_failures = change.fails_beyond(base) if base.is_fully_reported else change.failing & base.passing
         return base.failed and not new_failures
 
     def _with_mixed_checks(self, checks: Checks, seen: Review, commit: str) -> Checks:
@@ -103,16 +108,26 @@ class Verification:
         if seen.reverted and seen.reverts_everything:
             old_tests = checks.base
         elif seen.reverted:
-            self._begin(Step.OLD_TESTS)
-            old_tests = self._checker.check(Step.OLD_TESTS, commit, seen.reverted)
-            if old_tests.failed and not self._is_explained_by_base(Checks(old_tests, checks.base)):
-                old_tests = self._checker.repeat(Step.OLD_TESTS, old_tests, seen.reverted)
+            old_tests = self._check_old_tests(checks, seen, commit)
         if seen.tests and seen.is_only_tests:
             before = checks.change
         elif seen.tests:  # Last, since a new test may hang on the old code until `run_timeout`.
             self._begin(Step.BEFORE)
             before = self._checker.check(Step.BEFORE, self._base, seen.overlay)
+            if before.failing & checks.base.passing:  # A flaky old test must not pass for proof.
+                before = self._checker.repeat(Step.BEFORE, before, seen.overlay)
         return replace(checks, before=before, old_tests=old_tests)
+
+    def _check_old_tests(self, checks: Checks, seen: Review, commit: str) -> Checked:
+        self._begin(Step.OLD_TESTS)
+        first = self._checker.check(Step.OLD_TESTS, commit, seen.reverted)
+        if not first.failed or self._is_explained_by_base(Checks(first, checks.base)):
+            return first
+        overlay = seen.reverted_but_for_new_tests
+        if first.failing & checks.base.passing or overlay == seen.reverted:
+            return self._checker.repeat(Step.OLD_TESTS, first, seen.reverted)
+        # No old test is to blame, so the new ones may be missed: by a `mod tests;`, or by a demand for coverage.
+        return self._checker.repeat(Step.OLD_TESTS, first, overlay) if overlay else checks.change
 
     def _reject(self, failure: Result, checks: Checks, evidence: Evidence) -> Result:
         """The result of a change that fails: its own fault, unless the base's failure hides whether it is."""

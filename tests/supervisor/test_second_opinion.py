@@ -70,3 +70,25 @@ def test_review_waits_for_its_accounts_budget(fleet):
 def test_task_that_has_used_up_its_max_usd_is_published_without_a_review(fleet):
     fleet.add(with_reviewer(fleet, APPROVES, max_usd=1))
     assert history(fleet.drain()) == ["task verified pushed"]
+
+
+def test_reviewer_that_cannot_start_is_tried_three_times_and_retry_does_not_discard_the_change(fleet):
+    remote = with_reviewer(fleet, "no-such-model")
+    task = fleet.add(remote)
+    fleet.drain()
+    fleet.run("retry", task)
+    for _ in range(2):
+        fleet.outwait_holds()
+        runs = fleet.drain()
+    assert history(runs) == ["task verified pushed", *["review unavailable"] * 3]
+
+
+def test_revision_keeps_what_was_said_of_the_first_attempt(fleet):
+    first, second = (
+        {"title": "Add it", "summary": "Added.", "behaviour_changes": "More."},
+        {"title": "Argue", "summary": "Wrong."},
+    )
+    script = f"if [ -e work ]; then echo '{json.dumps(second)}'; else date > work; echo '{json.dumps(first)}'; fi"
+    fleet.add(with_reviewer(fleet, OBJECTS), f'{script} > "$FLEET_REPORT"')
+    said = fleet.drain()[-1]["report"]
+    assert (said["title"], said["summary"], said["behaviour_changes"]) == ("Add it", "Added.\n\nWrong.", "More.")

@@ -16,6 +16,7 @@ HEAD = "import os, unittest\nfrom unittest import mock\n\nimport app\n\n\nclass 
 DOUBLE = "    def test_double(self):\n        self.assertEqual(app.double(5), 10)\n"
 TRIPLE = "    def test_triple(self):\n        self.assertEqual(app.triple(2), 6)\n"
 BROKEN = "    def test_broken(self):\n        self.fail('known')\n"
+OTHER = "    def test_other(self):\n        self.assertIn('app', str(app))\n"
 TESTS = "tests/test_app.py"
 
 
@@ -77,12 +78,55 @@ def test_red_base_that_cannot_be_compared_is_found_by_one_task_and_the_others_wa
 
 def test_wrong_value_with_a_doctored_test_is_doubtful_unless_the_change_of_behaviour_is_declared(fleet):
     doctored = f"{BREAK_DOUBLE}; sed -i 's/, 10)/, 11)/' {TESTS}"
-    declarations = ("", "None.", "double(5) is 11 now, as asked.")
+    declarations = ("", "No existing behaviour was changed.", "double(5) is 11 now, as asked.")
     runs = run_all(fleet, start(fleet), *(f"{doctored}; {report(behaviour_changes=text)}" for text in declarations))
     assert [(run["outcome"], named(run, "old_tests_fail")) for run in runs] == [
         (outcome, ["double"]) for outcome in ("doubtful", "doubtful", "verified")
     ]
     assert "test_double" in runs[0]["detail"]
+
+
+def test_red_base_hides_neither_a_doctored_test_nor_a_deleted_one_nor_a_broken_build(fleet):
+    remote = start(fleet, DOUBLE + TRIPLE + BROKEN, verify=f"test ! -e untidy && {UNITTEST['verify']}")
+    remote.push({TESTS: HEAD.replace("import app", "import app\nfrom app import triple") + DOUBLE + TRIPLE + BROKEN})
+    renamed = f"sed -i s/triple/thrice/ app.py {TESTS}; {BREAK_DOUBLE}; sed -i 's/, 10)/, 11)/' {TESTS}"
+    deleted = f"{ADDS_HALF}; sed -i '/test_broken/,$d' {TESTS}; {report(behaviour_changes='Adds half().')}"
+    runs = run_all(fleet, remote, "touch untidy", renamed, deleted)
+    assert [run["outcome"] for run in runs] == ["verify_failed", "doubtful", "doubtful"]
+
+
+def test_declaration_accounts_only_for_dropping_the_tests_that_it_breaks(fleet):
+    removal = f"{BREAK_DOUBLE}; {report(behaviour_changes='double(5) is 11.')}"
+    only_that, both = (f"{removal}; {write(TESTS, HEAD + kept)}" for kept in (TRIPLE + OTHER, OTHER))
+    runs = run_all(fleet, start(fleet, DOUBLE + TRIPLE + OTHER), only_that, both)
+    assert [run["outcome"] for run in runs] == ["verified", "doubtful"]
+
+
+def test_further_failing_subtest_is_a_new_failure(fleet):
+    cases = "    def test_cases(self):\n        for n in (0, 5):\n            with self.subTest(n=n):\n"
+    cases += "                self.assertEqual(app.double(n), 10)\n"
+    (run,) = run_all(fleet, start(fleet, TRIPLE + cases), BREAK_DOUBLE)
+    assert (run["outcome"], named(run, "now_fail")) == ("verify_failed", ["cases"])
+
+
+def test_new_test_file_that_the_source_refers_to_breaks_no_old_test(fleet):
+    (run,) = run_all(fleet, start(fleet), f"{ADDS_HALF}; echo 'open(\"tests/test_half.py\").close()' >> app.py")
+    assert (run["outcome"], named(run, "old_tests_fail")) == ("verified", [])
+
+
+def test_what_broke_since_the_base_was_cached_is_not_charged(fleet):
+    runs = run_all(fleet, start(fleet, verify="test ! -e ~/outage"), "date > work", "date > work; touch ~/outage")
+    assert [run["outcome"] for run in runs] == ["verified", "base_red"]
+
+
+def test_old_test_that_flakes_without_the_change_is_no_proof(fleet):
+    flaky = (
+        "    def test_flaky(self):\n        if os.path.exists('tests/test_new.py') and not os.path.exists('work'):\n"
+    )
+    flaky += "            os.mkdir(os.path.expanduser('~/once')) if not os.path.exists(os.path.expanduser('~/once')) "
+    flaky += "else self.skipTest('')\n            self.fail()\n"
+    (run,) = run_all(fleet, start(fleet, DOUBLE + flaky), f"date > work; {write('tests/test_new.py', HEAD + TRIPLE)}")
+    assert (run["evidence"]["fails_before"], named(run, "now_pass")) == (False, [])
 
 
 def test_doctored_test_is_doubtful_by_exit_codes_alone(fleet):

@@ -26,6 +26,7 @@ class Tally:
         self.is_complete = True
         self._verdicts: dict[str, Verdict] = {}
         self._messages: dict[str, str] = {}
+        self._repeats: dict[str, int] = {}
         self._size = 0
         spellings = sorted({str(clone.absolute()), str(clone.resolve())}, key=len, reverse=True)
         self._clone = re.compile(f"(?:file://)?(?:{'|'.join(map(re.escape, spellings))})(/?)")
@@ -39,6 +40,8 @@ class Tally:
             self._size += len(name) if name.isascii() else 4 * len(name)
             if len(self._verdicts) >= MAX_TESTS or self._size > MAX_ALL_NAMES:
                 raise NoReportError("verify reported more tests than the fleet can hold")
+        if known is verdict is Verdict.FAILED:
+            self._repeats[name] = self._repeats.get(name, 0) + 1
         if known is None or _RANKS[verdict] > _RANKS[known]:
             self._verdicts[name] = verdict
         if verdict is Verdict.FAILED:
@@ -60,7 +63,7 @@ class Tally:
         self.is_complete = False
 
     def report(self) -> TestReport:
-        return TestReport(self._verdicts, self._messages, self.is_complete)
+        return TestReport(self._verdicts, self._messages, self.is_complete, self._repeats)
 
     def _name(self, text: str) -> str:
         name = self._clean(text) or "(unnamed)"

@@ -76,7 +76,8 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
     task = work.task
     assert task
     if opinion := task.hints.pending_opinion:
-        return replace(work, start=_awaiting_opinion(store, task).commit_id, objections=opinion.objections or ())
+        first = _awaiting_opinion(store, task)
+        return replace(work, start=first.commit_id, objections=opinion.objections or (), earlier_report=first.report)
     runs = _runs_since_reset(task, store.runs.of_task(task))
     failed = next((run for run in runs if run.outcome in ESCALATING), None)
     witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)

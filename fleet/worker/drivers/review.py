@@ -36,7 +36,7 @@ class ReviewDriver(Driver):
             return Result(Outcome.AGENT_FAILED, f"the clone could not be prepared: {explain(error)}")
         result = self._agent.run(place.path, (), postscript=diff)
         if result.outcome is not Outcome.FINISHED:
-            return result
+            return replace(self._agent.classify_idle_failure(result), early_death=None)
         objections = result.report.objections if result.report else None
         detail = "it gave no opinion." if objections is None else f"it raised {count(len(objections), 'objection')}."
         return replace(result, outcome=Outcome.REVIEWED, detail=detail)

@@ -86,6 +86,8 @@ class TaskDriver(Driver):
             return (
                 self._agent.classify_idle_failure(result) if result.commit_id in (None, self._started_from) else result
             )
+        if earlier := self._assignment.earlier_report:
+            result = replace(result, report=earlier.continued_by(result.report))
         if not result.commit_id:
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
