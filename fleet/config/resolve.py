@@ -141,6 +141,7 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
     settings["api_url"] = _api_url(settings["tracker"], settings["api_url"], entry.url)
     settings["env"] = tuple((dict(fleet.env or ()) | dict(entry.env or ())).items())
     settings["pass_env"] = tuple(dict.fromkeys((*(fleet.pass_env or ()), *(entry.pass_env or ()))))
+    settings |= {key: tuple(settings[key]) for key in ("follow_up", "trusted_bots")}
     if block := settings["pull_request"]:
         settings["pull_request"] = PullSettings(tuple(block.labels), tuple(block.reviewers), block.draft)
     settings["nodes"] = tuple(entry.nodes or ())

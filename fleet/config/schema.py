@@ -91,6 +91,15 @@ class Settings(ConfigSection):
     review_profile: values.ProfileName | None = key(
         "Builtin only. A second model that [reads each change](evidence.md#a-second-opinion) before it is published."
     )
+    follow_up: list[values.Trigger] = key(
+        "Builtin only. What starts a [round](follow-up.md) without being asked. `[]` leaves only requests.",
+        default=["review", "ci", "conflict"],
+    )
+    max_rounds: values.Count = key("Builtin only. The most automatic rounds for one pull request.", default="3")
+    follow_up_delay: values.Wait = key(
+        "Builtin only. The quiet time after the last feedback, so that a review arrives whole.", default="60s"
+    )
+    trusted_bots: list[values.Login] = key("Builtin only. The bots whose reviews count.", default=[])
     max_usd: values.Dollars | None = key("Builtin only. A task whose runs have cost this much is parked.")
     run_timeout: values.Duration | None = key(
         "The limit for setup, agent and verify together. Default: 2h; none for autospec-run.", example="2h"

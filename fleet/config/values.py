@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, PlainValidator, ValidationInfo
 
-from fleet.model import hours, routes, routing, settings
+from fleet.model import follow_up, hours, routes, routing, settings
 from fleet.model.address import Address, absolute, parse_address, slug
 from fleet.model.fit import REASONING, parse_ctx
 from fleet.model.frozen import frozen
@@ -353,6 +353,7 @@ Text = Annotated[str, PlainValidator(_text), TypeName("text")]
 SlashCommand = Annotated[str, _parsed_by(_slash_command), TypeName("slash command")]
 OnDoubt = Annotated[routing.OnDoubt, _choice(routing.OnDoubt), _choices(routing.OnDoubt)]
 OnRedBase = Annotated[settings.OnRedBase, _choice(settings.OnRedBase), _choices(settings.OnRedBase)]
+Trigger = Annotated[follow_up.Trigger, _choice(follow_up.Trigger), _choices(follow_up.Trigger)]
 Login = Annotated[str, _parsed_by(_login), TypeName("login")]
 Kind = Annotated[routes.Kind, _choice(routes.Kind), _choices(routes.Kind)]
 Workflow = Annotated[routes.Workflow, _choice(routes.Workflow), TypeName("workflow")]

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from fleet.model.agent_report import AgentReport
 from fleet.model.evidence import Evidence, FileStat
+from fleet.model.follow_up import Round
 from fleet.model.frozen import frozen
 from fleet.model.routes import Route, Thinking
 from fleet.model.settings import Profile, Repo
@@ -20,12 +21,19 @@ class RunKind(StrEnum):
     """What a run is for. Each kind has one driver, in `worker/drivers`."""
 
     TASK = "task"
+    FOLLOW_UP = "follow_up"
+    """A round that adds commits to a published branch."""
     ROUTER = "router"
     """A short look at the code, to advise on a task's route."""
     REVIEW = "review"
     """A second model's reading of a finished change."""
     SUITE = "suite"
     """The autospec suite's /autospec-run, which picks its own issues and so has no task."""
+
+    @property
+    def makes_changes(self) -> bool:
+        """Whether its agent works on a task's change."""
+        return self in (RunKind.TASK, RunKind.FOLLOW_UP)
 
 
 class Outcome(StrEnum):
@@ -152,6 +160,10 @@ class Assignment:
     kind: RunKind = RunKind.TASK
     start: str | None = None
     """The commit that the agent starts from, such as an earlier run's work. None means the base."""
+    builds_on: str | None = None
+    """The head of the task's branch on the remote, if the run must keep its commits and only add to them."""
+    round: Round | None = None
+    """What a follow-up run answers."""
     checks_base_first: bool = False
     """Whether the base was failing, in which case no agent is started unless `verify` now passes on it."""
     worker_id: str | None = None

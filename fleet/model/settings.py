@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from fleet.model.codec import added
+from fleet.model.follow_up import Trigger
 from fleet.model.frozen import frozen
 from fleet.model.routes import Thinking
 
@@ -136,6 +137,10 @@ class Repo:
     instructions: str | None = added(None)
     pull_request: PullSettings | None = added(None)
     review_profile: str | None = added(None)
+    follow_up: tuple[Trigger, ...] = added(tuple(Trigger))
+    max_rounds: int = added(3)
+    follow_up_delay: float = added(60.0)
+    trusted_bots: tuple[str, ...] = added(())
 
     def task_branch(self, key: str) -> str:
         """The name of a new branch for the task with this key."""

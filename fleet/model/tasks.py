@@ -4,6 +4,7 @@ import os
 from dataclasses import field
 from enum import StrEnum
 
+from fleet.model.follow_up import FollowUp, PullStatus, Round, Signal
 from fleet.model.frozen import frozen
 from fleet.model.routes import Route, RouteHints
 from fleet.model.settings import Repo, TrackerKind
@@ -50,6 +51,16 @@ class Change:
     past_pull: int = 0
     """Pull requests up to this number ended before the last `retry`, and no longer count."""
     is_merged: bool = False
+    follow_up: FollowUp = field(default_factory=FollowUp)
+    status: PullStatus | None = None
+    """Only `save_status` stores this, and only `add_request` stores `requests`, so no transition can undo either."""
+    requests: tuple[Signal, ...] = ()
+    """The rounds that people have asked for, answered or not."""
+
+    @property
+    def current_status(self) -> PullStatus | None:
+        """How the pull request stands, unless it has not been read since our last push."""
+        return self.status if self.status and self.status.pushed == self.head else None
 
 
 @frozen
@@ -113,6 +124,11 @@ class Task:
     @property
     def pull_url(self) -> str | None:
         return self.change.pull_url if self.change else None
+
+    @property
+    def round(self) -> Round | None:
+        """The follow-up round that is under way."""
+        return self.change.follow_up.round if self.change else None
 
     @property
     def has_issue(self) -> bool:

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import astuple, fields
+from dataclasses import fields
 
 from fleet.model import codec
+from fleet.model.follow_up import PullStatus, Signal
 from fleet.model.runs import Run
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Change, Gate, Task, TaskState
@@ -12,7 +13,12 @@ from fleet.store.database import Database, Row
 
 _OF_CHANGE = [field.name for field in fields(Change)]
 _COLUMNS = ", ".join([*(field.name for field in fields(Task) if field.name != "change"), *_OF_CHANGE])
-_JSON = ("labels", "route", "hints")
+_JSON = ("labels", "route", "hints", "follow_up", "status", "requests")
+_OF_TRANSITIONS = ("branch", "head", "pull", "pull_url", "past_pull", "is_merged", "follow_up")
+_SAVE_CHANGE = (
+    f"INSERT INTO changes (task_id, {', '.join(_OF_TRANSITIONS)}) VALUES (?{', ?' * len(_OF_TRANSITIONS)})"
+    f" ON CONFLICT (task_id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _OF_TRANSITIONS)}"
+)
 # Word for word the condition of the index open_tasks, which is otherwise not used.
 OPEN = (
     "state IN ('running', 'published')"
@@ -61,12 +67,22 @@ class Tasks:
                 *(old.id, old.state, old.attempts, old.run_id or ""),
             )
             if moved and new.change and new.change != old.change:
-                self._db.query("DELETE FROM changes WHERE task_id = ?", old.id)
-                sql = f"INSERT INTO changes (task_id, {', '.join(_OF_CHANGE)}) VALUES (?{', ?' * len(_OF_CHANGE)})"
-                self._db.query(sql, old.id, *astuple(new.change))
+                plain = (getattr(new.change, name) for name in _OF_TRANSITIONS[:-1])
+                self._db.query(_SAVE_CHANGE, old.id, *plain, codec.dumps(new.change.follow_up))
             if moved and new.change and new.change.is_merged:
                 self._db.query("UPDATE runs SET is_merged = 1 WHERE id = ? AND branch IS NOT NULL", new.run_id)
         return bool(moved)
+
+    def save_status(self, task: Task, status: PullStatus) -> None:
+        self._db.query("UPDATE changes SET status = ? WHERE task_id = ?", codec.dumps(status), task.id)
+
+    def add_request(self, task: Task, request: Signal) -> None:
+        """Ask for a round on the task's change. Repeating it with the same id changes nothing."""
+        with self._db.transaction():
+            change = (self.get(task.id) or task).change
+            if change and all(known.id != request.id for known in change.requests):
+                requests = codec.dumps((*change.requests, request))
+                self._db.query("UPDATE changes SET requests = ? WHERE task_id = ?", requests, task.id)
 
     def mark_posted(self, task: Task, status: str) -> None:
         self._db.query("UPDATE tasks SET posted_status = ? WHERE id = ?", status, task.id)
@@ -130,10 +146,13 @@ class Tasks:
 
 def _task_from(row: Row) -> Task:
     """Build a task. One whose JSON columns are damaged gets a gate, so that it stops no other."""
-    row = row | {"change": row if row["branch"] else None}
     try:
-        return codec.build(Task, row | {name: json.loads(row[name] or "null") for name in _JSON})
+        return _build(row | {name: json.loads(row[name] or "null") for name in _JSON})
     except codec.MALFORMED:
         reason = f"its row in the database is damaged. `autospec-fleet retry {row['repo']}#{row['key']}` rewrites it."
         intact = {name: value for name, value in row.items() if name not in _JSON}
-        return codec.build(Task, intact | {"gate": Gate.UNREADABLE, "gate_reason": reason})
+        return _build(intact | {"gate": Gate.UNREADABLE, "gate_reason": reason, "follow_up": {"is_automatic": False}})
+
+
+def _build(values: Row) -> Task:
+    return codec.build(Task, values | {"change": values if values["branch"] else None})

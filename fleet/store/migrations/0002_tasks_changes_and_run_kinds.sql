@@ -41,13 +41,18 @@ CREATE TABLE changes (
     pull      INTEGER,
     pull_url  TEXT,
     past_pull INTEGER NOT NULL,
-    is_merged INTEGER NOT NULL
+    is_merged INTEGER NOT NULL,
+    follow_up TEXT NOT NULL,
+    status    TEXT NOT NULL DEFAULT 'null',
+    requests  TEXT NOT NULL DEFAULT '[]'
 );
 
-INSERT INTO changes
+-- These pull requests are followed only on request, so that the upgrade spends nothing.
+INSERT INTO changes (task_id, branch, head, pull, pull_url, past_pull, is_merged, follow_up)
 SELECT repo || '#' || number, 'fleet/task-' || number, head, pull, pull_url, past_pull,
     CASE WHEN state = 'done' AND (pull IS NOT NULL OR run_id IN (SELECT id FROM runs WHERE is_merged = 1))
-    THEN 1 ELSE 0 END
+    THEN 1 ELSE 0 END,
+    '{"is_automatic": false}'
 FROM (
     SELECT old_tasks.*, (
         SELECT commit_id FROM runs

@@ -47,7 +47,7 @@ def make_assignment(
         reserve=config.account(action.profile.account).reserve,
     )
     match action.kind:
-        case RunKind.TASK:
+        case RunKind.TASK | RunKind.FOLLOW_UP:
             return _with_earlier_runs(_with_route(work, config), store, state, snapshot)
         case RunKind.ROUTER:
             return replace(

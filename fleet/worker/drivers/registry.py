@@ -9,6 +9,7 @@ from fleet.worker.drivers.task import TaskDriver
 
 DRIVERS: dict[RunKind, type[Driver]] = {
     RunKind.TASK: TaskDriver,
+    RunKind.FOLLOW_UP: TaskDriver,
     RunKind.ROUTER: RouterDriver,
     RunKind.REVIEW: ReviewDriver,
     RunKind.SUITE: SuiteDriver,
