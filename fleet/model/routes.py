@@ -154,6 +154,8 @@ class RouteHints:
     """The profiles whose runs fell short, in order."""
     met_red_base: bool = False
     """Whether its last run found the base failing. If so, the repo's next run checks it before an agent is paid."""
+    last_outcome: str | None = None
+    """How its last run ended. It is None while a run is under way, and after one that could not be recorded."""
     was_retried: bool = False
     """Whether a person asked for its next run, which then does not wait for a failing base to be fixed."""
     second_opinion: SecondOpinion | None = None

@@ -181,6 +181,10 @@ class Assignment:
     """The account's `reserve` setting."""
     last_failure: str | None = None
     """What went wrong in the attempt before, with the end of its log."""
+    questions: tuple[str, ...] = ()
+    """What the agents of earlier runs asked, oldest first. The answers are among the task's comments."""
+    text_digest: str | None = None
+    """For a task run, a hash of the title and body that it is given."""
     objections: tuple[str, ...] = ()
     """What a reviewing model holds against the work that the run starts from."""
     earlier_report: AgentReport | None = None
@@ -290,6 +294,8 @@ class Run:
     """When its lease ends. Only a run in a shared database has one."""
     is_released: bool = False
     """Whether a person has allowed its change to be pushed, though it touches `protected_paths`."""
+    text_digest: str | None = None
+    """For a task run, a hash of the title and body that it was given."""
     is_orphan: bool = False
     """Whether another node ended it when its lease ran out, and its own node has yet to say what really happened."""
 

@@ -11,9 +11,9 @@ from fleet.model.holds import Scope, fingerprint
 from fleet.model.runs import Outcome
 from fleet.model.sync import SyncState
 from fleet.model.tasks import Gate, Task, TaskState
-from fleet.model.text import count
 from fleet.policy.decisions import Code, PostStatus, Waiting, job_name
 from fleet.policy.explain import why_task
+from fleet.policy.parking import awaits_reply, failed_attempts, why_parked
 from fleet.policy.plan import Plan
 from fleet.trackers.labels import CLAIM_LABEL, MARKER, PARKED_LABEL, PUBLISHED_LABEL, QUESTION_LABEL
 from fleet.trackers.proposal import escape_references
@@ -80,18 +80,26 @@ def _parse(status: str | None) -> tuple[str, str, str]:
 
 
 def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
-    failed = f" {count(task.attempts, 'attempt')} failed." if task.attempts else ""
+    failed = failed_attempts(task)
     match task.visible_state:
         case TaskState.RUNNING | TaskState.PUBLISHING:
             return CLAIM_LABEL, (_waiting_words(task, waiting) if waiting.hold else "is working on this.") + failed
         case TaskState.PUBLISHED:
             return PUBLISHED_LABEL, f"opened {task.pull_url}."
         case TaskState.DONE:
-            return None, f"is done: {task.pull_url} was merged."
+            more = " If there is more to do here, comment `/fleet retry`." if task.is_done_but_queued else ""
+            return None, f"is done: {task.pull_url} was merged.{more}"
+        case TaskState.CANCELLED if task.gate is Gate.WITHDRAWN:
+            return None, "stopped working on this, because the issue was closed or lost the queue's label."
         case TaskState.CANCELLED:
-            return None, "stopped working on this."
+            return None, "stopped working on this, as it was asked to. Comment `/fleet retry` to start it again."
+        case TaskState.PARKED if awaits_reply(task):
+            how = "A reply by someone with triage access starts it again."
+            return QUESTION_LABEL, f"is waiting for an answer to the agent's question below. {how}"
         case _ if waiting.code == TaskState.PARKED:
-            return PARKED_LABEL, f"has given up on this until its operator runs `{waiting.command}`.{failed}"
+            how = "Someone with triage access can comment `/fleet retry`, or `/fleet` and an instruction for the agent."
+            why = why_parked(task, waiting.reason)
+            return PARKED_LABEL, f"has given up on this: {why}.{failed} {how} {_details(task)}"
         case TaskState.HELD if task.gate is Gate.ASKED and task.route and (question := task.route.question):
             choices = "".join(f"\n{number}. `{choice}`" for number, choice in enumerate(question.choices, start=1))
             how = "Someone with triage access can reply with a number or a name."
@@ -102,14 +110,27 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
 def _waiting_words(task: Task, waiting: Waiting) -> str:
     """The wait in words that are safe to publish. Brief waits, such as for a slot, share one text to save on edits."""
     is_brief_halt = waiting.code is Code.STOPPED and not waiting.command
-    if waiting.code not in _IN_PUBLIC or is_brief_halt:
-        return "has this in line, and will come back to it."
+    if (waiting.code not in _IN_PUBLIC and not waiting.hold) or is_brief_halt:
+        return "has this in line, and starts it when its turn comes."
     ends = (
         waiting.clears_when and escape_references(waiting.clears_when),
+        (comment := _comment_that_clears(task, waiting)) and f"someone with triage access comments `{comment}`",
         waiting.command and f"its operator runs `{waiting.command}`",
     )
     clears = ", or when ".join(filter(None, ends))
-    words = f"is waiting (`{waiting.code}`): {_IN_PUBLIC[waiting.code]}." + (
-        f" This clears when {clears}." if clears else ""
-    )
-    return f"{words} Its operator gets the details from `autospec-fleet why {task.name}`."
+    why = _IN_PUBLIC.get(waiting.code, "something that it needs has failed")
+    words = f"is waiting (`{waiting.code}`): {why}." + (f" This clears when {clears}." if clears else "")
+    return f"{words} {_details(task)}"
+
+
+def _comment_that_clears(task: Task, waiting: Waiting) -> str | None:
+    if waiting.code == holds.PROTECTED:
+        return "/fleet publish"
+    if waiting.code == Gate.UNTRUSTED:
+        return "/approve"
+    is_lifted_by_retry = waiting.hold is not None and waiting.hold.scope in (Scope.TASK, Scope.REPO)
+    return "/fleet retry" if task.run_id and (is_lifted_by_retry or waiting.code == Code.BACKOFF) else None
+
+
+def _details(task: Task) -> str:
+    return f"Its operator gets the details from `autospec-fleet why {task.name}`."

@@ -38,7 +38,7 @@ class IllegalTransitionError(FleetError):
 def started(task: Task, run_id: str) -> Task:
     if task.state is RUNNING:
         raise IllegalTransitionError(task, RUNNING)
-    return _move(task, RUNNING, run_id=run_id)
+    return _move(task, RUNNING, run_id=run_id, hints=replace(task.hints, last_outcome=None))
 
 
 def restarted(task: Task, run_id: str) -> Task:
@@ -55,6 +55,7 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         return _move(task, READY, reason=reason, hints=replace(task.hints, advice=advice))
     saved = f" Its work is in {result.rescue_ref}." if result.rescue_ref else ""
     hints = replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False, second_opinion=None)
+    hints = replace(hints, last_outcome=result.outcome)
     if standing := second_opinion.after_run(task.hints.pending_opinion, run, result):
         opinion, step = standing
         task = replace(task, hints=replace(hints, second_opinion=opinion))

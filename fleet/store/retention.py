@@ -39,7 +39,8 @@ class Retention:
                 " AND (length(later.key), later.key) > (length(tasks.key), tasks.key))",
                 before,
             )
-            self._db.query("DELETE FROM changes WHERE task_id NOT IN (SELECT id FROM tasks)")
+            for table in ("changes", "threads", "handled_comments"):
+                self._db.query(f"DELETE FROM {table} WHERE task_id NOT IN (SELECT id FROM tasks)")
             self._db.query("DELETE FROM job_claims WHERE until < ?", before)
             self._db.query("DELETE FROM uptime_intervals WHERE last_tick_at < ?", before)
             self._db.query("DELETE FROM outages WHERE ended_at < ?", before)

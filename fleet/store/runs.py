@@ -13,7 +13,7 @@ from fleet.store.database import Database, Row
 
 _KNOWN_AT_ADMISSION = (
     *("id", "repo", "kind", "node", "profile", "started_at", "task_id", "task_key", "base_commit", "start_commit"),
-    *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at"),
+    *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at", "text_digest"),
 )
 _JSON = ("quota", "route", "evidence", "report", "changes")
 

@@ -10,6 +10,7 @@ from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
 from fleet.process.locks import Lock
 from fleet.store.alerts import Alerts
+from fleet.store.conversations import Conversations
 from fleet.store.coverage import CoverageLog
 from fleet.store.database import Database, Sqlite
 from fleet.store.holds import Holds
@@ -38,6 +39,7 @@ class Store:
         self.runs = Runs(database, node)
         self.holds = Holds(database, node)
         self.queues = Queues(database)
+        self.conversations = Conversations(database)
         self.retention = Retention(database)
         self.learning = Learning(database)
         self.coverage = CoverageLog(database)

@@ -29,6 +29,7 @@ from fleet.policy.snapshot import Snapshot
 from fleet.process.stopfile import StopMode
 from fleet.store.store import Store
 from fleet.supervisor.control_state import ControlState
+from fleet.supervisor.conversation.listener import Listener
 from fleet.supervisor.delivery.issue_status import post_status
 from fleet.supervisor.delivery.publish import Publisher
 from fleet.supervisor.intake.polling import Poller
@@ -57,7 +58,8 @@ class Actions:
         self._isolation = isolation
         self._remotes = anyio.Semaphore(AT_ONCE)
         prober = Prober(store, connections, store.now)
-        self.poller = Poller(store, control.config, prober, jobs, isolation, self._remotes)
+        listener = Listener(store, self._state, connections)
+        self.poller = Poller(store, control.config, prober, listener, jobs, isolation, self._remotes)
         self.starter = Starter(store, control, connections, prober)
         self._publisher = Publisher(store, self._state, connections)
         self.starting: dict[str, str] = {}

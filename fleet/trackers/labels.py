@@ -1,8 +1,9 @@
-"""The labels that the fleet puts on issues, and the marker that starts its status comment."""
+"""The labels that the fleet puts on issues, and the markers that start its comments."""
 
 from fleet.model.tasks import Task
 
 MARKER = "<!-- autospec-fleet:status -->"
+_MARKER_PREFIX = "<!-- autospec-fleet:"
 CLAIM_LABEL = "in-progress-by-bot"
 PUBLISHED_LABEL = "fleet:published"
 PARKED_LABEL = "fleet:parked"
@@ -11,6 +12,21 @@ POSTING = "open"
 """The status that is stored before a write. It stands for any of our labels, since the write may or may not happen."""
 NOT_ADDED = "These could not be added to the pull request: "
 """What starts the part of a published task's reason that names the labels and reviewers that were refused."""
+HOLDS_A_SECRET = "its change holds what looks like a secret"
+"""What starts the reason of a task that is parked for that."""
+
+
+def is_ours(comment: str) -> bool:
+    """Whether the comment is marked as the fleet's. Its author cannot tell, since the token may be a person's."""
+    return comment.startswith(_MARKER_PREFIX)
+
+
+def question_marker(run_id: str) -> str:
+    return f"{_MARKER_PREFIX}question {run_id} -->"
+
+
+def acknowledgement_marker(comment_id: str) -> str:
+    return f"{_MARKER_PREFIX}acknowledges {comment_id} -->"
 
 
 def labels_posted(task: Task) -> list[str]:

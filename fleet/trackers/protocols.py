@@ -97,6 +97,19 @@ class IssueEvent:
 
 
 @frozen
+class IssueComment:
+    """A comment on an issue, or in the conversation of a pull request."""
+
+    id: str
+    author: str | None
+    """The login of the person who wrote it, or None for an app or a deleted account."""
+    at: float
+    text: str
+    editors: tuple[str | None, ...] = ()
+    """Everyone who has edited it. None stands for an app, or for someone whom the source cannot name."""
+
+
+@frozen
 class IssueHistory:
     """What was done to an issue. Each list is whole, and oldest first."""
 
@@ -156,6 +169,9 @@ class RemoteIssueSource(IssueSource, Protocol):
 
     async def relabel(self, repo: str, key: str, *, add: Sequence[str], remove: Sequence[str]) -> None:
         """Add and remove the issue's labels, and create any that the repo lacks. Repeating it changes nothing."""
+
+    async def comments(self, repo: str, key: str) -> list[IssueComment]:
+        """Return every comment on the issue or pull request, oldest first."""
 
     async def put_comment(self, repo: str, key: str, marker: str, text: str) -> None:
         """Edit the comment of our own login's that starts with `marker`, or else add one. `text` starts with it."""

@@ -10,7 +10,8 @@ from collections.abc import Set
 
 from fleet.model.frozen import frozen
 from fleet.model.routing import TaskText
-from fleet.trackers.labels import MARKER
+from fleet.trackers.commands import command_in
+from fleet.trackers.labels import MARKER, is_ours
 from fleet.trackers.protocols import Issue, IssueHistory
 
 _APPROVE = re.compile(r"(?i)\s*/approve[ \t]*(\r?\n|\Z)")
@@ -74,9 +75,10 @@ def task_text(repo: str, issue: Issue, history: IssueHistory, trusted: Set[str])
     comments, replies, was_asked = [], [], False
     for event in history.comments:
         text = _APPROVE.sub("", event.text, count=1) if _APPROVE.match(event.text) else event.text
+        text = command.text if (command := command_in(text)) else text
         if text.startswith(MARKER):
             was_asked = event.actor in trusted or was_asked
-        elif event.actor and event.actor in trusted and text.strip():
+        elif event.actor and event.actor in trusted and text.strip() and not is_ours(text):
             comments.append((event.actor, text))
             if was_asked or text.lstrip().startswith("/answer"):
                 replies.append(text.strip())

@@ -107,6 +107,10 @@ class Repo:
     def comment(self, number, text, by="maintainer"):
         self.call("POST", f"/issues/{number}/comments", by, body=text)
 
+    def edit_last_comment(self, number, text, by="maintainer"):
+        last = self.call("GET", f"/issues/{number}/comments")[-1]
+        self.call("PATCH", f"/issues/comments/{last['id']}", by, body=text)
+
     def close(self, number):
         self.call("PATCH", f"/issues/{number}", state="closed")
 

@@ -215,7 +215,13 @@ def _event(event):
 
 
 def _comment(comment):
-    return {"author": _actor(comment.author), "createdAt": show_time(comment.at), "body": comment.body}
+    return {
+        "id": f"IC_{comment.id}",
+        "author": _actor(comment.author),
+        "createdAt": show_time(comment.at),
+        "body": comment.body,
+        "userContentEdits": _connection(comment.editors, lambda login: {"editor": _actor(login)}),
+    }
 
 
 def _actor(login):

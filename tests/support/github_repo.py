@@ -16,6 +16,7 @@ class Comment:
     author: str
     at: int
     body: str
+    editors: list = field(default_factory=list)
 
 
 @dataclass
@@ -135,6 +136,12 @@ class Repo:
     def comment(self, number, text, by="maintainer"):
         item = self.touch(number)
         item.comments.append(Comment(next(self.hub.ids), by, item.updated, text))
+
+    @_atomic
+    def edit_last_comment(self, number, text, by="maintainer"):
+        comment = self.touch(number).comments[-1]
+        comment.body = text
+        comment.editors.append(by)
 
     @_atomic
     def close(self, number):

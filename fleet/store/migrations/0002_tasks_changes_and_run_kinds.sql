@@ -143,3 +143,26 @@ ALTER TABLE chores RENAME TO job_claims;
 
 -- The id of the latest run that was deleted for its age. The folder of a run up to this one is no sign of a loss.
 CREATE TABLE forgotten_runs (last_id TEXT PRIMARY KEY);
+
+-- A hash of the title and body that a task run was given.
+ALTER TABLE runs ADD COLUMN text_digest TEXT;
+
+-- Its one row says since when comments are obeyed. Older ones date from before an upgrade or a lost database.
+CREATE TABLE listening (id INTEGER PRIMARY KEY, since DOUBLE PRECISION NOT NULL);
+
+-- A task's issue or pull request, with the version that it has and the one whose comments were last read.
+CREATE TABLE threads (
+    task_id      TEXT NOT NULL,
+    thread       TEXT NOT NULL,
+    version      TEXT NOT NULL,
+    read_version TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (task_id, thread)
+);
+
+CREATE TABLE handled_comments (
+    task_id    TEXT NOT NULL,
+    comment_id TEXT NOT NULL,
+    thread     TEXT NOT NULL,
+    unposted   TEXT,  -- its acknowledgement, until that is on the forge
+    PRIMARY KEY (task_id, comment_id)
+);

@@ -1,7 +1,9 @@
 """Posting a task's status on its issue. A failure here holds up no work."""
 
 import logging
+import os
 
+from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.holds import POST_FAILED, Hold, Scope
@@ -9,8 +11,10 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.runs import current_assignment
 from fleet.policy.decisions import PostStatus
+from fleet.policy.parking import awaits_reply
 from fleet.routing.doubt import with_question_gate
 from fleet.store.store import Store
+from fleet.supervisor.conversation.questions import post_question
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import MARKER, POSTING, labels_posted
@@ -32,6 +36,12 @@ async def post_status(
             remove = [label for label in labels_posted(task) if label != update.label]
             store.tasks.mark_posted(task, POSTING)
             try:
+                if (
+                    awaits_reply(task)
+                    and task.visible_state is TaskState.PARKED
+                    and (run := store.runs.get(task.run_id))
+                ):
+                    await post_question(issues, task, run, [*connections.tokens, *credential_values(os.environ)])
                 await issues.relabel(repo.name, task.key, add=[update.label] if update.label else [], remove=remove)
                 await issues.put_comment(repo.name, task.key, MARKER, update.text)
             except TrackerError as error:

@@ -34,7 +34,7 @@ from fleet.supervisor.intake.issues import with_gate
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
-from fleet.trackers.labels import NOT_ADDED
+from fleet.trackers.labels import HOLDS_A_SECRET, NOT_ADDED
 from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
 from fleet.worker.run_files import read_result
 from fleet.workspace import lfs
@@ -90,7 +90,8 @@ class Publisher:
         if pull and transitions.has_ended_since_retry(task, pull):
             self._settle(task, transitions.with_pull(task, pull))
             return
-        current = with_gate(self._store.tasks.get(task.id) or task, await issues.issue(repo.name, task.key), repo)
+        issue = await issues.issue(repo.name, task.key)
+        current = with_gate(self._store.tasks.get(task.id) or task, issue, repo)
         if current.gate:
             self._store.tasks.save_issue(current, self._store.now())
             log.info("%s: not published: %s Its work is in %s.", task.name, current.gate_reason, run.rescue_ref)
@@ -104,7 +105,7 @@ class Publisher:
         if not was_pushed and not await self._push(task, run, work, config):
             return
         result, history = read_result(self._state.run(run.id)), self._store.runs.of_task(task)
-        proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets())
+        proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets(), issue)
         if pull and pull.state is PullState.OPEN:
             await host.update_pull(repo.name, pull.number, proposal)
         else:
@@ -134,7 +135,7 @@ class Publisher:
         assert run.commit_id
         change = (work.repo.checkout, work.base, run.commit_id)
         if found := await run_sync(find_secrets, *change, self._secrets()):
-            why = f"its change holds what looks like a secret, so it was not pushed: {_some(found)}."
+            why = f"{HOLDS_A_SECRET}, so it was not pushed: {_some(found)}."
             self._park(task, f"{why} Its commit is {run.commit_id[:12]}, kept by {run.rescue_ref}.")
             return True
         if not run.is_released and (paths := await run_sync(protected_changes, *change, work.repo.protected_paths)):

@@ -11,7 +11,8 @@ from fleet.model.tasks import Task
 from fleet.model.text import count, decode, one_line
 from fleet.reporting.costs import cost_of
 from fleet.reporting.formats.wording import cost_in_words
-from fleet.trackers.protocols import CodeHost, Proposal, TrackerError, TrackerFault
+from fleet.trackers.protocols import CodeHost, Issue, Proposal, TrackerError, TrackerFault
+from fleet.trackers.rewriting import was_rewritten
 from fleet.workspace.base_files import small_files
 from fleet.workspace.gitcall import git, git_bytes
 
@@ -20,7 +21,13 @@ _REFUSALS = (TrackerFault.REFUSED, TrackerFault.FORBIDDEN, TrackerFault.NOT_FOUN
 
 
 def write_proposal(
-    task: Task, run: Run, work: Assignment, result: Result | None, history: Sequence[Run], secrets: Sequence[str]
+    task: Task,
+    run: Run,
+    work: Assignment,
+    result: Result | None,
+    history: Sequence[Run],
+    secrets: Sequence[str],
+    issue: Issue | None,
 ) -> Proposal:
     """The pull request for the run. `history` is all of the task's runs. It calls git, so give it a thread."""
     # Here, because they load a Markdown parser, and most ticks publish nothing.
@@ -35,7 +42,8 @@ def write_proposal(
             parsed = template.parse(path, Redactor(secrets).text(source))
     messages = git(checkout, "rev-list", "--format=%B", f"{work.base}..{run.commit_id}")
     cost = f"{cost_in_words(cost_of(history)).removeprefix('cost ')}, for {count(len(history), 'run')}"
-    return compose.propose(task, run, work, compose.Background(result, messages, cost, parsed, tuple(secrets)))
+    background = compose.Background(result, messages, cost, parsed, tuple(secrets), was_rewritten(issue, history))
+    return compose.propose(task, run, work, background)
 
 
 async def apply_settings(host: CodeHost, repo: Repo, number: int, *, is_last_try: bool) -> list[str]:

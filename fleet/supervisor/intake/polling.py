@@ -14,6 +14,7 @@ from fleet.model.sync import SyncState
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.policy.snapshot import Snapshot
 from fleet.store.store import Store
+from fleet.supervisor.conversation.listener import Listener
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import Isolation
@@ -27,10 +28,18 @@ _POLLS_CLAIMED = 1.2
 
 class Poller:
     def __init__(
-        self, store: Store, config: Config, prober: Prober, jobs: Jobs, isolation: Isolation, remotes: anyio.Semaphore
+        self,
+        store: Store,
+        config: Config,
+        prober: Prober,
+        listener: Listener,
+        jobs: Jobs,
+        isolation: Isolation,
+        remotes: anyio.Semaphore,
     ) -> None:
         self._store = store
         self._prober = prober
+        self._listener = listener
         self._jobs = jobs
         self._remotes = remotes
         self._isolation = isolation
@@ -95,6 +104,7 @@ class Poller:
 
     async def _read(self, server: str, repos: list[Repo], config: Config) -> None:
         await self._prober.read(config, repos)
+        await self._listener.poll(config, repos)
         self._unread.discard(server)
         if repos and self._store.node:
             self._hand_on_if_unreadable(repos)

@@ -26,6 +26,7 @@ from fleet.trackers.connections import Connections
 from fleet.trackers.labels import CLAIM_LABEL
 from fleet.trackers.protocols import (
     CodeHost,
+    Issue,
     IssueSource,
     Pull,
     PullState,
@@ -120,6 +121,7 @@ class Watcher:
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
             tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=refresh)
+            self._note_issue_versions(tasks, issues)
             pushed, prefix = {task.branch for task in tasks}, repo.task_branch("")
             pulls = [
                 pull for pull in pulls if pull.branch and (pull.branch in pushed or pull.branch.startswith(prefix))
@@ -138,6 +140,14 @@ class Watcher:
                 changed_at=changed_at,
             )
         )
+
+    def _note_issue_versions(self, tasks: list[Task], issues: list[Issue]) -> None:
+        """Leave word of which issues may have new comments. Those of a task that never ran are not commands."""
+        versions = {issue.key: issue.version for issue in issues}
+        with self._store.transaction():
+            for task in tasks:
+                if task.key in versions and (task.run_id or task.change):
+                    self._store.conversations.note_version(task, task.key, versions[task.key])
 
     async def _update_tasks(
         self, source: IssueSource, host: CodeHost, repo: Repo, intake: Intake, pulls: list[Pull], *, refresh: bool

@@ -40,6 +40,7 @@ def run_for(work: Assignment, config: Config, now: float) -> Run:
         fallback_from=work.fallback_from,
         route=work.task.route if work.task else None,
         account=work.profile.account,
+        text_digest=work.text_digest,
         counted_usd=counted.usd or 0,
         counted_tokens=counted.tokens or 0,
         lease_ends_at=now + config.lease if config.database else None,

@@ -24,6 +24,7 @@ from fleet.worker.run_files import read_assignment
 ROUTER_TIMEOUT = 10 * MINUTE
 _LOG_SHOWN = 4000
 _TESTS_SHOWN = 20
+_QUESTIONS_SHOWN = 5
 _EVENTS_READ = 100_000
 
 
@@ -79,6 +80,7 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
         first = _awaiting_opinion(store, task)
         return replace(work, start=first.commit_id, objections=opinion.objections or (), earlier_report=first.report)
     runs = _runs_since_reset(task, store.runs.of_task(task))
+    work = replace(work, questions=_questions(store.runs.of_task(task)))
     failed = next((run for run in runs if run.outcome in ESCALATING), None)
     witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)
     return replace(
@@ -87,6 +89,11 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
         last_failure=_describe_failure(failed, state.run(failed.id)) if failed else None,
         checks_base_first=any(other.hints.met_red_base for other in witnesses),
     )
+
+
+def _questions(history: Sequence[Run]) -> tuple[str, ...]:
+    asked = [run.report.summary for run in history if run.outcome is Outcome.ASKED and run.report]
+    return tuple(filter(None, asked))[-_QUESTIONS_SHOWN:]
 
 
 def _awaiting_opinion(store: Store, task: Task) -> Run:

@@ -31,6 +31,7 @@ from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
+from fleet.trackers.rewriting import text_digest
 from fleet.workspace.sync import synced
 
 log = logging.getLogger(__name__)
@@ -122,6 +123,8 @@ class Starter:
         if snapshot.low_disk or (config.active_hours and not config.active_hours.include(now)):
             return
         assignment = make_assignment(self._store, self._state, snapshot, action, result, now)
+        if text and action.kind is RunKind.TASK:
+            assignment = replace(assignment, text_digest=text_digest(text.title, text.body))
         run = self.launcher.launch(config, assignment, action.task, text, lock, now)
         if run and is_suite:
             if run.pid is None or missing_requirement(action.profile, os.environ, needs_skill=True):

@@ -8,8 +8,17 @@ import anyio
 
 from fleet.trackers.api import MOST_PAGES, issue_number, number_in
 from fleet.trackers.gitea import responses
+from fleet.trackers.gitea.comments import read_comments
 from fleet.trackers.gitea.session import QueueContents, Session, not_found_as_forbidden, parses_responses
-from fleet.trackers.protocols import Issue, IssueEvent, IssueHistory, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.protocols import (
+    Issue,
+    IssueComment,
+    IssueEvent,
+    IssueHistory,
+    QueueVersion,
+    TrackerError,
+    TrackerFault,
+)
 
 _REPOS_AT_ONCE = 4
 _WRITES = ("write", "admin", "owner")
@@ -138,6 +147,10 @@ class GiteaIssues:
             await self.session.call("POST", repo, f"/issues/{number}/labels", json={"labels": ids})
         for label in responses.named(present, remove):
             await self.session.call("DELETE", repo, f"/issues/{number}/labels/{label['id']}")
+
+    @parses_responses
+    async def comments(self, repo: str, key: str) -> list[IssueComment]:
+        return await read_comments(self.session, repo, key)
 
     @parses_responses
     async def put_comment(self, repo: str, key: str, marker: str, text: str) -> None:

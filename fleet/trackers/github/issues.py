@@ -6,6 +6,7 @@ from typing import Any
 
 from fleet.trackers.api import issue_number, number_in
 from fleet.trackers.github import queries, responses
+from fleet.trackers.github.comments import read_comments
 from fleet.trackers.github.transport import (
     GraphqlResponse,
     TooHeavyError,
@@ -14,7 +15,7 @@ from fleet.trackers.github.transport import (
     path_segment,
     repo_path,
 )
-from fleet.trackers.protocols import Issue, IssueHistory, QueueVersion, TrackerError
+from fleet.trackers.protocols import Issue, IssueComment, IssueHistory, QueueVersion, TrackerError
 
 _LARGEST_BATCH = 50
 _BATCHES_BEFORE_GROWING = 5
@@ -147,6 +148,9 @@ class GitHubIssues:
                 response = await self._transport.send("DELETE", f"{path}/{path_segment(name)}")
                 if response.status_code != 404:
                     self._transport.json(response)
+
+    async def comments(self, repo: str, key: str) -> list[IssueComment]:
+        return await read_comments(self._transport, repo, key)
 
     async def put_comment(self, repo: str, key: str, marker: str, text: str) -> None:
         number = issue_number(repo, key)

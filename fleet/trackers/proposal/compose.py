@@ -29,18 +29,21 @@ class Background:
     """What all of the task's runs cost, in words."""
     template: Template | None = None
     secrets: tuple[str, ...] = ()
+    was_rewritten: bool = False
+    """Whether the issue's text has changed since the work was done."""
 
 
 def propose(task: Task, run: Run, work: Assignment, background: Background) -> Proposal:
     """Return the pull request for a run's work."""
     escaper, template = Escaper(Redactor(background.secrets)), background.template or Template()
     is_document = _is_document(run, work)
-    also_closed = closed_by(background.commit_messages) - (set() if is_document else {f"#{task.key}", task.name})
+    stays_open = is_document or background.was_rewritten
+    also_closed = closed_by(background.commit_messages) - (set() if stays_open else {f"#{task.key}", task.name})
     care = list(cautions(run, background.result, task.hints.second_opinion, also_closed, escaper))
     summary = list(_summary(run, background.result, escaper))
     cost = f" Cost: {background.cost}.".replace("$", "\\$") if background.cost else ""  # Two would enclose a formula.
     parts = [
-        f"A document about #{task.key}. The issue stays open." if is_document else f"Closes #{task.key}.",
+        _reference(task, is_document=is_document, was_rewritten=background.was_rewritten),
         *(["## Needs care", *care] if care else []),
         template.before_summary or ("## Summary" if summary else ""),
         *summary,
@@ -57,6 +60,14 @@ def propose(task: Task, run: Run, work: Assignment, background: Background) -> P
     is_draft = run.outcome is not Outcome.VERIFIED or bool(settings and settings.draft)
     body = "\n\n".join(filter(None, parts))
     return Proposal(task.branch_in(work.repo), work.base_branch, title[:_LONGEST_TITLE], body, is_draft)
+
+
+def _reference(task: Task, *, is_document: bool, was_rewritten: bool) -> str:
+    if is_document:
+        return f"A document about #{task.key}. The issue stays open."
+    if was_rewritten:
+        return f"Refers to #{task.key}. **The issue was rewritten after this work began**, so it stays open."
+    return f"Closes #{task.key}."
 
 
 def _is_document(run: Run, work: Assignment) -> bool:

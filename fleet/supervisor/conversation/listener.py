@@ -1,0 +1,141 @@
+"""Reading new comments on tasks' issues and pull requests, so that each is obeyed once and acknowledged once."""
+
+import logging
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from fleet.model.config import Config
+from fleet.model.folders import StateFolder
+from fleet.model.settings import Repo
+from fleet.model.tasks import Task
+from fleet.store.conversations import Acknowledgement
+from fleet.store.store import Store
+from fleet.supervisor.conversation.obey import obey
+from fleet.supervisor.conversation.questions import replies_to_question
+from fleet.supervisor.isolation import describe_item_error
+from fleet.trackers.commands import Command, command_in
+from fleet.trackers.connections import Connections
+from fleet.trackers.labels import acknowledgement_marker
+from fleet.trackers.protocols import IssueComment, RemoteIssueSource, TrackerError, TrackerFault
+
+log = logging.getLogger(__name__)
+
+_OF_THE_SERVER = (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN, TrackerFault.UNREACHABLE)
+_EDITED = "did nothing, because it cannot tell that only trusted people edited that comment. Write it in a new one."
+
+
+class Listener:
+    """Only a supervisor has one. Commands such as `status` read the queues too, and must never write to a forge."""
+
+    def __init__(self, store: Store, state: StateFolder, connections: Connections) -> None:
+        self._store = store
+        self._state = state
+        self._connections = connections
+
+    async def poll(self, config: Config, repos: Sequence[Repo]) -> None:
+        """Handle the changed threads of repos on one server. What fails is tried again at the next poll."""
+        ours = {repo.name: repo for repo in repos if repo.has_forge}
+        if not ours:
+            return
+        conversations = self._store.conversations
+        since = conversations.listening_since()
+        self._note_pull_versions()
+        for task_id, thread, version in conversations.unread():
+            if not await self._attempt(config, ours, task_id, partial(self._read, thread, version, since)):
+                return
+        for each in conversations.unposted():
+            if not await self._attempt(config, ours, each.task_id, partial(self._acknowledge, each)):
+                return
+
+    def _note_pull_versions(self) -> None:
+        with self._store.transaction():
+            for task in self._store.tasks.open():
+                if task.pull and task.change and task.change.status:
+                    self._store.conversations.note_version(task, str(task.pull), task.change.status.version)
+
+    async def _attempt(
+        self,
+        config: Config,
+        repos: dict[str, Repo],
+        task_id: str,
+        work: Callable[[RemoteIssueSource, Repo, Task], Awaitable[None]],
+    ) -> bool:
+        """Do the work if the task is in one of the repos. Returns False if the server should be left alone for now."""
+        task = self._store.tasks.get(task_id)
+        if not task or not (repo := repos.get(task.repo)) or repo.tracker is not task.source:
+            return True
+        try:
+            async with self._connections.turn(repo), self._connections.server(config, repo) as (source, _):
+                await work(source, repo, task)
+        except Exception as error:  # Anyone can write a comment, and none may stop the other tasks.
+            why = describe_item_error(error)
+            log.warning("%s: its comments could not be handled: %s", task.name, why, extra={"event": "error"})
+            return not (isinstance(error, TrackerError) and error.fault in _OF_THE_SERVER)
+        return True
+
+    async def _read(
+        self, thread: str, version: str, since: float, source: RemoteIssueSource, repo: Repo, task: Task
+    ) -> None:
+        try:
+            comments = await source.comments(repo.name, thread)
+        except TrackerError as error:
+            if error.fault is not TrackerFault.NOT_FOUND:
+                raise
+            comments = []
+        handled = self._store.conversations.handled(task)
+        replies = replies_to_question(task, comments) if thread == task.key else []
+        new = [each for each in comments if each.id not in handled and (each in replies or command_in(each.text))]
+        first_run = next(iter(self._store.runs.of_task(task)), None) if new else None
+        earliest = math.floor(max(since, first_run.started_at if first_run else 0))  # Forges count in seconds.
+        for comment in new:
+            # The forge remembers an acknowledgement even if the database was restored from an older backup.
+            if (
+                comment.at < earliest
+                or await _is_acknowledged(source, comment, comments)
+                or not await _is_trusted(source, repo, comment.author)
+            ):
+                self._store.conversations.mark_handled(task, thread, comment.id, None)
+            elif not all([await _is_trusted(source, repo, editor) for editor in set(comment.editors)]):
+                self._store.conversations.mark_handled(task, thread, comment.id, _EDITED)
+            else:
+                self._obey_once(task, thread, comment, comments)
+        self._store.conversations.mark_read(task, thread, version)
+
+    def _obey_once(self, read: Task, thread: str, comment: IssueComment, comments: Sequence[IssueComment]) -> None:
+        with self._store.transaction():
+            task = self._store.tasks.get(read.id)
+            if not task or comment.id in self._store.conversations.handled(task):  # Another node was first.
+                return
+            command, said = command_in(comment.text), None
+            if command:
+                said = obey(self._store, self._state, task, command, comment, is_on_issue=thread == task.key)
+            elif comment in replies_to_question(task, comments):  # The status comment shows that it was heard.
+                obey(self._store, self._state, task, Command(None, comment.text), comment, is_on_issue=True)
+            self._store.conversations.mark_handled(task, thread, comment.id, said)
+        fields = {"event": "comment", "task": task.name}
+        log.info("%s: %s commented, and the fleet %s", task.name, comment.author, said or "read it.", extra=fields)
+
+    async def _acknowledge(self, due: Acknowledgement, source: RemoteIssueSource, repo: Repo, task: Task) -> None:
+        marker = acknowledgement_marker(due.comment_id)
+        try:
+            await source.put_comment(repo.name, due.thread, marker, f"{marker}\nautospec-fleet {due.text}")
+        except TrackerError as error:
+            if error.fault in _OF_THE_SERVER:
+                raise
+            # A thread that is locked or deleted would refuse it at every poll.
+            log.warning("%s: a command could not be acknowledged: %s", task.name, error, extra={"event": "error"})
+        self._store.conversations.mark_posted(due)
+
+
+async def _is_acknowledged(source: RemoteIssueSource, comment: IssueComment, comments: Sequence[IssueComment]) -> bool:
+    marker = acknowledgement_marker(comment.id)
+    authors = {other.author for other in comments if other.text.startswith(marker)}
+    return bool(authors) and await source.login() in authors
+
+
+async def _is_trusted(source: RemoteIssueSource, repo: Repo, login: str | None) -> bool:
+    """Whether a person with triage access has this login. A bot that is listed for its reviews gives no commands."""
+    if login is None or login.casefold() in map(str.casefold, repo.trusted_bots):
+        return False
+    return await source.may_triage(repo.name, login)

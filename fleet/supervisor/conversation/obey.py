@@ -1,0 +1,90 @@
+"""What each `/fleet` command does to a task. The words that it returns follow "autospec-fleet" in a public comment."""
+
+import math
+
+from fleet.model.folders import StateFolder
+from fleet.model.follow_up import Signal
+from fleet.model.holds import PROTECTED, Scope
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.store.store import Store
+from fleet.supervisor import requests
+from fleet.trackers.commands import Command, Verb
+from fleet.trackers.protocols import IssueComment
+
+_HELP = (
+    "takes `/fleet retry`, `/fleet stop` and `/fleet publish`, each alone on a comment's first line. "
+    "Anything else after `/fleet` is an instruction for the agent."
+)
+_ENDED = (TaskState.DONE, TaskState.CANCELLED)
+
+
+def obey(
+    store: Store, state: StateFolder, task: Task, command: Command, comment: IssueComment, *, is_on_issue: bool
+) -> str:
+    """Carry out a trusted person's command, and say what was done or why not. Call it within a transaction."""
+    match command.verb:
+        case Verb.RETRY:
+            return _retry(store, state, task)
+        case Verb.STOP:
+            return _stop(store, state, task)
+        case Verb.PUBLISH:
+            return _publish(store, task, comment)
+        case Verb.HELP:
+            return _HELP
+        case None if _has_open_pull(task):
+            request = Signal(f"comment:{comment.id}", None, comment.at, comment.author or "", command.text)
+            store.tasks.add_request(task, request)
+            return "will work on that, and add the result to the pull request."
+        case None if is_on_issue:
+            return _instruct(store, state, task)
+        case None:
+            return f"did nothing, because it no longer works on this pull request. Comment on #{task.key} instead."
+
+
+def _has_open_pull(task: Task) -> bool:
+    if task.state is TaskState.PUBLISHED:
+        return True
+    is_current = task.change is not None and task.pull not in (None, task.change.past_pull)
+    return is_current and task.state not in (*_ENDED, TaskState.PARKED)
+
+
+def _retry(store: Store, state: StateFolder, task: Task) -> str:
+    if task.gate is Gate.WITHDRAWN:
+        return "did not retry this, because its issue is closed or has lost the queue's label."
+    if requests.retry(store, state, task).state in (TaskState.RUNNING, TaskState.PUBLISHING):
+        return "is still at work on this. It has reset the count of attempts, and lifted any hold."
+    return "will try this again, with a fresh count of attempts."
+
+
+def _stop(store: Store, state: StateFolder, task: Task) -> str:
+    if task.state in _ENDED:
+        return "had already stopped working on this."
+    requests.cancel(store, state, task)
+    kept = "The pull request stays as it is." if _has_open_pull(task) else "Any work so far is saved."
+    return f"has stopped working on this. {kept} Comment `/fleet retry` on the issue to start it again."
+
+
+def _publish(store: Store, task: Task, comment: IssueComment) -> str:
+    run = store.runs.get(task.run_id)
+    if not (run and store.holds.get(Scope.TASK, task.name, PROTECTED)):
+        return "published nothing, because no finished change waits to be released."
+    if comment.at < math.floor(run.ended_at or 0):
+        return "published nothing, because the change is newer than that comment. Comment again to release it."
+    requests.release(store, task)
+    return "will publish the change, though it touches protected files."
+
+
+def _instruct(store: Store, state: StateFolder, task: Task) -> str:
+    """Handle an instruction for a task with no open pull request. Its next prompt has the issue's trusted comments."""
+    match task.state:
+        case TaskState.PARKED:
+            requests.retry(store, state, task)
+            return "will try this again, and give the agent that comment."
+        case TaskState.READY:
+            return "will give the agent that comment when its next run starts."
+        case TaskState.RUNNING | TaskState.PUBLISHING:
+            return (
+                "cannot add that to the work that is under way. Repeat it on the pull request, "
+                "or comment `/fleet stop` and then `/fleet retry` to start again with it."
+            )
+    return "did nothing, because it has stopped working on this. Comment `/fleet retry` to start again with that."

@@ -1,0 +1,55 @@
+"""Reads the comments on a GitHub issue or pull request, each with everyone who has edited it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from fleet.trackers.api import issue_number
+from fleet.trackers.github import queries, responses
+from fleet.trackers.github.transport import Transport
+from fleet.trackers.protocols import IssueComment
+
+# One point for a page: its 100 comments make 101 connection fetches.
+_COMMENTS = """
+query($owner: String!, $name: String!, $number: Int!, $comments: String) {
+  repository(owner: $owner, name: $name) {
+    issueOrPullRequest(number: $number) { ... on Issue { PAGE } ... on PullRequest { PAGE } }
+  }
+}""".replace(
+    "PAGE",
+    """comments(first: 100, after: $comments) {
+      pageInfo { hasNextPage endCursor }
+      nodes {
+        id createdAt body author { __typename login }
+        userContentEdits(first: 20) { totalCount nodes { editor { __typename login } } }
+      }
+    }""",
+)
+
+
+async def read_comments(transport: Transport, repo: str, key: str) -> list[IssueComment]:
+    variables = {**queries.repo_variables(repo), "number": issue_number(repo, key)}
+
+    async def page(cursors: Mapping[str, str]) -> Any:
+        answer = await transport.graphql(_COMMENTS, {**variables, **cursors})
+        return transport.repository(repo, answer)["issueOrPullRequest"]
+
+    with transport.parsing():
+        return list(map(_comment, (await transport.all_nodes(await page({}), page, "comments"))["comments"]))
+
+
+def _comment(node: Any) -> IssueComment:
+    edits = node["userContentEdits"] or {"totalCount": 0, "nodes": []}
+    editors = [_name(edit["editor"]) for edit in edits["nodes"]]
+    return IssueComment(
+        responses.typed(node["id"], str),
+        _name(node["author"]),
+        datetime.fromisoformat(node["createdAt"]).timestamp(),
+        responses.typed(node["body"], str),
+        (*editors, None) if edits["totalCount"] > len(editors) else tuple(editors),
+    )
+
+
+def _name(actor: Any) -> str | None:
+    """The login of a person. An app, like a deleted account, has none."""
+    return responses.typed(actor["login"], str) if actor and actor["__typename"] != "Bot" else None
