@@ -99,7 +99,7 @@ class Settings(ConfigSection):
     follow_up_delay: values.Wait = key(
         "Builtin only. The quiet time after the last feedback, so that a review arrives whole.", default="60s"
     )
-    trusted_bots: list[values.Login] = key("Builtin only. The bots whose reviews count.", default=[])
+    trusted_bots: list[values.BotLogin] = key("Builtin only. The bots whose reviews count.", default=[])
     max_usd: values.Dollars | None = key("Builtin only. A task whose runs have cost this much is parked.")
     run_timeout: values.Duration | None = key(
         "The limit for setup, agent and verify together. Default: 2h; none for autospec-run.", example="2h"

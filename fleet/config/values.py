@@ -182,6 +182,12 @@ def _login(text: str) -> str:
     return text.removeprefix("@")
 
 
+def _bot_login(text: str) -> str:
+    if not re.fullmatch(r"@?\w[\w.-]*(\[bot\])?", text):
+        raise ValueError("is not a bot's login. Write it like name[bot] for a GitHub app, or name for an account.")
+    return text.removeprefix("@")
+
+
 def _server(text: str) -> str:
     if not re.fullmatch(r"(?i)https?://(\w[\w.-]*|\[[0-9a-f:]+\])(:[0-9]+)?(/[^\s\"\\]*)?", text, re.ASCII):
         raise ValueError("is not a server's address. Write it like http://127.0.0.1:11434.")
@@ -355,6 +361,7 @@ OnDoubt = Annotated[routing.OnDoubt, _choice(routing.OnDoubt), _choices(routing.
 OnRedBase = Annotated[settings.OnRedBase, _choice(settings.OnRedBase), _choices(settings.OnRedBase)]
 Trigger = Annotated[follow_up.Trigger, _choice(follow_up.Trigger), _choices(follow_up.Trigger)]
 Login = Annotated[str, _parsed_by(_login), TypeName("login")]
+BotLogin = Annotated[str, _parsed_by(_bot_login), TypeName("login")]
 Kind = Annotated[routes.Kind, _choice(routes.Kind), _choices(routes.Kind)]
 Workflow = Annotated[routes.Workflow, _choice(routes.Workflow), TypeName("workflow")]
 Role = Annotated[routes.Role, _choice(routes.Role), TypeName("role")]

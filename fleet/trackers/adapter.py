@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from fleet.model.address import Address
 from fleet.model.settings import TrackerKind, WorkerKind
-from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+from fleet.trackers.protocols import RemoteIssueSource
+from fleet.trackers.pull_reader import RemoteCodeHost
 
 if TYPE_CHECKING:
     from fleet.trackers.api import Api
@@ -41,7 +42,7 @@ class ForgeAdapter(Protocol):
     def login_programs(self, worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]:
         """Return each program that a service with this environment needs for its login, and what needs it."""
 
-    def connect(self, api: "Api") -> tuple[RemoteIssueSource, CodeHost]:
+    def connect(self, api: "Api") -> tuple[RemoteIssueSource, RemoteCodeHost]:
         """Return the clients for the server's issues and its pull requests. It sends no request."""
 
 

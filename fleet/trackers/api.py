@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+import anyio
 import httpx2
 
 from fleet.model.secrets import Redactor
@@ -14,6 +15,8 @@ from fleet.process.clock import Clock
 from fleet.trackers.protocols import TrackerError, TrackerFault
 
 MOST_PAGES = 400
+_TAIL_BYTES = 256 * 1024
+_TAIL_TIMEOUT = MINUTE
 _FAULTS = {
     401: TrackerFault.NO_LOGIN,
     403: TrackerFault.FORBIDDEN,
@@ -96,6 +99,24 @@ class Api:
             words = response.reason_phrase
         remedy = " Renew its token." if status == 401 else ""
         return TrackerError(_FAULTS.get(status, other), f"{self.host} answered {status}: {words}.{remedy}")
+
+    async def tail_without_token(self, url: str) -> str:
+        """Return the end of a log that the forge has pointed to, or "" if it cannot be had. No token is sent."""
+        if not url.startswith(("https://", f"{httpx2.URL(self.root).scheme}://")):
+            return ""
+        tail, was_cut = b"", False
+        try:
+            with anyio.fail_after(_TAIL_TIMEOUT):
+                async with self._client.stream("GET", url, follow_redirects=False) as response:
+                    if not response.is_success or "html" in response.headers.get("content-type", ""):
+                        return ""
+                    async for chunk in response.aiter_bytes():
+                        was_cut = was_cut or len(tail) + len(chunk) > _TAIL_BYTES
+                        tail = (tail + chunk)[-_TAIL_BYTES:]
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError):
+            return ""
+        # A cut line goes, since it may start with part of a secret that could no longer be recognised.
+        return (tail.partition(b"\n")[2] if was_cut else tail).decode(errors="replace")
 
     def too_many_pages(self) -> TrackerError:
         return TrackerError(TrackerFault.REFUSED, f"{self.host} gave more than {MOST_PAGES} pages.")

@@ -16,13 +16,14 @@ from fleet.store.store import Store
 from fleet.trackers.adapter import adapter_for
 from fleet.trackers.local import LocalList, PlainGit
 from fleet.trackers.protocols import CodeHost, IssueSource, RemoteIssueSource, TrackerError, TrackerFault
+from fleet.trackers.pull_reader import RemoteCodeHost
 
 if TYPE_CHECKING:
     import httpx2
 
     from fleet.trackers.api import Api
 
-Clients = tuple[RemoteIssueSource, CodeHost]
+Clients = tuple[RemoteIssueSource, RemoteCodeHost]
 
 
 class Connections(AsyncExitStack):

@@ -20,6 +20,7 @@ from fleet.process.clock import Clock
 from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import Intake, with_gate
+from fleet.supervisor.intake.pulls import PullWatcher
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections
@@ -53,6 +54,7 @@ class Watcher:
         self._connections = connections
         self._clock = clock
         self._began = clock()
+        self._pulls = PullWatcher(store, connections, clock)
         self.routers = RouterCache(store, clock)
 
     async def poll(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
@@ -80,6 +82,9 @@ class Watcher:
         with self._store.transaction():
             for queue in unchanged:
                 self._store.queues.save(queue)
+        unreadable = {name for name, version in versions.items() if isinstance(version, TrackerError)}
+        # A refresh is what commands such as `status` ask for, and they must not write to a forge.
+        await self._pulls.poll(config, [repo for repo in repos if repo.name not in unreadable], dry_run=refresh)
 
     def fail(self, repo: Repo, error: TrackerError) -> None:
         if error.fault is TrackerFault.NO_LOGIN:

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from fleet.model.address import Address
 from fleet.model.settings import WorkerKind
-from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+from fleet.trackers.protocols import RemoteIssueSource
+from fleet.trackers.pull_reader import RemoteCodeHost
 from fleet.trackers.tokens import first_value, require_token
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def login_programs(worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]
     return {}
 
 
-def connect(api: "Api") -> tuple[RemoteIssueSource, CodeHost]:
+def connect(api: "Api") -> tuple[RemoteIssueSource, RemoteCodeHost]:
     from fleet.trackers.gitea.issues import GiteaIssues
     from fleet.trackers.gitea.pulls import GiteaPulls
     from fleet.trackers.gitea.session import Session

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from fleet.model.address import Address
 from fleet.model.settings import WorkerKind
-from fleet.trackers.protocols import CodeHost, RemoteIssueSource
+from fleet.trackers.protocols import RemoteIssueSource
+from fleet.trackers.pull_reader import RemoteCodeHost
 from fleet.trackers.tokens import first_value, require_token
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def login_programs(worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]
     return {} if has_token else {"gh": "the GitHub login, as the env file has no token"}
 
 
-def connect(api: "Api") -> tuple[RemoteIssueSource, CodeHost]:
+def connect(api: "Api") -> tuple[RemoteIssueSource, RemoteCodeHost]:
     from fleet.trackers.github.issues import GitHubIssues
     from fleet.trackers.github.pulls import GitHubPulls
     from fleet.trackers.github.transport import Transport

@@ -5,6 +5,7 @@ from typing import Any
 
 from fleet.trackers.api import review_request
 from fleet.trackers.github import queries, responses
+from fleet.trackers.github.pull_reader import GitHubPullReader
 from fleet.trackers.github.transport import Transport, repo_path
 from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
 
@@ -16,6 +17,7 @@ class GitHubPulls:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._api = transport.api
+        self.reader = GitHubPullReader(transport)
 
     async def open_pulls(self, repo: str) -> list[Pull]:
         if (cached := self._transport.take_cached_pulls(repo)) is not None:

@@ -19,7 +19,7 @@ from fleet.trackers.protocols import (
 )
 
 _T = TypeVar("_T")
-_EDITS_KEPT = 100
+EDITS_KEPT = 100
 
 
 def typed(value: object, kind: type[_T]) -> _T:
@@ -50,9 +50,9 @@ def check_has_issues(repo: str, node: Any) -> None:
 
 def queue_version(node: Any, read_after: float) -> QueueVersion:
     issues, pulls = node["issues"], node["pullRequests"]
-    nonces = [_nonce_if_recent(issue, read_after) for issue in issues["nodes"]]
+    nonces = [nonce_if_recent(issue, read_after) for issue in issues["nodes"]]
     has_issues, has_pulls = typed(issues["totalCount"], int) > 0, typed(pulls["totalCount"], int) > 0
-    return QueueVersion(_digest(issues, pulls, nonces), has_issues, has_pulls)
+    return QueueVersion(digest(issues, pulls, nonces), has_issues, has_pulls)
 
 
 def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
@@ -60,10 +60,10 @@ def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
     title, body = typed(node["title"], str), typed(node["body"], str)
     is_open = (node.get("pullState") or node["state"]) == "OPEN"
     blockers = node["issueDependenciesSummary"]["blockedBy"] if "issueDependenciesSummary" in node else 0
-    times = (node["updatedAt"], node["lastEditedAt"], _nonce_if_recent(node, read_after))
-    version = _digest(times, title, body, sorted(names), is_open, blockers)
+    times = (node["updatedAt"], node["lastEditedAt"], nonce_if_recent(node, read_after))
+    version = digest(times, title, body, sorted(names), is_open, blockers)
     key = str(typed(node["number"], int))
-    return Issue(key, title, body, names, _login(node["author"]), is_open, version, blockers > 0)
+    return Issue(key, title, body, names, login_of(node["author"]), is_open, version, blockers > 0)
 
 
 def listed_pull(node: Any) -> Pull:
@@ -83,40 +83,43 @@ def rest_pull(item: Any) -> Pull:
 def history(node: Any, events: Sequence[Any], edits: Sequence[Any], comments: Sequence[Any]) -> IssueHistory:
     labellings, changes = [], _body_edits(node, edits)
     for event in events:
-        actor, at = _login(event["actor"]), _time(event["createdAt"])
+        actor, at = login_of(event["actor"]), timestamp(event["createdAt"])
         if event["__typename"] == "LabeledEvent":
             labellings.append(IssueEvent(actor, at, typed(event["label"]["name"], str)))
         else:
             changes.append(IssueEvent(actor, at))
-    said = [IssueEvent(_login(each["author"]), _time(each["createdAt"]), typed(each["body"], str)) for each in comments]
+    said = [
+        IssueEvent(login_of(each["author"]), timestamp(each["createdAt"]), typed(each["body"], str))
+        for each in comments
+    ]
     return IssueHistory(_oldest_first(labellings), _oldest_first(changes), _oldest_first(said))
 
 
 def _body_edits(node: Any, edits: Sequence[Any]) -> list[IssueEvent]:
     events = list(
-        _oldest_first([IssueEvent(_login(edit["editor"]), _time(edit["editedAt"])) for edit in reversed(edits)])
+        _oldest_first([IssueEvent(login_of(edit["editor"]), timestamp(edit["editedAt"])) for edit in reversed(edits)])
     )
-    creation = IssueEvent(_login(node["author"]), _time(node["createdAt"]))
+    creation = IssueEvent(login_of(node["author"]), timestamp(node["createdAt"]))
     if node["includesCreatedEdit"] and creation in events:
         events.remove(creation)
-    if len(edits) >= _EDITS_KEPT:
+    if len(edits) >= EDITS_KEPT:
         # GitHub drops the oldest revisions beyond these, and anyone may have made them.
         events.insert(0, IssueEvent(None, events[0].at))
-    if node["lastEditedAt"] and not any(event.at >= _time(node["lastEditedAt"]) for event in events):
-        events.append(IssueEvent(_login(node["editor"]), _time(node["lastEditedAt"])))
+    if node["lastEditedAt"] and not any(event.at >= timestamp(node["lastEditedAt"]) for event in events):
+        events.append(IssueEvent(login_of(node["editor"]), timestamp(node["lastEditedAt"])))
     return events
 
 
-def _nonce_if_recent(node: Any, read_after: float) -> str | None:
+def nonce_if_recent(node: Any, read_after: float) -> str | None:
     """Return a random value if the node changed within the second in which it was read, and otherwise None.
 
     Times are in whole seconds, so a second change within that one would leave `updatedAt` as it is. With the random
     value, a version taken that early differs from the next one, whichever process takes that.
     """
-    return os.urandom(8).hex() if _time(node["updatedAt"]) + 1 > read_after else None
+    return os.urandom(8).hex() if timestamp(node["updatedAt"]) + 1 > read_after else None
 
 
-def _login(actor: Any) -> str | None:
+def login_of(actor: Any) -> str | None:
     if actor is None:
         return None
     # GraphQL drops an app's suffix. Without it the app would get the rights of a person with the same name.
@@ -124,7 +127,7 @@ def _login(actor: Any) -> str | None:
     return login.removesuffix("[bot]") + "[bot]" if actor["__typename"] == "Bot" else login
 
 
-def _time(text: str) -> float:
+def timestamp(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
@@ -132,5 +135,5 @@ def _oldest_first(events: Sequence[IssueEvent]) -> tuple[IssueEvent, ...]:
     return tuple(sorted(events, key=lambda event: event.at))
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
