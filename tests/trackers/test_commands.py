@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from fleet.store.store import Store
 from fleet.trackers.commands import Command, Verb, command_in
 from tests.support.issues import QUEUED, SLOW, queue
 from tests.support.waiting import until
@@ -141,6 +142,20 @@ def test_question_goes_on_the_issue_and_a_trusted_reply_carries_the_work_on(flee
     prompt = (fleet.state / "runs" / last["id"] / "prompt.txt").read_text()
     assert "Which currency" in prompt.partition("The task follows")[0]
     assert ("roubles" in prompt, "autospec-fleet:" in prompt) == (False, False)
+
+
+def test_instruction_on_the_issue_or_the_pull_request_asks_for_a_round(fleet, repo):
+    number, task = queue(fleet, repo)
+    fleet.drain()
+    (pull,) = repo.pulls()
+    repo.comment(number, "/fleet Use tabs.")
+    repo.comment(pull["number"], "/fleet Use spaces.", by="outsider")
+    repo.comment(pull["number"], "/fleet stop using globals")
+    fleet.run("run", "--once")
+    with Store.open(fleet.state / "fleet.db") as store:
+        asked = [(each.author, each.text) for each in store.tasks.find(*task.split("#")).change.requests]
+    assert asked == [("maintainer", "Use tabs."), ("maintainer", "stop using globals")]
+    assert len(acknowledgements(repo, number)) == len(acknowledgements(repo, pull["number"])) == 1
 
 
 def test_issue_that_is_rewritten_during_its_run_is_not_closed(fleet, repo):

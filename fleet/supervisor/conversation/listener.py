@@ -89,12 +89,8 @@ class Listener:
         first_run = next(iter(self._store.runs.of_task(task)), None) if new else None
         earliest = math.floor(max(since, first_run.started_at if first_run else 0))  # Forges count in seconds.
         for comment in new:
-            # The forge remembers an acknowledgement even if the database was restored from an older backup.
-            if (
-                comment.at < earliest
-                or await _is_acknowledged(source, comment, comments)
-                or not await _is_trusted(source, repo, comment.author)
-            ):
+            is_stale = comment.at < earliest or await _is_acknowledged(source, comment, comments)
+            if is_stale or not await _is_trusted(source, repo, comment.author):
                 self._store.conversations.mark_handled(task, thread, comment.id, None)
             elif not all([await _is_trusted(source, repo, editor) for editor in set(comment.editors)]):
                 self._store.conversations.mark_handled(task, thread, comment.id, _EDITED)
@@ -129,6 +125,7 @@ class Listener:
 
 
 async def _is_acknowledged(source: RemoteIssueSource, comment: IssueComment, comments: Sequence[IssueComment]) -> bool:
+    """Whether the forge has our acknowledgement, which a database restored from an older backup would not know."""
     marker = acknowledgement_marker(comment.id)
     authors = {other.author for other in comments if other.text.startswith(marker)}
     return bool(authors) and await source.login() in authors

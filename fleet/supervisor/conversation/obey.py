@@ -2,6 +2,7 @@
 
 import math
 
+from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
 from fleet.model.follow_up import Signal
 from fleet.model.holds import PROTECTED, Scope
@@ -53,6 +54,8 @@ def _retry(store: Store, state: StateFolder, task: Task) -> str:
         return "did not retry this, because its issue is closed or has lost the queue's label."
     if requests.retry(store, state, task).state in (TaskState.RUNNING, TaskState.PUBLISHING):
         return "is still at work on this. It has reset the count of attempts, and lifted any hold."
+    if task.state is TaskState.PUBLISHED:
+        return "will start over and replace its work in the pull request, or build on that if a person has added to it."
     return "will try this again, with a fresh count of attempts."
 
 
@@ -66,12 +69,14 @@ def _stop(store: Store, state: StateFolder, task: Task) -> str:
 
 def _publish(store: Store, task: Task, comment: IssueComment) -> str:
     run = store.runs.get(task.run_id)
-    if not (run and store.holds.get(Scope.TASK, task.name, PROTECTED)):
-        return "published nothing, because no finished change waits to be released."
-    if comment.at < math.floor(run.ended_at or 0):
-        return "published nothing, because the change is newer than that comment. Comment again to release it."
-    requests.release(store, task)
-    return "will publish the change, though it touches protected files."
+    if run and comment.at < math.floor(run.ended_at or 0):
+        return "published nothing, because its last run ended after that comment. Comment again to publish its work."
+    is_protected = store.holds.get(Scope.TASK, task.name, PROTECTED) is not None
+    try:
+        requests.release(store, task)
+    except UsageError:  # Its message is for the operator.
+        return "published nothing, because no finished work waits to be published."
+    return "will publish the change, though it touches protected files." if is_protected else "will publish its work."
 
 
 def _instruct(store: Store, state: StateFolder, task: Task) -> str:
