@@ -59,7 +59,7 @@ _NO_GH_LOGIN = {"GH_CONFIG_DIR": "/dev/null/gh"}
 def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
     """The environment of the agent, and of setup and verify too, since they run code that the agent can edit."""
     passed = ALLOWED.union(assignment.pass_env)
-    route = assignment.task.route if assignment.task and assignment.kind is RunKind.TASK else None
+    route = assignment.task.route if assignment.task and assignment.kind.makes_changes else None
     return {
         **{name: value for name, value in ours.items() if name in passed or name.startswith("LC_")},
         **(_suite_environment(assignment, ours) if assignment.kind is RunKind.SUITE else _NO_GH_LOGIN),

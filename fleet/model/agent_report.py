@@ -25,13 +25,15 @@ class AgentReport:
     """What existing behaviour was changed on purpose, and why."""
     objections: tuple[str, ...] | None = None
     """What a reviewing model holds against the change. None if it gave no opinion."""
+    latest: str | None = None
+    """In a report that covers several runs, the last one's summary."""
 
     def continued_by(self, later: "AgentReport | None") -> "AgentReport":
         """The report on a whole change, after a later run has added to it. The title stays, and the texts add up."""
         later = later or AgentReport()
         summary = "\n\n".join(filter(None, dict.fromkeys((self.summary, later.summary))))
         changes = "\n\n".join(filter(None, dict.fromkeys((self.behaviour_changes, later.behaviour_changes))))
-        return AgentReport(later.status, self.title or later.title, summary, changes)
+        return AgentReport(later.status, self.title or later.title, summary, changes, latest=later.summary)
 
 
 @frozen

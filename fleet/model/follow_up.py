@@ -81,6 +81,8 @@ class FollowUp:
 
     is_automatic: bool = True
     """False once a person has pushed to the branch, and for a pull request that 0.1.0 opened."""
+    has_others_commits: bool = False
+    """Whether a run has built on a commit that the fleet did not push. The branch is then never replaced."""
     rounds: int = 0
     unrequested_rounds: int = 0
     """The rounds since a person last asked for one. `max_rounds` bounds them."""

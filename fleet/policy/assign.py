@@ -5,7 +5,7 @@ from fleet.model.holds import Scope
 from fleet.model.routing import OnDoubt
 from fleet.model.runs import PROVIDER_FAULTS, MissingResource, RunKind
 from fleet.model.settings import Profile, Repo
-from fleet.model.tasks import Task
+from fleet.model.tasks import Task, TaskState
 from fleet.policy.decisions import Start, Waiting
 from fleet.policy.holds import is_unresolved, waiting_for
 from fleet.policy.repos import not_on_node
@@ -15,6 +15,7 @@ from fleet.routing.doubt import open_question
 
 _WORK = {
     RunKind.TASK: "{}",
+    RunKind.FOLLOW_UP: "a follow-up round on {}",
     RunKind.ROUTER: "a router run for {}",
     RunKind.REVIEW: "the review of {}",
     RunKind.SUITE: "/autospec-run",
@@ -58,6 +59,8 @@ class Assigner:
         profiles = self._config.profiles
         if task is None:
             return RunKind.SUITE, profiles[repo.profile or ""]
+        if task.state is TaskState.PUBLISHED:
+            return RunKind.FOLLOW_UP, self._config.profile_for(task) or profiles[repo.profile or ""]
         if (opinion := task.hints.pending_opinion) and opinion.is_due:
             return RunKind.REVIEW, profiles[repo.review_profile or ""]
         if not opinion and (router := self._router_for(task)):

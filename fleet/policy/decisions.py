@@ -37,6 +37,9 @@ class Code(StrEnum):
     IN_LINE = "in_line"
     MISFIT = "misfit"
     STILL_QUEUED = "still_queued"
+    AWAITING_QUIET = "awaiting_quiet"
+    ROUNDS_USED = "rounds_used"
+    MAX_USD = "max_usd"
     # Nothing is in the way, and a supervisor has yet to act.
     READY = "ready"
     ENDED = "ended"
@@ -113,6 +116,12 @@ class EndReview(TaskAction):
     code = "end_review"
 
 
+class Reply(TaskAction):
+    """Say on the pull request what came of a follow-up round."""
+
+    code = "reply"
+
+
 @frozen
 class PostStatus(TaskAction):
     """Set the label and the comment on the task's issue."""
@@ -161,7 +170,7 @@ class Reclaim(RunAction):
 
 
 Action = Start | TaskAction | RunAction
-Decision = Start | Publish | Park | EndReview | Waiting
+Decision = Start | Publish | Park | EndReview | Reply | Waiting
 """What the planner decides for one task."""
 
 

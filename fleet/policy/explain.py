@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fleet.model.holds import CHANGE_REFUSED, PUSH_FAILED, RATE_LIMITED, Scope
 from fleet.model.tasks import Task, TaskState
-from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Start, Waiting
+from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Reply, Start, Waiting
 from fleet.policy.holds import waiting_for
 from fleet.policy.plan import Plan
 from fleet.policy.repos import last_failure
@@ -63,6 +63,8 @@ def _as_waiting(plan: Plan, decision: Decision, repo: str, task: Task | None) ->
             return waiting_for(failure, snapshot.config, plan.now)
         case Publish() | EndReview():
             return _for_the_supervisor(plan, TaskState.PUBLISHING, decision.reason)
+        case Reply():
+            return _for_the_supervisor(plan, TaskState.PUBLISHED, decision.reason)
         case Start() if not is_supervised and (takers := _takers(plan, repo, decision.task)):
             return Waiting(Code.READY, decision.reason, clears_when=f"{takers} takes it")
         case Start():

@@ -43,6 +43,8 @@ _IN_PUBLIC: dict[str, str] = {
     Code.BACKOFF: "it will be tried again after a pause",
     Code.MISFIT: "its labels ask for more than the model can do",
     Code.PR_LIMIT: "too many of the fleet's pull requests are open here",
+    Code.ROUNDS_USED: "its pull request has had all of its automatic rounds",
+    Code.MAX_USD: "it has cost as much as one task may",
     Code.STOPPED: "the fleet is stopped",
     Code.OFF_HOURS: "it is outside the fleet's working hours",
     Code.LOW_DISK: "the fleet's disk is nearly full",
@@ -85,7 +87,8 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
         case TaskState.RUNNING | TaskState.PUBLISHING:
             return CLAIM_LABEL, (_waiting_words(task, waiting) if waiting.hold else "is working on this.") + failed
         case TaskState.PUBLISHED:
-            return PUBLISHED_LABEL, f"opened {task.pull_url}."
+            wait = f" Its next round {_waiting_words(task, waiting)}" if waiting.code in _IN_PUBLIC else ""
+            return PUBLISHED_LABEL, f"opened {task.pull_url}.{wait}"
         case TaskState.DONE:
             return None, f"is done: {task.pull_url} was merged."
         case TaskState.CANCELLED:

@@ -64,7 +64,7 @@ class _Planner:
         undecided = [task for task in self._snapshot.tasks_of(repo.name) if task.id not in self.decisions]
         run = self._live.get(repo.name)
         busy = repos.busy(repo, run, self._snapshot, self._now)
-        line = sorted((task for task in undecided if task.state is TaskState.READY), key=self._place_in_line)
+        line = sorted((task for task in undecided if task.state is not TaskState.RUNNING), key=self._place_in_line)
         obstacle = self._obstacle(repo, has_work=self._has_work(repo, line))
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
             first = busy or obstacle or self._start_suite(repo)
@@ -85,12 +85,10 @@ class _Planner:
             return found
         if unknown or not has_work:
             return repos.held(repo, snapshot, now) or unknown
-        is_builtin = repo.worker is WorkerKind.BUILTIN
         return (
             repos.halted(repo, snapshot)
             or repos.held(repo, snapshot, now)
             or repos.unpublished_work(tasks, snapshot, now)
-            or (repos.pull_limit(repo, tasks, snapshot.queues.get(repo.name)) if is_builtin else None)
             or self._node_obstacle
         )
 
@@ -107,13 +105,14 @@ class _Planner:
 
     def _decide_line(self, repo: Repo, line: Sequence[Task], obstacle: Waiting | None, behind: Waiting | None) -> None:
         """Start the first task that can go. One that must wait does not hold up those behind it."""
-        red_base = repos.red_base(self._snapshot.tasks_of(repo.name), self._snapshot, self._now) if line else None
+        snapshot, tasks = self._snapshot, self._snapshot.tasks_of(repo.name)
+        red_base = repos.red_base(tasks, snapshot, self._now) if line else None
+        pull_limit = repos.pull_limit(repo, tasks, snapshot.queues.get(repo.name)) if line else None
         for task in line:
-            waiting = (
-                obstacle
-                or (None if task.may_fix_base or task.hints.pending_opinion else red_base)
-                or self._backoff(task)
-            )
+            waiting = obstacle
+            if task.state is TaskState.READY:  # A round opens no pull request, and does not start from the base.
+                is_exempt = task.may_fix_base or task.hints.pending_opinion
+                waiting = obstacle or pull_limit or (None if is_exempt else red_base) or self._backoff(task)
             self.decisions[task.id] = decision = waiting or self._assigner.assign(repo, task, behind)
             if isinstance(decision, Start):
                 behind = _in_line(repo, decision)
@@ -125,13 +124,14 @@ class _Planner:
         return Waiting(Code.BACKOFF, reason, task.not_before, command=retry_command(task))
 
     def _place_in_line(self, task: Task) -> tuple[object, ...]:
-        """Finished changes go first, then urgent tasks, then the oldest. An unreadable issue goes to the back."""
+        """Finished changes go first, then rounds, urgent tasks and the oldest. An unreadable issue goes to the back."""
         holds = self._snapshot.holds_on(Scope.TASK, task.name)
         unreadable_at = next((hold.since for hold in holds if hold.cause == UNREADABLE), 0.0)
         return (
             max(task.not_before, self._now),
             unreadable_at,
             not task.hints.pending_opinion,
+            task.state is not TaskState.PUBLISHED,
             not task.is_urgent,
             task.order,
         )

@@ -1,11 +1,12 @@
 """The decision for a task that is not simply in line for a run: it has ended, is being published, or is held itself."""
 
 from fleet.model.holds import Scope
-from fleet.model.settings import Repo
+from fleet.model.settings import Repo, WorkerKind
 from fleet.model.spending import ASSUMED, minimum_grant
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
-from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Waiting
+from fleet.policy import follow_up
+from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Reply, Waiting, job_name
 from fleet.policy.holds import waiting_for
 from fleet.policy.snapshot import Snapshot
 
@@ -35,8 +36,7 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
         case TaskState.PARKED:
             return as_parked(task, reason)
         case TaskState.PUBLISHED:
-            ending = "it is merged or closed" if task.pull else f"{task.branch} is merged or deleted"
-            return Waiting(task.state, reason, clears_when=ending, needs_you=True)
+            return _published(task, snapshot, now)
         case TaskState.PUBLISHING:
             return _publishing(task, snapshot, now)
     if repo is None or repo.tracker is not task.source:
@@ -76,10 +76,35 @@ def _used_up(task: Task, repo: Repo) -> str | None:
     """The allowance that the task has come to the end of, if any."""
     if task.attempts >= repo.max_attempts:
         return count(task.attempts, "attempt")
+    return _overspent(task, repo)
+
+
+def _overspent(task: Task, repo: Repo) -> str | None:
     most = repo.max_usd
     if most is not None and most - task.spent_usd < minimum_grant(most, ASSUMED.usd or 0):
         return f"using ${task.spent_usd:.2f}, estimates included, of its max_usd of ${most:.2f}"
     return None
+
+
+def _published(task: Task, snapshot: Snapshot, now: float) -> Reply | Waiting | None:
+    """The decision for a task whose change is on the remote, unless a round is due and can take its turn."""
+    repo = snapshot.config.repos.get(task.repo)
+    if repo is None or repo.tracker is not task.source or repo.worker is not WorkerKind.BUILTIN:
+        return follow_up.waiting(task, None, now)
+    hold = snapshot.hold(Scope.TASK, task.name, now)
+    held = waiting_for(hold, snapshot.config, now) if hold else None
+    if task.change and task.change.follow_up.unreplied:
+        reason = f"{task.reason} The round's reply is to be posted."
+        is_another_nodes = job_name(Reply, task.name) in snapshot.job_claims
+        return held or (Waiting(task.state, reason) if is_another_nodes else Reply(task, reason))
+    if waiting := follow_up.waiting(task, repo, now):
+        return waiting
+    if task.gate:
+        reason = f"a round is due, but {task.gate_reason}"
+        return Waiting(task.gate, reason, None, _GATE_CLEARS.get(task.gate, "its issue is queued again"), None, True)
+    if used := _overspent(task, repo):
+        return Waiting(Code.MAX_USD, f"it gets no round after {used}.", None, "max_usd is raised", needs_you=True)
+    return held
 
 
 def _reviewing(task: Task, repo: Repo, snapshot: Snapshot) -> EndReview | Waiting | None:

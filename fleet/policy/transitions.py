@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from fleet.model.errors import FleetError, UsageError
+from fleet.model.follow_up import Round
 from fleet.model.routes import Tier
 from fleet.model.runs import AWAITS_A_PERSON, CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
 from fleet.model.spending import ASSUMED, counted
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.units import DAY, back_off
-from fleet.policy import second_opinion
+from fleet.policy import follow_up, second_opinion
 from fleet.routing.doubt import advice_in
 from fleet.trackers.protocols import Pull, PullState
 
@@ -18,14 +19,14 @@ PARKED, DONE, CANCELLED = TaskState.PARKED, TaskState.DONE, TaskState.CANCELLED
 
 LEGAL = {
     READY: {RUNNING, PUBLISHING, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
-    RUNNING: {READY, PUBLISHING, PARKED, CANCELLED},
+    RUNNING: {READY, PUBLISHING, TaskState.PUBLISHED, PARKED, CANCELLED},
     PUBLISHING: {READY, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
-    TaskState.PUBLISHED: {READY, PARKED, DONE, CANCELLED},
+    TaskState.PUBLISHED: {READY, RUNNING, PARKED, DONE, CANCELLED},
     PARKED: {READY, TaskState.PUBLISHED, DONE, CANCELLED},
     DONE: {READY},
     CANCELLED: {READY, DONE},
 }
-"""The states that can follow each state. A task reaches an agent only from `ready`."""
+"""The states that can follow each state. A task reaches an agent from `ready`, or from `published` for a round."""
 
 _NEXT_TIER = {Tier.NONE: Tier.STANDARD, Tier.QUICK: Tier.STANDARD, Tier.STANDARD: Tier.HEAVY}
 
@@ -35,10 +36,16 @@ class IllegalTransitionError(FleetError):
         super().__init__(f"{task.name} cannot go from {task.state} to {state}.")
 
 
-def started(task: Task, run_id: str) -> Task:
-    if task.state is RUNNING:
+def started(task: Task, run_id: str, builds_on: str | None = None, round_: Round | None = None) -> Task:
+    """Give the task to a run. A published task needs a round, whose signals count as answered from here on."""
+    if task.state is RUNNING or (task.state is TaskState.PUBLISHED) != (round_ is not None):
         raise IllegalTransitionError(task, RUNNING)
-    return _move(task, RUNNING, run_id=run_id)
+    change = task.change
+    if change and builds_on:
+        change = follow_up.built_on(change, builds_on)
+    if change and round_:
+        change = follow_up.admitted(change, round_)
+    return _move(task, RUNNING, run_id=run_id, change=change)
 
 
 def restarted(task: Task, run_id: str) -> Task:
@@ -54,6 +61,10 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         reason = None if advice else f"Its router run gave no route ({result.outcome}), so the rules decide."
         return _move(task, READY, reason=reason, hints=replace(task.hints, advice=advice))
     saved = f" Its work is in {result.rescue_ref}." if result.rescue_ref else ""
+    if (task.round or run.kind is RunKind.FOLLOW_UP) and result.outcome not in PUBLISHED:
+        reason = f"Its last round was {result.outcome}: {result.detail}{saved}"
+        failure = follow_up.failure_of(result)
+        return round_failed(task, failure, reason) if failure else _move(task, TaskState.PUBLISHED, reason=reason)
     hints = replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False, second_opinion=None)
     if standing := second_opinion.after_run(task.hints.pending_opinion, run, result):
         opinion, step = standing
@@ -74,6 +85,15 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         task = _escalated(task, run)
     attempts = task.attempts + 1
     return replace(task, attempts=attempts, not_before=min(now, result.ended_at) + back_off(first_wait, attempts, DAY))
+
+
+def round_failed(task: Task, failure: str, reason: str) -> Task:
+    """End a round that pushes nothing. `failure` goes into the reply, and `reason` is for the operator."""
+    return _move(task, TaskState.PUBLISHED, reason=reason, change=task.change and follow_up.ended(task.change, failure))
+
+
+def replied(task: Task) -> Task:
+    return replace(task, change=task.change and follow_up.dropped(task.change))
 
 
 def review_ended(task: Task, reason: str) -> Task:
@@ -111,7 +131,7 @@ def parked(task: Task, reason: str) -> Task:
 
 def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:
     """Record that the task's branch is at `head`. Plain git has no `pull`."""
-    task = replace(task, change=replace(task.change or Change(branch), head=head))
+    task = replace(task, change=follow_up.ended(replace(task.change or Change(branch), head=head)))
     if pull is None:
         return _move(task, TaskState.PUBLISHED, reason=f"{outcome}, and pushed to {branch}.")
     task = with_pull(task, pull)
@@ -129,7 +149,9 @@ def with_pull(task: Task, pull: Pull) -> Task:
     change = task.change or Change(pull.branch or "")
     past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
     change = replace(change, pull=pull.number, pull_url=pull.url, past_pull=past_pull, is_merged=state is DONE)
-    return _move(task, state, reason=reason, change=change)
+    return _move(
+        task, state, reason=reason, change=change if pull.state is PullState.OPEN else follow_up.dropped(change)
+    )
 
 
 def has_ended_since_retry(task: Task, pull: Pull) -> bool:
@@ -165,9 +187,8 @@ def retried(task: Task, *, is_stranded: bool = False) -> Task:
     if task.state is RUNNING or (is_finished and not is_stranded):
         return task
     task = replace(task, hints=replace(task.hints, second_opinion=None))
-    return _move(
-        task, READY, reason=None, change=task.change and replace(task.change, past_pull=task.pull or 0, is_merged=False)
-    )
+    change = task.change and replace(follow_up.restarted(task.change), past_pull=task.pull or 0, is_merged=False)
+    return _move(task, READY, reason=None, change=change)
 
 
 def answered(task: Task, choice: str | None) -> Task:

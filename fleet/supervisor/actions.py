@@ -21,6 +21,7 @@ from fleet.policy.decisions import (
     PostStatus,
     Publish,
     Reclaim,
+    Reply,
     Start,
     WindDown,
     job_name,
@@ -31,6 +32,7 @@ from fleet.store.store import Store
 from fleet.supervisor.control_state import ControlState
 from fleet.supervisor.delivery.issue_status import post_status
 from fleet.supervisor.delivery.publish import Publisher
+from fleet.supervisor.delivery.reply import post_reply
 from fleet.supervisor.intake.polling import Poller
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import Isolation
@@ -93,6 +95,8 @@ class Actions:
                 in_background(JobKind.PUBLISH, task.id, "publishing", partial(self._publish, task, config))
             case PostStatus(task=task):
                 in_background(JobKind.POST, task.id, "posting its status", partial(self._post, action, config))
+            case Reply(task=task):
+                in_background(JobKind.POST, f"{task.id} reply", "replying", partial(self._reply, task, config))
             case Park(task=task):
                 self._park(task, action.reason, config)
             case EndReview(task=task):
@@ -118,6 +122,11 @@ class Actions:
         with self._store.job_claims.doing(job_name(PostStatus, action.task.name), _claim_duration(config)) as is_ours:
             if is_ours:
                 await post_status(self._store, self._state, self._connections, action, config)
+
+    async def _reply(self, task: Task, config: Config) -> None:
+        with self._store.job_claims.doing(job_name(Reply, task.name), _claim_duration(config)) as is_ours:
+            if is_ours:
+                await post_reply(self._store, self._state, self._connections, task, config)
 
     async def _reclaim(self, action: Reclaim) -> None:
         reclaim(self._store, action.run, action.reason, self._store.now())

@@ -225,6 +225,8 @@ class Supervisor:
     def _has_work(self) -> bool:
         """Whether work is under way or due on any node. A run elsewhere may end with more to do here."""
         snapshot = self._plan.snapshot
+        if any(decision.code is Code.AWAITING_QUIET for decision in self._plan.tasks.values()):
+            return True
         return bool(self._awaited([*snapshot.live, *snapshot.orphans])) or any(
             decision.code in (Code.BACKOFF, Code.STARTING, Code.PUBLISHING)
             or (decision.code is Code.UNKNOWN and repo not in snapshot.queues and bool(snapshot.job_claims))

@@ -1,5 +1,6 @@
 """What a person can ask of the fleet, with or without a supervisor."""
 
+import os
 import shutil
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from dataclasses import replace
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, StoreError, UsageError
 from fleet.model.folders import StateFolder
+from fleet.model.follow_up import Signal
 from fleet.model.holds import PAUSED, PROTECTED, Hold, Scope
 from fleet.model.runs import Outcome, Result, Run, RunKind
 from fleet.model.settings import Profile
@@ -32,6 +34,7 @@ from fleet.supervisor.runs.restore import accept_state
 from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, settle
 
 _POLL = 0.1
+_LONGEST_REQUEST = 65_536
 
 
 def stop(state: StateFolder, mode: StopMode) -> str | None:
@@ -139,6 +142,15 @@ def retry(store: Store, state: StateFolder, task: Task) -> Task:
     store.holds.lift(Scope.TASK, task.name)
     _lift_repo_holds(store, state, task.repo)
     return retried
+
+
+def request_round(store: Store, task: Task, text: str) -> None:
+    """Ask for one more round on a published task. It refills `max_rounds`, and does not wait for `follow_up_delay`."""
+    if task.state is not TaskState.PUBLISHED and not (task.round and task.state is not TaskState.CANCELLED):
+        raise UsageError(f"{task.name} is {task.visible_state}, and only a published task can be followed up.")
+    if not 0 < len(text.strip()) <= _LONGEST_REQUEST:
+        raise UsageError(f"say what the round is to do, in 1 to {_LONGEST_REQUEST:,} characters.")
+    store.tasks.add_request(task, Signal(f"request:{os.urandom(8).hex()}", author="the operator", text=text))
 
 
 def release(store: Store, task: Task) -> None:

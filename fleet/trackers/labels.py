@@ -17,3 +17,8 @@ def labels_posted(task: Task) -> list[str]:
     """Those of our labels that the task's issue may have from us."""
     ours = (CLAIM_LABEL, PUBLISHED_LABEL, PARKED_LABEL, QUESTION_LABEL)
     return [label for label in ours if task.posted_status == POSTING or label in (task.posted_status or "").split()[:2]]
+
+
+def round_marker(run_id: str) -> str:
+    """What starts our reply to a follow-up round."""
+    return f"<!-- autospec-fleet:round {run_id} -->"

@@ -1,4 +1,4 @@
-"""`task add`, `task list`, `task answer` and `task cancel`"""
+"""`task add`, `task list`, `task answer`, `task follow-up` and `task cancel`"""
 
 from typing import BinaryIO
 
@@ -23,7 +23,7 @@ from fleet.trackers import local
 
 @click.group()
 def task() -> None:
-    """List, answer and cancel tasks, and add them to the local tracker."""
+    """List, answer, follow up and cancel tasks, and add them to the local tracker."""
 
 
 @task.command()
@@ -105,6 +105,20 @@ def answer(sources: Sources, name: str, reply: str) -> None:
         found = view.task(name)
         choice = requests.answer(view.store, found, reply)
     say(f"{found.name} goes ahead as {choice}.")
+
+
+@task.command("follow-up")
+@click.argument("name", metavar="TASK", shell_complete=complete_names)
+@click.argument("text")
+@config_options
+def follow_up(sources: Sources, name: str, text: str) -> None:
+    """Ask for one more round on a published task. TEXT says what it is to do."""
+    from fleet.supervisor import requests
+
+    with open_view(sources, write=True) as view, view.store.transaction():
+        found = view.task(name)
+        requests.request_round(view.store, found, text)
+    say(f"{found.name} gets another round, which adds commits to {found.branch}.")
 
 
 def read_body(file: BinaryIO) -> str:

@@ -3,8 +3,9 @@
 import logging
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from anyio.to_thread import run_sync
 
@@ -32,6 +33,7 @@ from fleet.store.store import Store
 from fleet.supervisor.delivery.pull_request import apply_settings, write_proposal
 from fleet.supervisor.intake.issues import with_gate
 from fleet.supervisor.isolation import remote_retry_wait
+from fleet.supervisor.runs.branch_head import replaceable_commits
 from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import NOT_ADDED
@@ -53,6 +55,7 @@ log = logging.getLogger(__name__)
 _CAUSES = (PUSH_FAILED, CHANGE_REFUSED, RATE_LIMITED)
 _MOST_NAMED = 10
 _TRIES_FOR_SETTINGS = 3
+_Search = Callable[[Path, str, str, Sequence[str]], list[str]]
 
 
 class Publisher:
@@ -65,7 +68,11 @@ class Publisher:
         run, folder = self._store.runs.get(task.run_id), self._state.run(task.run_id or "")
         work = current_assignment(folder, config)
         if not run or not work or not await run_sync(Repository(work.repo.checkout).resolve, run.commit_id or ""):
-            self._park(task, f"its work is no longer in the checkout, or {folder.assignment} is missing or damaged.")
+            self._give_up(
+                task,
+                "its work was lost",
+                f"its work is no longer in the checkout, or {folder.assignment} is missing or damaged.",
+            )
             return
         work = replace(work, base=run.base_commit or work.base)
         try:
@@ -110,7 +117,7 @@ class Publisher:
         else:
             pull = await host.open_pull(repo.name, proposal)
         # Before the task is settled, so that after a crash the next try finds the pull request and does this again.
-        note = await self._apply_settings(host, task, work, pull) if pull else ""
+        note = await self._apply_settings(host, task, work, pull) if pull and not work.round else ""
         published = transitions.pushed(task, branch, commit, run.outcome, pull)
         with self._store.transaction():
             self._store.runs.mark_published(run.id, branch, pull.url if pull else None)
@@ -132,17 +139,25 @@ class Publisher:
     async def _is_withheld(self, task: Task, run: Run, work: Assignment, config: Config) -> bool:
         """Whether the change must stay here, because it holds a secret or touches a protected path. If so, say why."""
         assert run.commit_id
-        change = (work.repo.checkout, work.base, run.commit_id)
-        if found := await run_sync(find_secrets, *change, self._secrets()):
+        if found := await run_sync(_new_findings, find_secrets, work, run.commit_id, self._secrets()):
             why = f"its change holds what looks like a secret, so it was not pushed: {_some(found)}."
-            self._park(task, f"{why} Its commit is {run.commit_id[:12]}, kept by {run.rescue_ref}.")
+            self._give_up(
+                task,
+                "the new work holds what looks like a secret",
+                f"{why} Its commit is {run.commit_id[:12]}, kept by {run.rescue_ref}.",
+            )
             return True
-        if not run.is_released and (paths := await run_sync(protected_changes, *change, work.repo.protected_paths)):
+        globs = work.repo.protected_paths
+        if not run.is_released and (
+            paths := await run_sync(_new_findings, protected_changes, work, run.commit_id, globs)
+        ):
             show = f"git -C {shlex.quote(str(work.repo.checkout))} diff {work.base[:12]} {run.commit_id[:12]}"
             detail = f"its change touches protected_paths, so it was not pushed: {_some(paths)}. `{show}` shows it."
             if self._is_still_to_publish(run):
-                globs = fingerprint(work.repo.protected_paths)
-                self._hold(Hold(Scope.TASK, task.name, PROTECTED, detail, self._store.now(), settings=globs), config)
+                self._hold(
+                    Hold(Scope.TASK, task.name, PROTECTED, detail, self._store.now(), settings=fingerprint(globs)),
+                    config,
+                )
             return True
         return False
 
@@ -153,12 +168,15 @@ class Publisher:
         remote, checkout = Remote(repo.url, config.git_timeout), Checkout(repo.checkout)
         # Before the branch, which nobody could clone without them.
         await remote.push_lfs(repo.checkout, await run_sync(lfs.new_objects, repo.checkout, work.base, commit))
-        ours = {earlier.commit_id for earlier in self._store.runs.of_task(task)} | {task.change and task.change.head}
+        ours = set() if work.builds_on else replaceable_commits(self._store, task)
         tip = (await remote.heads(repo.checkout)).tips.get(branch)
         # After the tip is read: should we freeze now and the task move on, the push will find another tip and fail.
         if not self._is_still_to_publish(run):
             return False
-        if tip is None or tip in ours or await run_sync(checkout.contains, commit, tip):
+        if tip is None and work.round:
+            self._give_up(task, "the branch was deleted", f"{branch} was deleted. Our work is in {run.rescue_ref}.")
+            return False
+        if tip is None or tip in ours or await run_sync(_only_adds, checkout, work, commit, tip):
             if tip != commit:
                 await remote.push(repo.checkout, commit, branch, expected=tip)
                 record_push(self._state, repo)
@@ -166,6 +184,10 @@ class Publisher:
         await remote.fetch(repo.checkout, f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
         if await run_sync(checkout.contains, tip, commit):  # Ours with a review on top, after a reply was lost.
             return True
+        if work.round:
+            why = f"someone pushed to {branch} during the round. Our work is in {run.rescue_ref}."
+            self._give_up(task, "someone pushed to the branch meanwhile", why)
+            return False
         detail = f"{branch} holds commits that are not ours; rename or delete it. Our work is in {run.rescue_ref}."
         self._hold(Hold(Scope.TASK, task.name, BRANCH_TAKEN, detail, self._store.now()), config)
         return False
@@ -202,8 +224,12 @@ class Publisher:
         task = self._store.tasks.of_run(run)
         return task is not None and (task.state, task.run_id) == (TaskState.PUBLISHING, run.id)
 
-    def _park(self, task: Task, why: str) -> None:
-        self._settle(task, transitions.parked(task, f"{why} `autospec-fleet retry {task.name}` does it again."))
+    def _give_up(self, task: Task, in_public: str, why: str) -> None:
+        """Push nothing. That ends a round, and parks any other task."""
+        if task.round:
+            self._settle(task, transitions.round_failed(task, in_public, f"Its last round pushed nothing: {why}"))
+        else:
+            self._settle(task, transitions.parked(task, f"{why} `autospec-fleet retry {task.name}` does it again."))
 
     def _settle(self, task: Task, settled: Task) -> None:
         if self._store.tasks.advance(task, settled):
@@ -227,10 +253,24 @@ async def _sign(work: Assignment, run: Run, branch: str, config: Config) -> str:
     if not signer.has_work or await run_sync(checkout.resolve, published_ref(run.id)) is not None:
         return run.commit_id
     heads = await Remote(work.repo.url, config.git_timeout).heads(checkout.path)
-    others = [tip for name, tip in heads.tips.items() if name != branch]
+    others = [tip for name, tip in heads.tips.items() if name != branch] + list(filter(None, [work.builds_on]))
     signed = await run_sync(signer.rewrite, work.base, run.commit_id, others)
     await run_sync(checkout.git, "update-ref", signed_ref(run.id), signed)
     return signed
+
+
+def _only_adds(checkout: Checkout, work: Assignment, commit: str, tip: str) -> bool:
+    """Whether the push takes nothing away, and brings back nothing that a person has taken off the branch."""
+    return checkout.contains(commit, tip) and (not work.builds_on or checkout.contains(tip, work.builds_on))
+
+
+def _new_findings(search: _Search, work: Assignment, commit: str, terms: Sequence[str]) -> list[str]:
+    """What the search finds in the commits that neither the base nor the task's branch has already."""
+    found = search(work.repo.checkout, work.base, commit, terms)
+    if found and work.builds_on:
+        since_last_push = search(work.repo.checkout, work.builds_on, commit, terms)
+        return [finding for finding in found if finding in since_last_push]
+    return found
 
 
 def _some(findings: Sequence[str]) -> str:

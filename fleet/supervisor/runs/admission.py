@@ -24,7 +24,7 @@ def admit(store: Store, config: Config, work: Assignment, task: Task | None, now
         ):
             return None
         if task:
-            store.tasks.advance(task, transitions.started(task, run.id))
+            store.tasks.advance(task, transitions.started(task, run.id, work.builds_on, work.round))
     return run
 
 
@@ -36,7 +36,7 @@ def run_for(work: Assignment, config: Config, now: float) -> Run:
         task_id=work.task.id if work.task else None,
         task_key=work.task.key if work.task else None,
         base_commit=work.base,
-        start_commit=work.start or work.base,
+        start_commit=work.start or work.builds_on or work.base,
         fallback_from=work.fallback_from,
         route=work.task.route if work.task else None,
         account=work.profile.account,

@@ -13,6 +13,7 @@ from fleet.model.tasks import Task
 from fleet.model.text import printable
 from fleet.model.units import MINUTE
 from fleet.observe.snapshot import repo_fingerprint
+from fleet.policy import follow_up
 from fleet.policy.decisions import Start
 from fleet.policy.snapshot import Snapshot
 from fleet.process.files import tail
@@ -28,7 +29,13 @@ _EVENTS_READ = 100_000
 
 
 def make_assignment(
-    store: Store, state: StateFolder, snapshot: Snapshot, action: Start, synced: Synced, now: float
+    store: Store,
+    state: StateFolder,
+    snapshot: Snapshot,
+    action: Start,
+    synced: Synced,
+    builds_on: str | None,
+    now: float,
 ) -> Assignment:
     assert synced.base
     config, queue = snapshot.config, snapshot.queues.get(action.repo)
@@ -40,6 +47,7 @@ def make_assignment(
         base=synced.base,
         base_branch=synced.branch,
         kind=action.kind,
+        builds_on=builds_on,
         queue=queue.signature if queue else None,
         settings=repo_fingerprint(config, action.repo),
         fallback_from=action.fallback_from,
@@ -47,7 +55,9 @@ def make_assignment(
         reserve=config.account(action.profile.account).reserve,
     )
     match action.kind:
-        case RunKind.TASK | RunKind.FOLLOW_UP:
+        case RunKind.FOLLOW_UP:
+            return _with_round(_with_route(work, config), store, config)
+        case RunKind.TASK:
             return _with_earlier_runs(_with_route(work, config), store, state, snapshot)
         case RunKind.ROUTER:
             return replace(
@@ -86,6 +96,22 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
         start=_saved_work(list(filter(snapshot.config.owns, runs))),
         last_failure=_describe_failure(failed, state.run(failed.id)) if failed else None,
         checks_base_first=any(other.hints.met_red_base for other in witnesses),
+    )
+
+
+def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
+    """Add the round's signals, the account of the change so far, and what a run that was cut short has saved."""
+    assert work.task
+    round_, history = follow_up.next_round(work.task, work.repo), store.runs.of_task(work.task)
+    assert round_
+    last = history[-1] if history and config.owns(history[-1]) and not round_.merges_base else None
+    is_unfinished = last and last.kind is RunKind.FOLLOW_UP and (work.task.round or last.outcome is Outcome.ASKED)
+    return replace(
+        work,
+        round=round_,
+        start=last.commit_id if last and is_unfinished else None,
+        earlier_report=next((run.report for run in reversed(history) if run.branch), None),
+        slash_command=None,
     )
 
 

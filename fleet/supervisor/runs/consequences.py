@@ -10,7 +10,7 @@ from itertools import takewhile
 from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run, RunKind
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
@@ -51,7 +51,7 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
     hold = Hold(Scope.PROFILE, profile.name, result.outcome.value, result.detail, now, settings=fingerprint(profile))
     on_repo = replace(hold, scope=Scope.REPO, name=repo.name, settings=assignment.settings)
 
-    if task and assignment.kind is RunKind.TASK and (how := _interruption(result)):
+    if task and assignment.kind.makes_changes and (how := _interruption(result)):
         count_interruption(store, task, how, repo.max_attempts, now, first_wait=MINUTE if result.signalled else 0)
 
     match result.outcome:
@@ -67,6 +67,8 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
             _record_failure(store, replace(hold, detail=f"{result.detail} {remedy}"))
         case Outcome.UNAVAILABLE:
             _record_failure(store, replace(hold, lacking=result.lacking))
+        case Outcome.SETUP_FAILED | Outcome.BASE_RED if assignment.round:
+            pass  # The fault may lie in the branch, and the round has ended, so nothing loops.
         case Outcome.SETUP_FAILED:
             _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
         case Outcome.BASE_RED if task and not assignment.objections:

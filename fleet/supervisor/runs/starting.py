@@ -14,7 +14,7 @@ from fleet.model.settings import Repo
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.snapshot import observe, repo_fingerprint
-from fleet.policy import transitions
+from fleet.policy import follow_up, transitions
 from fleet.policy.decisions import Start
 from fleet.policy.holds import describe_hold
 from fleet.process.locks import Lock
@@ -27,6 +27,7 @@ from fleet.supervisor.intake.issues import Intake
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
+from fleet.supervisor.runs.branch_head import head_to_build_on, note_head
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
@@ -55,11 +56,16 @@ class Starter:
             if result.base and lock:
                 await apply_sync(self._store, repo, result, published)
                 if action.task is None:
-                    self._launch(config, action, None, result, lock)
+                    self._launch(config, action, None, result, None, lock)
                     return
                 task, text = await self._reread(config, repo, action.task)
                 if text and _is_as_planned(task, action, config) and await self._preflight.passes(config, task, result):
-                    self._launch(config, replace(action, task=task), text, result, lock)
+                    head = await head_to_build_on(self._store, config, task, action.kind, result)
+                    if head and action.kind is RunKind.FOLLOW_UP:
+                        task = note_head(self._store, task, head)
+                        if follow_up.waiting(task, repo, self._store.now()):
+                            return
+                    self._launch(config, replace(action, task=task), text, result, head, lock)
                 return
         if is_suite:
             suite_lines.not_synced(repo, result)
@@ -91,7 +97,7 @@ class Starter:
                 task, text = await Intake(issues, repo, self._prober.watcher.routers, config.routing).one(stored)
                 if task != stored:
                     self._store.tasks.save_issue(task, self._store.now())
-                if task.visible_state is not TaskState.READY:
+                if task.gate or task.state not in (TaskState.READY, TaskState.PUBLISHED):
                     return task, None
                 pull = await host.find_pull(repo.name, task.branch_in(repo), issue=task.key)
         except TrackerError as error:
@@ -110,7 +116,9 @@ class Starter:
             return task, None
         return task, text
 
-    def _launch(self, config: Config, action: Start, text: TaskText | None, result: Synced, lock: Lock) -> None:
+    def _launch(
+        self, config: Config, action: Start, text: TaskText | None, result: Synced, head: str | None, lock: Lock
+    ) -> None:
         repo, is_suite = config.repos[action.repo], action.kind is RunKind.SUITE
         # The sync took time, in which a stop, a new config or a hold may have arrived.
         self._control.refresh()
@@ -121,7 +129,7 @@ class Starter:
             return
         if snapshot.low_disk or (config.active_hours and not config.active_hours.include(now)):
             return
-        assignment = make_assignment(self._store, self._state, snapshot, action, result, now)
+        assignment = make_assignment(self._store, self._state, snapshot, action, result, head, now)
         run = self.launcher.launch(config, assignment, action.task, text, lock, now)
         if run and is_suite:
             if run.pid is None or missing_requirement(action.profile, os.environ, needs_skill=True):
@@ -137,6 +145,10 @@ class Starter:
 def _is_as_planned(task: Task, action: Start, config: Config) -> bool:
     """Whether the task's new route leaves it to the same profile. If not, the planner decides again."""
     assert action.task
+    if task.state is not action.task.state:
+        return False
+    if action.kind is RunKind.FOLLOW_UP:
+        return True
     if config.routing.on_doubt is not OnDoubt.PROCEED and open_question(task) != open_question(action.task):
         return False
     has_its_profile = config.profile_for(task) == config.profile_for(action.task)

@@ -1,4 +1,4 @@
-"""The driver of a task run: clone, setup, agent, commit, and checks in fresh clones."""
+"""The driver of task and follow-up runs: clone, setup, agent, commit, and checks in fresh clones."""
 
 import re
 import subprocess
@@ -8,8 +8,9 @@ from pathlib import Path
 from fleet.model.agent_report import ReportStatus
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
+from fleet.model.follow_up import Trigger
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step, Usage
 from fleet.model.settings import Command
 from fleet.model.text import count, one_line
 from fleet.worker.commands import Commands
@@ -18,6 +19,8 @@ from fleet.worker.finish import save_work
 from fleet.worker.verification import Verification
 from fleet.workspace.changes import changes
 from fleet.workspace.clones.agent_clone import AgentClone
+from fleet.workspace.clones.merging import Merge, with_markers
+from fleet.workspace.repository import Repository
 
 _UNFINISHED = {
     ReportStatus.GAVE_UP: (Outcome.GAVE_UP, "gave up"),
@@ -33,6 +36,7 @@ class TaskDriver(Driver):
         self._repo = assignment.repo
         self._place = self.work_area(assignment, folder)
         self._started_from: str | None = None
+        self._merge: Merge | None = None
         self._route = assignment.task.route if assignment.task else None
 
     @staticmethod
@@ -50,12 +54,17 @@ class TaskDriver(Driver):
             if still_red := self._recheck_red_base():
                 return still_red
             commands.begin(Step.CLONE)
-            place.create()
+            self._merge = place.create()
+            if self._git_has_settled_it:
+                place.hand_to_agent(ran_setup=False)
+                return None
             if self._repo.setup:
                 commands.begin(Step.SETUP)
-                if failure := self._run(Step.SETUP, self._repo.setup):
+                failure = self._run(Step.SETUP, self._repo.setup)
+                # A conflict may be what breaks it. The checks run it again, once that is resolved.
+                if failure and not (self._conflicts and failure.outcome is Outcome.SETUP_FAILED):
                     return failure
-            if program := _missing_program(self._repo.verify, place.path, commands.env):
+            if not self._conflicts and (program := _missing_program(self._repo.verify, place.path, commands.env)):
                 # Found out now, before an agent is paid for work that nothing could check.
                 detail = f"verify needs {program}, which is not on PATH. Install it."
                 return Result(Outcome.SETUP_FAILED, detail, lacking=MissingResource.PROGRAM)
@@ -65,6 +74,16 @@ class TaskDriver(Driver):
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
         return None
+
+    @property
+    def _conflicts(self) -> tuple[str, ...]:
+        return self._merge.conflicts if self._merge else ()
+
+    @property
+    def _git_has_settled_it(self) -> bool:
+        """Whether the round was only for a conflict, and git's own merge found none."""
+        round_ = self._assignment.round
+        return bool(round_ and not self._conflicts and all(s.trigger is Trigger.CONFLICT for s in round_.signals))
 
     def _recheck_red_base(self) -> Result | None:
         """Check a base that was failing. Otherwise every push to it would pay for another agent."""
@@ -76,7 +95,10 @@ class TaskDriver(Driver):
         return Verification(self._assignment, self._folder, self._commands, self._place.clone, so_far)
 
     def _work(self) -> Result:
-        result = self._agent.run(self._place.path, (self._place.git_dir,))
+        if self._git_has_settled_it:
+            result = Result(Outcome.FINISHED, "", usage=Usage(0.0, 0, 0))
+        else:
+            result = self._agent.run(self._place.path, (self._place.git_dir,))
         result = save_work(self._assignment, self._place, result)
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
@@ -89,8 +111,13 @@ class TaskDriver(Driver):
         if earlier := self._assignment.earlier_report:
             result = replace(result, report=earlier.continued_by(result.report))
         if not result.commit_id:
+            if self._git_has_settled_it:
+                return replace(result, outcome=Outcome.NO_CHANGE, detail="the branch already has all of its base.")
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
+        if marked := with_markers(Repository(self._repo.checkout), result.commit_id, self._conflicts):
+            detail = f"conflict markers remain in {one_line(', '.join(marked))[:_LONGEST_QUOTE]}."
+            return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
         verdict = self._document_result(result.base_commit or self._assignment.base, result.commit_id) or self._verify(
             result.commit_id, result
         )
@@ -107,7 +134,7 @@ class TaskDriver(Driver):
             signalled=verdict.signalled,
             lacking=verdict.lacking,
             evidence=verdict.evidence,
-            needs_review=bool(self._repo.review_profile) and not is_unchanged_since_review,
+            needs_review=bool(self._repo.review_profile) and not (is_unchanged_since_review or self._assignment.round),
         )
 
     def _document_result(self, base: str, commit: str) -> Result | None:

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from fleet.model.errors import FleetError
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment
+from fleet.model.runs import Assignment, RunKind
 from fleet.model.units import show_size
 from fleet.process.files import read_record, remove_tree, write_record
 from fleet.workspace import lfs
 from fleet.workspace.changes import FileChange, TreeEntry, changes_in
 from fleet.workspace.clones import history, nested
 from fleet.workspace.clones.clone import Clone
+from fleet.workspace.clones.merging import MERGE, Merge, merge_base_branch
 from fleet.workspace.clones.preparation import Preparation, Separation, sizes_of, stamps_of
 from fleet.workspace.clones.replay import onto_base
 from fleet.workspace.gitcall import FETCH, LOCAL_TRANSPORT, SUBMODULE, GitError, joined, split
@@ -32,43 +33,50 @@ class AgentClone:
         self._work_folder = folder.work
         self._notes = folder.clone_notes
         self._record = self._notes / "preparation.json"
-        self._before = Preparation(work.base, checked_out=work.base)
+        self._origin = work.builds_on or work.base
+        self._before = Preparation(self._origin, checked_out=self._origin)
         self.path = self._work_folder / (work.repo.name.rpartition("/")[2].lstrip(".") or "repo")
         self.git_dir = self.path / ".git"
         self.clone = Clone(work, self.path)
 
-    def create(self) -> None:
-        """Make the clone, and note its files as git checks them out."""
-        base = self._work.base
-        self.clone.create(base)
+    def create(self) -> Merge | None:
+        """Make the clone, and note its files as git checks them out. Returns the merge that a round began with."""
+        work, merge = self._work, None
+        self.clone.create(self._origin)
+        if work.round and work.round.merges_base:
+            merge = merge_base_branch(self._repository, work.base, self._merge_message, self.clone.identity)
+        base = merge.commit if merge else self._origin
+        self._before = Preparation(base, checked_out=base, merge=merge)
         # Only attributes, or names that collide on this disk, make a fresh checkout differ from its commit.
         if self.clone.ignores_case or self._repository.git("ls-files", ":(glob)**/.gitattributes"):
             index = self._open_index()
             self._stage(index, base, base)
             tree = index.write_tree()
             sizes = sizes_of(self.path, changes_in(self._repository, base, tree))
-            self._before = Preparation(tree, checked_out=tree, sizes=sizes)
+            self._before = replace(self._before, tree=tree, checked_out=tree, sizes=sizes)
+        return merge
 
-    def hand_to_agent(self) -> str | None:
+    def hand_to_agent(self, *, ran_setup: bool = True) -> str | None:
         """Remember what is here, so that it is never taken for the agent's work, and merge in any saved work.
 
-        Returns the new HEAD if there is saved work and it still merges.
+        Returns the HEAD if that holds earlier work: the task's branch, or saved work that still merges.
         """
         start = self._work.start
         in_the_way = self._files_changed_by(start) if start else []
         self._restore(in_the_way, "--force")
-        before = self._after_setup() if self._work.repo.setup else self._before
+        before = self._after_setup() if ran_setup and self._work.repo.setup else self._before
         self._notes.mkdir(exist_ok=True)
         write_record(self._record, replace(before, stashes=self._unpushed()))
-        return self._merge(start, in_the_way) if start else None
+        return (start and self._merge(start, in_the_way)) or (self._work.builds_on and self._start(before))
 
     def save(self, message: str) -> Saved:
         """Commit the agent's edits on top of its own commits, and put all of its work in the checkout's rescue ref."""
         self._repair()
         repository, index, work = self._repository, self._open_index(), self._work
-        before = read_record(self._record, Preparation) or Preparation(work.base)
-        head, upstream = repository.resolve("HEAD") or work.base, history.upstream_tip(repository, work)
-        base = history.pulled_base(repository, work.base, head, upstream)
+        before = read_record(self._record, Preparation) or Preparation(self._origin)
+        start = self._start(before)
+        head, upstream = repository.resolve("HEAD") or start, history.upstream_tip(repository, work)
+        base = start if work.builds_on else history.pulled_base(repository, start, head, upstream)
         is_on_base = repository.contains(head, base)
 
         staged = self._stage(index, head, before.tree)
@@ -77,7 +85,7 @@ class AgentClone:
             index.put(onto_base(repository, seen, index.write_tree(), base))
         everything = index.write_tree()
         changes = changes_in(repository, base, everything)
-        parts = Separation(repository, index, before, work.base, everything)
+        parts = Separation(repository, index, before, start, everything)
         parts.judge(changes)
         strays = nested.stray_pointers(repository, changes)
         corrections = parts.corrections | {path: changes[path].old for path in strays}
@@ -87,18 +95,24 @@ class AgentClone:
         # A history that left the base, or that swept up what must stay out (a local .env, say), is not built on.
         barred = {*corrections, *before.untracked}
         builds_on_head = is_on_base and not history.touches(repository, base, head, lambda p: is_within(p, barred))
-        commit = self._commit(tree, [head if builds_on_head else base], message)
+        is_new = tree not in {repository.tree_of(known) for known in {base, upstream}}
+        if before.merge and before.merge.conflicts:  # Its commit holds the markers, so the resolution takes its place.
+            commit = self._commit(tree, [self._origin, work.base], f"{self._merge_message}\n\n{message}")
+        else:
+            commit = self._commit(tree, [head if builds_on_head else base], message)
+            # A merge is worth publishing by itself, and so is the branch that a retried task found to be finished.
+            is_new = is_new or bool(work.builds_on and (work.kind is RunKind.TASK or start != self._origin))
         left_out = [changes[path] for path in parts.left_out if path in changes]
-        is_rescued = self._rescue(index, base, commit, left_out, before, message)
+        is_rescued = self._rescue(index, None if is_new else base, commit, left_out, before, message)
 
         inner = self._new_work_inside(staged, before, strays)
         by_setup = [path for path in inner if path.endswith("/") and is_within(path, before.untracked)]
         unsaved = next((f"{path} is a git repository of its own" for path in inner if path not in by_setup), None)
         moved = [path for path in nested.moved_pointers(changes) if path not in corrections]
         return Saved(
-            commit_id=None if tree in {repository.tree_of(known) for known in {base, upstream}} else commit,
+            commit_id=commit if is_new else None,
             rescue_ref=self._ref if is_rescued else None,
-            base=base,
+            base=(repository.ask("merge-base", commit, upstream) or work.base) if work.builds_on else base,
             left_out=(*sorted(parts.left_out), *by_setup),
             separated=tuple(sorted(parts.separated)),
             unsaved=unsaved or self._unfetchable(commit, moved),
@@ -115,12 +129,20 @@ class AgentClone:
         objects = json.dumps(str((self._checkout.git_dir / "objects").absolute()), ensure_ascii=False)
         return Repository(self.path, {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}, git_dir=self.git_dir)
 
+    @property
+    def _merge_message(self) -> str:
+        return f"Merge branch '{self._work.base_branch}'"
+
+    def _start(self, before: Preparation) -> str:
+        """The commit that `setup` ran on."""
+        return before.merge.commit if before.merge else self._origin
+
     def _open_index(self) -> Index:
         self._notes.mkdir(exist_ok=True)
         return Index(self._repository, self._notes / "index")
 
     def _after_setup(self) -> Preparation:
-        repository, index, base = self._repository, self._open_index(), self._work.base
+        repository, index, base = self._repository, self._open_index(), self._start(self._before)
         staged = self._stage(index, base, base)
         listing = ("--porcelain", "-z", "--untracked-files=normal", "--ignored=matching", "--ignore-submodules=all")
         entries = split(repository.git("status", *listing, "--no-renames"))
@@ -135,7 +157,7 @@ class AgentClone:
 
     def _files_changed_by(self, work: str) -> list[str]:
         """The base's files that saved work changes. Git would not merge it over what `setup` has done to them."""
-        fork = self._repository.ask("merge-base", self._work.base, work)
+        fork = self._repository.ask("merge-base", self._origin, work)
         changes = changes_in(self._repository, fork, work).values() if fork else ()
         return [change.path for change in changes if change.old and change.old.is_regular]
 
@@ -145,12 +167,11 @@ class AgentClone:
                 self._repository.git("checkout-index", "--quiet", *options, "-z", "--stdin", stdin=joined(paths))
 
     def _merge(self, work: str, in_the_way: Sequence[str]) -> str | None:
-        options = ("-q", "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash", "--no-log")
         for path in in_the_way:  # One that predates its attribute looks edited even now, and a missing one does not.
             with suppress(OSError):
                 (self.path / path).unlink()
         try:
-            self._repository.git("merge", *options, "-m", "Carry on from saved work", work, env=self.clone.identity)
+            self._repository.git(*MERGE, "-m", "Carry on from saved work", work, env=self.clone.identity)
         except GitError:
             self._repository.ask("merge", "--abort")
             return None
@@ -185,7 +206,13 @@ class AgentClone:
         return self._repository.commit(tree, parents, message, self.clone.identity)
 
     def _rescue(
-        self, index: Index, base: str, commit: str, left_out: Sequence[FileChange], before: Preparation, message: str
+        self,
+        index: Index,
+        base: str | None,
+        commit: str,
+        left_out: Sequence[FileChange],
+        before: Preparation,
+        message: str,
     ) -> bool:
         """Make the rescue ref show the commit's files and reach all other work. Returns False if there is none."""
         aside = list(self._unpushed(commit, *before.stashes))
@@ -193,23 +220,25 @@ class AgentClone:
             index.put({change.path: change.new for change in left_out})
             aside.append(self._commit(index.write_tree(), [commit], "What was left out of the commit\n"))
         tip = self._commit(f"{commit}^{{tree}}", [commit, *aside], message) if aside else commit
-        if tip != base:
+        if tip == self._work.builds_on != base:
+            self._checkout.git("update-ref", self._ref, tip)
+        elif tip != base:
             self._hand_over(tip)
         return tip != base
 
     def _unpushed(self, *known: str) -> tuple[str, ...]:
         """The tips of all that the clone has, on a branch, stashed or abandoned, beyond the remote's and `known`."""
         theirs = ("--exclude=refs/tags/*", "--exclude=refs/fleet/*", "--exclude=refs/remotes/*")
-        return history.tips(
-            self._repository, *theirs, "--all", "--reflog", "--not", "--remotes", self._work.base, *known
-        )
+        return history.tips(self._repository, *theirs, "--all", "--reflog", "--not", "--remotes", self._origin, *known)
 
     def _hand_over(self, commit: str) -> None:
         """Put the commit in the checkout's rescue ref. It travels as a bundle, which runs none of the clone's code."""
         bundle = (self._notes / "work.bundle").absolute()
         bundle.with_name(f"{bundle.name}.lock").unlink(missing_ok=True)
         self._repository.git("update-ref", self._ref, commit)
-        self._repository.git("bundle", "create", "--quiet", str(bundle), self._ref, "--not", self._work.base)
+        self._repository.git(
+            "bundle", "create", "--quiet", str(bundle), self._ref, "--not", self._origin, self._work.base
+        )
         lfs.copy_objects(self.git_dir, self._checkout.git_dir)
         self._checkout.git(*LOCAL_TRANSPORT, *FETCH, str(bundle), f"+{self._ref}:{self._ref}")
         bundle.unlink()

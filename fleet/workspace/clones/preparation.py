@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fleet.model.frozen import frozen
 from fleet.workspace.changes import FileChange, TreeEntry, changes_in, renames_in
+from fleet.workspace.clones.merging import Merge
 from fleet.workspace.clones.replay import replay
 from fleet.workspace.repository import Repository
 from fleet.workspace.staging import Index, is_within
@@ -32,6 +33,8 @@ class Preparation:
     """The size and time of each file in `untracked`, by which an edit to an ignored one is noticed."""
     nested_work: dict[str, str] = field(default_factory=dict)
     """A fingerprint of the changes that each repository inside it already had."""
+    merge: Merge | None = None
+    """The merge of the base branch that was made before `setup`, if one was."""
 
 
 def stamps_of(folder: Path, paths: Iterable[str]) -> dict[str, str]:
