@@ -13,7 +13,7 @@ MIXED = """
     def test_skipped(): pass
     @pytest.mark.xfail
     def test_expected(): assert False
-    @pytest.mark.parametrize("path", [__file__])
+    @pytest.mark.parametrize("path", [1], ids=[__file__])
     def test_path(path): pass
     @pytest.fixture
     def untidy():
