@@ -131,6 +131,8 @@ def _comment_that_clears(task: Task, waiting: Waiting) -> str | None:
         return "/fleet publish"
     if waiting.code == Gate.UNTRUSTED:
         return "/approve"
+    if task.state is TaskState.PUBLISHED:  # A retry would start its work over.
+        return None
     is_lifted_by_retry = waiting.hold is not None and waiting.hold.scope in (Scope.TASK, Scope.REPO)
     return "/fleet retry" if task.run_id and (is_lifted_by_retry or waiting.code == Code.BACKOFF) else None
 

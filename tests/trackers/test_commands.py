@@ -158,14 +158,19 @@ def test_instruction_on_the_issue_or_the_pull_request_asks_for_a_round(fleet, re
     assert len(acknowledgements(repo, number)) == len(acknowledgements(repo, pull["number"])) == 1
 
 
-def test_issue_that_is_rewritten_during_its_run_is_not_closed(fleet, repo):
+def test_issue_that_is_rewritten_during_its_run_is_not_closed_even_after_a_round(fleet, use, repo):
+    use(repo, poll_interval="500ms", follow_up_delay=0)
     number, task = queue(fleet, repo, SLOW)
     fleet.daemon()
     fleet.marked("agent")
-    repo.edit(number, body="Do something else.")
+    repo.edit(number, body="#!\necho more >> work")
     fleet.open_gate("go")
     fleet.await_state(task, "published")
     (pull,) = repo.pulls()
     assert pull["body"].startswith(f"Refers to #{number}. **The issue was rewritten")
+
+    repo.comment(number, "/fleet true")
+    body = until(lambda: (now := repo.pulls()[0]["body"]) != pull["body"] and now)
+    assert body.startswith(f"Refers to #{number}. **The issue was rewritten")
     repo.merge(pull["number"])
     assert repo.is_open(number)

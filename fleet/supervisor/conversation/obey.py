@@ -7,6 +7,7 @@ from fleet.model.folders import StateFolder
 from fleet.model.follow_up import Signal
 from fleet.model.holds import PROTECTED, Scope
 from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.text import printable
 from fleet.store.store import Store
 from fleet.supervisor import requests
 from fleet.trackers.commands import Command, Verb
@@ -33,8 +34,8 @@ def obey(
         case Verb.HELP:
             return _HELP
         case None if _has_open_pull(task):
-            request = Signal(f"comment:{comment.id}", None, comment.at, comment.author or "", command.text)
-            store.tasks.add_request(task, request)
+            text = printable(command.text)
+            store.tasks.add_request(task, Signal(f"request:{comment.id}", None, comment.at, comment.author or "", text))
             return "will work on that, and add the result to the pull request."
         case None if is_on_issue:
             return _instruct(store, state, task)
