@@ -146,6 +146,26 @@ class Repo:
         until(lambda: self.hub.send("POST", f"{path}/merge", "maintainer", Do="merge").status_code != 405)
         assert self.hub.call("GET", path)["merged"]
 
+    def tip(self, branch):
+        return self.git("rev-parse", f"refs/heads/{branch}")
+
+    def open_pull(self, branch, title="A change", *, by="maintainer", draft=False):
+        title = f"WIP: {title}" if draft else title
+        return self.call("POST", "/pulls", by, head=branch, base="main", title=title)["number"]
+
+    def review(self, number, body="", *, verdict="changes", comments=(), by="maintainer"):
+        """Submit a review, and return its id. Each inline comment is a path, a line and a text."""
+        event = {"changes": "REQUEST_CHANGES", "approve": "APPROVED", "comment": "COMMENT", "pending": "PENDING"}
+        inline = [{"path": path, "new_position": line, "body": text} for path, line, text in comments]
+        return self.call("POST", f"/pulls/{number}/reviews", by, event=event[verdict], body=body, comments=inline)["id"]
+
+    def dismiss(self, number, review):
+        self.call("POST", f"/pulls/{number}/reviews/{review}/dismissals", "admin", message="No longer needed.")
+
+    def set_check(self, branch, name, state, text=""):
+        """Report on the branch's tip, with a commit status."""
+        self.call("POST", f"/statuses/{self.tip(branch)}", context=name, state=state, description=text)
+
     def close_pull(self, number):
         self.call("PATCH", f"/pulls/{number}", state="closed")
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.support import github_rest
+from tests.support import github_actions, github_rest
 from tests.support.github_graphql import Query, QueryError, schema
 from tests.support.github_repo import Repo
 from tests.support.github_rest import Reply, Request, refusal
@@ -39,6 +39,7 @@ class Hub:
         self.lock = threading.RLock()
         self.ids = count(1)
         self.repos = {}
+        self.remarks = {}
         self.users = {f"ghp_{secrets.token_hex(18)}": login for login in ("bot", "maintainer", "outsider")}
         self.token = next(iter(self.users))
         self.env = {"GH_ENTERPRISE_TOKEN": self.token}
@@ -90,6 +91,8 @@ class Hub:
 
     def answer(self, request):
         with self.lock:
+            if request.path.startswith(github_actions.STORAGE):
+                return Reply(200, github_actions.stored_log(self, request.path), {"Content-Type": "text/plain"})
             user = self.users.get(request.headers.get("authorization", "").partition(" ")[2])
             if user is None:
                 return refusal(401, "Bad credentials")

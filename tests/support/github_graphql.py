@@ -7,6 +7,7 @@ import graphql
 from graphql.execution.values import get_argument_values
 
 from fleet.model.units import show_time
+from tests.support.github_actions import rollup
 from tests.support.waiting import missing
 
 _SCHEMA = Path(__file__).parents[2] / ".test-tools/github-schema/node_modules/@octokit/graphql-schema/schema.graphql"
@@ -118,6 +119,7 @@ def _root(hub, user):
     return {
         "viewer": {"login": user, "repositories": owned},
         "repository": repository,
+        "node": lambda _, id: _remark(hub.remarks[id]),
         "convertPullRequestToDraft": lambda _, input: set_draft(True, input["pullRequestId"]),
         "markPullRequestReadyForReview": lambda _, input: set_draft(False, input["pullRequestId"]),
     }
@@ -171,6 +173,7 @@ def _repository(repo):
         "issues": lambda _, **arguments: search(False, **arguments),
         "pullRequests": lambda _, **arguments: search(True, **arguments),
         "issue": lambda _, number: one(number, False),
+        "pullRequest": lambda _, number: one(number, True) | _pull(repo, repo.items[number]),
         "issueOrPullRequest": lambda _, number: one(number, True),
     }
 
@@ -205,6 +208,55 @@ def _item(repo, item):
         "comments": _connection(item.comments, _comment),
         "blockedBy": _connection(item.blockers, lambda blocker: _item(repo, blocker)),
         "issueDependenciesSummary": {"blockedBy": sum(blocker.state == "open" for blocker in item.blockers)},
+    }
+
+
+def _pull(repo, pull):
+    def ref(commit):
+        def checks(_):
+            if "checks" in repo.refuses:
+                raise QueryError("FORBIDDEN", "Resource not accessible by personal access token")
+            return {"state": rollup(repo.commits[commit])} if commit in repo.commits else None
+
+        return commit and {"target": {"__typename": "Commit", "oid": commit, "statusCheckRollup": checks}}
+
+    def reviews(_, first, after=None, states=None):
+        return _page([each for each in pull.reviews if not states or each.state in states], _remark, first, after)
+
+    def thread(pair):
+        review, comment = pair
+        return {
+            "isResolved": comment.is_resolved,
+            "path": comment.path,
+            "line": comment.line,
+            "originalLine": comment.line,
+            "comments": _connection([comment], lambda each: _remark(each) | {"pullRequestReview": {"id": review.id}}),
+        }
+
+    head = repo.tip(pull.branch)
+    return {
+        "headRefOid": head or "0" * 40,
+        "headRef": ref(head),
+        "baseRefName": pull.base,
+        "baseRef": ref(repo.tip(pull.base)),
+        "mergeable": lambda _: repo.mergeable(pull),
+        "reviews": reviews,
+        "reviewThreads": _connection([(review, each) for review in pull.reviews for each in review.comments], thread),
+    }
+
+
+def _remark(remark):
+    editor, edited = remark.edits[-1] if remark.edits else (None, None)
+    return {
+        "__typename": "PullRequestReviewComment" if remark.path else "PullRequestReview",
+        "id": remark.id,
+        "body": remark.body,
+        "state": remark.state,
+        "author": _actor(remark.author),
+        "submittedAt": None if remark.state == "PENDING" else show_time(remark.at),
+        "lastEditedAt": edited and show_time(edited),
+        "editor": _actor(editor),
+        "userContentEdits": _connection(remark.edits[::-1], lambda edit: {"editor": _actor(edit[0])}),
     }
 
 

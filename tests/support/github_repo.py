@@ -7,6 +7,8 @@ import subprocess
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 
+from tests.support.github_actions import Check, Commit
+
 _CLOSING = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w.-]+/[\w.-]+)?#(\d+)", re.IGNORECASE)
 
 
@@ -16,6 +18,22 @@ class Comment:
     author: str
     at: int
     body: str
+
+
+@dataclass
+class Remark:
+    """A review, or with a path one of its inline comments. Each of those is a thread of its own."""
+
+    id: str
+    author: str
+    at: int
+    body: str
+    state: str = "COMMENTED"
+    path: str | None = None
+    line: int | None = None
+    is_resolved: bool = False
+    comments: list = field(default_factory=list)
+    edits: list = field(default_factory=list)
 
 
 @dataclass
@@ -41,6 +59,7 @@ class Item:
     from_fork: bool = False
     reviewers: list = field(default_factory=list)
     teams: list = field(default_factory=list)
+    reviews: list = field(default_factory=list)
 
 
 def _atomic(method):
@@ -60,6 +79,12 @@ class Repo:
         self.items = {}
         self.defined_labels = {}
         self.teams = set()
+        self.commits = {}
+        self.reruns = 0
+        self.refuses = set()
+        """What the token lacks, of "checks", "actions" and "reruns"."""
+        self.made_up_tips = {}
+        """Each branch's commit, in a repo that does without git."""
         self.roles = {"bot": "write", "maintainer": "write"}
         self.is_archived = self.is_deleted = self.is_forbidden = False
         self.has_issues = self.has_drafts = True
@@ -92,6 +117,59 @@ class Repo:
 
     def has_branch(self, name):
         return f"refs/heads/{name}" in self.git("for-each-ref", "--format=%(refname)", "refs/heads").split()
+
+    def tip(self, branch):
+        if self.made_up_tips:
+            return self.made_up_tips.get(branch)
+        return self.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}") or None
+
+    def mergeable(self, pull):
+        if self.made_up_tips:
+            return "MERGEABLE"
+        if not (self.tip(pull.base) and self.tip(pull.branch)):
+            return "UNKNOWN"
+        try:
+            self.git("merge-tree", "--write-tree", pull.base, pull.branch)
+        except AssertionError:
+            return "CONFLICTING"
+        return "MERGEABLE"
+
+    @_atomic
+    def commit(self, files, *, branch="main", new=False, by="maintainer"):
+        """Add files. A new branch starts from main."""
+        stream = f"commit refs/heads/{branch}\ncommitter {by} <{by}@localhost> now\ndata 11\nBy a person\n"
+        stream += f"from {self.tip('main' if new else branch)}\n"
+        for name, text in files.items():
+            stream += f"M 100644 inline {name}\ndata {len(text.encode())}\n{text}\n"
+        self._git("fast-import", "--quiet", "--date-format=now", stdin=stream.encode())
+
+    @_atomic
+    def review(self, number, body="", *, verdict="changes", comments=(), by="maintainer"):
+        """Submit a review, and return its id. Each inline comment is a path, a line and a text."""
+        states = {"changes": "CHANGES_REQUESTED", "approve": "APPROVED", "comment": "COMMENTED", "pending": "PENDING"}
+        item, ids = self.touch(number), self.hub.ids
+        review = Remark(f"PRR_{next(ids)}", by, item.updated, body, states[verdict])
+        for path, line, text in comments:
+            review.comments.append(Remark(f"PRRC_{next(ids)}", by, item.updated, text, path=path, line=line))
+        item.reviews.append(review)
+        self.hub.remarks |= {remark.id: remark for remark in (review, *review.comments)}
+        return review.id
+
+    @_atomic
+    def dismiss(self, number, review):
+        self.touch(number)
+        self.hub.remarks[review].state = "DISMISSED"
+
+    @_atomic
+    def edit_remark(self, number, remark, text, by):
+        self.hub.remarks[remark].body = text
+        self.hub.remarks[remark].edits.append((by, self.touch(number).updated))
+
+    @_atomic
+    def set_check(self, branch, name, state, text="", *, is_job=False):
+        """Report on the branch's tip, with a commit status or as a job of Actions, whose log is the text."""
+        commit = self.commits.setdefault(self.tip(branch), Commit(next(self.hub.ids), {}))
+        commit.checks[name] = Check(next(self.hub.ids), name, state, self.hub.now(), text, is_job, commit.attempt)
 
     def touch(self, number):
         self.items[number].updated = self.hub.now()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlencode
 
 from fleet.model.units import show_time
+from tests.support import github_actions as actions
 
 _PERMISSIONS = {"admin": "admin", "maintain": "write", "write": "write", "triage": "read", "read": "read"}
 
@@ -169,7 +170,72 @@ def _ask_review(repo, user, request, item):
     return Reply(201, _show_pull(repo, item) | {"requested_reviewers": [{"login": name} for name in item.reviewers]})
 
 
+def _wrapped_page(repo, request, name, rows):
+    page = _page(repo, request, rows)
+    return Reply(200, {"total_count": len(rows), name: page.body}, page.headers)
+
+
+def _needs(permission, route):
+    def guarded(repo, user, request, **parts):
+        if permission in repo.refuses:
+            return refusal(403, "Resource not accessible by personal access token")
+        return route(repo, user, request, **parts)
+
+    return guarded
+
+
+def _check_runs(repo, user, request, sha):
+    commit = repo.commits.get(sha)
+    rows = [actions.show_check_run(commit, job) for job in commit.jobs] if commit else []
+    return _wrapped_page(repo, request, "check_runs", rows)
+
+
+def _statuses(repo, user, request, sha):
+    checks = repo.commits[sha].checks.values() if sha in repo.commits else ()
+    return _wrapped_page(repo, request, "statuses", [actions.show_status(each) for each in checks if not each.is_job])
+
+
+def _runs(repo, user, request):
+    commit = repo.commits.get(request.params["head_sha"])
+    return _wrapped_page(repo, request, "workflow_runs", [actions.show_run(commit)] if commit and commit.jobs else [])
+
+
+def _run(repo, user, request, run, jobs):
+    (commit,) = (commit for commit in repo.commits.values() if commit.id == int(run))
+    if jobs:
+        return _wrapped_page(repo, request, "jobs", [actions.show_job(commit, job) for job in commit.jobs])
+    return Reply(200, actions.show_run(commit))
+
+
+def _rerun(repo, user, request, run):
+    (commit,) = (commit for commit in repo.commits.values() if commit.id == int(run))
+    if any(job.state == "pending" for job in commit.jobs):
+        return refusal(403, "This workflow is already running")
+    repo.reruns += 1
+    commit.attempt += 1
+    for job in commit.jobs:
+        job.id, job.attempt = next(repo.hub.ids), commit.attempt
+        job.state = "success" if job.state == "success" else "pending"
+    return Reply(201, {})
+
+
+def _job(repo, user, request, job_id, logs):
+    for commit in repo.commits.values():
+        for job in commit.jobs:
+            if job.id == int(job_id) and logs:
+                return Reply(302, b"", {"Location": f"{repo.hub.url}{actions.STORAGE}{job.id}"})
+            if job.id == int(job_id):
+                return Reply(200, actions.show_job(commit, job))
+    return refusal(404, "Not Found")
+
+
 _ROUTES = {
+    r"GET /commits/(?P<sha>\w+)/check-runs": _needs("checks", _check_runs),
+    r"GET /commits/(?P<sha>\w+)/status": _statuses,
+    r"GET /actions/runs": _needs("actions", _runs),
+    r"GET /actions/runs/(?P<run>\d+)(?P<jobs>/jobs|)": _needs("actions", _run),
+    r"POST /actions/runs/(?P<run>\d+)/rerun-failed-jobs": _needs("reruns", _rerun),
+    r"GET /actions/jobs/(?P<job_id>\d+)(?P<logs>/logs|)": _needs("actions", _job),
     r"GET /collaborators/(?P<login>[^/]+)/permission": _permission,
     r"(?:GET|POST) /issues/(?P<item>\d+)/labels": _labels,
     r"DELETE /issues/(?P<item>\d+)/labels/(?P<name>[^/]+)": _remove_label,

@@ -54,12 +54,9 @@ class GiteaPullReader:
         path, reviews = f"/pulls/{number}/reviews", []
         items = [item for item in await self.session.uncounted_list(repo, path) if item["state"] in _VERDICTS]
         items.sort(key=lambda item: (responses.timestamp(item["submitted_at"]), item["id"]))
-        # A second request for changes dismisses its author's first, whose points still stand.
-        insisting = {
-            responses.author(item) for item in items if item["state"] == "REQUEST_CHANGES" and not item["dismissed"]
-        }
+        dismissed = await self._dismissed_by_hand(repo, number) if any(item["dismissed"] for item in items) else set()
         for item in items:
-            if item["dismissed"] and responses.author(item) not in insisting:
+            if item["dismissed"] and item["id"] in dismissed:
                 continue
             body, place = _remark(item), f"{path}/{int(item['id'])}/comments"
             inline = await self.session.call("GET", repo, place) if item["comments_count"] else ()
@@ -91,6 +88,11 @@ class GiteaPullReader:
     async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:
         """Return False, since Gitea has no route that runs a job again."""
         return False
+
+    async def _dismissed_by_hand(self, repo: str, number: int) -> set[int]:
+        """Return the reviews that someone dismissed. Gitea also marks one so when its author gives another verdict."""
+        events = await self.session.uncounted_list(repo, f"/issues/{number}/timeline", first={})
+        return {event["review_id"] for event in events if event["type"] == "dismiss_review"}
 
     @parses_responses
     async def _summary(self, repo: str, number: int) -> PullSummary:

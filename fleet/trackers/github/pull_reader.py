@@ -86,7 +86,7 @@ class GitHubPullReader(GitHubChecks):
         node = self._transport.repository(repo, replace(answer, errors=others), alias)["pullRequest"]
         state, branch = PullState(node["state"].lower()), typed(node["headRefName"], str)
         head, reviews = typed(node["headRefOid"], str), typed(node["reviews"]["totalCount"], int)
-        tip = node["headRef"]["target"] if node["headRef"] else {"oid": head, "statusCheckRollup": None}
+        tip: Any = node["headRef"]["target"] if node["headRef"] else {"oid": head, "statusCheckRollup": None}
         if state is PullState.OPEN and tip["oid"] != head:
             return None  # The old head would pass for a person's push, and its conflict for a new one.
         rollup = tip["statusCheckRollup"]
