@@ -116,6 +116,7 @@ def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
     return replace(
         work,
         round=round_,
+        questions=_questions(history),
         start=last.commit_id if last and is_unfinished else None,
         earlier_report=next((run.report for run in reversed(history) if run.branch), None),
         slash_command=None,
