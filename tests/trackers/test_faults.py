@@ -60,7 +60,7 @@ def test_count_of_interruptions_outlasts_an_issue_that_could_not_be_read_once(fl
         fleet.outwait_holds()
 
     interrupt()
-    proxy.fail(rf'issueOrPullRequest.*"number": ?{number}\b', 500)
+    proxy.fail(rf'issueOrPullRequest.*lastEditedAt.*"number": ?{number}\b', 500)
     fleet.run("run", "--once")
     assert (proxy.faults, len(fleet.journal())) == ([], 1)
     refreshed(fleet)
