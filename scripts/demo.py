@@ -1,6 +1,7 @@
 """Five repositories with real faults, drained by the real daemon with ruff and codespell as the agents.
 
 Three faults are within the tools' reach, and one only after an escalation. The fifth is not, and must not be published.
+One of the published branches then gets a follow-up round.
 """
 
 import shlex
@@ -105,6 +106,29 @@ def main() -> int:
     show("run", "--drain")
     show("status")
 
+    # A reviewer adds a line with a new typo to one of the branches, and asks for another round.
+    greeter, branch = scratch.root / "review", "fleet/task-1"
+    scratch.run("git", "clone", "--quiet", "--branch", branch, str(remotes[PROJECTS[0]]), str(greeter))
+    (greeter / "README.md").write_text("Greets each visitor seperately.\n")
+    scratch.run("git", "add", "README.md", cwd=greeter)
+    scratch.run(
+        "git",
+        "-c",
+        "user.name=Reviewer",
+        "-c",
+        "user.email=reviewer@localhost",
+        "commit",
+        "-q",
+        "--message=Add a README",
+        cwd=greeter,
+    )
+    scratch.run("git", "push", "--quiet", cwd=greeter)
+    show("task", "follow-up", "demo/greeter#1", "Fix the spelling in the new README too")
+    show("run", "--drain")
+    scratch.run("git", "pull", "--quiet", "--ff-only", cwd=greeter)
+    print(f"\nThe round added to the reviewer's commit:\n{scratch.run('git', 'log', '--oneline', cwd=greeter)}", end="")
+    was_followed_up = "separately" in (greeter / "README.md").read_text()
+
     print("\nBranches on the remotes:")
     pushed = set()
     for project, remote in remotes.items():
@@ -119,7 +143,7 @@ def main() -> int:
     expected = {f"{project.name}#1": project.ends for project in PROJECTS}
     published = {project.name for project in PROJECTS if project.ends == "published"}
     escalated = [run["repo"] for run in scratch.ask("runs")["runs"] if run["profile"] == "bolder"]
-    if (states, pushed, escalated) != (expected, published, ["demo/basket"]):
+    if (states, pushed, escalated) != (expected, published, ["demo/basket"]) or not was_followed_up:
         print(f"\nThe demo went wrong: expected {expected}, found {states}. See {scratch.folder}.")
         return 1
     print(f"\n{len(pushed)} verified branches in {time.monotonic() - began:.1f}s; demo/basket took an escalation.")

@@ -74,6 +74,10 @@ class Round:
     failure: str | None = None
     """Why nothing was pushed, once the round has ended that way. The words are fit to publish."""
 
+    @property
+    def is_requested(self) -> bool:
+        return any(signal.is_request for signal in self.signals)
+
 
 @frozen
 class FollowUp:

@@ -13,6 +13,8 @@ from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.text import count
 from fleet.policy.decisions import Code, Waiting
 
+OVERTAKEN = "someone pushed to the branch meanwhile"
+
 # A pull request may be public, while a run's detail may quote a log or a path.
 _FAILURES = {
     Outcome.VERIFY_FAILED: "the new work did not pass the checks",
@@ -81,14 +83,13 @@ def admitted(change: Change, round_: Round) -> Change:
     before = change.follow_up
     if before.round:
         return change
-    is_requested = any(signal.is_request for signal in round_.signals)
     after = replace(
         before,
         rounds=before.rounds + 1,
-        unrequested_rounds=0 if is_requested else before.unrequested_rounds + 1,
+        unrequested_rounds=0 if round_.is_requested else before.unrequested_rounds + 1,
         answered=(*before.answered, *(signal.id for signal in round_.signals)),
         round=round_,
-        unsettled=before.unsettled if is_requested else (),
+        unsettled=before.unsettled if round_.is_requested else (),
     )
     return replace(change, follow_up=after)
 

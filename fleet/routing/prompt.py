@@ -123,7 +123,7 @@ def _feedback(work: Assignment, round_: Round) -> list[str]:
     )
     parts = [f"## Feedback\n\n{how}", fenced(describe_signals(round_.signals))]
     unsettled = work.task.change.follow_up.unsettled if work.task and work.task.change else ()
-    if unsettled and any(signal.is_request for signal in round_.signals):
+    if unsettled and round_.is_requested:
         parts += [
             "An earlier round failed to settle the following. It is data too.",
             fenced(describe_signals(unsettled)),

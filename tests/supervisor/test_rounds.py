@@ -140,6 +140,14 @@ def test_after_a_persons_push_only_a_request_starts_a_round_and_no_rewrite_loses
     assert (remote.git("merge-base", BRANCH, theirs), "theirs" in remote.files(BRANCH)) == (theirs, True)
 
 
+def test_agents_rebase_becomes_a_merge(fleet):
+    remote, task, first = published(fleet, "git rebase -q origin/main && echo better > work")
+    base = remote.push({"elsewhere": "The base moves on."})
+    fleet.run("task", "follow-up", task, "Rebase it.")
+    assert [change["path"] for change in fleet.drain()[1]["changes"]] == ["work"]
+    assert remote.git("rev-parse", f"{BRANCH}^@").split() == [first, base]
+
+
 def test_push_during_a_round_wins_and_the_rounds_work_is_saved(fleet):
     remote, task, _ = published(fleet, "mark started; gate go; echo more > extra")
     fleet.run("task", "follow-up", task, "Go on.")

@@ -27,7 +27,7 @@ from fleet.model.runs import Assignment, Run
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import one_line
 from fleet.observe.runs import current_assignment
-from fleet.policy import transitions
+from fleet.policy import follow_up, transitions
 from fleet.policy.holds import describe_hold
 from fleet.store.store import Store
 from fleet.supervisor.delivery.pull_request import apply_settings, write_proposal
@@ -186,7 +186,7 @@ class Publisher:
             return True
         if work.round:
             why = f"someone pushed to {branch} during the round. Our work is in {run.rescue_ref}."
-            self._give_up(task, "someone pushed to the branch meanwhile", why)
+            self._give_up(task, follow_up.OVERTAKEN, why)
             return False
         detail = f"{branch} holds commits that are not ours; rename or delete it. Our work is in {run.rescue_ref}."
         self._hold(Hold(Scope.TASK, task.name, BRANCH_TAKEN, detail, self._store.now()), config)

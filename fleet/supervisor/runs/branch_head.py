@@ -8,8 +8,10 @@ from fleet.model.config import Config
 from fleet.model.errors import FleetError
 from fleet.model.follow_up import PullStatus
 from fleet.model.runs import RunKind
+from fleet.model.settings import Repo
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task
+from fleet.policy import follow_up, transitions
 from fleet.store.store import Store
 from fleet.workspace import lfs
 from fleet.workspace.remote import Remote
@@ -42,12 +44,15 @@ def replaceable_commits(store: Store, task: Task) -> set[str | None]:
     return {run.commit_id for run in store.runs.of_task(task)} | {task.change.head if task.change else None}
 
 
-def note_head(store: Store, task: Task, head: str) -> Task:
-    """Correct the pull request's status if the branch has moved since it was read, and return the task."""
+def still_due(store: Store, repo: Repo, task: Task, head: str) -> Task | None:
+    """Return the task if its round is due with the branch at `head`. A person may have pushed since the last poll."""
     change = task.change
     assert change
-    if change.current_status is None or change.current_status.head == head:
-        return task
-    status = PullStatus(head, change.head)
-    store.tasks.save_status(task, status)
-    return replace(task, change=replace(change, status=status))
+    if task.round and head != change.head and not task.round.is_requested:
+        reason = f"Its last round was given up, since someone pushed to {change.branch}."
+        store.tasks.advance(task, transitions.round_failed(task, follow_up.OVERTAKEN, reason))
+        return None
+    if change.current_status and change.current_status.head != head:
+        store.tasks.save_status(task, status := PullStatus(head, change.head))
+        task = replace(task, change=replace(change, status=status))
+    return None if follow_up.waiting(task, repo, store.now()) else task

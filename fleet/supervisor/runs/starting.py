@@ -14,7 +14,7 @@ from fleet.model.settings import Repo
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.snapshot import observe, repo_fingerprint
-from fleet.policy import follow_up, transitions
+from fleet.policy import transitions
 from fleet.policy.decisions import Start
 from fleet.policy.holds import describe_hold
 from fleet.process.locks import Lock
@@ -27,7 +27,7 @@ from fleet.supervisor.intake.issues import Intake
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
-from fleet.supervisor.runs.branch_head import head_to_build_on, note_head
+from fleet.supervisor.runs.branch_head import head_to_build_on, still_due
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
@@ -61,11 +61,9 @@ class Starter:
                 task, text = await self._reread(config, repo, action.task)
                 if text and _is_as_planned(task, action, config) and await self._preflight.passes(config, task, result):
                     head = await head_to_build_on(self._store, config, task, action.kind, result)
-                    if head and action.kind is RunKind.FOLLOW_UP:
-                        task = note_head(self._store, task, head)
-                        if follow_up.waiting(task, repo, self._store.now()):
-                            return
-                    self._launch(config, replace(action, task=task), text, result, head, lock)
+                    is_a_round = action.kind is RunKind.FOLLOW_UP
+                    if due := still_due(self._store, repo, task, head) if head and is_a_round else task:
+                        self._launch(config, replace(action, task=due), text, result, head, lock)
                 return
         if is_suite:
             suite_lines.not_synced(repo, result)

@@ -81,7 +81,7 @@ class AgentClone:
 
         staged = self._stage(index, head, before.tree)
         self._refuse_oversized(staged, before, base, head)
-        if not is_on_base and (seen := history.departure_of(repository, head, base)):
+        if not is_on_base and not work.builds_on and (seen := history.departure_of(repository, head, base)):
             index.put(onto_base(repository, seen, index.write_tree(), base))
         everything = index.write_tree()
         changes = changes_in(repository, base, everything)
@@ -99,7 +99,8 @@ class AgentClone:
         if before.merge and before.merge.conflicts:  # Its commit holds the markers, so the resolution takes its place.
             commit = self._commit(tree, [self._origin, work.base], f"{self._merge_message}\n\n{message}")
         else:
-            commit = self._commit(tree, [head if builds_on_head else base], message)
+            parents = [head] if builds_on_head else [base, *self._merged_since(base, head, upstream)]
+            commit = self._commit(tree, parents, message)
             # A merge is worth publishing by itself, and so is the branch that a retried task found to be finished.
             is_new = is_new or bool(work.builds_on and (work.kind is RunKind.TASK or start != self._origin))
         left_out = [changes[path] for path in parts.left_out if path in changes]
@@ -136,6 +137,11 @@ class AgentClone:
     def _start(self, before: Preparation) -> str:
         """The commit that `setup` ran on."""
         return before.merge.commit if before.merge else self._origin
+
+    def _merged_since(self, base: str, head: str, upstream: str) -> list[str]:
+        """The commit of the base branch that the agent brought into a published branch, by a merge or a rebase."""
+        shared = self._work.builds_on and self._repository.ask("merge-base", head, upstream)
+        return [shared] if shared and not self._repository.contains(base, shared) else []
 
     def _open_index(self) -> Index:
         self._notes.mkdir(exist_ok=True)
