@@ -126,7 +126,7 @@ def refunded(task: Task, reason: str) -> Task:
 
 
 def parked(task: Task, reason: str) -> Task:
-    return _move(task, PARKED, reason=reason)
+    return _move(task, PARKED, reason=reason, change=task.change and follow_up.dropped(task.change))
 
 
 def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:

@@ -70,7 +70,8 @@ class Tasks:
                 plain = (getattr(new.change, name) for name in _OF_TRANSITIONS[:-1])
                 self._db.query(_SAVE_CHANGE, old.id, *plain, codec.dumps(new.change.follow_up))
             if moved and new.change and new.change.is_merged:
-                self._db.query("UPDATE runs SET is_merged = 1 WHERE id = ? AND branch IS NOT NULL", new.run_id)
+                last_pushed = "SELECT id FROM runs WHERE task_id = ? AND branch IS NOT NULL ORDER BY started_at DESC"
+                self._db.query(f"UPDATE runs SET is_merged = 1 WHERE id = ({last_pushed} LIMIT 1)", new.id)
         return bool(moved)
 
     def save_status(self, task: Task, status: PullStatus) -> None:

@@ -32,7 +32,9 @@ class WorkArea(Protocol):
 def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result:
     """Put the work in the rescue ref and say so in the result. What git cannot save stays where it is."""
     task = assignment.task
-    title = (result.report and result.report.title) or (task and task.title)
+    title = (result.report and result.report.title) or (
+        task and f"{'Follow up: ' * bool(assignment.round)}{task.title}"
+    )
     subject = f"{title}\n\nFleet-Task: {task.name}\n" if task else "Left in the checkout by /autospec-run\n\n"
     try:
         saved = place.save(f"{subject}Fleet-Run: {assignment.run_id}\n")

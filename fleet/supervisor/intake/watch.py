@@ -168,7 +168,7 @@ class Watcher:
             task.state is TaskState.PARKED and is_listed and task.change and task.pull != task.change.past_pull
         )
         # After a `retry`, a `cancel` or a reopening that no poll saw, only the closing tells of a merge.
-        is_idle = task.state in (TaskState.READY, TaskState.PARKED, TaskState.CANCELLED)
+        is_idle = task.state in (TaskState.READY, TaskState.PUBLISHING, TaskState.PARKED, TaskState.CANCELLED)
         may_be_merged = is_idle and task.gate is Gate.WITHDRAWN and before.gate is not Gate.WITHDRAWN
         if not (was_closed or was_reopened or may_be_merged):
             return
