@@ -19,6 +19,10 @@ _SAVE_CHANGE = (
     f"INSERT INTO changes (task_id, {', '.join(_OF_TRANSITIONS)}) VALUES (?{', ?' * len(_OF_TRANSITIONS)})"
     f" ON CONFLICT (task_id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _OF_TRANSITIONS)}"
 )
+_CREDIT_MERGE = (
+    "UPDATE runs SET is_merged = 1 WHERE id = (SELECT id FROM runs WHERE task_id = ? AND kind = 'task'"
+    " AND branch IS NOT NULL ORDER BY started_at DESC LIMIT 1)"
+)
 # Word for word the condition of the index open_tasks, which is otherwise not used.
 OPEN = (
     "state IN ('running', 'published')"
@@ -70,8 +74,7 @@ class Tasks:
                 plain = (getattr(new.change, name) for name in _OF_TRANSITIONS[:-1])
                 self._db.query(_SAVE_CHANGE, old.id, *plain, codec.dumps(new.change.follow_up))
             if moved and new.change and new.change.is_merged:
-                last_pushed = "SELECT id FROM runs WHERE task_id = ? AND branch IS NOT NULL ORDER BY started_at DESC"
-                self._db.query(f"UPDATE runs SET is_merged = 1 WHERE id = ({last_pushed} LIMIT 1)", new.id)
+                self._db.query(_CREDIT_MERGE, new.id)
         return bool(moved)
 
     def save_status(self, task: Task, status: PullStatus) -> None:
