@@ -36,7 +36,7 @@ from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.branch_head import replaceable_commits
 from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
-from fleet.trackers.labels import NOT_ADDED
+from fleet.trackers.labels import HOLDS_A_SECRET, NOT_ADDED
 from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
 from fleet.worker.run_files import read_result
 from fleet.workspace import lfs
@@ -97,7 +97,8 @@ class Publisher:
         if pull and transitions.has_ended_since_retry(task, pull):
             self._settle(task, transitions.with_pull(task, pull))
             return
-        current = with_gate(self._store.tasks.get(task.id) or task, await issues.issue(repo.name, task.key), repo)
+        issue = await issues.issue(repo.name, task.key)
+        current = with_gate(self._store.tasks.get(task.id) or task, issue, repo)
         if current.gate:
             self._store.tasks.save_issue(current, self._store.now())
             log.info("%s: not published: %s Its work is in %s.", task.name, current.gate_reason, run.rescue_ref)
@@ -111,7 +112,7 @@ class Publisher:
         if not was_pushed and not await self._push(task, run, work, config):
             return
         result, history = read_result(self._state.run(run.id)), self._store.runs.of_task(task)
-        proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets())
+        proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets(), issue)
         if pull and pull.state is PullState.OPEN:
             await host.update_pull(repo.name, pull.number, proposal)
         else:
@@ -140,7 +141,7 @@ class Publisher:
         """Whether the change must stay here, because it holds a secret or touches a protected path. If so, say why."""
         assert run.commit_id
         if found := await run_sync(_new_findings, find_secrets, work, run.commit_id, self._secrets()):
-            why = f"its change holds what looks like a secret, so it was not pushed: {_some(found)}."
+            why = f"{HOLDS_A_SECRET}, so it was not pushed: {_some(found)}."
             self._give_up(
                 task,
                 "the new work holds what looks like a secret",

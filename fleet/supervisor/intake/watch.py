@@ -20,12 +20,14 @@ from fleet.process.clock import Clock
 from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import Intake, with_gate
+from fleet.supervisor.intake.pulls import PullWatcher
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import CLAIM_LABEL
 from fleet.trackers.protocols import (
     CodeHost,
+    Issue,
     IssueSource,
     Pull,
     PullState,
@@ -53,6 +55,7 @@ class Watcher:
         self._connections = connections
         self._clock = clock
         self._began = clock()
+        self._pulls = PullWatcher(store, connections, clock)
         self.routers = RouterCache(store, clock)
 
     async def poll(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
@@ -80,6 +83,9 @@ class Watcher:
         with self._store.transaction():
             for queue in unchanged:
                 self._store.queues.save(queue)
+        unreadable = {name for name, version in versions.items() if isinstance(version, TrackerError)}
+        # A refresh is what commands such as `status` ask for, and they must not write to a forge.
+        await self._pulls.poll(config, [repo for repo in repos if repo.name not in unreadable], dry_run=refresh)
 
     def fail(self, repo: Repo, error: TrackerError) -> None:
         if error.fault is TrackerFault.NO_LOGIN:
@@ -120,6 +126,7 @@ class Watcher:
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
             tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=refresh)
+            self._note_issue_versions(tasks, issues)
             pushed, prefix = {task.branch for task in tasks}, repo.task_branch("")
             pulls = [
                 pull for pull in pulls if pull.branch and (pull.branch in pushed or pull.branch.startswith(prefix))
@@ -138,6 +145,14 @@ class Watcher:
                 changed_at=changed_at,
             )
         )
+
+    def _note_issue_versions(self, tasks: list[Task], issues: list[Issue]) -> None:
+        """Leave word of which issues may have new comments. Those of a task that never ran are not commands."""
+        versions = {issue.key: issue.version for issue in issues}
+        with self._store.transaction():
+            for task in tasks:
+                if task.key in versions and (task.run_id or task.change):
+                    self._store.conversations.note_version(task, task.key, versions[task.key])
 
     async def _update_tasks(
         self, source: IssueSource, host: CodeHost, repo: Repo, intake: Intake, pulls: list[Pull], *, refresh: bool
