@@ -13,8 +13,8 @@ from fleet.model.text import suggest
 
 COMMANDS = (
     *("init", "check", "sync", "task", "run", "status", "why", "report", "runs", "logs", "diff", "retry"),
-    *("publish", "stop", "pause", "resume", "route", "gui", "dashboard", "doctor", "gc", "service", "skill"),
-    *("store", "update", "completion"),
+    *("checkout", "publish", "stop", "pause", "resume", "route", "gui", "dashboard", "doctor", "gc", "service"),
+    *("skill", "store", "update", "completion"),
 )
 
 # Set when we are started from a git hook. They would aim every git call at the hook's repository.

@@ -5,6 +5,7 @@ from fleet.model.units import show_duration, show_size
 from fleet.policy.decisions import CONFIG_FAULTS, Code
 from fleet.policy.holds import describe_hold
 from fleet.process.tree import Load
+from fleet.reporting.formats.pull_state import pull_state_in_words
 from fleet.reporting.formats.wording import node_in_words
 from fleet.reporting.status import RepoStatus, Status
 
@@ -37,6 +38,7 @@ def details(status: Status) -> list[str]:
         *(_worker(run, loads.get(run.id), now, is_ours=status.config.owns(run)) for run in status.workers),
         *(f"hold: placed {_ago(hold.since, now)}: {describe_hold(hold, now, status.config)}" for hold in status.holds),
         *(f"failure: {r.subject}: {r.outcome} {_ago(r.ended_at, now)}: {r.detail}" for r in status.failures),
+        *(f"pull request: {t.name}: {t.pull_url}: {pull_state_in_words(t)}" for t in status.with_open_pulls()),
     ]
 
 

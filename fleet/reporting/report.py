@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
+from fleet.model.follow_up import CiState
 from fleet.model.frozen import frozen
 from fleet.model.runs import CHARGED, Outcome, Run, RunKind
 from fleet.model.settings import WorkerKind
@@ -29,6 +30,8 @@ class Group(StrEnum):
     NEEDS_YOU = "needs_you"
     READY_FOR_REVIEW = "ready_for_review"
     DOUBTFUL = "doubtful"
+    NOT_READY = "not_ready"
+    """Pull requests that are not known to be green and mergeable, and that the fleet is still seeing to."""
     FAILED = "failed"
     """Tasks that failed and have attempts left. One that has none is in `NEEDS_YOU`."""
     NOT_STARTED = "not_started"
@@ -134,15 +137,18 @@ def _tasks_of_the_period(store: Store, status: Status, runs: Sequence[Run], sinc
 
 
 def _run_to_show(task: Task, history: Sequence[Run]) -> Run | None:
-    attempts = [run for run in history if run.kind is RunKind.TASK]
+    attempts = [run for run in history if run.kind.makes_changes]
     if task.state in (TaskState.PUBLISHING, TaskState.PUBLISHED, TaskState.DONE):
-        # A later attempt, made to meet a reviewing model's objections, may have failed.
-        attempts = [run for run in attempts if run.id == task.run_id] or attempts
+        # A later attempt, made to meet a reviewing model's objections or as a follow-up round, may have failed.
+        pushed = [run for run in attempts if run.branch and task.state is not TaskState.PUBLISHING]
+        attempts = pushed or [run for run in attempts if run.id == task.run_id] or attempts
     return attempts[-1] if attempts else None
 
 
 def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
     state = task.visible_state
+    if state is TaskState.PUBLISHED and not _is_ready_for_review(task):
+        return Group.NEEDS_YOU if why.needs_you else Group.NOT_READY
     if state is TaskState.PUBLISHED:
         return Group.DOUBTFUL if latest and latest.outcome in _DOUBTFUL else Group.READY_FOR_REVIEW
     if why.needs_you and not why.is_shared:
@@ -152,6 +158,14 @@ def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
     if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):
         return Group.FAILED
     return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
+
+
+def _is_ready_for_review(task: Task) -> bool:
+    """Whether its pull request is green, or has no CI, and is mergeable. A plain branch has nothing to wait for."""
+    if not (task.change and task.pull):
+        return True
+    status = task.change.current_status
+    return status is not None and status.ci in (CiState.PASSING, CiState.NONE) and status.conflicts is False
 
 
 def _shared_concerns(status: Status) -> Iterator[Concern]:

@@ -113,6 +113,10 @@ class Status:
     def repos(self) -> list[RepoStatus]:
         return [self._repo(repo) for repo in self.config.repos.values()]
 
+    def with_open_pulls(self) -> list[Task]:
+        """The tasks whose pull request is open, including those that are in a follow-up round."""
+        return [task for task in self.snapshot.tasks if task.pull and (task.state is TaskState.PUBLISHED or task.round)]
+
     def run(self, run: Run) -> Run:
         """A run from the store, with its result if that only awaits collection."""
         return with_latest_result(run, self.state)

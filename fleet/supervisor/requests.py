@@ -22,7 +22,7 @@ from fleet.policy.upkeep import dismiss_idle_runs
 from fleet.process import wakeup_pipe
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
-from fleet.reporting.view import open_view
+from fleet.reporting.view import View, open_view
 from fleet.routing.doubt import numbered, open_question
 from fleet.store.store import Store
 from fleet.supervisor.cluster.membership import renew_leases, renewal_interval
@@ -128,6 +128,20 @@ def resume_profile(store: Store, profile: Profile, *, everywhere: bool = False) 
     """Lift the holds on the profile and its account, and name those that there were."""
     keys = ((Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
     return [f"{scope} {name}" for scope, name in keys if store.holds.lift(scope, name, everywhere=everywhere)]
+
+
+def retry_named(view: View, name: str) -> str:
+    """Retry the task or the repo of that name, and return a sentence on what happens next."""
+    if "#" not in name:
+        repo = view.repo_name(name)
+        was_held = retry_repo(view.store, view.state, repo)
+        return f"The hold on {repo} is lifted." if was_held else f"{repo} was not held."
+    before = view.task(name)
+    task = retry(view.store, view.state, before)
+    message = f"{task.name} is {task.state}, with all its attempts."
+    if before.state is TaskState.PUBLISHED:
+        message += f" It will start over and replace {task.branch}, or build on that if a person has added to it."
+    return message
 
 
 def retry(store: Store, state: StateFolder, task: Task) -> Task:

@@ -16,7 +16,8 @@ from fleet.cli.output import SCHEMA, say_json
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError
-from fleet.model.runs import Run, RunKind
+from fleet.model.runs import Run
+from fleet.model.tasks import TaskState
 from fleet.model.text import printable
 from fleet.observe.runs import current_assignment, with_latest_result
 from fleet.reporting.view import View, open_view
@@ -60,10 +61,12 @@ def _find(view: View, name: str) -> Run:
     if "#" not in name:
         raise UsageError(f'"{name}" is no run\'s id (see `autospec-fleet runs`), and no task, such as owner/name#7.')
     task = view.task(name)
-    runs = [with_latest_result(run, view.state) for run in view.store.runs.of_task(task) if run.kind is RunKind.TASK]
+    runs = [with_latest_result(run, view.state) for run in view.store.runs.of_task(task) if run.kind.makes_changes]
     if not runs:
         raise FleetError(f"{task.name} has had no run yet, so it has no change. `autospec-fleet status` says why.")
-    return max(reversed(runs), key=lambda run: (bool(run.commit_id), run.id == task.run_id))
+    # After a round that pushed nothing, a published task's latest run is not the one that its branch shows.
+    head = task.change.head if task.change and task.state in (TaskState.PUBLISHED, TaskState.DONE) else None
+    return max(reversed(runs), key=lambda run: (bool(run.commit_id), run.commit_id == head, run.id == task.run_id))
 
 
 def _locate(view: View, run: Run) -> tuple[Path, str, str]:

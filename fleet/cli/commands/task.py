@@ -14,6 +14,7 @@ from fleet.model.tasks import Task, TaskState
 from fleet.model.text import decode
 from fleet.observe.integrity import lost_history
 from fleet.policy.holds import describe
+from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import route_json
 from fleet.reporting.view import open_view
 from fleet.routing.doubt import with_question_gate
@@ -126,5 +127,6 @@ def _task_json(task: Task, state: TaskState, reason: str | None) -> dict[str, ob
         "attempts": task.attempts,
         "reason": reason,
         "pull_request": task.pull_url,
+        "pull_request_state": pull_state_json(task),
         "route": task.route and route_json(task.route),
     }

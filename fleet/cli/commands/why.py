@@ -9,6 +9,7 @@ from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.text import one_line
 from fleet.policy.explain import why_repo
+from fleet.reporting.formats.pull_state import pull_state_in_words, pull_state_json
 from fleet.reporting.formats.report_json import why_json
 from fleet.reporting.formats.status_json import nodes_json
 from fleet.reporting.formats.wording import clearing, node_in_words
@@ -28,11 +29,19 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
     row = task and status.task(task)
     answer = row.why if row else why_repo(status.plan, repo)
     if as_json:
-        state = row.state if row else None
-        say_json(repo=repo, task=task and task.name, state=state, **why_json(answer), nodes=nodes_json(status.nodes))
+        say_json(
+            repo=repo,
+            task=task and task.name,
+            state=row.state if row else None,
+            **why_json(answer),
+            pull_request_state=task and pull_state_json(task),
+            nodes=nodes_json(status.nodes),
+        )
         return
     say_styled(task.name if task else repo, f": {one_line(task.title)}" if task else "", bold=True)
     say(*wrapped(answer.reason, "  Why:     ", " " * 11))
+    if task and (standing := pull_state_in_words(task)):
+        say(f"  PR:      {standing}")
     if ends := clearing(answer, status.now):
         say(*wrapped(ends, "  Clears:  ", " " * 11))
     elif answer.needs_you:

@@ -49,9 +49,4 @@ def retry(sources: Sources, fields: Mapping[str, str]) -> str:
     if not (name := fields.get("name")):
         raise UsageError("name must be a task, like owner/name#7, or a repo.")
     with open_view(sources, write=True) as view, view.store.transaction():
-        if "#" in name:
-            task = requests.retry(view.store, sources.state, view.task(name))
-            return f"{task.name} is {task.state}, with all its attempts."
-        repo = view.repo_name(name)
-        was_held = requests.retry_repo(view.store, sources.state, repo)
-        return f"The hold on {repo} is lifted." if was_held else f"{repo} was not held."
+        return requests.retry_named(view, name)

@@ -16,6 +16,7 @@ from fleet.policy.tasks import retry_command
 from fleet.process.files import read_record
 from fleet.reporting.costs import cost_of
 from fleet.reporting.formats.change_wording import evidence_in_words
+from fleet.reporting.formats.pull_state import pull_state_in_words
 from fleet.reporting.formats.report_outline import outline_of
 from fleet.reporting.formats.run_json import run_json
 from fleet.reporting.formats.status_json import status_json
@@ -121,6 +122,7 @@ def _task(row: TaskReport) -> Document:
         "reason": row.why.reason,
         "run": row.run and row.run.id,
         "pull_request": row.task.pull_url,
+        "pull_state": pull_state_in_words(row.task),
         "can_retry": _can_retry(row.task, row.why),
     }
 

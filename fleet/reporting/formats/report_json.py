@@ -8,6 +8,7 @@ from fleet.policy.decisions import Waiting
 from fleet.policy.holds import describe
 from fleet.reporting.costs import Cost
 from fleet.reporting.coverage import Coverage
+from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import changes_json, evidence_json, run_json
 from fleet.reporting.formats.status_json import nodes_json
 from fleet.reporting.report import Group, Report, TaskReport
@@ -72,6 +73,7 @@ def _task_json(row: TaskReport, now: float) -> dict[str, object]:
         "outcome": run and run.outcome,
         "branch": run and run.branch,
         "pull_request": task.pull_url,
+        "pull_request_state": pull_state_json(task),
         "evidence": evidence_json(run.evidence) if run and run.evidence else None,
         "report": asdict(run.report) if run and run.report else None,
         **changes_json(run),

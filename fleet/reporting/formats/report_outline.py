@@ -11,6 +11,7 @@ from fleet.policy.decisions import Code, Waiting
 from fleet.reporting.coverage import NodeCoverage
 from fleet.reporting.formats.change_wording import change_in_words, evidence_in_words, opinion_in_words
 from fleet.reporting.formats.outline import Outline, Point, Section
+from fleet.reporting.formats.pull_state import pull_state_in_words
 from fleet.reporting.formats.wording import (
     clearing,
     cost_in_words,
@@ -25,6 +26,7 @@ _GROUPS = {
     Group.NEEDS_YOU: ("Needs you", "red"),
     Group.READY_FOR_REVIEW: ("Ready for review", "green"),
     Group.DOUBTFUL: ("Doubtful", "yellow"),
+    Group.NOT_READY: ("Published, not ready for review", "yellow"),
     Group.FAILED: ("Failed, with attempts left", "yellow"),
     Group.NOT_STARTED: ("Not started", None),
     Group.RUNNING: ("Running", "cyan"),
@@ -52,7 +54,7 @@ def outline_of(report: Report) -> Outline:
 def digest_of(report: Report) -> list[str]:
     """The report's lines for a notification, the most pressing first, since the end may be cut off."""
     lines = [*_summary(report), *(f"{point.name}: {point.text}" for point in (*_concerns(report), *_coverage(report)))]
-    for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.FAILED):
+    for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.NOT_READY, Group.FAILED):
         if rows := report.of(group):
             lines += ["", f"{_GROUPS[group][0]}:"]
             lines += [f"{row.task.name}: {row.task.title[:80]} ({row.task.pull_url or row.why.code})" for row in rows]
@@ -90,8 +92,10 @@ def _concerns(report: Report) -> Iterator[Point]:
 def _task(row: TaskReport, report: Report) -> Point:
     task, run, why = row.task, row.run, row.why
     spent = f"{count(row.cost.runs, 'run')}, {cost_in_words(row.cost)}"
-    if run and row.group in (Group.READY_FOR_REVIEW, Group.DOUBTFUL):
+    if run and row.group in (Group.READY_FOR_REVIEW, Group.DOUBTFUL, Group.NOT_READY):
         details = [f"{task.pull_url or f'Branch {task.branch}'}, by {run.profile}; {spent}."]
+        if standing := pull_state_in_words(task):
+            details.append(f"Pull request: {standing}.")
         details += [*evidence_in_words(run), *opinion_in_words(task.hints.second_opinion)]
         details += change_in_words(run, row.left_out)
         if refused := (task.reason or "").partition(NOT_ADDED)[2]:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from fleet.model.units import show_time
 from fleet.process.tree import Load
+from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import run_json
 from fleet.reporting.nodes import NodeStatus
 from fleet.reporting.status import RepoStatus, Status
@@ -23,6 +24,10 @@ def status_json(status: Status) -> dict[str, object]:
         "repos": [_repo_json(repo) for repo in status.repos()],
         "workers": [run_json(run) | _load_json(loads.get(run.id)) for run in status.workers],
         "failures": [run_json(run) for run in status.failures],
+        "pull_requests": [
+            {"task": task.name, "pull_request": task.pull_url, "pull_request_state": pull_state_json(task)}
+            for task in status.with_open_pulls()
+        ],
         "holds": [
             {
                 "scope": hold.scope,

@@ -66,7 +66,7 @@ function tiles({ fleet, totals, cost, ready, repos, unread_repos: unread }, peri
   return h("dl", { class: "tiles", key: "tiles" },
     tile("Slots in use", `${sum("in_use")} of ${sum("slots")}`, `on ${count(fleet.nodes.length, "node")}`),
     tile("Ready to start", number(ready) + (unread ? "+" : ""), `in ${count(repos, "repo")}${unread ? `, ${number(unread)} not read` : ""}`),
-    tile("To review", number(totals.ready_for_review + totals.doubtful), `${totals.doubtful} doubtful · ${totals.merged} merged`),
+    tile("To review", number(totals.ready_for_review + totals.doubtful), `${totals.doubtful} doubtful · ${totals.not_ready ? `${totals.not_ready} not ready · ` : ""}${totals.merged} merged`),
     tile("Needs you", number(totals.needs_you), totals.failed ? `${totals.failed} more will be tried again` : totals.needs_you ? "waiting will not help" : "no task is stuck", totals.needs_you ? "bad" : ""),
     tile(`Spent in ${period}`, spent, caveats.join(", ") || count(cost.runs, "run")),
   );
@@ -79,7 +79,7 @@ function waiting(data) {
   if (!data.waiting.length) return empty("No task needs you, and there is nothing to review.");
   const task = (one) =>
     row(one.task, one.run ? h("a", { href: runAddress(one.run) }, one.title) : one.title,
-      [[one.task, " · ", prose(opening(one.reason))]],
+      [[one.task, " · ", prose(opening(one.reason))], ...(one.pull_state ? [`Pull request: ${one.pull_state}.`] : [])],
       pullLink(one.pull_request), badge(...GROUPS[one.group]), one.can_retry && retryButton(one.task));
   const more = data.more_waiting > 0 && h("a", { class: "more", href: "#/report" }, `${number(data.more_waiting)} more in the report`);
   return [rows(data.waiting.map(task)), more];
