@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from fleet.model.agent_report import SecondOpinion
 from fleet.model.frozen import frozen
+from fleet.model.hand_in import HandedIn
 
 
 class Kind(StrEnum):
@@ -158,6 +159,8 @@ class RouteHints:
     """Whether a person asked for its next run, which then does not wait for a failing base to be fixed."""
     second_opinion: SecondOpinion | None = None
     """Where its finished change stands with a reviewing model, if its repo has one."""
+    handed_in: HandedIn | None = None
+    """The work that its next run only checks, with no agent."""
 
     @property
     def pending_opinion(self) -> SecondOpinion | None:

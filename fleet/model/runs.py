@@ -10,6 +10,7 @@ from fleet.model.agent_report import AgentReport
 from fleet.model.evidence import Evidence, FileStat
 from fleet.model.follow_up import Round
 from fleet.model.frozen import frozen
+from fleet.model.hand_in import NO_AGENT
 from fleet.model.routes import Route, Thinking
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task
@@ -192,6 +193,11 @@ class Assignment:
     schema: int = 2
 
     @property
+    def has_agent(self) -> bool:
+        """False for a run that only checks the work that a person handed in, which is its `start`."""
+        return self.profile.name != NO_AGENT
+
+    @property
     def pass_env(self) -> tuple[str, ...]:
         """The variables that the config passes on by name."""
         return (*self.repo.pass_env, *self.profile.pass_env)
@@ -292,6 +298,10 @@ class Run:
     """Whether a person has allowed its change to be pushed, though it touches `protected_paths`."""
     is_orphan: bool = False
     """Whether another node ended it when its lease ran out, and its own node has yet to say what really happened."""
+
+    @property
+    def has_agent(self) -> bool:
+        return self.profile != NO_AGENT
 
     @property
     def subject(self) -> str:

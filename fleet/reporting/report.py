@@ -147,10 +147,8 @@ def _run_to_show(task: Task, history: Sequence[Run]) -> Run | None:
 
 def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
     state = task.visible_state
-    if state is TaskState.PUBLISHED and not _is_ready_for_review(task):
-        return Group.NEEDS_YOU if why.needs_you else Group.NOT_READY
     if state is TaskState.PUBLISHED:
-        return Group.DOUBTFUL if latest and latest.outcome in _DOUBTFUL else Group.READY_FOR_REVIEW
+        return _group_of_published(task, why, latest)
     if why.needs_you and not why.is_shared:
         return Group.NEEDS_YOU
     if state in (TaskState.DONE, TaskState.CANCELLED):
@@ -160,12 +158,16 @@ def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
     return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
 
 
-def _is_ready_for_review(task: Task) -> bool:
-    """Whether its pull request is green, or has no CI, and is mergeable. A plain branch has nothing to wait for."""
-    if not (task.change and task.pull):
-        return True
-    status = task.change.current_status
-    return status is not None and status.ci in (CiState.PASSING, CiState.NONE) and status.conflicts is False
+def _group_of_published(task: Task, why: Waiting, latest: Run | None) -> Group:
+    """A pull request is ready if it is green, or has no CI, and is mergeable. A plain branch always is."""
+    status = task.change.current_status if task.change else None
+    is_broken = status is not None and (status.ci is CiState.FAILING or bool(status.conflicts))
+    if why.needs_you and not why.is_shared and (is_broken or why.code != TaskState.PUBLISHED):
+        return Group.NEEDS_YOU
+    is_unknown = status is None or status.ci is CiState.PENDING or status.conflicts is None
+    if task.pull and (is_broken or is_unknown):
+        return Group.NOT_READY
+    return Group.DOUBTFUL if latest and latest.outcome in _DOUBTFUL else Group.READY_FOR_REVIEW
 
 
 def _shared_concerns(status: Status) -> Iterator[Concern]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, StoreError, UsageError
 from fleet.model.folders import StateFolder
+from fleet.model.hand_in import HandedIn
 from fleet.model.holds import PAUSED, PROTECTED, Hold, Scope
 from fleet.model.runs import Outcome, Result, Run, RunKind
 from fleet.model.settings import Profile
@@ -18,10 +19,12 @@ from fleet.observe.integrity import check_integrity, copied_from
 from fleet.observe.runs import Liveness, inspect_run
 from fleet.observe.snapshot import observe
 from fleet.policy import transitions
+from fleet.policy.hand_in import refuse_if_busy_or_done
 from fleet.policy.upkeep import dismiss_idle_runs
 from fleet.process import wakeup_pipe
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
+from fleet.reporting.latest_work import latest_work
 from fleet.reporting.view import View, open_view
 from fleet.routing.doubt import numbered, open_question
 from fleet.store.store import Store
@@ -155,11 +158,32 @@ def retry(store: Store, state: StateFolder, task: Task) -> Task:
     return retried
 
 
-def release(store: Store, task: Task) -> None:
-    """Allow a change that touches `protected_paths` to be pushed. A later run's change needs its own release."""
-    if not (task.run_id and store.holds.lift(Scope.TASK, task.name, PROTECTED)):
-        raise UsageError(f"{task.name} has no protected change to release. `autospec-fleet why {task.name}` says more.")
-    store.runs.mark_released(task.run_id)
+def release(store: Store, task: Task) -> str:
+    """Publish the task's saved work with no agent, and return a sentence that says what is to happen.
+
+    A change that is held for touching `protected_paths` is simply released. A later run's needs its own release.
+    """
+    if task.run_id and store.holds.lift(Scope.TASK, task.name, PROTECTED):
+        store.runs.mark_released(task.run_id)
+        return f"The change of {task.name} is released, and is to be pushed."
+    refuse_if_busy_or_done(task)
+    if task.state is TaskState.PUBLISHING:
+        raise UsageError(f"{task.name} is being published already. `autospec-fleet why {task.name}` says more.")
+    run = latest_work(store, task)
+    if run is None or run.commit_id is None or run.branch:
+        raise UsageError(f"{task.name} has no protected change to release, and no saved work that is unpublished.")
+    is_an_agents = any(other.has_agent and other.commit_id == run.commit_id for other in store.runs.of_task(task))
+    return hand_in(store, task, HandedIn(run.commit_id, run.node, is_by_hand=not is_an_agents))
+
+
+def hand_in(store: Store, task: Task, work: HandedIn) -> str:
+    """Have a commit checked and published as the task's work, and return a sentence that says so."""
+    refuse_if_busy_or_done(task)
+    if task.gate is Gate.WITHDRAWN:
+        raise UsageError(f"{task.name} cannot be published: {task.gate_reason}")
+    store.tasks.advance(task, transitions.handed_in(task, work))
+    store.holds.lift(Scope.TASK, task.name)
+    return f"Commit {work.commit[:12]} is to be checked and published for {task.name}, with no agent."
 
 
 def retry_repo(store: Store, state: StateFolder, repo: str) -> bool:

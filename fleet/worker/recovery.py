@@ -11,7 +11,7 @@ from fleet.model.settings import Profile
 from fleet.model.text import one_line
 from fleet.process.files import last_line, read_record, write_record
 from fleet.process.tree import Tree
-from fleet.worker.drivers.registry import DRIVERS
+from fleet.worker.drivers.registry import driver_for
 from fleet.worker.finish import finish_run, save_work
 from fleet.worker.run_files import read_assignment
 from fleet.workspace.rescue import rescue_ref
@@ -41,7 +41,7 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
         detail = f"{folder.assignment} is missing or damaged. Any work is left in {folder.work}."
         write_record(folder.result, Result(Outcome.LOST, detail, time.time(), kept_worktree=True))
         return
-    driver = DRIVERS[assignment.kind]
+    driver = driver_for(assignment)
     place, progress = driver.work_area(assignment, folder), read_record(folder.progress, Progress)
     # Should that record be damaged, the logs still show how far the run had got.
     step = progress.step if progress else next((step for step in reversed(_STEPS) if folder.log(step).exists()), None)

@@ -70,7 +70,7 @@ def _switch_to_work(clone: Repository, repo: Repo, task: Task, saved: str | None
     elif tip:
         found = TakenOver(branch, tip, "published", has_saved_branch=bool(saved))
     else:
-        base = f"refs/remotes/origin/{repo.base_branch}" if repo.base_branch else "HEAD"
+        base = f"refs/remotes/origin/{repo.branch}" if repo.branch else "HEAD"
         found = TakenOver(branch, clone.git("rev-parse", "--verify", f"{base}^{{commit}}"), "base")
     clone.git("checkout", "--quiet", "--no-track", "-B", branch, found.commit)
     if tip:

@@ -38,7 +38,7 @@ def run_for(work: Assignment, config: Config, now: float) -> Run:
         base_commit=work.base,
         start_commit=work.start or work.base,
         fallback_from=work.fallback_from,
-        route=work.task.route if work.task else None,
+        route=work.task.route if work.task and work.has_agent else None,
         account=work.profile.account,
         counted_usd=counted.usd or 0,
         counted_tokens=counted.tokens or 0,

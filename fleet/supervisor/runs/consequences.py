@@ -45,6 +45,8 @@ def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -
 
 def update_holds(store: Store, assignment: Assignment, result: Result, now: float) -> None:
     repo, profile, task = assignment.repo, assignment.profile, assignment.task
+    if not assignment.has_agent:  # Its failure parks its task, and says nothing of a profile or of the newest base.
+        return
     if _refund_same_crashes(store, assignment, result):
         detail = f"it died at once on {SAME_CRASHES} tasks in a row, which get those attempts back: {result.detail}"
         result = replace(result, outcome=Outcome.UNAVAILABLE, detail=detail)

@@ -1,7 +1,8 @@
 """The driver for each kind of run."""
 
-from fleet.model.runs import RunKind
+from fleet.model.runs import Assignment, RunKind
 from fleet.worker.drivers.base import Driver
+from fleet.worker.drivers.hand_in import HandInDriver
 from fleet.worker.drivers.review import ReviewDriver
 from fleet.worker.drivers.router import RouterDriver
 from fleet.worker.drivers.suite import SuiteDriver
@@ -14,3 +15,7 @@ DRIVERS: dict[RunKind, type[Driver]] = {
     RunKind.REVIEW: ReviewDriver,
     RunKind.SUITE: SuiteDriver,
 }
+
+
+def driver_for(assignment: Assignment) -> type[Driver]:
+    return DRIVERS[assignment.kind] if assignment.has_agent else HandInDriver

@@ -1,0 +1,35 @@
+"""The driver of a task run that has no agent, and only checks the work that a person handed in."""
+
+from dataclasses import replace
+
+from fleet.model.runs import Outcome, Result, Step, Usage
+from fleet.worker.drivers.task import TaskDriver
+from fleet.worker.finish import save_work
+from fleet.workspace.hand_in import HandedInWork
+from fleet.workspace.repository import Repository
+
+
+class HandInDriver(TaskDriver):
+    def run(self) -> Result:
+        work = self._assignment
+        assert work.start
+        result = Result(Outcome.SETUP_FAILED, "", usage=Usage(0.0, 0, 0), report=work.earlier_report)
+        self._commands.begin(Step.CLONE, result)
+        if not Repository(work.repo.checkout).resolve(work.start):
+            return replace(result, detail=f"commit {work.start[:12]} is no longer in the checkout.")
+        result = save_work(work, HandedInWork(work.repo.checkout, work.base, work.start, work.run_id), result)
+        if result.kept_worktree:
+            return result
+        if not result.commit_id:
+            return replace(result, outcome=Outcome.NO_CHANGE, detail="it changes nothing that the base lacks.")
+        self._commands.env |= self._place.clone.identity
+        base, commit = result.base_commit or work.base, result.commit_id
+        verdict = self._document_result(base, commit) or self._verify(commit, result)
+        return replace(
+            result,
+            outcome=verdict.outcome,
+            detail=verdict.detail,
+            signalled=verdict.signalled,
+            lacking=verdict.lacking,
+            evidence=verdict.evidence,
+        )
