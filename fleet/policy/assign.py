@@ -6,6 +6,7 @@ from fleet.model.routing import OnDoubt
 from fleet.model.runs import PROVIDER_FAULTS, MissingResource, RunKind
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task, TaskState
+from fleet.policy import hand_in
 from fleet.policy.decisions import Start, Waiting
 from fleet.policy.holds import is_unresolved, waiting_for
 from fleet.policy.repos import not_on_node
@@ -33,6 +34,9 @@ class Assigner:
 
     def assign(self, repo: Repo, task: Task | None, behind: Waiting | None = None) -> Start | Waiting:
         """Start the task, or with none a suite run. If it is `behind` another, it gets that reason and no slot."""
+        if task and task.hints.handed_in:
+            start = Start(repo.name, f"{task.name} can be checked.", task, RunKind.TASK, hand_in.PROFILE, None)
+            return behind or self._slots.take(hand_in.PROFILE, task) or start
         if task and not task.hints.pending_opinion and (elsewhere := self._left_to_a_peer(repo, task)):
             return elsewhere
         kind, wanted = self._next_run(repo, task)

@@ -95,8 +95,10 @@ def admitted(change: Change, round_: Round) -> Change:
 
 def built_on(change: Change, head: str) -> Change:
     """Note where a run found the branch. Anywhere but at our last push, a person has been at work on it."""
-    if head == change.head:
-        return change
+    return change if head == change.head else with_others_commits(change)
+
+
+def with_others_commits(change: Change) -> Change:
     return replace(change, follow_up=replace(change.follow_up, is_automatic=False, has_others_commits=True))
 
 

@@ -130,7 +130,7 @@ class _Planner:
         return (
             max(task.not_before, self._now),
             unreadable_at,
-            not task.hints.pending_opinion,
+            not (task.hints.pending_opinion or task.hints.handed_in),
             task.state is not TaskState.PUBLISHED,
             not task.is_urgent,
             task.order,

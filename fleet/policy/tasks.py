@@ -5,7 +5,7 @@ from fleet.model.settings import Repo, WorkerKind
 from fleet.model.spending import ASSUMED, minimum_grant
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
-from fleet.policy import follow_up
+from fleet.policy import follow_up, hand_in
 from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Reply, Waiting, job_name
 from fleet.policy.holds import waiting_for
 from fleet.policy.snapshot import Snapshot
@@ -43,6 +43,8 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
         return unlisted(task.repo) if repo is None else _from_earlier_tracker(task)
     if task.state is TaskState.RUNNING:
         return None
+    if work := task.hints.handed_in:  # Its run spends nothing, so neither its allowance nor its profile matters.
+        return hand_in.left_to_its_node(task, work, snapshot.config) or _own_hold(task, snapshot, now)
     if task.hints.pending_opinion and (decision := _reviewing(task, repo, snapshot)):
         return decision
     if used := _used_up(task, repo):
@@ -50,6 +52,10 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
         return Park(task, " ".join(filter(None, sentences)))
     if misfit := snapshot.config.misfit(task):
         return Waiting(Code.MISFIT, misfit, clears_when="its labels or its profile change", needs_you=True)
+    return _own_hold(task, snapshot, now)
+
+
+def _own_hold(task: Task, snapshot: Snapshot, now: float) -> Waiting | None:
     hold = snapshot.hold(Scope.TASK, task.name, now)
     return waiting_for(hold, snapshot.config, now) if hold else None
 

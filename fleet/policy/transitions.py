@@ -5,12 +5,13 @@ from typing import Any
 
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.follow_up import Round
+from fleet.model.hand_in import HandedIn
 from fleet.model.routes import Tier
 from fleet.model.runs import AWAITS_A_PERSON, CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
 from fleet.model.spending import ASSUMED, counted
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.units import DAY, back_off
-from fleet.policy import follow_up, second_opinion
+from fleet.policy import follow_up, hand_in, second_opinion
 from fleet.routing.doubt import advice_in
 from fleet.trackers.protocols import Pull, PullState
 
@@ -55,6 +56,9 @@ def restarted(task: Task, run_id: str) -> Task:
 
 def after_run(task: Task, run: Run, result: Result, first_wait: float, now: float) -> Task:
     """Apply a run's result. A failure of the task's own costs an attempt, and waits `first_wait`, doubled each time."""
+    if not run.has_agent:
+        task, state, why = hand_in.after_check(task, result)
+        return _move(task, state, reason=why)
     task = replace(task, spent_usd=task.spent_usd + (counted(result).usd or 0))
     if run.kind is RunKind.ROUTER:  # Whatever came of it, it is not charged and there is no second one.
         advice = advice_in(result.summary) if result.outcome is Outcome.ROUTED else {}
@@ -112,8 +116,8 @@ def after_late_result(task: Task, run: Run, result: Result) -> Task:
     """
     refund = replace(task, attempts=max(task.attempts - 1, 0), spent_usd=max(task.spent_usd - (ASSUMED.usd or 0), 0))
     if task.run_id == run.id and task.state in (READY, PARKED):
-        return restarted(refund, run.id)
-    if task.state not in (READY, RUNNING):
+        return restarted(refund if run.has_agent else task, run.id)
+    if task.state not in (READY, RUNNING) or not run.has_agent:
         return task
     attempts = task.attempts if result.outcome in CHARGED | PUBLISHED else refund.attempts
     return replace(task, attempts=attempts, spent_usd=refund.spent_usd + (counted(result).usd or 0))
@@ -147,6 +151,7 @@ def with_pull(task: Task, pull: Pull) -> Task:
         PullState.CLOSED: (PARKED, f"{pull.url} was closed unmerged. Only {retry} opens another."),
     }[pull.state]
     change = task.change or Change(pull.branch or "")
+    task = replace(task, hints=replace(task.hints, handed_in=None))
     past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
     change = replace(change, pull=pull.number, pull_url=pull.url, past_pull=past_pull, is_merged=state is DONE)
     return _move(
@@ -186,9 +191,24 @@ def retried(task: Task, *, is_stranded: bool = False) -> Task:
     is_finished = task.state is PUBLISHING or (task.state is READY and task.hints.pending_opinion)
     if task.state is RUNNING or (is_finished and not is_stranded):
         return task
-    task = replace(task, hints=replace(task.hints, second_opinion=None))
+    task = replace(task, hints=replace(task.hints, second_opinion=None, handed_in=None))
     change = task.change and replace(follow_up.restarted(task.change), past_pull=task.pull or 0, is_merged=False)
     return _move(task, READY, reason=None, change=change)
+
+
+def handed_in(task: Task, work: HandedIn) -> Task:
+    """Queue a run that only checks the work. Like a retry it waits for no red base, and may replace a closed pull."""
+    change = task.change and follow_up.dropped(task.change)
+    if change and task.state in (PARKED, CANCELLED):
+        change = replace(change, past_pull=task.pull or 0)
+    hints = replace(task.hints, handed_in=work, second_opinion=None, was_retried=True)
+    reason = f"Commit {work.commit[:12]} was handed in, to be checked with no agent."
+    return _move(task, READY, not_before=0.0, reason=reason, hints=hints, change=change)
+
+
+def with_persons_commits(task: Task) -> Task:
+    """Note that the branch has hand-made commits, exactly as if that person had pushed them."""
+    return replace(task, change=task.change and follow_up.with_others_commits(task.change))
 
 
 def answered(task: Task, choice: str | None) -> Task:

@@ -119,6 +119,8 @@ class Publisher:
         # Before the task is settled, so that after a crash the next try finds the pull request and does this again.
         note = await self._apply_settings(host, task, work, pull) if pull and not work.round else ""
         published = transitions.pushed(task, branch, commit, run.outcome, pull)
+        if (handed_in := work.task and work.task.hints.handed_in) and handed_in.is_by_hand:
+            published = transitions.with_persons_commits(published)
         with self._store.transaction():
             self._store.runs.mark_published(run.id, branch, pull.url if pull else None)
             self._settle(task, replace(published, reason=f"{published.reason}{note}"))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fleet.harness.adapter import adapter_for
-from fleet.model.agent_report import AgentReport
+from fleet.model.agent_report import AgentReport, ReportStatus
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Assignment, Outcome, Run, RunKind, Step, new_run_id
+from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Amount, Assignment, Outcome, Run, RunKind, Step, new_run_id
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task
 from fleet.model.text import printable
@@ -57,6 +57,8 @@ def make_assignment(
     match action.kind:
         case RunKind.FOLLOW_UP:
             return _with_round(_with_route(work, config), store, config)
+        case RunKind.TASK if not work.has_agent:
+            return _with_handed_in_work(work, store)
         case RunKind.TASK:
             return _with_earlier_runs(_with_route(work, config), store, state, snapshot)
         case RunKind.ROUTER:
@@ -97,6 +99,16 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
         last_failure=_describe_failure(failed, state.run(failed.id)) if failed else None,
         checks_base_first=any(other.hints.met_red_base for other in witnesses),
     )
+
+
+def _with_handed_in_work(work: Assignment, store: Store) -> Assignment:
+    """Add the commit to check. If an agent finished that very commit, its account of the change still stands."""
+    assert work.task
+    assert work.task.hints.handed_in
+    commit = work.task.hints.handed_in.commit
+    reports = (run.report for run in reversed(store.runs.of_task(work.task)) if run.commit_id == commit)
+    report = next((report for report in reports if report and report.status is ReportStatus.DONE), None)
+    return replace(work, start=commit, earlier_report=report, grant=Amount(0.0, 0))
 
 
 def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:

@@ -145,9 +145,9 @@ class Starter:
 def _is_as_planned(task: Task, action: Start, config: Config) -> bool:
     """Whether the task's new route leaves it to the same profile. If not, the planner decides again."""
     assert action.task
-    if task.state is not action.task.state:
+    if (task.state, task.hints.handed_in) != (action.task.state, action.task.hints.handed_in):
         return False
-    if action.kind is RunKind.FOLLOW_UP:
+    if action.kind is RunKind.FOLLOW_UP or task.hints.handed_in:
         return True
     if config.routing.on_doubt is not OnDoubt.PROCEED and open_question(task) != open_question(action.task):
         return False
