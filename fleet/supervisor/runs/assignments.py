@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fleet.harness.adapter import adapter_for
-from fleet.model.agent_report import AgentReport
+from fleet.model.agent_report import AgentReport, ReportStatus
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Assignment, Outcome, Run, RunKind, Step, new_run_id
+from fleet.model.runs import CHARGED, ESCALATING, PUBLISHED, Amount, Assignment, Outcome, Run, RunKind, Step, new_run_id
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task
 from fleet.model.text import printable
@@ -58,6 +58,8 @@ def make_assignment(
     match action.kind:
         case RunKind.FOLLOW_UP:
             return _with_round(_with_route(work, config), store, config)
+        case RunKind.TASK if not work.has_agent:
+            return _with_handed_in_work(work, store)
         case RunKind.TASK:
             return _with_earlier_runs(_with_route(work, config), store, state, snapshot)
         case RunKind.ROUTER:
@@ -104,6 +106,16 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
 def _questions(history: Sequence[Run]) -> tuple[str, ...]:
     asked = [run.report.summary for run in history if run.outcome is Outcome.ASKED and run.report]
     return tuple(filter(None, asked))[-_QUESTIONS_SHOWN:]
+
+
+def _with_handed_in_work(work: Assignment, store: Store) -> Assignment:
+    """Add the commit to check. If an agent finished that very commit, its account of the change still stands."""
+    assert work.task
+    assert work.task.hints.handed_in
+    commit = work.task.hints.handed_in.commit
+    reports = (run.report for run in reversed(store.runs.of_task(work.task)) if run.commit_id == commit)
+    report = next((report for report in reports if report and report.status is ReportStatus.DONE), None)
+    return replace(work, start=commit, earlier_report=report, grant=Amount(0.0, 0))
 
 
 def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
