@@ -193,6 +193,11 @@ class RunFolder:
         """The file that `FLEET_REPORT` names. Its folder holds nothing else, since the agent may write there."""
         return self.clone_notes / "agent" / "report.json"
 
+    @cached_property
+    def attachments(self) -> Path:
+        """The folder with the files that were attached to the task's issue."""
+        return self.path / "attachments"
+
     @property
     def work(self) -> Path:
         """The folder that holds the run's clone."""

@@ -3,6 +3,7 @@
 from dataclasses import field
 from enum import StrEnum
 
+from fleet.model.attachments import Attachment
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind, Role, Thinking, Tier, Workflow
 
@@ -88,6 +89,7 @@ class TaskText:
     """Comments by trusted people, oldest first, each as its author and its text."""
     replies: tuple[str, ...] = ()
     """What trusted people have said since the task's question was put."""
+    attachments: tuple[Attachment, ...] = ()
 
 
 @frozen

@@ -164,6 +164,8 @@ class Assignment:
     """The head of the task's branch on the remote, if the run must keep its commits and only add to them."""
     round: Round | None = None
     """What a follow-up run answers."""
+    missing_attachments: tuple[tuple[str, str], ...] = ()
+    """The issue's attachments that the agent does not get, each as its name and the reason."""
     checks_base_first: bool = False
     """Whether the base was failing, in which case no agent is started unless `verify` now passes on it."""
     worker_id: str | None = None

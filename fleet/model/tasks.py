@@ -33,6 +33,8 @@ class Gate(StrEnum):
     WAITING = "waiting"
     UNTRUSTED = "untrusted"
     CLAIMED = "claimed"
+    COVERED = "covered"
+    """A person is assigned to the issue, or has a pull request open for it."""
     WITHDRAWN = "withdrawn"
     UNREADABLE = "unreadable"
     ASKED = "asked"

@@ -16,7 +16,7 @@ from fleet.policy.transitions import after_run
 from fleet.process.locks import is_held
 from fleet.worker.run_files import read_assignment, read_result
 
-_AS_CONFIGURED_NOW = ("url", "api_url", "label", "branch_prefix", "sign_off", "protected_paths", "pull_request")
+_AS_CONFIGURED_NOW = ("name", "url", "api_url", "label", "branch_prefix", "sign_off", "protected_paths", "pull_request")
 
 
 class Liveness(Enum):
@@ -42,13 +42,13 @@ def locate_logs(evidence: Evidence, state: StateFolder) -> Evidence:
     return evidence.with_checks(lambda check: replace(check, log=str(state.locate(Path(check.log)))))
 
 
-def current_assignment(folder: RunFolder, config: Config) -> Assignment | None:
+def current_assignment(folder: RunFolder, config: Config, repo_name: str | None = None) -> Assignment | None:
     """The run's assignment, with its repo's present addresses and rules for pushing.
 
-    It still serves a repo that has left the config.
+    It still serves a repo that has left the config. `repo_name` is the repo's present name, in case it was renamed.
     """
     work = read_assignment(folder)
-    if work and (repo := config.repos.get(work.repo.name)) and repo.tracker is work.repo.tracker:
+    if work and (repo := config.repos.get(repo_name or work.repo.name)) and repo.tracker is work.repo.tracker:
         checkout = work.repo.checkout if work.repo.checkout.exists() else repo.checkout
         present = {name: getattr(repo, name) for name in _AS_CONFIGURED_NOW}
         return replace(work, repo=replace(work.repo, checkout=checkout, **present))

@@ -39,6 +39,7 @@ _IN_PUBLIC: dict[str, str] = {
     Gate.WAITING: "it depends on another issue",
     Gate.UNTRUSTED: "its present text has not been approved",
     Gate.CLAIMED: "another worker has claimed it",
+    Gate.COVERED: "a person is working on it",
     Gate.UNREADABLE: "the issue could not be read",
     Code.BACKOFF: "it will be tried again after a pause",
     Code.MISFIT: "its labels ask for more than the model can do",

@@ -14,6 +14,7 @@ _GATE_CLEARS = {
     Gate.WAITING: "what it waits for is closed",
     Gate.UNTRUSTED: "someone with write access approves it",
     Gate.CLAIMED: "the claim is given up",
+    Gate.COVERED: "no person is assigned to it or has a pull request open for it",
     Gate.UNREADABLE: "it can be read again",
     Gate.ASKED: "it is answered",
 }

@@ -106,6 +106,21 @@ class Tasks:
                 self._db.query("DELETE FROM holds WHERE name = ?", task.name)
         return True
 
+    def rename_repo(self, old: str, new: str) -> None:
+        """File a repo's tasks and their runs under its new name, unless that has tasks already."""
+        with self._db.transaction():
+            if self.of(new):
+                return
+            for name in (old, *(task.name for task in self.of(old))):
+                self._db.query("DELETE FROM holds WHERE name = ?", name)
+            self._db.query("UPDATE tasks SET repo = ? WHERE repo = ?", new, old)
+            self._db.query("UPDATE runs SET repo = ? WHERE repo = ? AND task_id IS NOT NULL", new, old)
+
+    def added_at(self, task: Task) -> float | None:
+        """Return when the task was first saved, or None if it has not been."""
+        rows = self._db.query("SELECT created_at FROM tasks WHERE id = ?", task.id)
+        return float(rows[0]["created_at"]) if rows else None
+
     def find(self, repo: str, key: str) -> Task | None:
         return next(iter(self._select("repo = ? AND key = ?", repo, key)), None)
 

@@ -32,6 +32,9 @@ class ForgeAdapter(Protocol):
     def host_of(self, api_url: str) -> str:
         """Return the server's name as people write it. Tokens and rate limits belong to this name."""
 
+    def site_of(self, api_url: str) -> str:
+        """Return the root of the server's web pages, which also serves attachments."""
+
     async def find_token(self, host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
         """Return the token for `host`, or raise TrackerError with the remedy.
 

@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+import anyio
 import httpx2
 
 from fleet.model.secrets import Redactor
 from fleet.model.text import one_line
 from fleet.model.units import DAY, HOUR, MINUTE, back_off, show_time
 from fleet.process.clock import Clock
-from fleet.trackers.protocols import TrackerError, TrackerFault
+from fleet.trackers.protocols import RequestTimeoutError, TrackerError, TrackerFault
 
 MOST_PAGES = 400
 _FAULTS = {
@@ -23,14 +24,20 @@ _FAULTS = {
 
 
 class Api:
-    def __init__(self, client: httpx2.AsyncClient, root: str, token: str, clock: Clock) -> None:
-        """Address the REST API whose root URL is `root`, such as `https://api.github.com`."""
+    def __init__(
+        self, client: httpx2.AsyncClient, root: str, token: str, clock: Clock, deadline: float = MINUTE
+    ) -> None:
+        """Address the REST API whose root URL is `root`, such as `https://api.github.com`.
+
+        `deadline` is the seconds that a whole request may take. The client's own timeout restarts with every byte.
+        """
         self.root = root.rstrip("/")
         self.host = httpx2.URL(root).netloc.decode()
         self.clock = clock
         self.not_before = 0.0
         self._client = client
         self._token = token
+        self._deadline = deadline
         self._redactor = Redactor([token])
         self._limits_in_a_row = 0
 
@@ -48,7 +55,11 @@ class Api:
             raise self._rate_limit_error()
         try:
             headers = {"Authorization": f"Bearer {self._token}", "User-Agent": "autospec-fleet", **(headers or {})}
-            response = await self._client.request(method, url, headers=headers, follow_redirects=False, **options)
+            with anyio.fail_after(self._deadline):
+                response = await self._client.request(method, url, headers=headers, follow_redirects=False, **options)
+        except (TimeoutError, httpx2.ReadTimeout):
+            message = f"{self.host} did not answer in time (git_timeout)."
+            raise RequestTimeoutError(TrackerFault.UNREACHABLE, message) from None
         except httpx2.HTTPError as error:
             why = self.quote(str(error)) or type(error).__name__
             raise TrackerError(TrackerFault.UNREACHABLE, f"{self.host} did not answer: {why}.") from None

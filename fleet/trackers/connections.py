@@ -21,8 +21,12 @@ if TYPE_CHECKING:
     import httpx2
 
     from fleet.trackers.api import Api
+    from fleet.trackers.downloads import Downloader
 
 Clients = tuple[RemoteIssueSource, CodeHost]
+
+DEADLINE_FACTOR = 2
+"""How long a whole request may take, in multiples of git_timeout."""
 
 
 class Connections(AsyncExitStack):
@@ -37,6 +41,7 @@ class Connections(AsyncExitStack):
         self._clock = clock
         self._servers: dict[str, tuple[Clients, Api]] = {}
         self._http_clients: dict[str, httpx2.AsyncClient] = {}
+        self._downloaders: dict[str, Downloader] = {}
         self._repo_locks: dict[str, anyio.Lock] = defaultdict(anyio.Lock)
         self.tokens: set[str] = set()
         """Every token that was found, so that none can be published."""
@@ -77,6 +82,10 @@ class Connections(AsyncExitStack):
             async with self.server(config, repo) as clients:
                 yield clients
 
+    def downloader(self, repo: Repo) -> "Downloader":
+        """Return what fetches attachments from the repo's server, which must have been visited."""
+        return self._downloaders[repo.api_url or ""]
+
     def turn(self, repo: Repo) -> anyio.Lock:
         """The lock that keeps two of our jobs from acting on the same reading of a repo."""
         return self._repo_locks[repo.name]
@@ -96,12 +105,15 @@ class Connections(AsyncExitStack):
         import httpx2
 
         from fleet.trackers.api import Api
+        from fleet.trackers.downloads import Downloader
 
         if repo.api_url not in self._http_clients:
             self._http_clients[repo.api_url] = await self.enter_async_context(
                 httpx2.AsyncClient(timeout=config.git_timeout)
             )
-        api = Api(self._http_clients[repo.api_url], repo.api_url, token, self._clock)
+        client, deadline = self._http_clients[repo.api_url], DEADLINE_FACTOR * config.git_timeout
+        self._downloaders[repo.api_url] = Downloader(client, adapter.site_of(repo.api_url), token, deadline)
+        api = Api(client, repo.api_url, token, self._clock, deadline)
         return adapter.connect(api), api
 
 

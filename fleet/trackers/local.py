@@ -49,6 +49,9 @@ class LocalList:
     async def may_triage(self, repo: str, login: str) -> bool:
         return login == _OPERATOR
 
+    async def login(self) -> str:
+        return _OPERATOR
+
     def _as_issue(self, task: Task) -> Issue:
         return Issue(task.key, task.title, self._tasks.body(task), task.labels, _OPERATOR, was_queued_by_hand=True)
 

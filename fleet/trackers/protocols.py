@@ -5,9 +5,11 @@ raises TrackerError: a partial list would pass for proof that an issue was close
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from enum import StrEnum
 from typing import Protocol
 
+from fleet.model.attachments import Attachment
 from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
 
@@ -35,6 +37,18 @@ class TrackerError(FleetError):
         """The time before which the server asked for no more requests, if it did."""
 
 
+class RenamedError(TrackerError):
+    """The repo has another name now, and the forge said which."""
+
+    def __init__(self, message: str, new_name: str) -> None:
+        super().__init__(TrackerFault.RENAMED, message)
+        self.new_name = new_name
+
+
+class RequestTimeoutError(TrackerError):
+    """We stopped waiting for an answer. The server may still act on the request."""
+
+
 @frozen
 class Issue:
     key: str
@@ -51,6 +65,10 @@ class Issue:
     """False if the source says that the issue has no blockers, which saves asking."""
     was_queued_by_hand: bool = False
     """The operator added it with a command, so neither its labels nor its text decide whether it may run."""
+    assignees: tuple[str, ...] | None = ()
+    """The logins of those assigned to it, or None if a listing left them out. `issue` never does."""
+    attachments: tuple[Attachment, ...] = ()
+    """The files that the source lists apart from the text."""
 
 
 class PullState(StrEnum):
@@ -66,6 +84,10 @@ class Pull:
     state: PullState
     branch: str | None
     """The branch that it comes from, or None for a fork, where anyone may use one of our branch names."""
+    author: str | None = field(default=None, compare=False)
+    """Who opened it. Only `open_pulls` is sure to give this and `closes`."""
+    closes: tuple[str, ...] = field(default=(), compare=False)
+    """The issues that it says it fixes, as `closed_issues` gives them."""
 
 
 @frozen
@@ -94,6 +116,8 @@ class IssueEvent:
     at: float
     text: str = ""
     """The label that was added, or the comment as it now stands."""
+    attachments: tuple[Attachment, ...] = ()
+    """The files that the source lists apart from a comment's text."""
 
 
 @frozen
@@ -138,6 +162,9 @@ class IssueSource(Protocol):
     async def may_triage(self, repo: str, login: str) -> bool:
         """Return whether the person has triage access or more. A stranger has none, nor has a deleted account."""
 
+    async def login(self) -> str:
+        """Return the login of the account that the fleet acts as."""
+
 
 class RemoteIssueSource(IssueSource, Protocol):
     """Polls the issues on one server, with one token, and shows each task's status there."""
@@ -151,14 +178,14 @@ class RemoteIssueSource(IssueSource, Protocol):
     async def queued_issues(self, repo: str, labels: Sequence[str]) -> list[Issue]:
         """Return every open issue that has any of the labels, in any letter case. No pull request is among them."""
 
-    async def login(self) -> str:
-        """Return the login of the account that the token belongs to."""
-
     async def relabel(self, repo: str, key: str, *, add: Sequence[str], remove: Sequence[str]) -> None:
         """Add and remove the issue's labels, and create any that the repo lacks. Repeating it changes nothing."""
 
     async def put_comment(self, repo: str, key: str, marker: str, text: str) -> None:
-        """Edit the comment of our own login's that starts with `marker`, or else add one. `text` starts with it."""
+        """Edit the comment of our own login's that starts with `marker`, or else add one. `text` starts with it.
+
+        A request that timed out can land after its retry, so any later comment of that kind is deleted.
+        """
 
 
 class CodeHost(Protocol):

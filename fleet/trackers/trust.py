@@ -7,9 +7,11 @@ people, among those who touched the issue, with triage access or more.
 import hashlib
 import re
 from collections.abc import Set
+from dataclasses import replace
 
 from fleet.model.frozen import frozen
 from fleet.model.routing import TaskText
+from fleet.trackers.attachments import trusted_attachments
 from fleet.trackers.labels import MARKER
 from fleet.trackers.protocols import Issue, IssueHistory
 
@@ -82,4 +84,5 @@ def task_text(repo: str, issue: Issue, history: IssueHistory, trusted: Set[str])
                 replies.append(text.strip())
                 was_asked = False  # Later talk on the issue is no answer.
     labels = trusted_labels(issue, history, trusted)
-    return TaskText(issue.title, issue.body, labels, repo, issue.author in trusted, tuple(comments), tuple(replies))
+    words = TaskText(issue.title, issue.body, labels, repo, issue.author in trusted, tuple(comments), tuple(replies))
+    return replace(words, attachments=trusted_attachments(issue, history, trusted))

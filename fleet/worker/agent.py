@@ -62,7 +62,8 @@ class Agent:
         report = self._folder.agent_report
         try:
             report.parent.mkdir(parents=True, exist_ok=True)
-            folders = tuple(path.absolute() for path in (*writable, report.parent))
+            attached = [self._folder.attachments] if self._folder.attachments.is_dir() else []
+            folders = tuple(path.absolute() for path in (*writable, report.parent, *attached))
             invocation = self._invocation(cwd.absolute(), folders, postscript)
             write_atomically(self._folder.stdin, invocation.stdin, durable=False)
         except OSError as error:

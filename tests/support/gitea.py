@@ -113,6 +113,12 @@ class Repo:
     def reopen(self, number):
         self.call("PATCH", f"/issues/{number}", state="open")
 
+    def attach(self, number, name, content, by="maintainer"):
+        return self.hub.upload(f"/repos/{self.name}/issues/{number}/assets", by, name, content)["browser_download_url"]
+
+    def assign(self, number, *logins):
+        self.call("PATCH", f"/issues/{number}", assignees=logins)
+
     def block(self, number, by_number):
         owner, name = self.name.split("/")
         self.call("POST", f"/issues/{number}/dependencies", owner=owner, repo=name, index=by_number)
@@ -242,6 +248,10 @@ class Hub:
         response = self.send(method, path, by, **body)
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
         return response.json() if response.content else None
+
+    def upload(self, path, by, name, content):
+        headers, files = {"Authorization": f"token {self._tokens[by]}"}, {"attachment": (name, content)}
+        return self._client.post(self.api_url + path, headers=headers, files=files).raise_for_status().json()
 
     def add_user(self, login):
         account = {"username": login, "email": f"{login}@example.com", "password": self._password}

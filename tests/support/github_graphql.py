@@ -150,6 +150,7 @@ def _repository(repo):
         items = [item for item in repo.items.values() if bool(item.branch) == pulls and item.state.upper() in states]
         # Letter case matters here: GitHub has been reported to mind it, and a client must cope with the worse.
         items = [item for item in items if not labels or set(labels) & set(item.labels)]
+        items = [item for item in items if item.assignees or options.get("filterBy", {}).get("assignee") != "*"]
         items = sorted(items, key=key) if pulls or repo.has_issues else []
         return _page(items, lambda item: _item(repo, item), first, after, key)
 
@@ -200,6 +201,7 @@ def _item(repo, item):
         "headRefName": item.branch,
         "isCrossRepository": item.from_fork,
         "labels": _connection(item.labels, lambda name: {"name": name}),
+        "assignees": _connection(item.assignees, _actor),
         "timelineItems": timeline,
         "userContentEdits": _connection(revisions, lambda e: {"editor": _actor(e[0]), "editedAt": show_time(e[1])}),
         "comments": _connection(item.comments, _comment),

@@ -34,6 +34,7 @@ class Item:
     """Who, when, and the label that was added or None for a new title."""
     edits: list = field(default_factory=list)
     comments: list = field(default_factory=list)
+    assignees: list = field(default_factory=list)
     blockers: list = field(default_factory=list)
     branch: str | None = None
     base: str | None = None
@@ -143,6 +144,10 @@ class Repo:
     @_atomic
     def reopen(self, number):
         self.touch(number).state = "open"
+
+    @_atomic
+    def assign(self, number, *logins):
+        self.touch(number).assignees = list(logins)
 
     @_atomic
     def block(self, number, by_number):

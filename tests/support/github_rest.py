@@ -106,6 +106,12 @@ def _edit_comment(repo, user, request, comment_id):
     return refusal(404, "Not Found")
 
 
+def _delete_comment(repo, user, request, comment_id):
+    for item in repo.items.values():
+        item.comments = [comment for comment in item.comments if comment.id != int(comment_id)]
+    return Reply(204, b"")
+
+
 def _show_pull(repo, pull):
     return {
         "number": pull.number,
@@ -176,6 +182,7 @@ _ROUTES = {
     r"GET /issues/(?P<item>\d+)/comments": _comments,
     r"POST /issues/(?P<item>\d+)/comments": _add_comment,
     r"PATCH /issues/comments/(?P<comment_id>\d+)": _edit_comment,
+    r"DELETE /issues/comments/(?P<comment_id>\d+)": _delete_comment,
     r"GET /pulls": _pulls,
     r"POST /pulls": _open_pull,
     r"POST /pulls/(?P<item>\d+)/requested_reviewers": _ask_review,

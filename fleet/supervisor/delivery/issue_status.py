@@ -14,9 +14,12 @@ from fleet.store.store import Store
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import MARKER, POSTING, labels_posted
-from fleet.trackers.protocols import TrackerError, TrackerFault
+from fleet.trackers.protocols import RequestTimeoutError, TrackerError, TrackerFault
 
 log = logging.getLogger(__name__)
+
+_LANDING_FACTOR = 4
+"""How long a write that timed out is given to land, in multiples of git_timeout. A retry could duplicate a comment."""
 
 
 async def post_status(
@@ -40,7 +43,9 @@ async def post_status(
                     raise
     except TrackerError as error:
         detail = f"its labels and comment are out of date: {error}"
-        hold = Hold(Scope.ISSUE, task.name, POST_FAILED, detail, store.now(), error.retry_at)
+        landed_by = store.now() + _LANDING_FACTOR * config.git_timeout
+        until = landed_by if isinstance(error, RequestTimeoutError) else error.retry_at
+        hold = Hold(Scope.ISSUE, task.name, POST_FAILED, detail, store.now(), until)
         store.holds.record_failure(hold, remote_retry_wait(config))
         log.warning("%s: %s", task.name, detail, extra={"event": "error"})
         return

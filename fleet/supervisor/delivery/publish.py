@@ -29,8 +29,10 @@ from fleet.observe.runs import current_assignment
 from fleet.policy import transitions
 from fleet.policy.holds import describe_hold
 from fleet.store.store import Store
+from fleet.supervisor.delivery.base_branch import with_present_base
 from fleet.supervisor.delivery.pull_request import apply_settings, write_proposal
 from fleet.supervisor.intake.issues import with_gate
+from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
@@ -63,7 +65,7 @@ class Publisher:
 
     async def publish(self, task: Task, config: Config) -> None:
         run, folder = self._store.runs.get(task.run_id), self._state.run(task.run_id or "")
-        work = current_assignment(folder, config)
+        work = current_assignment(folder, config, task.repo)
         if not run or not work or not await run_sync(Repository(work.repo.checkout).resolve, run.commit_id or ""):
             self._park(task, f"its work is no longer in the checkout, or {folder.assignment} is missing or damaged.")
             return
@@ -90,7 +92,8 @@ class Publisher:
         if pull and transitions.has_ended_since_retry(task, pull):
             self._settle(task, transitions.with_pull(task, pull))
             return
-        current = with_gate(self._store.tasks.get(task.id) or task, await issues.issue(repo.name, task.key), repo)
+        stored, issue = self._store.tasks.get(task.id) or task, await issues.issue(repo.name, task.key)
+        current = await OtherWork(self._store, issues, host, repo).with_gate(with_gate(stored, issue, repo), issue)
         if current.gate:
             self._store.tasks.save_issue(current, self._store.now())
             log.info("%s: not published: %s Its work is in %s.", task.name, current.gate_reason, run.rescue_ref)
@@ -103,6 +106,8 @@ class Publisher:
         run = run if commit == run.commit_id else self._store.runs.replace_commit(run, commit)
         if not was_pushed and not await self._push(task, run, work, config):
             return
+        if not (pull and pull.state is PullState.OPEN):
+            work = await with_present_base(work, config)
         result, history = read_result(self._state.run(run.id)), self._store.runs.of_task(task)
         proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets())
         if pull and pull.state is PullState.OPEN:
@@ -200,7 +205,7 @@ class Publisher:
 
     def _is_still_to_publish(self, run: Run) -> bool:
         task = self._store.tasks.of_run(run)
-        return task is not None and (task.state, task.run_id) == (TaskState.PUBLISHING, run.id)
+        return task is not None and (task.state, task.run_id, task.repo) == (TaskState.PUBLISHING, run.id, run.repo)
 
     def _park(self, task: Task, why: str) -> None:
         self._settle(task, transitions.parked(task, f"{why} `autospec-fleet retry {task.name}` does it again."))

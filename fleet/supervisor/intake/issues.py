@@ -10,6 +10,7 @@ from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import one_line
 from fleet.routing.doubt import open_question, with_question_gate
+from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers import rules, trust
@@ -43,8 +44,15 @@ class Intake:
     """One look at one repo. What it learns from the source is remembered for that look only."""
 
     def __init__(
-        self, source: IssueSource, repo: Repo, routers: RouterCache, routing: Routing, listed: Iterable[Issue] = ()
+        self,
+        source: IssueSource,
+        repo: Repo,
+        routers: RouterCache,
+        routing: Routing,
+        others: OtherWork,
+        listed: Iterable[Issue] = (),
     ) -> None:
+        self._others = others
         self._routers = routers
         self._routing = routing
         self._source = source
@@ -60,12 +68,13 @@ class Intake:
     async def all(self, known: Mapping[str, Task], *, refresh: bool) -> list[Task]:
         """A task for each listed issue. One that has not changed keeps its verdict, which a launch checks again."""
         tasks = []
+        self._waits_for.clear()
         for issue in self._listed:
             task = known.get(issue.key) or Task(
                 self._repo.name, issue.key, one_line(issue.title), source=self._repo.tracker
             )
             try:
-                tasks.append(await self._updated(task, issue, refresh=refresh))
+                tasks.append(await self._unless_covered(task, await self._updated(task, issue, refresh=refresh), issue))
             except Exception as error:
                 tasks.append(self.set_aside(task, error))
         return [self._with_cycle_named(task) for task in tasks]
@@ -87,12 +96,25 @@ class Intake:
         """The task as its issue stands this moment and, unless it is gated, what an agent may be given."""
         issue = await self._source.issue(task.repo, task.key)
         task = with_gate(task, issue, self._repo)
-        return (task, None) if task.gate or issue is None else await self._examine(task, issue, thoroughly=True)
+        if task.gate or issue is None:
+            return task, None
+        task, text = await self._examine(task, issue, thoroughly=True)
+        task = await self._others.with_gate(task, issue)
+        return task, None if task.gate is Gate.COVERED else text
+
+    def waits_for_merged_work(self) -> bool:
+        """Whether a task was found to wait for an issue whose pull request is by now known to be merged."""
+        return any(self._others.was_merged(name) for unmet in self._waits_for.values() for name in unmet)
 
     def waiting_on_the_unlisted(self) -> int:
-        """How many tasks wait for an issue whose closing would not show in the queue's version."""
+        """How many tasks wait for an issue or a pull request whose change would not show in the queue's version."""
         listed = {f"{self._repo.name}#{issue.key}" for issue in self._listed}
-        return sum(not listed.issuperset(unmet) for unmet in self._waits_for.values())
+        return sum(not listed.issuperset(unmet) for unmet in self._waits_for.values()) + len(self._others.behind_pulls)
+
+    async def _unless_covered(self, before: Task, task: Task, listed: Issue) -> Task:
+        # Where the listing left the assignees out, a launch finds them. Only then is it worth asking at each read.
+        must_ask = listed.assignees is None and before.gate is Gate.COVERED
+        return await self._others.with_gate(task, await self._source.issue(task.repo, task.key) if must_ask else listed)
 
     async def _updated(self, before: Task, listed: Issue, *, refresh: bool) -> Task:
         issue: Issue | None = listed
@@ -153,7 +175,7 @@ class Intake:
         unmet = [name for name in written if not rules.is_met(await self._dependency(name), issue.key)]
         if issue.may_have_blockers and not self._is_suite:
             unmet += await self._source.blockers(repo, issue.key)
-        return list(dict.fromkeys(unmet))
+        return [name for name in dict.fromkeys(unmet) if not self._others.was_merged(name)]
 
     async def _dependency(self, name: str) -> Issue | None:
         if name not in self._issues:

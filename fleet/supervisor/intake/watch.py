@@ -20,6 +20,8 @@ from fleet.process.clock import Clock
 from fleet.routing.effort import most_thinking
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import Intake, with_gate
+from fleet.supervisor.intake.other_work import OtherWork
+from fleet.supervisor.intake.renames import follow_renames
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections
@@ -62,6 +64,7 @@ class Watcher:
         try:
             async with self._connections.server(config, repos[0]) as (source, _):
                 versions = await source.queue_versions({repo.name: _labels(repo) for repo in due})
+                versions |= await follow_renames(self._store, source, config, versions, last)
         except Exception as error:
             versions = dict.fromkeys((repo.name for repo in due), _as_tracker_error(error))
         unchanged = []
@@ -108,7 +111,8 @@ class Watcher:
         now, version = self._clock(), _version(found, repo, config)
         issues = await source.queued_issues(repo.name, _labels(repo)) if found.may_have_issues else []
         pulls = await host.open_pulls(repo.name) if found.may_have_pulls else []
-        intake = Intake(source, repo, self.routers, config.routing, issues)
+        others = OtherWork(self._store, source, host, repo, pulls or ())
+        intake = Intake(source, repo, self.routers, config.routing, others, issues)
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
             tasks = await intake.all({}, refresh=True)
         elif pulls is None:
@@ -120,6 +124,8 @@ class Watcher:
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
             tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=refresh)
+            if intake.waits_for_merged_work():  # This very read found the merge.
+                tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=False)
             pushed, prefix = {task.branch for task in tasks}, repo.task_branch("")
             pulls = [
                 pull for pull in pulls if pull.branch and (pull.branch in pushed or pull.branch.startswith(prefix))

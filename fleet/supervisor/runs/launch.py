@@ -23,6 +23,7 @@ from fleet.process.tree import RUN_ID_VARIABLE
 from fleet.routing.prompt import suite_arguments, write_prompt
 from fleet.store.store import Store
 from fleet.supervisor.runs.admission import admit
+from fleet.supervisor.runs.attachments import missing_attachments, save_attachments
 from fleet.trackers.adapter import is_forge_token
 from fleet.worker.run_files import assign_work_dir, write_assignment
 
@@ -84,14 +85,16 @@ class Launcher:
     def _write_run_inputs(
         self, folder: RunFolder, assignment: Assignment, text: TaskText | None, config: Config, now: float
     ) -> None:
-        write_assignment(folder, assignment)
+        write_assignment(folder, replace(assignment, missing_attachments=missing_attachments(text)))
         if assignment.kind is not RunKind.SUITE:
             assign_work_dir(folder, config.work_dir)
         if config.database and assignment.task:
             copy_lease(folder, uptime() - max(self._store.now() - now, 0), config.lease)
         write_atomically(folder.reserve, os.urandom(_RESERVE_BYTES), durable=False)
         if text:
-            prompt = write_prompt(assignment, text, config.routing, folder.agent_report.absolute())
+            save_attachments(folder, text)
+            report, attached = folder.agent_report.absolute(), folder.attachments.absolute()
+            prompt = write_prompt(assignment, text, config.routing, report, attached)
         else:
             prompt = suite_arguments(assignment.profile, assignment.worker_id or "")
             folder.suite_marker.parent.mkdir(parents=True, exist_ok=True)

@@ -24,9 +24,11 @@ from fleet.supervisor import suite_lines
 from fleet.supervisor.control_state import ControlState
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
 from fleet.supervisor.intake.issues import Intake
+from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
+from fleet.supervisor.runs.attachments import fetch_attachments
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
@@ -59,6 +61,7 @@ class Starter:
                     return
                 task, text = await self._reread(config, repo, action.task)
                 if text and _is_as_planned(task, action, config) and await self._preflight.passes(config, task, result):
+                    text = await fetch_attachments(self._connections, config, action, text)
                     self._launch(config, replace(action, task=task), text, result, lock)
                 return
         if is_suite:
@@ -88,7 +91,8 @@ class Starter:
         try:
             async with self._connections.visit(config, repo) as (issues, host):
                 stored = self._store.tasks.get(task.id) or task
-                task, text = await Intake(issues, repo, self._prober.watcher.routers, config.routing).one(stored)
+                others, routers = OtherWork(self._store, issues, host, repo), self._prober.watcher.routers
+                task, text = await Intake(issues, repo, routers, config.routing, others).one(stored)
                 if task != stored:
                     self._store.tasks.save_issue(task, self._store.now())
                 if task.visible_state is not TaskState.READY:

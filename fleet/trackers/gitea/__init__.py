@@ -26,6 +26,10 @@ def host_of(api_url: str) -> str:
     return urlsplit(api_url).netloc.lower()
 
 
+def site_of(api_url: str) -> str:
+    return api_url.removesuffix("/api/v1")
+
+
 async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
     """Return the token in the host's own variable. Plain `GITEA_TOKEN` counts only if there is no other Gitea."""
     own = f"GITEA_TOKEN_{re.sub('[^A-Z0-9]', '_', host.upper())}"

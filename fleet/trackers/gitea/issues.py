@@ -143,12 +143,14 @@ class GiteaIssues:
     async def put_comment(self, repo: str, key: str, marker: str, text: str) -> None:
         number = issue_number(repo, key)
         login = await self.login()
-        for comment in await self.session.call("GET", repo, f"/issues/{number}/comments"):
-            if responses.author(comment) == login and comment["body"].startswith(marker):
-                if comment["body"] != text:
-                    await self.session.call("PATCH", repo, f"/issues/comments/{comment['id']}", json={"body": text})
-                return
-        await self.session.call("POST", repo, f"/issues/{number}/comments", json={"body": text})
+        comments = await self.session.call("GET", repo, f"/issues/{number}/comments")
+        ours = [each for each in comments if responses.author(each) == login and each["body"].startswith(marker)]
+        if not ours:
+            await self.session.call("POST", repo, f"/issues/{number}/comments", json={"body": text})
+        elif ours[0]["body"] != text:
+            await self.session.call("PATCH", repo, f"/issues/comments/{ours[0]['id']}", json={"body": text})
+        for duplicate in ours[1:]:
+            await self.session.call("DELETE", repo, f"/issues/comments/{duplicate['id']}")
 
     @parses_responses
     async def _queue_version(self, repo: str, labels: Sequence[str]) -> QueueVersion:

@@ -9,6 +9,8 @@ from urllib.parse import unquote
 
 import httpx2
 
+from fleet.model.attachments import Attachment
+from fleet.trackers.closing import closed_issues
 from fleet.trackers.protocols import Issue, IssueEvent, Proposal, Pull, PullState
 
 _REVISIONS_KEPT = 20
@@ -42,7 +44,14 @@ def issue(item: Any) -> Issue:
     labels = tuple(string(label["name"]) for label in item["labels"] or ())
     version = digest(title, body, labels, item["state"], item["comments"], item["updated_at"])
     is_open = {"open": True, "closed": False}[item["state"]]
-    return Issue(str(int(item["number"])), title, body, labels, author(item), is_open, version)
+    key, people = str(int(item["number"])), tuple(string(user["login"]) for user in item.get("assignees") or ())
+    return Issue(key, title, body, labels, author(item), is_open, version, assignees=people, attachments=files(item))
+
+
+def files(item: Any) -> tuple[Attachment, ...]:
+    # By path: behind a proxy, Gitea may name itself by an address that is not the one we use.
+    assets = item.get("assets") or ()
+    return tuple(Attachment(string(asset["name"]), f"/attachments/{string(asset['uuid'])}") for asset in assets)
 
 
 def pull(item: Any) -> Pull:
@@ -50,7 +59,8 @@ def pull(item: Any) -> Pull:
     # The label outlives the branch, while `ref` turns into refs/pull/N/head. It is empty for a push to refs/for/*,
     # by which any reader can open a pull request within the repo itself.
     branch = string(item["head"]["label"]) if item["head"]["repo_id"] == item["base"]["repo_id"] else None
-    return Pull(int(item["number"]), string(item["html_url"]), state, branch or None)
+    closes = closed_issues(string(item["title"]), string(item["body"]))
+    return Pull(int(item["number"]), string(item["html_url"]), state, branch or None, author(item), closes)
 
 
 def pull_title(proposal: Proposal) -> str:
@@ -86,7 +96,7 @@ def author(item: Any) -> str | None:
 
 
 def event(item: Any, text: Any = "") -> IssueEvent:
-    return IssueEvent(author(item), timestamp(item["created_at"]), string(text))
+    return IssueEvent(author(item), timestamp(item["created_at"]), string(text), files(item))
 
 
 def in_order(events: list[IssueEvent]) -> tuple[IssueEvent, ...]:

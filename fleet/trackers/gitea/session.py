@@ -11,7 +11,7 @@ import httpx2
 from fleet.model.frozen import frozen
 from fleet.trackers.api import MOST_PAGES, Api
 from fleet.trackers.gitea import responses
-from fleet.trackers.protocols import Issue, Pull, TrackerError, TrackerFault
+from fleet.trackers.protocols import Issue, Pull, RenamedError, TrackerError, TrackerFault
 
 PAGE_SIZE = 50
 _CACHED_FOR = 30.0
@@ -121,7 +121,7 @@ class Session:
                 raise TrackerError(
                     TrackerFault.REFUSED, f"{self.api.host} redirects to another address. Check api_url."
                 )
-            raise TrackerError(TrackerFault.RENAMED, f"{repo} is now {moved[1]}. Change its name in the fleet file.")
+            raise RenamedError(f"{repo} is now {moved[1]}. Change its name in the fleet file.", moved[1])
         if response.status_code == 423:
             raise _archived(repo)
         if response.status_code == 403:

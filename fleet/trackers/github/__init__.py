@@ -37,6 +37,10 @@ def host_of(api_url: str) -> str:
     return host.removeprefix("api.") if host == "api.github.com" or host.endswith(".ghe.com") else host
 
 
+def site_of(api_url: str) -> str:
+    return f"{urlsplit(api_url).scheme}://{host_of(api_url)}"
+
+
 async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
     """Return the host's token from the environment, by the rules that `gh` follows, or else the one that it stored."""
     variables = _token_variables(host, hosts, env)

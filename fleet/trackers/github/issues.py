@@ -1,6 +1,7 @@
 """Reads and updates GitHub's issues. Queues are read through GraphQL, which can batch; writes use REST's own budget."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -54,8 +55,11 @@ class GitHubIssues:
         return found
 
     async def queued_issues(self, repo: str, labels: Sequence[str]) -> list[Issue]:
+        assigned: dict[str, Any] = {}
+
         async def query(variables: Mapping[str, object]) -> GraphqlResponse:
             answer = await self._query_issues(queries.queued_issues, variables)
+            assigned.update(self._transport.repository(repo, answer)["assigned"])
             pulls = self._transport.repository(repo, answer)["pulls"]
             if not pulls["pageInfo"]["hasNextPage"]:
                 self._transport.cache_pulls(repo, [responses.listed_pull(node) for node in pulls["nodes"]])
@@ -64,6 +68,9 @@ class GitHubIssues:
         with self._transport.parsing():
             nodes, read_after = await self._transport.repo_nodes(repo, "issues", query, _label_filter(repo, labels))
             issues = [await self._issue(repo, node, read_after) for node in nodes]
+            people = {str(node["number"]): responses.assignees(node) for node in assigned["nodes"]}
+            otherwise = None if assigned["pageInfo"]["hasNextPage"] else ()
+            issues = [replace(issue, assignees=people.get(issue.key, otherwise)) for issue in issues]
         wanted = {label.casefold() for label in labels}
         return [issue for issue in issues if wanted & {label.casefold() for label in issue.labels}]
 
@@ -152,13 +159,17 @@ class GitHubIssues:
         number = issue_number(repo, key)
         path, login = f"{repo_path(repo)}/issues/{number}/comments", await self.login()
         with self._transport.parsing():
-            for comment in await self._transport.pages(path):
-                if (comment["user"] or {}).get("login") == login and comment["body"].startswith(marker):
-                    if comment["body"] != text:
-                        place = f"{repo_path(repo)}/issues/comments/{responses.typed(comment['id'], int)}"
-                        await self._transport.call("PATCH", place, json={"body": text})
-                    return
-            await self._transport.call("POST", path, json={"body": text})
+            ours = [
+                (f"{repo_path(repo)}/issues/comments/{responses.typed(comment['id'], int)}", comment["body"])
+                for comment in await self._transport.pages(path)
+                if (comment["user"] or {}).get("login") == login and comment["body"].startswith(marker)
+            ]
+            if not ours:
+                await self._transport.call("POST", path, json={"body": text})
+            elif ours[0][1] != text:
+                await self._transport.call("PATCH", ours[0][0], json={"body": text})
+            for duplicate, _ in ours[1:]:
+                await self._transport.call("DELETE", duplicate)
 
     async def _batch_versions(self, batch: Mapping[str, Sequence[str]]) -> dict[str, QueueVersion | TrackerError]:
         variables = {

@@ -12,7 +12,8 @@ _TEXT = (
 )
 # In order of creation, so that an edit between two pages cannot move an item past the cursor.
 _OLDEST_FIRST = "orderBy: {field: CREATED_AT, direction: ASC}"
-_PULL_PAGE = f"{_PAGE} nodes {{ number url headRefName isCrossRepository }}"
+_PULL_PAGE = f"{_PAGE} nodes {{ number url headRefName isCrossRepository title body author {_ACTOR} }}"
+_ASSIGNEES = "assignees(first: 10) { nodes { login } }"
 
 LOGIN = "query { viewer { login } }"
 MAKE_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
@@ -108,6 +109,7 @@ def queued_issues(*, dependencies: bool) -> str:
     """Return the query for a page of the open issues that have any of the labels.
 
     The first page of open pull requests comes with it: that is free here, and a point in a query of its own.
+    So do the first issues that have assignees. Asking every issue for its own would double the cost.
     """
     return f"""
 query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues: String) {{
@@ -115,6 +117,9 @@ query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues:
     {_HEALTH}
     issues(first: $size, after: $issues, states: OPEN, labels: $labels, {_OLDEST_FIRST}) {{
       {_PAGE} nodes {{ {_issue_fields(dependencies)} }}
+    }}
+    assigned: issues(first: 20, states: OPEN, labels: $labels, filterBy: {{assignee: "*"}}, {_OLDEST_FIRST}) {{
+      {_PAGE} nodes {{ number {_ASSIGNEES} }}
     }}
     pulls: pullRequests(first: $size, states: OPEN, {_OLDEST_FIRST}) {{ {_PULL_PAGE} }}
   }}
@@ -128,7 +133,7 @@ query($owner: String!, $name: String!, $number: Int!) {{
   {_REPOSITORY} {{
     {_HEALTH}
     issueOrPullRequest(number: $number) {{
-      ... on Issue {{ {_issue_fields(dependencies)} }}
+      ... on Issue {{ {_issue_fields(dependencies)} {_ASSIGNEES} }}
       ... on PullRequest {{ {_TEXT.replace(" state ", " pullState: state ")} }}
     }}
   }}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
+from fleet.trackers.closing import closed_issues
 from fleet.trackers.protocols import (
     Issue,
     IssueEvent,
@@ -14,6 +15,7 @@ from fleet.trackers.protocols import (
     Pull,
     PullState,
     QueueVersion,
+    RenamedError,
     TrackerError,
     TrackerFault,
 )
@@ -32,7 +34,7 @@ def check_health(repo: str, node: Any) -> None:
     """Raise if the repo is renamed, disabled or archived, or if the query asked about issues and they are off."""
     name = typed(node["nameWithOwner"], str)
     if name.casefold() != repo.casefold():
-        raise TrackerError(TrackerFault.RENAMED, f"{repo} is now {name}. Change its url in the config.")
+        raise RenamedError(f"{repo} is now {name}. Change its url in the config.", name)
     if node["isDisabled"]:
         raise TrackerError(
             TrackerFault.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or take it out of the config."
@@ -63,12 +65,18 @@ def issue(node: Any, labels: Sequence[Any], read_after: float) -> Issue:
     times = (node["updatedAt"], node["lastEditedAt"], _nonce_if_recent(node, read_after))
     version = _digest(times, title, body, sorted(names), is_open, blockers)
     key = str(typed(node["number"], int))
-    return Issue(key, title, body, names, _login(node["author"]), is_open, version, blockers > 0)
+    people = assignees(node) if "assignees" in node else None
+    return Issue(key, title, body, names, _login(node["author"]), is_open, version, blockers > 0, assignees=people)
+
+
+def assignees(node: Any) -> tuple[str, ...]:
+    return tuple(typed(user["login"], str) for user in node["assignees"]["nodes"])
 
 
 def listed_pull(node: Any) -> Pull:
     branch = None if node["isCrossRepository"] else typed(node["headRefName"], str)
-    return Pull(typed(node["number"], int), typed(node["url"], str), PullState.OPEN, branch)
+    author, closes = _login(node["author"]), closed_issues(typed(node["title"], str), typed(node["body"], str))
+    return Pull(typed(node["number"], int), typed(node["url"], str), PullState.OPEN, branch, author, closes)
 
 
 def rest_pull(item: Any) -> Pull:

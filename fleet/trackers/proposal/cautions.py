@@ -1,6 +1,6 @@
 """What a reviewer must know before reading the change, the most pressing first."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from fleet.model.agent_report import SecondOpinion
 from fleet.model.evidence import Evidence, Results
@@ -35,6 +35,12 @@ def cautions(
         shown = ", ".join(escaper.words(reference, 80) for reference in sorted(also_closed)[:_MOST_CLOSED])
         more = f" and {len(also_closed) - _MOST_CLOSED} more" if len(also_closed) > _MOST_CLOSED else ""
         yield f"**Merging its commit messages would also close** {shown}{more}."
+
+
+def attachments_not_given(missing: Sequence[tuple[str, str]], escaper: Escaper) -> Iterator[str]:
+    if missing:
+        yield "**The agent did not get these attachments of the issue:**"
+        yield bullets((f"{escaper.code(name)}: {why}." for name, why in missing), len(missing))
 
 
 def number_of(results: Results, name: str) -> int:

@@ -8,7 +8,7 @@ from fleet.model.secrets import Redactor
 from fleet.model.settings import as_written
 from fleet.model.tasks import Task
 from fleet.trackers.proposal import findings
-from fleet.trackers.proposal.cautions import cautions
+from fleet.trackers.proposal.cautions import attachments_not_given, cautions
 from fleet.trackers.proposal.escaping import Escaper
 from fleet.trackers.proposal.quoting import quoted
 from fleet.trackers.proposal.references import closed_by
@@ -37,6 +37,7 @@ def propose(task: Task, run: Run, work: Assignment, background: Background) -> P
     is_document = _is_document(run, work)
     also_closed = closed_by(background.commit_messages) - (set() if is_document else {f"#{task.key}", task.name})
     care = list(cautions(run, background.result, task.hints.second_opinion, also_closed, escaper))
+    care += attachments_not_given(work.missing_attachments, escaper)
     summary = list(_summary(run, background.result, escaper))
     cost = f" Cost: {background.cost}.".replace("$", "\\$") if background.cost else ""  # Two would enclose a formula.
     parts = [

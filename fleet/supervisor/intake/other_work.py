@@ -1,0 +1,82 @@
+"""What other work means for a task: a person who is already on its issue, and a dependency that we have delivered."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fleet.model.settings import Repo, WorkerKind
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.units import DAY
+from fleet.store.store import Store
+from fleet.trackers.protocols import CodeHost, Issue, IssueSource, Pull
+
+OUTSIDERS_TURN = 7 * DAY
+"""How long outsiders' pull requests can hold a task back.
+
+It counts from when the task was first seen, since a limit for each pull request could be renewed by opening another.
+"""
+
+
+class OtherWork:
+    """One look at one repo. Pass `pulls` if its open pull requests have just been read."""
+
+    def __init__(
+        self, store: Store, source: IssueSource, host: CodeHost, repo: Repo, pulls: Sequence[Pull] | None = None
+    ) -> None:
+        self._store = store
+        self._source = source
+        self._host = host
+        self._repo = repo
+        self._pulls = pulls
+        self._may_triage: dict[str, bool] = {}
+        self.behind_pulls: set[str] = set()
+        """The tasks that wait for a pull request. An edit of its text may not show in the queue's version."""
+
+    def was_merged(self, name: str) -> bool:
+        """Return whether our pull request for the issue `owner/name#7` was merged, which need not have closed it."""
+        repo, _, key = name.partition("#")
+        task = self._store.tasks.find(repo, key)
+        return bool(task and task.has_issue and task.change and task.change.is_merged)
+
+    async def with_gate(self, task: Task, issue: Issue | None) -> Task:
+        """Return the task, gated if a person covers its issue and we have no pull request for it."""
+        is_unpublished = task.state in (TaskState.READY, TaskState.PUBLISHING)
+        if task.gate or not (issue and is_unpublished and task.has_issue) or _has_our_pull(task):
+            return task
+        if self._repo.worker is WorkerKind.AUTOSPEC_RUN:  # The suite chooses its own issues.
+            return task
+        if self._pulls is None:
+            self._pulls = await self._host.open_pulls(self._repo.name) or ()
+        if any(pull.branch == task.branch_in(self._repo) for pull in self._pulls):
+            return task
+        reason = await self._assignment(issue) or await self._pull_request(task, self._pulls)
+        return replace(task, gate=Gate.COVERED, gate_reason=reason) if reason else task
+
+    async def _assignment(self, issue: Issue) -> str | None:
+        people = [login for login in issue.assignees or () if await self._is_another(login)]
+        return f"it is assigned to {', '.join(people)}." if people else None
+
+    async def _pull_request(self, task: Task, pulls: Sequence[Pull]) -> str | None:
+        names, reason = {f"#{task.key}", task.name.casefold()}, None
+        for pull in pulls:
+            is_ours = (pull.branch or "").startswith(self._repo.task_branch(""))
+            if is_ours or names.isdisjoint(pull.closes) or not (pull.author and await self._is_another(pull.author)):
+                continue
+            says = f"{pull.url}, by {pull.author}, is open and says that it fixes the issue."
+            if pull.author not in self._may_triage:
+                self._may_triage[pull.author] = await self._source.may_triage(self._repo.name, pull.author)
+            if self._may_triage[pull.author]:
+                reason = says
+                break
+            added_at = self._store.tasks.added_at(task)
+            if added_at is None or self._store.now() < added_at + OUTSIDERS_TURN:
+                reason = f"{says} An outsider's pull request counts only in the task's first week."
+        if reason:
+            self.behind_pulls.add(task.name)
+        return reason
+
+    async def _is_another(self, login: str) -> bool:
+        return login.casefold() != (await self._source.login()).casefold()
+
+
+def _has_our_pull(task: Task) -> bool:
+    return bool(task.round or (task.change and (task.pull or 0) > task.change.past_pull))
