@@ -29,7 +29,7 @@ def trusted_attachments(issue: Issue, history: IssueHistory, trusted: Set[str]) 
     comments = [event for event in history.comments if event.actor in trusted and not event.text.startswith(MARKER)]
     listed = [*issue.attachments, *(file for event in comments for file in event.attachments)]
     linked = [pair for text in (issue.body, *(event.text for event in comments)) for pair in _links(text)]
-    # Adding a file is no edit, so an approval covers only those that the text links to.
+    # An approval's digest covers only the text, and so only the files that the text links to.
     unapproved = set() if issue.author in trusted else {file.url for file in issue.attachments} - dict(linked).keys()
     found = {file.url: replace(file, problem=_NOT_APPROVED) if file.url in unapproved else file for file in listed}
     for place, file in linked:
