@@ -1,5 +1,7 @@
 import pytest
 
+from fleet.model.follow_up import Signal, Trigger
+from fleet.routing.feedback import describe_signals
 from fleet.routing.html_comments import without_html_comments
 
 
@@ -25,3 +27,9 @@ def test_hidden_comment_is_removed(text, stripped):
 )
 def test_visible_comment_stays(text):
     assert without_html_comments(text) == text
+
+
+def test_review_loses_its_comments_and_a_checks_log_does_not():
+    review, check = Signal("1", Trigger.REVIEW, text="<!-- hidden -->"), Signal("2", Trigger.CI, text="<!-- logged -->")
+    told = describe_signals([review, check])
+    assert ("hidden" in told, "logged" in told) == (False, True)
