@@ -3,10 +3,16 @@
 from collections.abc import Iterable
 
 from fleet.model.follow_up import Signal, Trigger
+from fleet.routing.html_comments import without_html_comments
 
 
 def describe_signals(signals: Iterable[Signal]) -> str:
-    return "\n\n".join(f"## {_heading(signal)}\n\n{signal.text}".strip() for signal in signals)
+    return "\n\n".join(f"## {_heading(signal)}\n\n{_words(signal)}".strip() for signal in signals)
+
+
+def _words(signal: Signal) -> str:
+    is_markdown = signal.trigger in (Trigger.REVIEW, None)
+    return without_html_comments(signal.text) if is_markdown else signal.text
 
 
 def _heading(signal: Signal) -> str:

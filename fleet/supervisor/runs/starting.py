@@ -24,9 +24,11 @@ from fleet.supervisor import suite_lines
 from fleet.supervisor.control_state import ControlState
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
 from fleet.supervisor.intake.issues import Intake
+from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
+from fleet.supervisor.runs.attachments import fetch_attachments
 from fleet.supervisor.runs.branch_head import head_to_build_on, still_due
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
@@ -64,6 +66,7 @@ class Starter:
                     head = await head_to_build_on(self._store, config, task, action.kind, result)
                     is_a_round = action.kind is RunKind.FOLLOW_UP
                     if due := still_due(self._store, repo, task, head) if head and is_a_round else task:
+                        text = await fetch_attachments(self._connections, config, action, text)
                         self._launch(config, replace(action, task=due), text, result, head, lock)
                 return
         if is_suite:
@@ -93,7 +96,8 @@ class Starter:
         try:
             async with self._connections.visit(config, repo) as (issues, host):
                 stored = self._store.tasks.get(task.id) or task
-                task, text = await Intake(issues, repo, self._prober.watcher.routers, config.routing).one(stored)
+                others, routers = OtherWork(self._store, issues, host, repo), self._prober.watcher.routers
+                task, text = await Intake(issues, repo, routers, config.routing, others).one(stored)
                 if task != stored:
                     self._store.tasks.save_issue(task, self._store.now())
                 if task.gate or task.state not in (TaskState.READY, TaskState.PUBLISHED):
