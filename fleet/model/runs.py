@@ -10,6 +10,7 @@ from fleet.model.agent_report import AgentReport
 from fleet.model.evidence import Evidence, FileStat
 from fleet.model.follow_up import Round
 from fleet.model.frozen import frozen
+from fleet.model.hand_in import NO_AGENT
 from fleet.model.routes import Route, Thinking
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task
@@ -164,6 +165,8 @@ class Assignment:
     """The head of the task's branch on the remote, if the run must keep its commits and only add to them."""
     round: Round | None = None
     """What a follow-up run answers."""
+    missing_attachments: tuple[tuple[str, str], ...] = ()
+    """The issue's attachments that the agent does not get, each as its name and the reason."""
     checks_base_first: bool = False
     """Whether the base was failing, in which case no agent is started unless `verify` now passes on it."""
     worker_id: str | None = None
@@ -194,6 +197,11 @@ class Assignment:
     slash_command: str | None = None
     """The name of the installed command that the prompt is handed to."""
     schema: int = 2
+
+    @property
+    def has_agent(self) -> bool:
+        """False for a run that only checks the work that a person handed in, which is its `start`."""
+        return self.profile.name != NO_AGENT
 
     @property
     def pass_env(self) -> tuple[str, ...]:
@@ -298,6 +306,10 @@ class Run:
     """For a task run, a hash of the title and body that it was given."""
     is_orphan: bool = False
     """Whether another node ended it when its lease ran out, and its own node has yet to say what really happened."""
+
+    @property
+    def has_agent(self) -> bool:
+        return self.profile != NO_AGENT
 
     @property
     def subject(self) -> str:

@@ -14,7 +14,7 @@ from fleet.model.settings import Repo
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.snapshot import observe, repo_fingerprint
-from fleet.policy import follow_up, transitions
+from fleet.policy import transitions
 from fleet.policy.decisions import Start
 from fleet.policy.holds import describe_hold
 from fleet.process.locks import Lock
@@ -24,10 +24,12 @@ from fleet.supervisor import suite_lines
 from fleet.supervisor.control_state import ControlState
 from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
 from fleet.supervisor.intake.issues import Intake
+from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
-from fleet.supervisor.runs.branch_head import head_to_build_on, note_head
+from fleet.supervisor.runs.attachments import fetch_attachments
+from fleet.supervisor.runs.branch_head import head_to_build_on, still_due
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
@@ -62,11 +64,10 @@ class Starter:
                 task, text = await self._reread(config, repo, action.task)
                 if text and _is_as_planned(task, action, config) and await self._preflight.passes(config, task, result):
                     head = await head_to_build_on(self._store, config, task, action.kind, result)
-                    if head and action.kind is RunKind.FOLLOW_UP:
-                        task = note_head(self._store, task, head)
-                        if follow_up.waiting(task, repo, self._store.now()):
-                            return
-                    self._launch(config, replace(action, task=task), text, result, head, lock)
+                    is_a_round = action.kind is RunKind.FOLLOW_UP
+                    if due := still_due(self._store, repo, task, head) if head and is_a_round else task:
+                        text = await fetch_attachments(self._connections, config, action, text)
+                        self._launch(config, replace(action, task=due), text, result, head, lock)
                 return
         if is_suite:
             suite_lines.not_synced(repo, result)
@@ -95,7 +96,8 @@ class Starter:
         try:
             async with self._connections.visit(config, repo) as (issues, host):
                 stored = self._store.tasks.get(task.id) or task
-                task, text = await Intake(issues, repo, self._prober.watcher.routers, config.routing).one(stored)
+                others, routers = OtherWork(self._store, issues, host, repo), self._prober.watcher.routers
+                task, text = await Intake(issues, repo, routers, config.routing, others).one(stored)
                 if task != stored:
                     self._store.tasks.save_issue(task, self._store.now())
                 if task.gate or task.state not in (TaskState.READY, TaskState.PUBLISHED):
@@ -148,9 +150,9 @@ class Starter:
 def _is_as_planned(task: Task, action: Start, config: Config) -> bool:
     """Whether the task's new route leaves it to the same profile. If not, the planner decides again."""
     assert action.task
-    if task.state is not action.task.state:
+    if (task.state, task.hints.handed_in) != (action.task.state, action.task.hints.handed_in):
         return False
-    if action.kind is RunKind.FOLLOW_UP:
+    if action.kind is RunKind.FOLLOW_UP or task.hints.handed_in:
         return True
     if config.routing.on_doubt is not OnDoubt.PROCEED and open_question(task) != open_question(action.task):
         return False
