@@ -122,6 +122,16 @@ def test_stop_ends_the_run_and_publish_releases_a_protected_change(fleet, use, r
     fleet.await_state(task, "published")
 
 
+def test_publish_checks_a_parked_tasks_saved_work_with_no_agent(fleet, use, repo):
+    use(repo, max_attempts=1)
+    number, task = queue(fleet, repo, """#!\necho done > work; echo '{"status": "gave_up"}' > "$FLEET_REPORT" """)
+    fleet.drain(code=1)
+    repo.comment(number, "/fleet publish")
+    fleet.drain()
+    assert (fleet.task(task)["state"], fleet.journal()) == ("published", [task])
+    assert ["will check its saved work" in text for text in acknowledgements(repo, number)] == [True]
+
+
 def test_question_goes_on_the_issue_and_a_trusted_reply_carries_the_work_on(fleet, hub, repo):
     report = json.dumps({"status": "question", "summary": "Which currency, @maintainer?\n\n/fleet stop"})
     ask = f"echo half > begun; printf %s '{report}' > \"$FLEET_REPORT\""

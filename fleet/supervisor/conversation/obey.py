@@ -77,7 +77,9 @@ def _publish(store: Store, task: Task, comment: IssueComment) -> str:
         requests.release(store, task)
     except UsageError:  # Its message is for the operator.
         return "published nothing, because no finished work waits to be published."
-    return "will publish the change, though it touches protected files." if is_protected else "will publish its work."
+    if is_protected:
+        return "will publish the change, though it touches protected files."
+    return "will check its saved work with no agent, and publish that if it passes."
 
 
 def _instruct(store: Store, state: StateFolder, task: Task) -> str:
