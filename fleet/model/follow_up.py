@@ -63,6 +63,7 @@ class PullStatus:
     """The trusted feedback, failed checks and conflict that no round had answered."""
     version: str = ""
     """A value that changes when the pull request gets a comment, a review or a push."""
+    base_branch: str = ""
 
 
 @frozen

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from fleet.model.agent_report import AgentReport
-from fleet.model.evidence import Evidence, FileStat
+from fleet.model.evidence import Evidence, FileStat, Results
 from fleet.model.follow_up import Round
 from fleet.model.frozen import frozen
 from fleet.model.hand_in import NO_AGENT
@@ -192,6 +192,8 @@ class Assignment:
     """What a reviewing model holds against the work that the run starts from."""
     earlier_report: AgentReport | None = None
     """What was said of the finished work that the run adds to."""
+    earlier_results: Results | None = None
+    """For a round, the test results of the last push. An earlier declaration covers only the old tests named there."""
     under_review: str = ""
     """For a review run, what the agent said of the change and what the checks found."""
     slash_command: str | None = None

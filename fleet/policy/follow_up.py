@@ -105,9 +105,16 @@ def with_others_commits(change: Change) -> Change:
 
 def restarted(change: Change) -> Change:
     """Refill `max_rounds` for a task that a person has retried. The run that follows is not a round."""
+    if change.is_merged and change.status:  # All that the branch held is in the base, so it may be replaced.
+        change = replace(afresh(change), head=change.status.head)
     before = dropped(change).follow_up
     after = replace(before, is_automatic=not before.has_others_commits, unrequested_rounds=0, unsettled=())
     return replace(change, follow_up=after)
+
+
+def afresh(change: Change) -> Change:
+    """Note that the branch holds nothing of a person's any more."""
+    return replace(change, follow_up=replace(change.follow_up, is_automatic=True, has_others_commits=False))
 
 
 def ended(change: Change, failure: str | None = None) -> Change:
@@ -129,7 +136,7 @@ def failure_of(result: Result) -> str | None:
     """Why a run that has nothing to publish ends its round. None if it never had its chance, so the round goes on."""
     if result.lacking is MissingResource.BUDGET:
         return "the run used up its budget"
-    if result.outcome in (*PROVIDER_FAULTS, Outcome.STOPPED):
+    if result.outcome in (*PROVIDER_FAULTS, Outcome.STOPPED) or result.lacking is MissingResource.PROGRAM:
         return None
     return _FAILURES.get(result.outcome, "the run failed")
 

@@ -1,5 +1,6 @@
 """The decision for a task that is not simply in line for a run: it has ended, is being published, or is held itself."""
 
+from dataclasses import replace
 from fleet.model.holds import Scope
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.spending import ASSUMED, minimum_grant
@@ -99,10 +100,11 @@ def _published(task: Task, snapshot: Snapshot, now: float) -> Reply | Waiting | 
     if repo is None or repo.tracker is not task.source or repo.worker is not WorkerKind.BUILTIN:
         return follow_up.waiting(task, None, now)
     hold = snapshot.hold(Scope.TASK, task.name, now)
-    held = waiting_for(hold, snapshot.config, now) if hold else None
+    # `retry` would lift the hold too, but would replace the branch.
+    held = replace(waiting_for(hold, snapshot.config, now), command=follow_up.request_command(task)) if hold else None
     if task.change and task.change.follow_up.unreplied:
         reason = f"{task.reason} The round's reply is to be posted."
-        is_another_nodes = job_name(Reply, task.name) in snapshot.job_claims
+        is_another_nodes = job_name(Reply, task.name) in snapshot.job_claims or not snapshot.config.is_for_us(repo)
         return held or (Waiting(task.state, reason) if is_another_nodes else Reply(task, reason))
     if waiting := follow_up.waiting(task, repo, now):
         return waiting

@@ -54,6 +54,11 @@ def restarted(task: Task, run_id: str) -> Task:
     return started(_move(task, READY), run_id)
 
 
+def restored_round(task: Task, before: Change, round_: Round, builds_on: str) -> Task:
+    """Record again a round that the store has lost. `before` is the change as the round's run was given it."""
+    return replace(task, change=follow_up.admitted(follow_up.built_on(before, builds_on), round_))
+
+
 def after_run(task: Task, run: Run, result: Result, first_wait: float, now: float) -> Task:
     """Apply a run's result. A failure of the task's own costs an attempt, and waits `first_wait`, doubled each time."""
     if not run.has_agent:
@@ -134,9 +139,10 @@ def parked(task: Task, reason: str) -> Task:
     return _move(task, PARKED, reason=reason, change=task.change and follow_up.dropped(task.change))
 
 
-def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:
-    """Record that the task's branch is at `head`. Plain git has no `pull`."""
-    task = replace(task, change=follow_up.ended(replace(task.change or Change(branch), head=head)))
+def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None, *, is_afresh: bool = False) -> Task:
+    """Record that the task's branch is at `head`. Plain git has no `pull`. `is_afresh` says that the run started from the base."""
+    change = follow_up.ended(replace(task.change or Change(branch), head=head))
+    task = replace(task, change=follow_up.afresh(change) if is_afresh else change)
     if pull is None:
         return _move(task, TaskState.PUBLISHED, reason=f"{outcome}, and pushed to {branch}.")
     task = with_pull(task, pull)

@@ -26,6 +26,9 @@ class Verification:
         self._so_far = so_far
         self._command = commands.redactor.text(as_written(self._repo.verify or ()))
         self._is_declared = bool(so_far.report and so_far.report.behaviour_changes)
+        earlier = assignment.earlier_report if assignment.round else None
+        self._is_inherited = bool(earlier and so_far.report and earlier.behaviour_changes == so_far.report.behaviour_changes)
+        self._earlier_results = assignment.earlier_results
         route = assignment.task.route if assignment.task else None
         self._needs_proof = self._repo.require_proof and route is not None and route.kind is Kind.BUG
 
@@ -52,6 +55,9 @@ class Verification:
             checks = self._with_mixed_checks(checks, seen, commit)
 
         evidence = gather(self._command, checks, seen, is_declared=self._is_declared)
+        if self._is_declared and self._is_inherited and not self._broke_before(evidence):
+            self._is_declared = False
+            evidence = gather(self._command, checks, seen, is_declared=False)
         evidence = replace(evidence, weakened=tuple(map(self._commands.redactor.text, evidence.weakened)))
         cut_short = self._checker.cut_short
         if cut_short and cut_short.outcome is Outcome.STOPPED:
@@ -71,6 +77,11 @@ class Verification:
             return None
         detail = f"verify still fails on the base, now {self._base[:12]}, so no agent was started."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0))
+
+    def _broke_before(self, evidence: Evidence) -> bool:
+        """Whether each old test that fails is known to have failed at the last push too."""
+        now, before = evidence.results, self._earlier_results
+        return not evidence.breaks_old_tests or bool(now and before and {*now.old_tests_fail} <= {*before.old_tests_fail})
 
     def _begin(self, step: Step) -> None:
         self._commands.begin(step, self._so_far)

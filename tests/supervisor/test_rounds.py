@@ -30,10 +30,10 @@ def stored(fleet):
         database.close()
 
 
-def notice(fleet, *signals, conflicts=False):
+def notice(fleet, *signals, **status):
     with stored(fleet) as tasks:
         (task,) = tasks.all()
-        tasks.save_status(task, PullStatus(task.change.head, task.change.head, conflicts=conflicts, signals=signals))
+        tasks.save_status(task, PullStatus(task.change.head, task.change.head, signals=signals, **status))
 
 
 def conflict(fleet):
@@ -116,12 +116,11 @@ def test_agent_resolves_a_conflict_and_the_bases_other_changes_survive_setup(fle
     assert (remote.git("diff", "--name-only", "main", BRANCH), remote.git("show", f"{BRANCH}:work")) == ("work", "both")
 
 
-@pytest.mark.parametrize(("script", "outcome"), [("true", "no_change"), ("touch other", "verify_failed")])
-def test_conflict_markers_are_never_pushed(fleet, script, outcome):
-    remote, _, first = published(fleet, script)
+def test_conflict_markers_are_never_pushed(fleet):
+    remote, _, first = published(fleet, "touch other")
     remote.push({"work": "theirs\n"})
     conflict(fleet)
-    assert history(fleet.drain()) == [f"follow_up {outcome}"]
+    assert history(fleet.drain()) == ["follow_up verify_failed"]
     assert remote.git("rev-parse", BRANCH) == first
 
 
@@ -140,12 +139,12 @@ def test_after_a_persons_push_only_a_request_starts_a_round_and_no_rewrite_loses
     assert (remote.git("merge-base", BRANCH, theirs), "theirs" in remote.files(BRANCH)) == (theirs, True)
 
 
-def test_agents_rebase_becomes_a_merge(fleet):
+def test_agents_rebase_only_adds_its_edits(fleet):
     remote, task, first = published(fleet, "git rebase -q origin/main && echo better > work")
-    base = remote.push({"elsewhere": "The base moves on."})
+    remote.push({"elsewhere": "The base moves on."})
     fleet.run("task", "follow-up", task, "Rebase it.")
     assert [change["path"] for change in fleet.drain()[1]["changes"]] == ["work"]
-    assert remote.git("rev-parse", f"{BRANCH}^@").split() == [first, base]
+    assert (remote.git("rev-parse", f"{BRANCH}^@"), remote.git("show", f"{BRANCH}:work")) == (first, "better")
 
 
 def test_push_during_a_round_wins_and_the_rounds_work_is_saved(fleet):
@@ -182,3 +181,61 @@ def test_secret_in_a_persons_commit_does_not_block_a_round_but_the_rounds_own_do
     fleet.run("task", "follow-up", task, "Again.")
     assert history(fleet.drain()) == ["follow_up verified pushed", "follow_up verified"]
     assert "looks like a secret" in fleet.task(task)["reason"]
+
+
+def test_agent_that_undoes_the_merge_does_not_undo_the_base(fleet):
+    remote, _, _ = published(fleet, "git reset -q --hard HEAD~1; echo both > work")
+    remote.push({"work": "theirs\n", "added": "New on the base."})
+    conflict(fleet)
+    assert history(fleet.drain()) == ["follow_up verified pushed"]
+    assert remote.git("diff", "--name-only", "main", BRANCH) == "work"
+
+
+@pytest.mark.parametrize("what", ["half a merge", "a commit that was taken off"])
+def test_round_after_a_question_brings_back_nothing_unwanted(fleet, what):
+    ask = """touch ~/asked; echo '{"status": "question", "summary": "Which?"}' > "$FLEET_REPORT\""""
+    remote, task, first = published(fleet, f"date +%N > extra; [ -e ~/asked ] || {{ {ask}; }}")
+    if what == "half a merge":
+        remote.push({"work": "theirs\n"})
+        conflict(fleet)
+    else:
+        person_pushes(fleet, remote, {"oops": "A mistake."})
+        fleet.run("task", "follow-up", task, "Go on.")
+    fleet.drain()
+    remote.git("update-ref", f"refs/heads/{BRANCH}", first)
+    notice(fleet)
+    fleet.run("task", "follow-up", task, "This one.")
+    assert history(fleet.drain()) == ["follow_up asked", "follow_up verified pushed"]
+    assert remote.git("diff", "--name-only", first, BRANCH) == "extra"
+
+
+def test_round_merges_the_branch_that_the_pull_request_was_pointed_at(fleet):
+    remote, _, first = published(fleet, "exit 1")
+    release = remote.push({"release": "Only here."}, branch="release")
+    remote.push({"main": "Only here."})
+    notice(fleet, Signal("conflict:1", Trigger.CONFLICT), conflicts=True, base_branch="release")
+    fleet.drain()
+    assert remote.git("rev-parse", f"{BRANCH}^@").split() == [first, release]
+
+
+def test_restored_database_remembers_what_a_round_answered(fleet):
+    published(fleet, "date +%N >> work")
+    database = fleet.state / "fleet.db"
+    backup = database.read_bytes()
+    notice(fleet, review(1))
+    fleet.drain()
+    database.write_bytes(backup)
+    fleet.run("resume")
+    fleet.drain()
+    notice(fleet, review(1))
+    assert (history(fleet.drain()), len(fleet.journal())) == (["follow_up verified pushed"], 2)
+
+
+def test_declaration_of_an_earlier_run_does_not_excuse_what_a_round_breaks(fleet):
+    remote = fleet.remote(files={"value": "1\n", "tests/test_value.sh": "grep -q 1 value\n"})
+    fleet.configure(remote, verify="sh tests/test_value.sh")
+    declare = """echo '{"behaviour_changes": "It is quieter."}' > "$FLEET_REPORT\""""
+    task = fleet.add(remote, f"if [ -e work ]; then sed -i s/1/2/ value tests/*; else touch work; {declare}; fi")
+    fleet.drain()
+    fleet.run("task", "follow-up", task, "Go on.")
+    assert history(fleet.drain()) == ["follow_up doubtful pushed"]

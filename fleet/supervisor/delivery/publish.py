@@ -48,7 +48,7 @@ from fleet.workspace.push_check import try_push
 from fleet.workspace.remote import Remote, is_rejection
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import published_ref, rescue_ref, signed_ref
-from fleet.workspace.screening.leaks import find_secrets
+from fleet.workspace.screening.leaks import MOST_FINDINGS, find_secrets
 from fleet.workspace.screening.protected import protected_changes
 from fleet.workspace.signing import Signer
 
@@ -123,7 +123,7 @@ class Publisher:
             pull = await host.open_pull(repo.name, proposal)
         # Before the task is settled, so that after a crash the next try finds the pull request and does this again.
         note = await self._apply_settings(host, task, work, pull) if pull and not work.round else ""
-        published = transitions.pushed(task, branch, commit, run.outcome, pull)
+        published = transitions.pushed(task, branch, commit, run.outcome, pull, is_afresh=not work.builds_on)
         if (handed_in := work.task and work.task.hints.handed_in) and handed_in.is_by_hand:
             published = transitions.with_persons_commits(published)
         with self._store.transaction():
@@ -274,10 +274,12 @@ def _only_adds(checkout: Checkout, work: Assignment, commit: str, tip: str) -> b
 def _new_findings(search: _Search, work: Assignment, commit: str, terms: Sequence[str]) -> list[str]:
     """What the search finds in the commits that neither the base nor the task's branch has already."""
     found = search(work.repo.checkout, work.base, commit, terms)
-    if found and work.builds_on:
-        since_last_push = search(work.repo.checkout, work.builds_on, commit, terms)
-        return [finding for finding in found if finding in since_last_push]
-    return found
+    if not (found and work.builds_on):
+        return found
+    since_last_push = search(work.repo.checkout, work.builds_on, commit, terms)
+    if max(len(found), len(since_last_push)) >= MOST_FINDINGS:  # A list that was cut short can excuse nothing.
+        return min(found, since_last_push, key=len)
+    return [finding for finding in found if finding in since_last_push]
 
 
 def _some(findings: Sequence[str]) -> str:

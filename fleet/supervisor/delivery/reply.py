@@ -1,5 +1,7 @@
 """Replying on the pull request once a follow-up round has ended. Repeating it edits the same comment."""
 
+import logging
+from fleet.trackers.protocols import TrackerError
 import os
 
 from fleet.harness.environment import credential_values
@@ -14,6 +16,11 @@ from fleet.trackers.connections import Connections
 from fleet.trackers.labels import round_marker
 from fleet.worker.run_files import read_result
 
+log = logging.getLogger(__name__)
+
+_TRIES = 5
+"""After so many failures the reply is given up, since it would hold up every later round."""
+
 
 async def post_reply(store: Store, state: StateFolder, connections: Connections, task: Task, config: Config) -> None:
     from fleet.trackers.proposal.reply import write_reply  # It loads a Markdown parser, which most ticks do without.
@@ -24,7 +31,13 @@ async def post_reply(store: Store, state: StateFolder, connections: Connections,
         async with connections.turn(repo), connections.server(config, repo) as (issues, _):
             secrets, marker = [*connections.tokens, *credential_values(os.environ)], round_marker(run.id)
             text = write_reply(round_, run, _agents_words(run, state), secrets)
-            await issues.put_comment(repo.name, str(task.pull), marker, f"{marker}\n{text}")
+            try:
+                await issues.put_comment(repo.name, str(task.pull), marker, f"{marker}\n{text}")
+            except TrackerError as error:
+                hold = store.holds.get(Scope.TASK, task.name, ERROR)
+                if error.retry_at or hold is None or hold.failures < _TRIES - 1:
+                    raise
+                log.warning("%s: the reply to its round is given up: %s", task.name, error, extra={"event": "error"})
     with store.transaction():
         store.tasks.advance(task, transitions.replied(task))
         store.holds.lift(Scope.TASK, task.name, ERROR)

@@ -57,7 +57,7 @@ def make_assignment(
     )
     match action.kind:
         case RunKind.FOLLOW_UP:
-            return _with_round(_with_route(work, config), store, config)
+            return _with_round(_with_route(work, config), store, state, config)
         case RunKind.TASK if not work.has_agent:
             return _with_handed_in_work(work, store)
         case RunKind.TASK:
@@ -97,7 +97,7 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
     witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)
     return replace(
         work,
-        start=_saved_work(list(filter(snapshot.config.owns, runs))),
+        start=_saved_work([run for run in runs if _can_carry_on(work, run, state, snapshot.config)]),
         last_failure=_describe_failure(failed, state.run(failed.id)) if failed else None,
         checks_base_first=any(other.hints.met_red_base for other in witnesses),
     )
@@ -118,21 +118,32 @@ def _with_handed_in_work(work: Assignment, store: Store) -> Assignment:
     return replace(work, start=commit, earlier_report=report, grant=Amount(0.0, 0))
 
 
-def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
+def _with_round(work: Assignment, store: Store, state: StateFolder, config: Config) -> Assignment:
     """Add the round's signals, the account of the change so far, and what a run that was cut short has saved."""
     assert work.task
     round_, history = follow_up.next_round(work.task, work.repo), store.runs.of_task(work.task)
     assert round_
-    last = history[-1] if history and config.owns(history[-1]) and not round_.merges_base else None
+    last = history[-1] if history and _can_carry_on(work, history[-1], state, config) else None
+    pushed = next((run for run in reversed(history) if run.branch), None)
     is_unfinished = last and last.kind is RunKind.FOLLOW_UP and (work.task.round or last.outcome is Outcome.ASKED)
     return replace(
         work,
         round=round_,
         questions=_questions(history),
-        start=last.commit_id if last and is_unfinished else None,
-        earlier_report=next((run.report for run in reversed(history) if run.branch), None),
+        start=last.commit_id if last and is_unfinished and not round_.merges_base else None,
+        earlier_report=pushed.report if pushed else None,
+        earlier_results=pushed.evidence.results if pushed and pushed.evidence else None,
         slash_command=None,
     )
+
+
+def _can_carry_on(work: Assignment, run: Run, state: StateFolder, config: Config) -> bool:
+    """Whether the run's work is here, and brings back neither a commit that the branch has lost nor half a merge."""
+    if not config.owns(run):
+        return False
+    if (earlier := read_assignment(state.run(run.id))) is None:
+        return work.task is not None and work.task.change is None
+    return earlier.builds_on == work.builds_on and not (earlier.round and earlier.round.merges_base)
 
 
 def _awaiting_opinion(store: Store, task: Task) -> Run:

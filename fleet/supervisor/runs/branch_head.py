@@ -6,7 +6,7 @@ from anyio.to_thread import run_sync
 
 from fleet.model.config import Config
 from fleet.model.errors import FleetError
-from fleet.model.follow_up import PullStatus
+from fleet.model.follow_up import CiState, Trigger
 from fleet.model.runs import RunKind
 from fleet.model.settings import Repo
 from fleet.model.sync import Synced
@@ -19,7 +19,7 @@ from fleet.workspace.repository import Repository
 
 
 async def head_to_build_on(store: Store, config: Config, task: Task, kind: RunKind, synced: Synced) -> str | None:
-    """Fetch and return the branch's head. None means that the run starts over, as only our own commits are there."""
+    """Fetch and return the branch's head. None means that the run starts over, as nothing of a person's is at stake."""
     if task.change is None or not kind.makes_changes:
         return None
     repo, branch = config.repos[task.repo], task.change.branch
@@ -27,14 +27,19 @@ async def head_to_build_on(store: Store, config: Config, task: Task, kind: RunKi
         if kind is RunKind.FOLLOW_UP:
             raise FleetError(f"{branch} is no longer on the remote, so there is nothing to add to.")
         return None
-    remote, ref = Remote(repo.url, config.git_timeout), f"refs/remotes/origin/{branch}"
-    await remote.fetch(repo.checkout, f"+refs/heads/{branch}:{ref}")
-    head = await run_sync(Repository(repo.checkout).git, "rev-parse", ref)
-    if kind is RunKind.TASK and head in replaceable_commits(store, task):
+    head = await _fetch(config, task, branch)
+    is_merged = await run_sync(Repository(repo.checkout).contains, synced.base or "", head)
+    if kind is RunKind.TASK and (is_merged or head in replaceable_commits(store, task)):
         return None
-    if await run_sync(lfs.is_used, repo.checkout, head):
-        await remote.fetch_lfs(repo.checkout, head)
     return head
+
+
+async def with_pulls_base(config: Config, task: Task, synced: Synced) -> Synced:
+    """The sync's result with the base of the task's pull request, which a person may have pointed at another branch."""
+    branch = task.change.status.base_branch if task.change and task.change.status else ""
+    if branch in ("", synced.branch) or branch not in (synced.branches or ()):
+        return synced
+    return replace(synced, branch=branch, base=await _fetch(config, task, branch))
 
 
 def replaceable_commits(store: Store, task: Task) -> set[str | None]:
@@ -53,6 +58,19 @@ def still_due(store: Store, repo: Repo, task: Task, head: str) -> Task | None:
         store.tasks.advance(task, transitions.round_failed(task, follow_up.OVERTAKEN, reason))
         return None
     if change.current_status and change.current_status.head != head:
-        store.tasks.save_status(task, status := PullStatus(head, change.head))
+        reviews = tuple(signal for signal in change.current_status.signals if signal.trigger is Trigger.REVIEW)
+        status = replace(change.current_status, head=head, ci=CiState.PENDING, signals=reviews)
+        store.tasks.save_status(task, status)
         task = replace(task, change=replace(change, status=status))
     return None if follow_up.waiting(task, repo, store.now()) else task
+
+
+async def _fetch(config: Config, task: Task, branch: str) -> str:
+    """Fetch a branch and its Git LFS objects into the checkout, and return its head."""
+    repo = config.repos[task.repo]
+    remote, ref = Remote(repo.url, config.git_timeout), f"refs/remotes/origin/{branch}"
+    await remote.fetch(repo.checkout, f"+refs/heads/{branch}:{ref}")
+    head = await run_sync(Repository(repo.checkout).git, "rev-parse", ref)
+    if await run_sync(lfs.is_used, repo.checkout, head):
+        await remote.fetch_lfs(repo.checkout, head)
+    return head

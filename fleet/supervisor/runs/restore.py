@@ -85,7 +85,10 @@ def _admit_again(store: Store, folder: RunFolder, config: Config) -> Run:
         store.runs.add(run)
         store.runs.finish(run.id, Result(Outcome.LOST, f"it could not be restored from {folder.path}.", started_at))
     elif task:
-        store.tasks.advance(task, transitions.restarted(task, run.id))
+        running = transitions.restarted(task, run.id)
+        if work and work.round and work.builds_on and work.task and work.task.change:
+            running = transitions.restored_round(running, work.task.change, work.round, work.builds_on)
+        store.tasks.advance(task, running)
     if progress := read_record(folder.progress, Progress):
         store.runs.set_pid(run.id, progress.pid)
     return run

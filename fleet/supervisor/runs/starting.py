@@ -29,7 +29,7 @@ from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
 from fleet.supervisor.runs.attachments import fetch_attachments
-from fleet.supervisor.runs.branch_head import head_to_build_on, still_due
+from fleet.supervisor.runs.branch_head import head_to_build_on, still_due, with_pulls_base
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
@@ -66,6 +66,7 @@ class Starter:
                     head = await head_to_build_on(self._store, config, task, action.kind, result)
                     is_a_round = action.kind is RunKind.FOLLOW_UP
                     if due := still_due(self._store, repo, task, head) if head and is_a_round else task:
+                        result = await with_pulls_base(config, due, result) if is_a_round else result
                         text = await fetch_attachments(self._connections, config, action, text)
                         self._launch(config, replace(action, task=due), text, result, head, lock)
                 return

@@ -105,9 +105,8 @@ class TaskDriver(Driver):
         if result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED) and (unfinished := _by_its_own_report(result)):
             return unfinished
         if result.outcome is not Outcome.FINISHED:
-            return (
-                self._agent.classify_idle_failure(result) if result.commit_id in (None, self._started_from) else result
-            )
+            may_be_idle = self._conflicts or result.commit_id in (None, self._started_from)
+            return self._agent.classify_idle_failure(result) if may_be_idle else result
         if earlier := self._assignment.earlier_report:
             result = replace(result, report=earlier.continued_by(result.report))
         if not result.commit_id:
@@ -115,7 +114,8 @@ class TaskDriver(Driver):
                 return replace(result, outcome=Outcome.NO_CHANGE, detail="the branch already has all of its base.")
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
-        if marked := with_markers(Repository(self._repo.checkout), result.commit_id, self._conflicts):
+        carried = [file.path for file in result.changes] if self._assignment.start else []
+        if marked := with_markers(Repository(self._repo.checkout), result.commit_id, self._conflicts, carried):
             detail = f"conflict markers remain in {one_line(', '.join(marked))[:_LONGEST_QUOTE]}."
             return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
         verdict = self._document_result(result.base_commit or self._assignment.base, result.commit_id) or self._verify(

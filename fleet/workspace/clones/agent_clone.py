@@ -81,8 +81,8 @@ class AgentClone:
 
         staged = self._stage(index, head, before.tree)
         self._refuse_oversized(staged, before, base, head)
-        if not is_on_base and not work.builds_on and (seen := history.departure_of(repository, head, base)):
-            index.put(onto_base(repository, seen, index.write_tree(), base))
+        if not is_on_base and (seen := history.departure_of(repository, head, base)):
+            index.put(onto_base(repository, seen, index.write_tree(), base, edits_win=bool(work.builds_on)))
         everything = index.write_tree()
         changes = changes_in(repository, base, everything)
         parts = Separation(repository, index, before, start, everything)
@@ -98,8 +98,9 @@ class AgentClone:
         is_new = tree not in {repository.tree_of(known) for known in {base, upstream}}
         if before.merge and before.merge.conflicts:  # Its commit holds the markers, so the resolution takes its place.
             commit = self._commit(tree, [self._origin, work.base], f"{self._merge_message}\n\n{message}")
+            is_new = True
         else:
-            parents = [head] if builds_on_head else [base, *self._merged_since(base, head, upstream)]
+            parents = [head] if builds_on_head else [base, *(self._merged_since(base, head, upstream) if is_on_base else ())]
             commit = self._commit(tree, parents, message)
             # A merge is worth publishing by itself, and so is the branch that a retried task found to be finished.
             is_new = is_new or bool(work.builds_on and (work.kind is RunKind.TASK or start != self._origin))
@@ -139,7 +140,7 @@ class AgentClone:
         return before.merge.commit if before.merge else self._origin
 
     def _merged_since(self, base: str, head: str, upstream: str) -> list[str]:
-        """The commit of the base branch that the agent brought into a published branch, by a merge or a rebase."""
+        """The commit of the base branch that the agent merged into a published branch, if it did."""
         shared = self._work.builds_on and self._repository.ask("merge-base", head, upstream)
         return [shared] if shared and not self._repository.contains(base, shared) else []
 

@@ -31,8 +31,13 @@ def merge_base_branch(clone: Repository, tip: str, message: str, identity: Mappi
     return Merge(clone.git("rev-parse", "HEAD"), conflicts)
 
 
-def with_markers(repository: Repository, commit: str, paths: Sequence[str]) -> list[str]:
-    """Those of the paths that hold a conflict marker in the commit."""
-    search = ("grep", "--no-color", "-lzE", "^(<{7,}|>{7,}) ", commit, "--", *(f":(literal){path}" for path in paths))
-    found = repository.ask(*search) if paths else None
-    return [name.removeprefix(f"{commit}:") for name in split(found or "")]
+def with_markers(repository: Repository, commit: str, conflicts: Sequence[str], others: Sequence[str]) -> list[str]:
+    """The files that hold a conflict marker in the commit.
+
+    In `others`, only the marker of our own merge counts, which names a commit, since a test may hold one on purpose.
+    """
+    found = []
+    for marker, paths in (("^(<{7,}|>{7,}) ", conflicts), ("^>{7,} [0-9a-f]{40}", others)):
+        search = ("grep", "--no-color", "-lzE", marker, commit, "--", *(f":(literal){path}" for path in paths))
+        found += split((paths and repository.ask(*search)) or "")
+    return sorted({name.removeprefix(f"{commit}:") for name in found})

@@ -29,11 +29,11 @@ def replay(repository: Repository, old: TreeEntry, new: TreeEntry, *, onto: Tree
         return TreeEntry(mode, repository.git("hash-object", "-w", "--no-filters", files[0]))
 
 
-def onto_base(repository: Repository, seen: str, tree: str, base: str) -> dict[str, TreeEntry | None]:
+def onto_base(repository: Repository, seen: str, tree: str, base: str, *, edits_win: bool = False) -> dict[str, TreeEntry | None]:
     """The entries that move `tree`, which was edited from the commit `seen`, onto the base.
 
     An agent may end on an old commit, as after `git bisect`, and must not thereby undo what came after that. Raises
-    FleetError if its edits conflict with what did.
+    FleetError if its edits conflict with what did, unless `edits_win`.
     """
     edits, corrections = changes_in(repository, seen, tree), {}
     for path, since in changes_in(repository, seen, base).items():
@@ -41,6 +41,8 @@ def onto_base(repository: Repository, seen: str, tree: str, base: str) -> dict[s
             corrections[path] = since.new
         elif since.old and edit.new and edit.new != since.new:
             corrections[path] = since.new and replay(repository, since.old, edit.new, onto=since.new)
-            if not corrections[path]:
+            if not corrections[path] and edits_win:
+                del corrections[path]
+            elif not corrections[path]:
                 raise FleetError(f"the agent edited {path} as it was in {seen[:12]}, and that conflicts with the base")
     return corrections
