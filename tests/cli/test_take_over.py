@@ -169,3 +169,31 @@ def test_only_a_green_and_mergeable_pull_request_is_ready_for_review(fleet, ci, 
         assert shown["pull_request_state"] == expected
     assert (row["group"] == "ready_for_review") == is_ready
     assert words in fleet.ask("status")
+
+
+def test_failed_round_leaves_the_published_change_on_show_and_its_work_can_be_published(fleet):
+    remote = fleet.with_repo(verify="test ! -e bug")
+    task = fleet.add(remote, "if [ -e work ]; then touch bug; else echo done > work; fi")
+    first = fleet.drain()[0]
+    fleet.run("task", "follow-up", task, "Add more.")
+    failed = fleet.drain()[-1]
+    assert (failed["kind"], failed["outcome"]) == ("follow_up", "verify_failed")
+    assert fleet.json("diff", task)["run"] == fleet.json("report")["tasks"][0]["run"] == first["id"]
+    assert fleet.json("checkout", task)["commit"] == failed["commit"]
+
+    fleet.configure(remote)
+    fleet.run("publish", task)
+    fleet.drain()
+    assert (remote.git("rev-parse", BRANCH), len(fleet.journal())) == (failed["commit"], 2)
+
+
+def test_stopped_check_starts_again_with_no_agent(fleet):
+    remote, task = parked_task(fleet)
+    fleet.configure(remote, verify="test -e ~/check.mark || { echo $$ >~/pid; mv ~/pid ~/check.mark; sleep 600; }")
+    fleet.run("publish", task)
+    fleet.run("run", "--once")
+    fleet.marked("check")
+    assert "is working on" in fleet.run("publish", task, code=2).stderr
+    fleet.run("stop", "--immediate")
+    fleet.drain("--resume")
+    assert (fleet.outcomes(), fleet.journal()) == (["verify_failed", "stopped", "verified"], [task])

@@ -246,6 +246,24 @@ def test_pull_request_that_a_person_closed_is_never_opened_again_without_retry(f
     assert len(repo.comments(number)) == 1
 
 
+def test_hand_finished_work_replaces_a_closed_pull_request_which_retry_all_leaves_alone(fleet, repo):
+    number, task = queue(fleet, repo)
+    fleet.drain()
+    folder = fleet.root / "mine"
+    fleet.run("checkout", task, folder)
+    repo.close_pull(repo.pulls()[0]["number"])
+    fleet.run("run", "--once")
+    assert "Nothing is waiting" in fleet.run("retry", "--all").stdout
+
+    (folder / "more").write_text("by hand\n")
+    fleet.git(folder, "add", "more")
+    fleet.git(folder, "commit", "-qm", "By hand")
+    fleet.run("publish", task, "--from", folder)
+    fleet.drain()
+    assert ([pull["state"] for pull in repo.pulls()], fleet.journal()) == (["closed", "open"], [task])
+    assert f"Closes #{number}." in repo.pulls()[1]["body"]
+
+
 def test_closed_pull_request_stays_closed_even_when_the_store_is_lost(fleet, repo):
     _, task = queue(fleet, repo)
     fleet.drain()
