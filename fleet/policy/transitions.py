@@ -46,7 +46,7 @@ def started(task: Task, run_id: str, builds_on: str | None = None, round_: Round
         change = follow_up.built_on(change, builds_on)
     if change and round_:
         change = follow_up.admitted(change, round_)
-    return _move(task, RUNNING, run_id=run_id, change=change)
+    return _move(task, RUNNING, run_id=run_id, change=change, hints=replace(task.hints, last_outcome=None))
 
 
 def restarted(task: Task, run_id: str) -> Task:
@@ -70,6 +70,7 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         failure = follow_up.failure_of(result)
         return round_failed(task, failure, reason) if failure else _move(task, TaskState.PUBLISHED, reason=reason)
     hints = replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False, second_opinion=None)
+    hints = replace(hints, last_outcome=result.outcome)
     if standing := second_opinion.after_run(task.hints.pending_opinion, run, result):
         opinion, step = standing
         task = replace(task, hints=replace(hints, second_opinion=opinion))
@@ -130,7 +131,7 @@ def refunded(task: Task, reason: str) -> Task:
 
 
 def parked(task: Task, reason: str) -> Task:
-    return _move(task, PARKED, reason=reason)
+    return _move(task, PARKED, reason=reason, change=task.change and follow_up.dropped(task.change))
 
 
 def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None) -> Task:

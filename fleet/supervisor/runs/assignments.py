@@ -25,6 +25,7 @@ from fleet.worker.run_files import read_assignment
 ROUTER_TIMEOUT = 10 * MINUTE
 _LOG_SHOWN = 4000
 _TESTS_SHOWN = 20
+_QUESTIONS_SHOWN = 5
 _EVENTS_READ = 100_000
 
 
@@ -91,6 +92,7 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
         first = _awaiting_opinion(store, task)
         return replace(work, start=first.commit_id, objections=opinion.objections or (), earlier_report=first.report)
     runs = _runs_since_reset(task, store.runs.of_task(task))
+    work = replace(work, questions=_questions(store.runs.of_task(task)))
     failed = next((run for run in runs if run.outcome in ESCALATING), None)
     witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)
     return replace(
@@ -111,6 +113,11 @@ def _with_handed_in_work(work: Assignment, store: Store) -> Assignment:
     return replace(work, start=commit, earlier_report=report, grant=Amount(0.0, 0))
 
 
+def _questions(history: Sequence[Run]) -> tuple[str, ...]:
+    asked = [run.report.summary for run in history if run.outcome is Outcome.ASKED and run.report]
+    return tuple(filter(None, asked))[-_QUESTIONS_SHOWN:]
+
+
 def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
     """Add the round's signals, the account of the change so far, and what a run that was cut short has saved."""
     assert work.task
@@ -121,6 +128,7 @@ def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
     return replace(
         work,
         round=round_,
+        questions=_questions(history),
         start=last.commit_id if last and is_unfinished else None,
         earlier_report=next((run.report for run in reversed(history) if run.branch), None),
         slash_command=None,

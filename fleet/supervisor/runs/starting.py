@@ -14,7 +14,7 @@ from fleet.model.settings import Repo
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.snapshot import observe, repo_fingerprint
-from fleet.policy import follow_up, transitions
+from fleet.policy import transitions
 from fleet.policy.decisions import Start
 from fleet.policy.holds import describe_hold
 from fleet.process.locks import Lock
@@ -27,11 +27,12 @@ from fleet.supervisor.intake.issues import Intake
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.assignments import make_assignment
-from fleet.supervisor.runs.branch_head import head_to_build_on, note_head
+from fleet.supervisor.runs.branch_head import head_to_build_on, still_due
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
+from fleet.trackers.rewriting import text_digest
 from fleet.workspace.sync import synced
 
 log = logging.getLogger(__name__)
@@ -61,11 +62,9 @@ class Starter:
                 task, text = await self._reread(config, repo, action.task)
                 if text and _is_as_planned(task, action, config) and await self._preflight.passes(config, task, result):
                     head = await head_to_build_on(self._store, config, task, action.kind, result)
-                    if head and action.kind is RunKind.FOLLOW_UP:
-                        task = note_head(self._store, task, head)
-                        if follow_up.waiting(task, repo, self._store.now()):
-                            return
-                    self._launch(config, replace(action, task=task), text, result, head, lock)
+                    is_a_round = action.kind is RunKind.FOLLOW_UP
+                    if due := still_due(self._store, repo, task, head) if head and is_a_round else task:
+                        self._launch(config, replace(action, task=due), text, result, head, lock)
                 return
         if is_suite:
             suite_lines.not_synced(repo, result)
@@ -130,6 +129,8 @@ class Starter:
         if snapshot.low_disk or (config.active_hours and not config.active_hours.include(now)):
             return
         assignment = make_assignment(self._store, self._state, snapshot, action, result, head, now)
+        if text and action.kind is RunKind.TASK:
+            assignment = replace(assignment, text_digest=text_digest(text.title, text.body))
         run = self.launcher.launch(config, assignment, action.task, text, lock, now)
         if run and is_suite:
             if run.pid is None or missing_requirement(action.profile, os.environ, needs_skill=True):
