@@ -103,6 +103,11 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
     )
 
 
+def _questions(history: Sequence[Run]) -> tuple[str, ...]:
+    asked = [run.report.summary for run in history if run.outcome is Outcome.ASKED and run.report]
+    return tuple(filter(None, asked))[-_QUESTIONS_SHOWN:]
+
+
 def _with_handed_in_work(work: Assignment, store: Store) -> Assignment:
     """Add the commit to check. If an agent finished that very commit, its account of the change still stands."""
     assert work.task
@@ -111,11 +116,6 @@ def _with_handed_in_work(work: Assignment, store: Store) -> Assignment:
     reports = (run.report for run in reversed(store.runs.of_task(work.task)) if run.commit_id == commit)
     report = next((report for report in reports if report and report.status is ReportStatus.DONE), None)
     return replace(work, start=commit, earlier_report=report, grant=Amount(0.0, 0))
-
-
-def _questions(history: Sequence[Run]) -> tuple[str, ...]:
-    asked = [run.report.summary for run in history if run.outcome is Outcome.ASKED and run.report]
-    return tuple(filter(None, asked))[-_QUESTIONS_SHOWN:]
 
 
 def _with_round(work: Assignment, store: Store, config: Config) -> Assignment:
