@@ -75,7 +75,7 @@ def assignees(node: Any) -> tuple[str, ...]:
 
 def listed_pull(node: Any) -> Pull:
     branch = None if node["isCrossRepository"] else typed(node["headRefName"], str)
-    author, closes = _login(node["author"]), closed_issues(typed(node["title"], str), typed(node["body"], str))
+    author, closes = login_of(node["author"]), closed_issues(typed(node["title"], str), typed(node["body"], str))
     return Pull(typed(node["number"], int), typed(node["url"], str), PullState.OPEN, branch, author, closes)
 
 
