@@ -16,7 +16,7 @@ from tests.support.servers import QuietHandler, serving
 
 
 class Trickles(QuietHandler):
-    def do_GET(self):
+    def do_GET(self):  # noqa: N802 (http.server's name)
         self.send_response(200)
         self.send_header("Content-Length", "200")
         self.end_headers()
