@@ -167,7 +167,14 @@ def request_round(store: Store, task: Task, text: str) -> None:
         raise UsageError(f"{task.name} is {task.visible_state}, and only a published task can be followed up.")
     if not 0 < len(text.strip()) <= _LONGEST_REQUEST:
         raise UsageError(f"say what the round is to do, in 1 to {_LONGEST_REQUEST:,} characters.")
-    store.tasks.add_request(task, Signal(f"request:{os.urandom(8).hex()}", author="the operator", text=text))
+    add_request(store, task, Signal(f"request:{os.urandom(8).hex()}", author="the operator", text=text))
+
+
+def add_request(store: Store, task: Task, request: Signal) -> None:
+    """Record a person's request for a round, and lift what held the published task's rounds."""
+    store.tasks.add_request(task, request)
+    if task.state is TaskState.PUBLISHED:
+        store.holds.lift(Scope.TASK, task.name)
 
 
 def release(store: Store, task: Task) -> str:
