@@ -1,6 +1,7 @@
 """The decision for a task that is not simply in line for a run: it has ended, is being published, or is held itself."""
 
 from dataclasses import replace
+
 from fleet.model.holds import Scope
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.spending import ASSUMED, minimum_grant

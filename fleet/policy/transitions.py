@@ -139,8 +139,13 @@ def parked(task: Task, reason: str) -> Task:
     return _move(task, PARKED, reason=reason, change=task.change and follow_up.dropped(task.change))
 
 
-def pushed(task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None, *, is_afresh: bool = False) -> Task:
-    """Record that the task's branch is at `head`. Plain git has no `pull`. `is_afresh` says that the run started from the base."""
+def pushed(
+    task: Task, branch: str, head: str, outcome: Outcome | None, pull: Pull | None, *, is_afresh: bool = False
+) -> Task:
+    """Record that the task's branch is at `head`.
+
+    Plain git has no `pull`. `is_afresh` says that the run started from the base.
+    """
     change = follow_up.ended(replace(task.change or Change(branch), head=head))
     task = replace(task, change=follow_up.afresh(change) if is_afresh else change)
     if pull is None:

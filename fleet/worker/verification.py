@@ -27,7 +27,9 @@ class Verification:
         self._command = commands.redactor.text(as_written(self._repo.verify or ()))
         self._is_declared = bool(so_far.report and so_far.report.behaviour_changes)
         earlier = assignment.earlier_report if assignment.round else None
-        self._is_inherited = bool(earlier and so_far.report and earlier.behaviour_changes == so_far.report.behaviour_changes)
+        self._is_inherited = bool(
+            earlier and so_far.report and earlier.behaviour_changes == so_far.report.behaviour_changes
+        )
         self._earlier_results = assignment.earlier_results
         route = assignment.task.route if assignment.task else None
         self._needs_proof = self._repo.require_proof and route is not None and route.kind is Kind.BUG
@@ -81,7 +83,9 @@ class Verification:
     def _broke_before(self, evidence: Evidence) -> bool:
         """Whether each old test that fails is known to have failed at the last push too."""
         now, before = evidence.results, self._earlier_results
-        return not evidence.breaks_old_tests or bool(now and before and {*now.old_tests_fail} <= {*before.old_tests_fail})
+        return not evidence.breaks_old_tests or bool(
+            now and before and {*now.old_tests_fail} <= {*before.old_tests_fail}
+        )
 
     def _begin(self, step: Step) -> None:
         self._commands.begin(step, self._so_far)

@@ -35,7 +35,9 @@ def obey(
             return _HELP
         case None if _has_open_pull(task):
             text = printable(command.text)
-            requests.add_request(store, task, Signal(f"request:{comment.id}", None, comment.at, comment.author or "", text))
+            requests.add_request(
+                store, task, Signal(f"request:{comment.id}", None, comment.at, comment.author or "", text)
+            )
             return "will work on that, and add the result to the pull request."
         case None if is_on_issue:
             return _instruct(store, state, task)

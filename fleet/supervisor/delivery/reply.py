@@ -1,7 +1,6 @@
 """Replying on the pull request once a follow-up round has ended. Repeating it edits the same comment."""
 
 import logging
-from fleet.trackers.protocols import TrackerError
 import os
 
 from fleet.harness.environment import credential_values
@@ -14,6 +13,7 @@ from fleet.policy import transitions
 from fleet.store.store import Store
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import round_marker
+from fleet.trackers.protocols import TrackerError
 from fleet.worker.run_files import read_result
 
 log = logging.getLogger(__name__)

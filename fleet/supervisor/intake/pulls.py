@@ -133,7 +133,9 @@ class PullWatcher:
             *_unanswered(remarks, change, now)[:_MOST_REMARKS],
             *_unanswered(failures + conflict, change, now),
         )
-        return PullStatus(summary.head, change.head, ci, review, conflicts, signals, summary.version, summary.base_branch)
+        return PullStatus(
+            summary.head, change.head, ci, review, conflicts, signals, summary.version, summary.base_branch
+        )
 
     async def _conflicts(
         self, config: Config, repo: Repo, task: Task, summary: PullSummary, readings: _Readings

@@ -10,7 +10,7 @@ from itertools import takewhile
 from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run, RunKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
@@ -33,7 +33,12 @@ _INTERRUPTING = {
 
 
 def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -> None:
-    if result.outcome is Outcome.VERIFY_FAILED and run.kind is RunKind.TASK and run.route and run.route.tier is Tier.QUICK:
+    if (
+        result.outcome is Outcome.VERIFY_FAILED
+        and run.kind is RunKind.TASK
+        and run.route
+        and run.route.tier is Tier.QUICK
+    ):
         from fleet.routing.corrections import correction_of  # It brings the routers, which `status` can do without.
 
         store.learning.correct(
@@ -69,7 +74,9 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
             _record_failure(store, replace(hold, detail=f"{result.detail} {remedy}"))
         case Outcome.UNAVAILABLE:
             _record_failure(store, replace(hold, lacking=result.lacking))
-        case Outcome.SETUP_FAILED | Outcome.BASE_RED if assignment.round and result.lacking is not MissingResource.PROGRAM:
+        case Outcome.SETUP_FAILED | Outcome.BASE_RED if (
+            assignment.round and result.lacking is not MissingResource.PROGRAM
+        ):
             pass  # The fault may lie in the branch, and the round has ended, so nothing loops.
         case Outcome.SETUP_FAILED:
             _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))

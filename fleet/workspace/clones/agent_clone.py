@@ -100,7 +100,9 @@ class AgentClone:
             commit = self._commit(tree, [self._origin, work.base], f"{self._merge_message}\n\n{message}")
             is_new = True
         else:
-            parents = [head] if builds_on_head else [base, *(self._merged_since(base, head, upstream) if is_on_base else ())]
+            parents = (
+                [head] if builds_on_head else [base, *(self._merged_since(base, head, upstream) if is_on_base else ())]
+            )
             commit = self._commit(tree, parents, message)
             # A merge is worth publishing by itself, and so is the branch that a retried task found to be finished.
             is_new = is_new or bool(work.builds_on and (work.kind is RunKind.TASK or start != self._origin))

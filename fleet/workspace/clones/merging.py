@@ -39,5 +39,5 @@ def with_markers(repository: Repository, commit: str, conflicts: Sequence[str], 
     found = []
     for marker, paths in (("^(<{7,}|>{7,}) ", conflicts), ("^>{7,} [0-9a-f]{40}", others)):
         search = ("grep", "--no-color", "-lzE", marker, commit, "--", *(f":(literal){path}" for path in paths))
-        found += split((paths and repository.ask(*search)) or "")
+        found += split(repository.ask(*search) or "") if paths else []
     return sorted({name.removeprefix(f"{commit}:") for name in found})

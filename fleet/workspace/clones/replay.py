@@ -29,7 +29,9 @@ def replay(repository: Repository, old: TreeEntry, new: TreeEntry, *, onto: Tree
         return TreeEntry(mode, repository.git("hash-object", "-w", "--no-filters", files[0]))
 
 
-def onto_base(repository: Repository, seen: str, tree: str, base: str, *, edits_win: bool = False) -> dict[str, TreeEntry | None]:
+def onto_base(
+    repository: Repository, seen: str, tree: str, base: str, *, edits_win: bool = False
+) -> dict[str, TreeEntry | None]:
     """The entries that move `tree`, which was edited from the commit `seen`, onto the base.
 
     An agent may end on an old commit, as after `git bisect`, and must not thereby undo what came after that. Raises
