@@ -61,8 +61,6 @@ class PullStatus:
     """None while that is not known."""
     signals: tuple[Signal, ...] = ()
     """The trusted feedback, failed checks and conflict that no round had answered."""
-    version: str = ""
-    """A value that changes when the pull request gets a comment, a review or a push."""
     base_branch: str = ""
 
 

@@ -10,6 +10,7 @@ from fleet.model.settings import HarnessKind, Profile
 from fleet.model.tasks import Task, TaskState
 from fleet.policy.decisions import Code, Waiting
 
+NOT_PUBLISHED = "the work that was handed in was not published"
 PROFILE = Profile(NO_AGENT, HarnessKind.COMMAND, command=("true",), account=NO_AGENT, is_free=True)
 
 
@@ -37,5 +38,6 @@ def after_check(task: Task, result: Result) -> tuple[Task, TaskState, str]:
     if result.outcome in PUBLISHED:
         return task, TaskState.PUBLISHING, f"{result.outcome}: {result.detail}{saved}"
     remedy = f"Fix it and run `autospec-fleet publish {task.name} --from DIR`, or retry the task with an agent."
-    reason = f"the work that was handed in was not published ({result.outcome}): {result.detail}{saved} {remedy}"
-    return task, TaskState.PARKED, reason
+    reason = f"{NOT_PUBLISHED} ({result.outcome}): {result.detail}{saved} {remedy}"
+    has_open_pull = task.change and task.pull and task.pull != task.change.past_pull
+    return task, TaskState.PUBLISHED if has_open_pull else TaskState.PARKED, reason

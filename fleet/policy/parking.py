@@ -3,6 +3,7 @@
 from fleet.model.runs import Outcome
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
+from fleet.policy.hand_in import NOT_PUBLISHED
 from fleet.trackers.labels import HOLDS_A_SECRET
 
 _FAILURES: dict[str | None, str] = {
@@ -35,6 +36,8 @@ def why_parked(task: Task, reason: str) -> str:
         return f"{task.pull_url} was closed unmerged"
     if reason.startswith(HOLDS_A_SECRET):
         return "its change holds what looks like a secret, and was not pushed"
+    if reason.startswith(NOT_PUBLISHED):
+        return "the work that was handed in did not pass its checks"
     if task.hints.last_outcome == Outcome.SPLIT:
         return "the agent finds it too large for one change, and it should be split into smaller issues"
     if reason.startswith("parked after using"):

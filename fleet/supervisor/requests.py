@@ -200,7 +200,9 @@ def hand_in(store: Store, task: Task, work: HandedIn) -> str:
     refuse_if_busy_or_done(task)
     if task.gate is Gate.WITHDRAWN:
         raise UsageError(f"{task.name} cannot be published: {task.gate_reason}")
-    store.tasks.advance(task, transitions.handed_in(task, work))
+    store.tasks.advance(task, queued := transitions.handed_in(task, work))
+    if task.gate is Gate.COVERED:
+        store.tasks.save_issue(replace(queued, gate=None, gate_reason=None), store.now())
     store.holds.lift(Scope.TASK, task.name)
     return f"Commit {work.commit[:12]} is to be checked and published for {task.name}, with no agent."
 

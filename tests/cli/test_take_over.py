@@ -197,3 +197,17 @@ def test_stopped_check_starts_again_with_no_agent(fleet):
     fleet.run("stop", "--immediate")
     fleet.drain("--resume")
     assert (fleet.outcomes(), fleet.journal()) == (["verify_failed", "stopped", "verified"], [task])
+
+
+def test_hand_made_work_that_lacks_a_later_round_is_refused_and_the_round_stays(fleet):
+    remote = fleet.with_repo()
+    task, folder = fleet.add(remote, "date +%N >> work"), fleet.root / "mine"
+    fleet.drain()
+    fleet.run("checkout", task, folder)
+    fleet.run("task", "follow-up", task, "Go on.")
+    head = fleet.drain()[-1]["commit"]
+    (folder / "mine").touch()
+    commit(fleet, folder)
+    fleet.run("publish", task, "--from", folder)
+    assert "Pull that branch first" in fleet.drain(code=1)[-1]["detail"]
+    assert remote.git("rev-parse", "fleet/task-1") == head

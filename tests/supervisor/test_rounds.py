@@ -117,10 +117,12 @@ def test_agent_resolves_a_conflict_and_the_bases_other_changes_survive_setup(fle
 
 
 def test_conflict_markers_are_never_pushed(fleet):
-    remote, _, first = published(fleet, "touch other")
+    remote, task, first = published(fleet, "touch other")
     remote.push({"work": "theirs\n"})
     conflict(fleet)
     assert history(fleet.drain()) == ["follow_up verify_failed"]
+    fleet.run("publish", task)
+    assert "conflict markers remain in work" in fleet.drain(code=1)[-1]["detail"]
     assert remote.git("rev-parse", BRANCH) == first
 
 

@@ -184,3 +184,15 @@ def test_issue_that_is_rewritten_during_its_run_is_not_closed_even_after_a_round
     assert body.startswith(f"Refers to #{number}. **The issue was rewritten")
     repo.merge(pull["number"])
     assert repo.is_open(number)
+
+
+def test_stop_on_the_pull_request_ends_a_round_that_is_under_way(fleet, use, repo):
+    use(repo, poll_interval="500ms")
+    _, task = queue(fleet, repo, "#!\nif [ -e work ]; then mark agent; gate go; fi; date +%N >> work")
+    fleet.drain()
+    fleet.run("task", "follow-up", task, "Go on.")
+    fleet.daemon()
+    fleet.marked("agent")
+    repo.comment(repo.pulls()[0]["number"], "/fleet stop")
+    until(lambda: fleet.outcomes() == ["verified", "stopped"])
+    assert fleet.task(task)["state"] == "cancelled"

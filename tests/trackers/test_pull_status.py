@@ -103,7 +103,7 @@ async def test_trusted_review_gives_its_body_and_inline_comments_until_they_are_
         ("review", Trigger.REVIEW, "maintainer", "Not yet.", None, None),
         ("comment", Trigger.REVIEW, "maintainer", "Rename this.", "work", 1),
     ]
-    assert (status.review, status.version == quiet.version) == (ReviewState.CHANGES_REQUESTED, False)
+    assert status.review is ReviewState.CHANGES_REQUESTED
 
     rig.follow_up(answered=tuple(signal.id for signal in status.signals))
     assert await rig.texts() == []
@@ -166,11 +166,14 @@ async def test_a_persons_push_and_a_reply_each_change_the_version(rig):
     rig.publish()
     await anyio.to_thread.run_sync(rig.hub.next_second)
     first = await rig.poll()
+    for _, thread, version in rig.store.conversations.unread():
+        rig.store.conversations.mark_read(rig.task, thread, version)
     async with rig.connections.server(rig.config, rig.settings) as (source, _):
         for text in ("<!-- round --> Working.", "<!-- round --> Done."):
             await source.put_comment(rig.repo.name, str(rig.pull), "<!-- round -->", text)
     assert rig.repo.comments(rig.pull) == ["<!-- round --> Done."]
-    assert (await rig.poll()).version != first.version
+    await rig.poll()
+    assert str(rig.pull) in [thread for _, thread, _ in rig.store.conversations.unread()]
 
     rig.repo.commit({"more": "theirs\n"}, branch=BRANCH)
     status = await rig.poll()

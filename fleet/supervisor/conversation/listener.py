@@ -22,6 +22,8 @@ from fleet.trackers.protocols import IssueComment, RemoteIssueSource, TrackerErr
 log = logging.getLogger(__name__)
 
 _OF_THE_SERVER = (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN, TrackerFault.UNREACHABLE)
+_MOST_UNREACHABLE = 2
+"""If more threads than this get no answer in one poll, it is the server that is down."""
 _EDITED = "did nothing, because it cannot tell that only trusted people edited that comment. Write it in a new one."
 
 
@@ -32,6 +34,7 @@ class Listener:
         self._store = store
         self._state = state
         self._connections = connections
+        self._unreachable = 0
 
     async def poll(self, config: Config, repos: Sequence[Repo]) -> None:
         """Handle the changed threads of repos on one server. What fails is tried again at the next poll."""
@@ -40,19 +43,13 @@ class Listener:
             return
         conversations = self._store.conversations
         since = conversations.listening_since()
-        self._note_pull_versions()
+        self._unreachable = 0
         for task_id, thread, version in conversations.unread():
             if not await self._attempt(config, ours, task_id, partial(self._read, thread, version, since)):
                 return
         for each in conversations.unposted():
             if not await self._attempt(config, ours, each.task_id, partial(self._acknowledge, each)):
                 return
-
-    def _note_pull_versions(self) -> None:
-        with self._store.transaction():
-            for task in self._store.tasks.open():
-                if task.pull and task.change and task.change.status:
-                    self._store.conversations.note_version(task, str(task.pull), task.change.status.version)
 
     async def _attempt(
         self,
@@ -71,7 +68,11 @@ class Listener:
         except Exception as error:  # Anyone can write a comment, and none may stop the other tasks.
             why = describe_item_error(error)
             log.warning("%s: its comments could not be handled: %s", task.name, why, extra={"event": "error"})
-            return not (isinstance(error, TrackerError) and error.fault in _OF_THE_SERVER)
+            fault = error.fault if isinstance(error, TrackerError) else None
+            if fault is TrackerFault.UNREACHABLE:
+                self._unreachable += 1
+                return self._unreachable <= _MOST_UNREACHABLE
+            return fault not in _OF_THE_SERVER
         return True
 
     async def _read(

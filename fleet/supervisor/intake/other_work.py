@@ -42,7 +42,8 @@ class OtherWork:
         is_unpublished = task.state in (TaskState.READY, TaskState.PUBLISHING)
         if task.gate or not (issue and is_unpublished and task.has_issue) or _has_our_pull(task):
             return task
-        if self._repo.worker is WorkerKind.AUTOSPEC_RUN:  # The suite chooses its own issues.
+        # The suite chooses its own issues. And work that is handed in may come from the very person who has the issue.
+        if self._repo.worker is WorkerKind.AUTOSPEC_RUN or self._is_handed_in(task):
             return task
         if self._pulls is None:
             self._pulls = await self._host.open_pulls(self._repo.name) or ()
@@ -50,6 +51,10 @@ class OtherWork:
             return task
         reason = await self._assignment(issue) or await self._pull_request(task, self._pulls)
         return replace(task, gate=Gate.COVERED, gate_reason=reason) if reason else task
+
+    def _is_handed_in(self, task: Task) -> bool:
+        run = self._store.runs.get(task.run_id) if task.state is TaskState.PUBLISHING else None
+        return task.hints.handed_in is not None or (run is not None and not run.has_agent)
 
     async def _assignment(self, issue: Issue) -> str | None:
         people = [login for login in issue.assignees or () if await self._is_another(login)]

@@ -68,7 +68,7 @@ class PullWatcher:
 
     async def poll(self, config: Config, repos: Sequence[Repo], *, dry_run: bool) -> None:
         """Update the status of each published task of these repos on one server. A `dry_run` reruns no job."""
-        published = [task for task in self._store.tasks.open() if task.state is TaskState.PUBLISHED]
+        published = [task for task in self._store.tasks.open() if task.state is TaskState.PUBLISHED or task.round]
         self._readings = {task.id: self._readings.get(task.id) or _Readings() for task in published}
         builtin = {repo.name: repo for repo in repos if repo.worker is WorkerKind.BUILTIN}
         tasks = {(task.repo, task.pull): task for task in published if task.pull and task.repo in builtin}
@@ -91,6 +91,9 @@ class PullWatcher:
 
     async def _update(self, config: Config, repo: Repo, task: Task, summary: PullSummary, *, dry_run: bool) -> None:
         assert task.change
+        self._store.conversations.note_version(task, str(task.pull), summary.version)
+        if task.state is not TaskState.PUBLISHED:  # During a round only its comments matter, which may be commands.
+            return
         if summary.pull.state is PullState.OPEN:
             status = await self._status(config, repo, task, summary, dry_run=dry_run)
             if status != task.change.status:
@@ -133,9 +136,7 @@ class PullWatcher:
             *_unanswered(remarks, change, now)[:_MOST_REMARKS],
             *_unanswered(failures + conflict, change, now),
         )
-        return PullStatus(
-            summary.head, change.head, ci, review, conflicts, signals, summary.version, summary.base_branch
-        )
+        return PullStatus(summary.head, change.head, ci, review, conflicts, signals, summary.base_branch)
 
     async def _conflicts(
         self, config: Config, repo: Repo, task: Task, summary: PullSummary, readings: _Readings

@@ -29,7 +29,9 @@ async def head_to_build_on(store: Store, config: Config, task: Task, kind: RunKi
         return None
     head = await _fetch(config, task, branch)
     is_merged = await run_sync(Repository(repo.checkout).contains, synced.base or "", head)
-    if kind is RunKind.TASK and (is_merged or head in replaceable_commits(store, task)):
+    # A person's clone may be older than the last round, whose commits must then not be pushed over.
+    is_by_hand = task.hints.handed_in and task.hints.handed_in.is_by_hand
+    if kind is RunKind.TASK and (is_merged or (not is_by_hand and head in replaceable_commits(store, task))):
         return None
     return head
 
@@ -46,7 +48,8 @@ def replaceable_commits(store: Store, task: Task) -> set[str | None]:
     """The commits that a fresh start may push over. Once a person has added to the branch, there are none."""
     if task.change and task.change.follow_up.has_others_commits:
         return set()
-    return {run.commit_id for run in store.runs.of_task(task)} | {task.change.head if task.change else None}
+    by_agents = {run.commit_id for run in store.runs.of_task(task) if run.has_agent}
+    return by_agents | {task.change.head if task.change else None}
 
 
 def still_due(store: Store, repo: Repo, task: Task, head: str) -> Task | None:

@@ -15,13 +15,19 @@ class HandInDriver(TaskDriver):
         assert work.start
         result = Result(Outcome.SETUP_FAILED, "", usage=Usage(0.0, 0, 0), report=work.earlier_report)
         self._commands.begin(Step.CLONE, result)
-        if not Repository(work.repo.checkout).resolve(work.start):
+        checkout = Repository(work.repo.checkout)
+        if not checkout.resolve(work.start):
             return replace(result, detail=f"commit {work.start[:12]} is no longer in the checkout.")
         result = save_work(work, HandedInWork(work.repo.checkout, work.base, work.start, work.run_id), result)
         if result.kept_worktree:
             return result
         if not result.commit_id:
             return replace(result, outcome=Outcome.NO_CHANGE, detail="it changes nothing that the base lacks.")
+        if work.builds_on and not checkout.contains(result.commit_id, work.builds_on):
+            detail = f"it lacks {work.builds_on[:12]}, which is on the task's branch. Pull that branch first."
+            return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
+        if refusal := self._unresolved(result.commit_id, result):
+            return refusal
         self._commands.env |= self._place.clone.identity
         base, commit = result.base_commit or work.base, result.commit_id
         verdict = self._document_result(base, commit) or self._verify(commit, result)

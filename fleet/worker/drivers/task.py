@@ -114,10 +114,8 @@ class TaskDriver(Driver):
                 return replace(result, outcome=Outcome.NO_CHANGE, detail="the branch already has all of its base.")
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
-        carried = [file.path for file in result.changes] if self._assignment.start else []
-        if marked := with_markers(Repository(self._repo.checkout), result.commit_id, self._conflicts, carried):
-            detail = f"conflict markers remain in {one_line(', '.join(marked))[:_LONGEST_QUOTE]}."
-            return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
+        if refusal := self._unresolved(result.commit_id, result):
+            return refusal
         verdict = self._document_result(result.base_commit or self._assignment.base, result.commit_id) or self._verify(
             result.commit_id, result
         )
@@ -136,6 +134,14 @@ class TaskDriver(Driver):
             evidence=verdict.evidence,
             needs_review=bool(self._repo.review_profile) and not (is_unchanged_since_review or self._assignment.round),
         )
+
+    def _unresolved(self, commit: str, result: Result) -> Result | None:
+        """The result for a commit that still has conflict markers, from this run's merge or from saved work."""
+        carried = [file.path for file in result.changes] if self._assignment.start else []
+        if not (marked := with_markers(Repository(self._repo.checkout), commit, self._conflicts, carried)):
+            return None
+        detail = f"conflict markers remain in {one_line(', '.join(marked))[:_LONGEST_QUOTE]}."
+        return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
 
     def _document_result(self, base: str, commit: str) -> Result | None:
         """The result for a change that is only a document, or None if it holds code.
