@@ -55,12 +55,13 @@ def finish_run(fleet):
 
 @pytest.mark.parametrize("lands", ["before the retry", "after the retry"])
 def test_comment_that_lands_after_its_timeout_leaves_one_comment(fleet, use, repo, proxy, lands):
-    use(repo, git_timeout="4s")
+    use(repo, git_timeout="10s")
     proxy.fail(POST_COMMENT)
     with proxy.delayed(POST_COMMENT):
         number, _ = start_slow_run(fleet, repo)
     (hold,) = fleet.status()["holds"]
     assert "did not answer in time" in hold["detail"]
+    use(repo)  # On a busy machine, so short a timeout would hit other requests too.
     if lands == "after the retry":
         fleet.outwait_holds()
         fleet.run("run", "--once")
