@@ -69,3 +69,14 @@ def test_conflict_is_merged_resolved_and_checked_again(fleet, hub, repo, publish
     assert repo.git("rev-parse", f"{branch}^@").split() == [first, repo.tip("main")]
     repo.merge(pull)
     assert repo.git("show", "main:work") == "both"
+
+
+def test_retry_after_update_branch_builds_on_that_commit_and_the_merge_ends_the_task(fleet, repo, publish):
+    pull, branch, _ = publish("echo again > work")
+    repo.commit({"theirs": "From the base.\n"}, branch=branch)
+    theirs, task = repo.tip(branch), fleet.runs()[0]["task"]
+    fleet.run("retry", task)
+    assert [run["outcome"] for run in fleet.drain()] == ["verified", "verified"]
+    assert (repo.git("rev-parse", f"{branch}^"), len(repo.pulls())) == (theirs, 1)
+    repo.merge(pull)
+    assert (len(fleet.drain()), fleet.task(task)["state"]) == (2, "done")
