@@ -5,6 +5,8 @@ from importlib.metadata import version
 
 import pytest
 
+from fleet.model.follow_up import PullStatus, Signal, Trigger
+from fleet.store.store import Store
 from tests.compatibility.releases import CORRECTED, QUESTIONS, RELEASES, Restored, assert_kept, migration_digests
 
 each_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
@@ -53,3 +55,15 @@ def test_waiting_result_is_collected_and_published_and_work_goes_on(release, fle
     assert [run["outcome"] for run in runs] == ["verified", "verify_failed", "verified", "verified", "verified"]
     assert states(fleet) == ["published", "parked", "held", "cancelled", "published", "published"]
     assert "broken" in remote.local("ls-tree", "--name-only", runs[1]["rescue_ref"])
+
+
+def test_what_the_first_release_published_is_followed_only_on_request(fleet):
+    Restored(RELEASES / "0.1.0", fleet)
+    before = len(fleet.drain("--resume"))
+    with Store.open(fleet.state / "fleet.db") as store:
+        task = store.tasks.find("org/api", "1")
+        red = (Signal("ci:1", Trigger.CI),)
+        store.tasks.save_status(task, PullStatus(task.change.head, task.change.head, signals=red))
+    assert len(fleet.drain()) == before
+    fleet.run("task", "follow-up", task.name, "Go on.")
+    assert [run["kind"] for run in fleet.drain()[before:]] == ["follow_up"]

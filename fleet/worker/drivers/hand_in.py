@@ -26,16 +26,5 @@ class HandInDriver(TaskDriver):
         if work.builds_on and not checkout.contains(result.commit_id, work.builds_on):
             detail = f"it lacks {work.builds_on[:12]}, which is on the task's branch. Pull that branch first."
             return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
-        if refusal := self._unresolved(result.commit_id, result):
-            return refusal
         self._commands.env |= self._place.clone.identity
-        base, commit = result.base_commit or work.base, result.commit_id
-        verdict = self._document_result(base, commit) or self._verify(commit, result)
-        return replace(
-            result,
-            outcome=verdict.outcome,
-            detail=verdict.detail,
-            signalled=verdict.signalled,
-            lacking=verdict.lacking,
-            evidence=verdict.evidence,
-        )
+        return self._checked(result.commit_id, result)

@@ -55,7 +55,7 @@ class TaskDriver(Driver):
                 return still_red
             commands.begin(Step.CLONE)
             self._merge = place.create()
-            if self._git_has_settled_it:
+            if self._needs_no_agent:
                 place.hand_to_agent(ran_setup=False)
                 return None
             if self._repo.setup:
@@ -80,7 +80,7 @@ class TaskDriver(Driver):
         return self._merge.conflicts if self._merge else ()
 
     @property
-    def _git_has_settled_it(self) -> bool:
+    def _needs_no_agent(self) -> bool:
         """Whether the round was only for a conflict, and git's own merge found none."""
         round_ = self._assignment.round
         return bool(round_ and not self._conflicts and all(s.trigger is Trigger.CONFLICT for s in round_.signals))
@@ -95,7 +95,7 @@ class TaskDriver(Driver):
         return Verification(self._assignment, self._folder, self._commands, self._place.clone, so_far)
 
     def _work(self) -> Result:
-        if self._git_has_settled_it:
+        if self._needs_no_agent:
             result = Result(Outcome.FINISHED, "", usage=Usage(0.0, 0, 0))
         else:
             result = self._agent.run(self._place.path, (self._place.git_dir,))
@@ -110,29 +110,33 @@ class TaskDriver(Driver):
         if earlier := self._assignment.earlier_report:
             result = replace(result, report=earlier.continued_by(result.report))
         if not result.commit_id:
-            if self._git_has_settled_it:
+            if self._needs_no_agent:
                 return replace(result, outcome=Outcome.NO_CHANGE, detail="the branch already has all of its base.")
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
-        if refusal := self._unresolved(result.commit_id, result):
-            return refusal
-        verdict = self._document_result(result.base_commit or self._assignment.base, result.commit_id) or self._verify(
-            result.commit_id, result
-        )
+        result = self._checked(result.commit_id, result)
         is_unchanged_since_review = bool(self._assignment.objections) and result.commit_id == self._started_from
         remark = ""
         if result.commit_id == self._started_from and self._assignment.last_failure:
             remark = (
                 f" All of the work is from an attempt that failed; this one added none.{self._agent.final_message()}"
             )
+        needs_review = bool(self._repo.review_profile) and not (is_unchanged_since_review or self._assignment.round)
+        return replace(result, detail=result.detail + remark, needs_review=needs_review)
+
+    def _checked(self, commit: str, result: Result) -> Result:
+        """The result with the outcome and the evidence that the checks give its commit."""
+        base = result.base_commit or self._assignment.base
+        verdict = (
+            self._unresolved(commit, result) or self._document_result(base, commit) or self._verify(commit, result)
+        )
         return replace(
             result,
             outcome=verdict.outcome,
-            detail=verdict.detail + remark,
+            detail=verdict.detail,
             signalled=verdict.signalled,
             lacking=verdict.lacking,
             evidence=verdict.evidence,
-            needs_review=bool(self._repo.review_profile) and not (is_unchanged_since_review or self._assignment.round),
         )
 
     def _unresolved(self, commit: str, result: Result) -> Result | None:
