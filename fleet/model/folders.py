@@ -117,6 +117,10 @@ class StateFolder:
         return self.path / "bases"
 
     @cached_property
+    def package_caches(self) -> Path:
+        return self.path / "package-caches"
+
+    @cached_property
     def snapshots(self) -> Path:
         return self.path / "snapshots"
 
@@ -156,6 +160,14 @@ class StateFolder:
         """The folder that caches what `verify` gave on the repo's base commits."""
         return self.bases / repo.replace("/", "__")
 
+    def package_cache(self, repo: str) -> Path:
+        """The folder with what package managers downloaded for the repo's base, in the sandbox. It may be deleted."""
+        return self.package_caches / repo.replace("/", "__")
+
+    def known_hosts(self, repo: str) -> Path:
+        """The file that lists the hosts that the repo's base has used from the sandbox, one on each line."""
+        return self.path / "hosts" / repo.replace("/", "__")
+
     def push_check(self, repo: str) -> Path:
         """The file that records the settings with which a push to the repo was proved possible."""
         return self.path / "push-checks" / repo.replace("/", "__")
@@ -192,6 +204,11 @@ class RunFolder:
     def agent_report(self) -> Path:
         """The file that `FLEET_REPORT` names. Its folder holds nothing else, since the agent may write there."""
         return self.clone_notes / "agent" / "report.json"
+
+    @cached_property
+    def blocked_hosts(self) -> Path:
+        """The file that lists the hosts that the sandbox refused, one on each line."""
+        return self.path / "blocked-hosts.txt"
 
     @cached_property
     def attachments(self) -> Path:

@@ -259,6 +259,8 @@ class Result:
     files_changed: int = 0
     needs_review: bool = False
     """Whether a second model is to read the change before it is published."""
+    blocked_hosts: tuple[str, ...] = ()
+    """The hosts that the sandbox refused, each as `allow_hosts` would list it."""
     schema: int = 1
 
 
@@ -308,6 +310,8 @@ class Run:
     """For a task run, a hash of the title and body that it was given."""
     is_orphan: bool = False
     """Whether another node ended it when its lease ran out, and its own node has yet to say what really happened."""
+    sandboxed: bool = False
+    blocked_hosts: tuple[str, ...] = ()
 
     @property
     def has_agent(self) -> bool:

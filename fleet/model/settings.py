@@ -72,6 +72,16 @@ class PullSettings:
 
 
 @frozen
+class SandboxSettings:
+    allow_hosts: tuple[str, ...] = ()
+    """Names or addresses, each with an optional port. A name may start with `*.`."""
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+    command: Command = ()
+    """The user's own wrapper, which takes the place of bubblewrap and of the proxy."""
+
+
+@frozen
 class Profile:
     name: str
     harness: HarnessKind
@@ -141,6 +151,8 @@ class Repo:
     max_rounds: int = added(3)
     follow_up_delay: float = added(60.0)
     trusted_bots: tuple[str, ...] = added(())
+    sandbox: SandboxSettings | None = added(None)
+    """None if its runs have no sandbox."""
 
     def task_branch(self, key: str) -> str:
         """The name of a new branch for the task with this key."""
