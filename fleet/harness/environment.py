@@ -5,39 +5,21 @@ from collections.abc import Mapping
 
 from fleet.harness.adapter import all_adapters
 from fleet.model.runs import Assignment, RunKind
+from fleet.model.toolchain_variables import CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES
 
-TOOLCHAIN_VARIABLES = (
-    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME"),
-    *("GOROOT", "GOPATH", "GOMODCACHE", "GOCACHE", "GOTOOLCHAIN", "GOPRIVATE"),
-    *("JAVA_HOME", "JDK_HOME", "M2_HOME", "MAVEN_HOME", "GRADLE_HOME", "GRADLE_USER_HOME", "SDKMAN_DIR"),
-    *("ANDROID_HOME", "ANDROID_SDK_ROOT", "ANDROID_NDK_HOME", "DOTNET_ROOT", "FLUTTER_ROOT", "PUB_CACHE"),
-    *("NVM_DIR", "FNM_DIR", "VOLTA_HOME", "PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL", "DENO_DIR"),
-    *("NPM_CONFIG_CACHE", "NPM_CONFIG_USERCONFIG", "PLAYWRIGHT_BROWSERS_PATH"),
-    *("PYENV_ROOT", "PYENV_VERSION", "PIP_CONFIG_FILE", "PIP_CACHE_DIR", "PIP_CERT", "POETRY_HOME", "PIPX_HOME"),
-    *("UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "CONDA_EXE", "MAMBA_ROOT_PREFIX"),
-    *("RBENV_ROOT", "RBENV_VERSION", "GEM_HOME", "GEM_PATH", "COMPOSER_HOME", "MIX_HOME", "HEX_HOME"),
-    *("GHCUP_INSTALL_BASE_PREFIX", "STACK_ROOT", "OPAMROOT", "JULIA_DEPOT_PATH"),
-    *("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "MISE_CONFIG_DIR", "HOMEBREW_PREFIX", "NIX_PATH"),
-    *("CC", "CXX", "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"),
-    *("SDKROOT", "DEVELOPER_DIR", "CUDA_HOME", "VCPKG_ROOT"),
-)
-"""The variables that say where a toolchain is.
-
-Left out are those that may hold a password, such as a registry's address, and those that would carry code or build
-output from one clone into another, such as PYTHONPATH, NODE_PATH, VIRTUAL_ENV and CARGO_TARGET_DIR.
-"""
+# Every harness's, whatever the profile: a `command` profile may wrap any of them.
+_HARNESS_CONFIG = tuple(name for adapter in all_adapters().values() for name in adapter.CONFIG_VARIABLES)
 
 ALLOWED = frozenset(
     {
         *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE"),
         *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
-        *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+        *CERTIFICATE_VARIABLES,
         *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
         *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
-        *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_SSL_CAINFO"),
+        *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
         *TOOLCHAIN_VARIABLES,
-        # Every harness's, whatever the profile: a `command` profile may wrap any of them.
-        *(name for adapter in all_adapters().values() for name in adapter.CONFIG_VARIABLES),
+        *_HARNESS_CONFIG,
     }
 )
 
@@ -57,7 +39,7 @@ _NO_GH_LOGIN = {"GH_CONFIG_DIR": "/dev/null/gh"}
 
 
 def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
-    """The environment of the agent, and of setup and verify too, since they run code that the agent can edit."""
+    """The environment of the agent."""
     passed = ALLOWED.union(assignment.pass_env)
     route = assignment.task.route if assignment.task and assignment.kind.makes_changes else None
     return {
@@ -74,6 +56,17 @@ def run_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str
         # A run with no route still gets the names, so that a script under `set -u` can read them.
         **{f"FLEET_{name.upper()}": getattr(route, name, "") for name in ("workflow", "role", "tier")},
     }
+
+
+def repo_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[str, str]:
+    """The environment of setup, verify and git in the clone, which run code that the agent can edit.
+
+    In a sandbox they do not get the profile's variables. Without one, they could read those from the worker anyway.
+    """
+    repo = assignment.repo
+    agents_own = {*assignment.profile.pass_env, *_HARNESS_CONFIG} - {*repo.pass_env, *dict(repo.env)}
+    withheld = agents_own - ALLOWED.difference(_HARNESS_CONFIG) if repo.sandbox else set()
+    return {name: value for name, value in run_environment(assignment, ours).items() if name not in withheld}
 
 
 def withheld_hint(ours: Mapping[str, str], passed: Mapping[str, str], output: str, *, list_all: bool) -> str:

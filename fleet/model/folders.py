@@ -201,6 +201,21 @@ class RunFolder:
         return self.path / "clone"
 
     @cached_property
+    def git_inputs(self) -> Path:
+        """The folder for the files that we give to git in the clone. In a sandbox, git can only read it."""
+        return self.clone_notes / "git-inputs"
+
+    @cached_property
+    def git_outputs(self) -> Path:
+        """The folder for the files that git in the clone writes for us, which are as untrusted as the clone."""
+        return self.clone_notes / "git-outputs"
+
+    @cached_property
+    def sandbox_files(self) -> Path:
+        """The folder with the sandbox's HOME and /tmp, which are new for each clone."""
+        return self.clone_notes / "sandbox"
+
+    @cached_property
     def agent_report(self) -> Path:
         """The file that `FLEET_REPORT` names. Its folder holds nothing else, since the agent may write there."""
         return self.clone_notes / "agent" / "report.json"

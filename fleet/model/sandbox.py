@@ -1,6 +1,6 @@
 """What one command in a sandbox may reach, beyond what all of its run's commands may."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
@@ -38,3 +38,10 @@ class Access:
 
     It may then reach any public host, and its hosts and downloads are kept for the repo's other commands.
     """
+
+
+def describe_blocked(hosts: Sequence[str]) -> str:
+    """The sentences that name the hosts that were refused, and the setting that would allow them."""
+    *others, last = hosts
+    names, them = (f"{', '.join(others)} and {last}", "them") if others else (last, "it")
+    return f"The sandbox blocked {names}. To allow {them}, add {them} to `sandbox.allow_hosts`."

@@ -87,6 +87,11 @@ def make_writable(folder: Path) -> None:
                     waiting += [path / entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
 
 
+def stays_within(path: Path, folder: Path) -> bool:
+    """Whether the path is inside the folder, once every link in it is followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def size_of(path: Path) -> int:
     """The space that a file or a folder takes on its disk. Links are not followed."""
     total = 0

@@ -11,7 +11,9 @@ from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
+from fleet.model.hosts import host_of_url
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step
+from fleet.model.sandbox import Access
 from fleet.model.text import one_line
 from fleet.process.files import last_line, remove_tree, tail, write_atomically
 from fleet.worker.agent_report import read_report
@@ -76,6 +78,9 @@ class Agent:
             invocation.argv,
             cwd,
             env={**invocation.env, "FLEET_REPORT": str(report.absolute())},
+            access=Access(
+                tuple(attached), (report.parent,), hosts=(host_of_url(url),) if (url := self._profile.base_url) else ()
+            ),
             stdin=self._folder.stdin,
             reader=self._reader,
             supervise=lambda silence: End.DISMISSED if is_dismissed() else self._supervise(silence),

@@ -11,8 +11,8 @@ from fleet.evidence.results import Checked, repeated
 from fleet.model.errors import FleetError, explain
 from fleet.model.evidence import Check
 from fleet.model.folders import RunFolder
-from fleet.model.runs import MissingResource, Outcome, Result, Step
-from fleet.model.settings import Repo
+from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step
+from fleet.model.sandbox import Access
 from fleet.model.test_report import TestReport
 from fleet.model.text import one_line, printable
 from fleet.process.files import remove_tree
@@ -28,9 +28,11 @@ _KILLED = (-9, -15, 128 + 9, 128 + 15)
 class Checker:
     """Each check replaces the run's clone with a fresh one, so the agent's work must be saved first."""
 
-    def __init__(self, repo: Repo, base: str, folder: RunFolder, commands: Commands, clone: Clone) -> None:
-        self._repo = repo
+    def __init__(self, assignment: Assignment, base: str, folder: RunFolder, commands: Commands, clone: Clone) -> None:
+        self._repo = assignment.repo
         self._base = base
+        self._trusted_commit = assignment.base
+        self._is_trusted = False
         self._folder = folder
         self._commands = commands
         self._clone = clone
@@ -40,11 +42,13 @@ class Checker:
     def prepare(self, step: Step, commit: str, overlay: Sequence[FileChange] = ()) -> Result | None:
         """Make a fresh clone and run `setup` in it. Returns the failure, if there is one."""
         what = "the base" if commit == self._base else "the change"
+        self._is_trusted = commit == self._trusted_commit and not overlay
         try:
             self._clone.create(commit, overlay)
         except CheckoutError as error:
             return Result(Outcome.VERIFY_FAILED, f"{what} cannot be checked out in a fresh clone: {error}.")
-        if not self._repo.setup or (ended := self._commands.run(step, self._repo.setup, self._clone.path)).succeeded:
+        setup, access = self._repo.setup, Access(is_trusted=self._is_trusted)
+        if not setup or (ended := self._commands.run(step, setup, self._clone.path, access=access)).succeeded:
             return None
         failure = self._commands.failure(step, ended, Step.SETUP)
         return replace(failure, detail=f"in a fresh clone of {what}, {failure.detail}")
@@ -55,9 +59,12 @@ class Checker:
         assert verify
         remove_tree(scratch)
         scratch.mkdir(parents=True, exist_ok=True)
-        collector = ReportCollector(self._repo, self._clone.path, scratch, self._commands.env)
+        collector = ReportCollector(self._repo, self._clone.path, scratch, self._commands.env_of(step))
         began = time.monotonic()
-        ended = self._commands.run(step, verify, self._clone.path, env=collector.env, on_line=collector.read_line)
+        access = Access(write=(scratch,), is_trusted=self._is_trusted)
+        ended = self._commands.run(
+            step, verify, self._clone.path, env=collector.env, access=access, on_line=collector.read_line
+        )
         code = ended.code if ended.end is End.EXITED else None
         if ended.end is End.NOT_STARTED and not os.access(self._clone.path / verify[0], os.X_OK):
             code = _NOT_FOUND if "/" in verify[0] else None  # As a shell would have it, for a script of the repo's.

@@ -14,11 +14,12 @@ from pathlib import Path
 
 from fleet.evidence.reasons import telling_line
 from fleet.harness.adapter import Reader
-from fleet.harness.environment import run_environment, secret_values, withheld_hint
+from fleet.harness.environment import repo_environment, run_environment, secret_values, withheld_hint
 from fleet.model.errors import disk_full
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
 from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Progress, Result, RunKind, Step
+from fleet.model.sandbox import Access
 from fleet.model.secrets import Redactor
 from fleet.model.settings import Command
 from fleet.model.text import one_line
@@ -27,8 +28,10 @@ from fleet.process import tree
 from fleet.process.files import disk_is_full, last_line, tail, write_record
 from fleet.process.lease import LeaseWatch
 from fleet.process.stopfile import StopMode, requested_stop
+from fleet.sandbox.base import SandboxError, Streams
 from fleet.worker.child import Child, Output
 from fleet.worker.log import CappedLog
+from fleet.worker.sandboxing import sandbox_for
 
 _POLL = 0.5
 _OUTPUT_SEARCHED = 20_000
@@ -42,6 +45,7 @@ _FAILED = {Step.SETUP: Outcome.SETUP_FAILED, Step.AGENT: Outcome.AGENT_FAILED}
 class End(Enum):
     EXITED = auto()
     NOT_STARTED = auto()
+    NO_SANDBOX = auto()
     TIMED_OUT = auto()
     STALLED = auto()
     OUT_OF_MEMORY = auto()
@@ -76,6 +80,8 @@ class Commands:
 
     def __init__(self, assignment: Assignment, folder: RunFolder, shared_locks: tuple[int, ...]) -> None:
         self.env = run_environment(assignment, os.environ)
+        self._agents_own = self.env.keys() - repo_environment(assignment, os.environ).keys()
+        self.sandbox = sandbox_for(assignment, folder)
         self.redactor = Redactor(secret_values(assignment, os.environ))
         self._repo = assignment.repo
         self._folder = folder
@@ -98,6 +104,10 @@ class Commands:
             signal.signal(number, self._on_signal)
         tree.adopt_orphans()
 
+    def env_of(self, step: Step) -> dict[str, str]:
+        withheld = () if step is Step.AGENT else self._agents_own
+        return {name: value for name, value in self.env.items() if name not in withheld}
+
     def begin(self, step: Step, so_far: Result | None = None) -> None:
         write_record(self._folder.progress, Progress(os.getpid(), step, so_far))
 
@@ -108,6 +118,7 @@ class Commands:
         cwd: Path,
         *,
         env: dict[str, str] | None = None,
+        access: Access | None = None,
         stdin: Path = Path(os.devnull),
         reader: Reader | None = None,
         on_line: Callable[[bytes], None] | None = None,
@@ -123,19 +134,15 @@ class Commands:
                 stack.enter_context(closing(Output(self._log(name), read, has_events=bool(reader))))
                 for name, read in logs.items()
             ]
+            variables = {**self.env_of(step), **(env or {}), "PWD": str(cwd.absolute())}
+            errors = subprocess.PIPE if reader else subprocess.STDOUT
             try:
-                process = subprocess.Popen(
-                    command,
-                    cwd=cwd,
-                    env={**self.env, **(env or {}), "PWD": str(cwd.absolute())},
-                    stdin=stack.enter_context(stdin.open("rb")),
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE if reader else subprocess.STDOUT,
-                    pass_fds=self._inherited,
-                    start_new_session=True,  # A script's `kill 0` must not reach us.
-                )
+                streams = Streams(stack.enter_context(stdin.open("rb")), subprocess.PIPE, errors, self._inherited)
+                process = stack.enter_context(self.sandbox.start(command, cwd, variables, access or Access(), streams))
             except OSError as error:
                 return Exit(End.NOT_STARTED, error=f"{command[0]}: {error.strerror}")
+            except SandboxError as error:
+                return Exit(End.NO_SANDBOX, error=str(error))
             child = stack.enter_context(closing(Child(process, outputs, self._wakeups)))
             end = self._watch(child, outputs[0], supervise)
             gets_short_grace = end in _SHORT_GRACE_ENDS or (end is End.STOPPED and self._stop_delay)
@@ -168,10 +175,12 @@ class Commands:
                 detail = f"it passed max_memory ({show_size(self._repo.max_memory or 0)}) during the {step} step."
             case End.NOT_STARTED:
                 detail = f"{command} could not start: {ended.error}."
+            case End.NO_SANDBOX:
+                return without_sandbox(ended.error or "")
             case End.EXITED | End.DISMISSED:
                 code = ended.code or 0
                 detail = f"{command} was killed by signal {-code}" if code < 0 else f"{command} exited {code}"
-                detail += self._explanation(step)
+                detail += self._explanation(step) + self.sandbox.hint(self._latest_output(step))
         if outcome in CHARGED and time.monotonic() < self._disk_was_full_until:
             return Result(
                 Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=MissingResource.DISK
@@ -180,7 +189,7 @@ class Commands:
 
     def withheld_hint(self, step: Step, *, list_all: bool) -> str:
         """A sentence on the variables that a failed step may have missed, or ""."""
-        return withheld_hint(os.environ, self.env, self._latest_output(step), list_all=list_all)
+        return withheld_hint(os.environ, self.env_of(step), self._latest_output(step), list_all=list_all)
 
     def note(self, step: Step, text: str) -> None:
         """Write a line of our own to a step's log."""
@@ -236,6 +245,11 @@ class Commands:
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True
+
+
+def without_sandbox(problem: str) -> Result:
+    """The result of a run whose sandbox does not start. It holds the repo, and costs the task nothing."""
+    return Result(Outcome.SETUP_FAILED, f"the sandbox cannot start: {problem}", lacking=MissingResource.PROGRAM)
 
 
 def _size(path: Path) -> int:

@@ -8,10 +8,12 @@ from typing import Protocol
 from fleet.evidence.file_stats import MOST_FILES, file_stats
 from fleet.model.errors import FleetError, disk_full, explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import CHARGED, Assignment, MissingResource, Outcome, Result
+from fleet.model.runs import CHARGED, PUBLISHED, Assignment, MissingResource, Outcome, Result
+from fleet.model.sandbox import describe_blocked
 from fleet.model.text import one_line
 from fleet.process.files import disk_is_full, write_record
 from fleet.process.suiteflag import forward_stop
+from fleet.sandbox.host_list import read_hosts
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.rescue import Saved
 
@@ -67,6 +69,7 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
             lacking=MissingResource.DISK,
             detail=f"{result.detail} But {disk_full(folder.path)}",
         )
+    result = replace(result, blocked_hosts=read_hosts(folder.blocked_hosts))
     _report(folder, replace(result, detail=result.detail + _remarks(result), ended_at=time.time()))
     if folder.suite_marker.exists():
         folder.suite_marker.unlink()
@@ -76,13 +79,15 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
 
 
 def _remarks(result: Result) -> str:
-    """Sentences on the files that both `setup` and the agent changed, and on those that look like scratch files."""
+    """Sentences on the files that both `setup` and the agent changed, on scratch files, and on blocked hosts."""
     leftovers = tuple(file.path for file in result.changes if file.is_leftover)
     remarks = f" It adds what may be scratch files: {_some(leftovers)}." if leftovers else ""
     if result.left_out:
         remarks += f" The agent's edits to {_some(result.left_out)} were left out, since setup made or changed that."
     if result.separated:
         remarks += f" Of {_some(result.separated)}, the commit has the agent's edits, and setup's were left out."
+    if result.blocked_hosts and result.outcome not in PUBLISHED:
+        remarks += f" {describe_blocked(result.blocked_hosts)}"
     return remarks
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from fleet.model.errors import FleetError, is_out_of_space
 from fleet.model.folders import RunFolder
 from fleet.process import wakeup_pipe
-from fleet.worker.commands import Commands
+from fleet.worker.commands import Commands, without_sandbox
 from fleet.worker.drivers.registry import driver_for
 from fleet.worker.finish import finish_run
 from fleet.worker.run_files import read_assignment
@@ -36,5 +36,8 @@ def run(path: str, run_lock: str, *repo_lock: str) -> None:
 def _drive(folder: RunFolder, shared_locks: tuple[int, ...]) -> None:
     if (assignment := read_assignment(folder)) is None:
         raise FleetError(f"{folder.assignment.absolute()} is missing or damaged.")
-    driver = driver_for(assignment)(assignment, folder, Commands(assignment, folder, shared_locks))
-    finish_run(folder, driver.work_area(assignment, folder), driver.run())
+    commands = Commands(assignment, folder, shared_locks)
+    driver = driver_for(assignment)(assignment, folder, commands)
+    problem = commands.sandbox.why_unavailable()
+    result = without_sandbox(problem) if problem else driver.run()
+    finish_run(folder, driver.work_area(assignment, folder, commands.sandbox), result)

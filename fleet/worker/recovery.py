@@ -14,6 +14,7 @@ from fleet.process.tree import Tree
 from fleet.worker.drivers.registry import driver_for
 from fleet.worker.finish import finish_run, save_work
 from fleet.worker.run_files import read_assignment
+from fleet.worker.sandboxing import sandbox_for
 from fleet.workspace.rescue import rescue_ref
 
 _STEPS = (Step.SETUP, Step.AGENT, Step.VERIFY)
@@ -41,8 +42,8 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
         detail = f"{folder.assignment} is missing or damaged. Any work is left in {folder.work}."
         write_record(folder.result, Result(Outcome.LOST, detail, time.time(), kept_worktree=True))
         return
-    driver = driver_for(assignment)
-    place, progress = driver.work_area(assignment, folder), read_record(folder.progress, Progress)
+    driver, sandbox = driver_for(assignment), sandbox_for(assignment, folder)
+    place, progress = driver.work_area(assignment, folder, sandbox), read_record(folder.progress, Progress)
     # Should that record be damaged, the logs still show how far the run had got.
     step = progress.step if progress else next((step for step in reversed(_STEPS) if folder.log(step).exists()), None)
     result = _classify_exit(run, folder, step, was_stopped=was_stopped)
@@ -51,6 +52,7 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
     elif step is Step.AGENT:
         result = replace(result, usage=_logged_usage(assignment.profile, folder))
         result = save_work(assignment, place, result) if driver.keeps_edits else result
+        sandbox.end_processes()
     elif not progress and folder.work.exists():
         detail = f"{result.detail} Its progress is unknown, so {folder.work} is kept, beside any {rescue_ref(run.id)}."
         result = replace(result, detail=detail, usage=_logged_usage(assignment.profile, folder), kept_worktree=True)

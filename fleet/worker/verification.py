@@ -8,7 +8,7 @@ from fleet.evidence.verdict import Checks, accept, describe_failure, gather
 from fleet.model.evidence import Evidence
 from fleet.model.folders import RunFolder
 from fleet.model.routes import Kind
-from fleet.model.runs import Assignment, Outcome, Result, Step, Usage
+from fleet.model.runs import CHARGED, Assignment, Outcome, Result, Step, Usage
 from fleet.model.settings import OnRedBase, as_written
 from fleet.worker.checks import Checker
 from fleet.worker.commands import Commands
@@ -22,7 +22,7 @@ class Verification:
         self._repo = assignment.repo
         self._base = so_far.base_commit or assignment.base
         self._commands = commands
-        self._checker = Checker(self._repo, self._base, folder, commands, clone)
+        self._checker = Checker(assignment, self._base, folder, commands, clone)
         self._so_far = so_far
         self._command = commands.redactor.text(as_written(self._repo.verify or ()))
         self._is_declared = bool(so_far.report and so_far.report.behaviour_changes)
@@ -79,6 +79,21 @@ class Verification:
             return None
         detail = f"verify still fails on the base, now {self._base[:12]}, so no agent was started."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0))
+
+    def learn_hosts(self) -> Result | None:
+        """Run the base's commands unless that has been done, so that the sandbox knows the hosts that they use.
+
+        Returns the run's result if they cannot run to their end.
+        """
+        self._begin(Step.BASE)
+        if not self._repo.verify:
+            failure = self._checker.prepare(Step.BASE, self._base)
+        else:
+            base = self._checker.recall_base() or self._checker.check_base()
+            failure = self._checker.cut_short if base.check.exit_code is None else None
+        if failure is None or failure.outcome not in CHARGED:
+            return failure
+        return replace(failure, outcome=Outcome.SETUP_FAILED)
 
     def _broke_before(self, evidence: Evidence) -> bool:
         """Whether each old test that fails is known to have failed at the last push too."""

@@ -4,14 +4,14 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from pathlib import Path
 
 from fleet.model.errors import FleetError, disk_full
 from fleet.model.secrets import redact
 from fleet.model.text import one_line
-from fleet.model.units import HOUR, show_duration
+from fleet.model.units import show_duration
 from fleet.process.files import disk_is_full
+from fleet.sandbox.base import NO_SANDBOX, SHORT_COMMAND_TIMEOUT, Runner
 
 GIT = (
     "git",
@@ -78,9 +78,10 @@ def git(
     env: Mapping[str, str] | None = None,
     inherited: Mapping[str, str] | None = None,
     to: Path | None = None,
+    runner: Runner = NO_SANDBOX.run,
 ) -> str:
     """Run a local git command, and return its output less the final newline."""
-    output = git_bytes(folder, *arguments, stdin=stdin, env=env, inherited=inherited, to=to)
+    output = git_bytes(folder, *arguments, stdin=stdin, env=env, inherited=inherited, to=to, runner=runner)
     return os.fsdecode(output).removesuffix("\n")
 
 
@@ -91,29 +92,23 @@ def git_bytes(
     env: Mapping[str, str] | None = None,
     inherited: Mapping[str, str] | None = None,
     to: Path | None = None,
+    runner: Runner = NO_SANDBOX.run,
 ) -> bytes:
     """Run a local git command and return its output, or write that `to` a file.
 
     `env` is laid over `inherited`, which is our own environment unless it is given.
     """
+    command = (*GIT, *_LOCAL_OPTIONS, "-C", str(folder.absolute()), *arguments)
+    variables = {**(os.environ if inherited is None else inherited), **UNATTENDED, **_GIVE_UP, **(env or {})}
     try:
-        with to.open("wb") if to else nullcontext(subprocess.PIPE) as stdout:
-            done = subprocess.run(
-                [*GIT, *_LOCAL_OPTIONS, "-C", folder, *arguments],
-                input=os.fsencode(stdin),
-                stdout=stdout,
-                stderr=subprocess.PIPE,
-                env={**(os.environ if inherited is None else inherited), **UNATTENDED, **_GIVE_UP, **(env or {})},
-                timeout=HOUR,
-                start_new_session=True,
-            )
+        done = runner(command, variables, os.fsencode(stdin), to)
     except FileNotFoundError:
         raise GitMissingError from None
     except subprocess.TimeoutExpired:
-        raise GitError(f"git did not finish in {show_duration(HOUR)}", folder) from None
+        raise GitError(f"git did not finish in {show_duration(SHORT_COMMAND_TIMEOUT)}", folder) from None
     if done.returncode:
         raise GitError(done.stderr.decode(errors="replace"), folder)
-    return done.stdout or b""
+    return done.stdout
 
 
 def split(listing: str) -> list[str]:

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from fleet.process.files import stays_within
 from fleet.workspace.gitcall import git, git_bytes
 from fleet.workspace.repository import Repository
 
@@ -42,11 +43,14 @@ def own_selection(checkout: Path, commit: str) -> dict[str, str]:
     return {key: Repository(checkout).ask(*read, key) or "" for key in SELECTION}
 
 
-def copy_objects(source: Path, target: Path) -> None:
-    """Copy the LFS objects of one git directory to another. One whose content does not match its name is left."""
+def copy_objects(source: Path, target: Path, within: Path | None = None) -> None:
+    """Copy the LFS objects of one git directory to another. One whose content does not match its name is left.
+
+    With `within`, so is one that a link leads out of that folder.
+    """
     for found in (source / "lfs" / "objects").glob("??/??/*"):
         copy = object_path(target, found.name)
-        if found.is_file() and not copy.exists():
+        if found.is_file() and not copy.exists() and (within is None or stays_within(found, within)):
             copy.parent.mkdir(parents=True, exist_ok=True)
             draft = copy.with_name(f"{copy.name}.{os.getpid()}.tmp")
             try:

@@ -4,24 +4,41 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from fleet.sandbox.base import NO_SANDBOX, Runner
 from fleet.workspace.gitcall import GitError, git, split
 
 _FALLBACK_IDENTITY = {"name": "autospec-fleet", "email": "autospec-fleet@localhost"}
 
 
 class Repository:
-    def __init__(self, path: Path, env: Mapping[str, str] | None = None, *, git_dir: Path | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        env: Mapping[str, str] | None = None,
+        *,
+        git_dir: Path | None = None,
+        runner: Runner = NO_SANDBOX.run,
+        scratch: Path | None = None,
+    ) -> None:
         """Address the repository whose files are at `path`. Its commands get only `env`, or with None all of ours."""
         self.path = path
         self.git_dir = git_dir or path / ".git"
         self.env = env
+        self.runner = runner
+        self.scratch = scratch or self.git_dir
+        """A folder for temporary files that its commands can read."""
+
+    def inner(self, path: Path) -> "Repository":
+        """A repository inside this one, whose commands are run in the same way."""
+        return Repository(path, self.env, runner=self.runner, scratch=self.scratch)
 
     def git(
         self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, to: Path | None = None
     ) -> str:
         # Named outright: had an agent deleted `.git`, git would search upwards and find some other repository.
         place = {"GIT_DIR": str(self.git_dir.absolute()), "GIT_WORK_TREE": str(self.path.absolute())}
-        return git(self.path, *arguments, stdin=stdin, env={**place, **(env or {})}, inherited=self.env, to=to)
+        env = {**place, **(env or {})}
+        return git(self.path, *arguments, stdin=stdin, env=env, inherited=self.env, to=to, runner=self.runner)
 
     def ask(self, *arguments: str) -> str | None:
         """Run git and return its output, or None if it answers "no" with its exit code."""

@@ -98,7 +98,7 @@ class Index:
 
     def _set_time(self, moment: float | None) -> None:
         with suppress(FileNotFoundError):  # An empty repository's index is never written.
-            os.utime(self.path, None if moment is None else (moment, moment))
+            os.utime(self.path, None if moment is None else (moment, moment), follow_symlinks=False)
 
     def _tracked(self, head: str) -> tuple[dict[str, str], set[str]]:
         """The mode and id of each path in the repository's own index, and the paths that a sparse checkout hides."""

@@ -34,7 +34,8 @@ class ReportCollector:
         """`scratch` is an empty folder outside the clone, and `env` is what verify would get."""
         self.env: dict[str, str] = {}
         """The variables to lay over those of verify."""
-        self._clone, self._scratch = clone.resolve(), scratch.resolve()
+        # The repo's code can put a link in the clone's own place, and that is never followed.
+        self._clone, self._scratch = clone.parent.resolve() / clone.name, scratch.resolve()
         self._is_automatic = not repo.test_reports
         self._tally = Tally(clone)
         self._cargo, self._go = CargoOutput(self._tally), GoOutput(self._tally)

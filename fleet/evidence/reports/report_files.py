@@ -28,6 +28,8 @@ class ReportFiles:
         return sorted(path for path, stamp in self._stamps().items() if self._before.get(path) != stamp)
 
     def _stamps(self) -> dict[Path, tuple[int, ...]]:
+        if self._clone.is_symlink():
+            raise NoReportError("the clone was replaced by a link")
         stamps: dict[Path, tuple[int, ...]] = {}
         for path, status in _search(self._clone, self._globs, 0):
             stamps[path] = (status.st_ino, status.st_size, status.st_mtime_ns)

@@ -12,6 +12,7 @@ from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.units import HOUR, MINUTE
 from fleet.process.files import remove_tree
 from fleet.process.locks import is_held
+from fleet.sandbox.base import NO_SANDBOX
 from fleet.store.store import Store
 from fleet.worker.run_files import read_assignment, read_result
 from fleet.workspace.clones.worktree import clone_or_worktree
@@ -70,7 +71,7 @@ class GarbageCollector:
 
 def remove_clone(folder: RunFolder) -> None:
     if work := read_assignment(folder):
-        clone_or_worktree(work, folder, {}).tidy()
+        clone_or_worktree(work, folder, {}, NO_SANDBOX).tidy()
     remove_tree(folder.work)
 
 

@@ -4,9 +4,10 @@ import os
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from fleet.harness.environment import run_environment
+from fleet.harness.environment import repo_environment
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Result
+from fleet.sandbox.base import Sandbox
 from fleet.worker.agent import Agent
 from fleet.worker.commands import Commands
 from fleet.worker.finish import WorkArea
@@ -26,7 +27,7 @@ class Driver(ABC):
 
     @staticmethod
     @abstractmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> WorkArea:
+    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> WorkArea:
         """Where a run of this kind works. Recovery asks too, after the worker has died."""
 
     @abstractmethod
@@ -34,6 +35,6 @@ class Driver(ABC):
         """Take the run through its steps, and save its work. The caller writes the result and tidies up."""
 
 
-def clone_of(assignment: Assignment, folder: RunFolder) -> AgentClone:
+def clone_of(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
     """The clone of a run that has one."""
-    return clone_or_worktree(assignment, folder, run_environment(assignment, os.environ))
+    return clone_or_worktree(assignment, folder, repo_environment(assignment, os.environ), sandbox)

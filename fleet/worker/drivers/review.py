@@ -7,6 +7,7 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Outcome, Result, Step
 from fleet.model.text import count, printable
 from fleet.routing.prompt import fenced
+from fleet.sandbox.base import Sandbox
 from fleet.worker.drivers.base import Driver, clone_of
 from fleet.workspace.clones.agent_clone import AgentClone
 from fleet.workspace.gitcall import NO_INDEX, git
@@ -18,11 +19,13 @@ class ReviewDriver(Driver):
     keeps_edits = False
 
     @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> AgentClone:
-        return clone_of(assignment, folder)
+    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
+        return clone_of(assignment, folder, sandbox)
 
     def run(self) -> Result:
-        return self._agent.obstacle() or self._review(self.work_area(self._assignment, self._folder))
+        return self._agent.obstacle() or self._review(
+            self.work_area(self._assignment, self._folder, self._commands.sandbox)
+        )
 
     def _review(self, place: AgentClone) -> Result:
         commit = self._assignment.start

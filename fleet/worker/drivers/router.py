@@ -5,6 +5,7 @@ from dataclasses import replace
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Outcome, Result, Step
+from fleet.sandbox.base import Sandbox
 from fleet.worker.drivers.base import Driver, clone_of
 from fleet.workspace.clones.agent_clone import AgentClone
 
@@ -13,11 +14,13 @@ class RouterDriver(Driver):
     keeps_edits = False
 
     @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> AgentClone:
-        return clone_of(assignment, folder)
+    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
+        return clone_of(assignment, folder, sandbox)
 
     def run(self) -> Result:
-        return self._agent.obstacle() or self._run_agent(self.work_area(self._assignment, self._folder))
+        return self._agent.obstacle() or self._run_agent(
+            self.work_area(self._assignment, self._folder, self._commands.sandbox)
+        )
 
     def _run_agent(self, place: AgentClone) -> Result:
         try:

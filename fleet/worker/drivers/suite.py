@@ -8,6 +8,7 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Outcome, Result, Step
 from fleet.process.stopfile import StopMode, requested_stop
 from fleet.process.suiteflag import flag_path, forward_stop
+from fleet.sandbox.base import Sandbox
 from fleet.worker.commands import Commands
 from fleet.worker.drivers.base import Driver
 from fleet.worker.finish import save_work
@@ -17,11 +18,11 @@ from fleet.workspace.suite_checkout import SuiteCheckout
 class SuiteDriver(Driver):
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         super().__init__(assignment, folder, commands)
-        self._checkout = self.work_area(assignment, folder)
+        self._checkout = self.work_area(assignment, folder, commands.sandbox)
         self._stop: StopMode | None = None
 
     @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> SuiteCheckout:
+    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> SuiteCheckout:
         return SuiteCheckout(assignment.repo.checkout, folder)
 
     def run(self) -> Result:

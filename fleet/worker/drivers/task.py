@@ -1,7 +1,7 @@
 """The driver of task and follow-up runs: clone, setup, agent, commit, and checks in fresh clones."""
 
+import os
 import re
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from fleet.model.folders import RunFolder
 from fleet.model.follow_up import Trigger
 from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step, Usage
+from fleet.model.sandbox import Access
 from fleet.model.settings import Command
 from fleet.model.text import count, one_line
+from fleet.sandbox.base import Sandbox
 from fleet.worker.commands import Commands
 from fleet.worker.drivers.base import Driver, clone_of
 from fleet.worker.finish import save_work
@@ -34,14 +36,14 @@ class TaskDriver(Driver):
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         super().__init__(assignment, folder, commands)
         self._repo = assignment.repo
-        self._place = self.work_area(assignment, folder)
+        self._place = self.work_area(assignment, folder, commands.sandbox)
         self._started_from: str | None = None
         self._merge: Merge | None = None
         self._route = assignment.task.route if assignment.task else None
 
     @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder) -> AgentClone:
-        return clone_of(assignment, folder)
+    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
+        return clone_of(assignment, folder, sandbox)
 
     def run(self) -> Result:
         return self._agent.obstacle() or self._prepare() or self._work()
@@ -51,8 +53,8 @@ class TaskDriver(Driver):
         commands, place = self._commands, self._place
         try:
             commands.env |= place.clone.identity
-            if still_red := self._recheck_red_base():
-                return still_red
+            if obstacle := self._recheck_red_base() or self._learn_hosts(Result(Outcome.SETUP_FAILED, "")):
+                return obstacle
             commands.begin(Step.CLONE)
             self._merge = place.create()
             if self._needs_no_agent:
@@ -60,11 +62,11 @@ class TaskDriver(Driver):
                 return None
             if self._repo.setup:
                 commands.begin(Step.SETUP)
-                failure = self._run(Step.SETUP, self._repo.setup)
+                failure = self._set_up(self._repo.setup)
                 # A conflict may be what breaks it. The checks run it again, once that is resolved.
                 if failure and not (self._conflicts and failure.outcome is Outcome.SETUP_FAILED):
                     return failure
-            if not self._conflicts and (program := _missing_program(self._repo.verify, place.path, commands.env)):
+            if not self._conflicts and (program := _missing_program(self._repo.verify, place.path, commands)):
                 # Found out now, before an agent is paid for work that nothing could check.
                 detail = f"verify needs {program}, which is not on PATH. Install it."
                 return Result(Outcome.SETUP_FAILED, detail, lacking=MissingResource.PROGRAM)
@@ -90,6 +92,14 @@ class TaskDriver(Driver):
         if not (self._repo.verify and self._assignment.checks_base_first):
             return None
         return self._verification(Result(Outcome.BASE_RED, "")).red_base()
+
+    def _learn_hosts(self, so_far: Result) -> Result | None:
+        """In a sandbox, check the base first. The agent and its commit reach only the hosts that the base has used."""
+        repo, work = self._repo, self._assignment
+        runs_setup_on_the_base = work.has_agent and not work.builds_on
+        if not repo.sandbox or repo.sandbox.command or not (repo.verify or (repo.setup and not runs_setup_on_the_base)):
+            return None
+        return self._verification(so_far).learn_hosts()
 
     def _verification(self, so_far: Result) -> Verification:
         return Verification(self._assignment, self._folder, self._commands, self._place.clone, so_far)
@@ -172,10 +182,11 @@ class TaskDriver(Driver):
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"verify could not start: {explain(error)}")
 
-    def _run(self, step: Step, command: Command) -> Result | None:
-        """Run a step's command, and return the failure if there is one."""
-        ended = self._commands.run(step, command, self._place.path)
-        return None if ended.succeeded else self._commands.failure(step, ended)
+    def _set_up(self, setup: Command) -> Result | None:
+        """Run `setup` in the agent's clone, and return the failure if there is one."""
+        access = Access(is_trusted=not self._assignment.builds_on)
+        ended = self._commands.run(Step.SETUP, setup, self._place.path, access=access)
+        return None if ended.succeeded else self._commands.failure(Step.SETUP, ended)
 
 
 def _by_its_own_report(result: Result) -> Result | None:
@@ -187,10 +198,12 @@ def _by_its_own_report(result: Result) -> Result | None:
     return replace(result, outcome=outcome, detail=f'the agent {what}: "{words}"' if words else f"the agent {what}.")
 
 
-def _missing_program(command: Command | None, cwd: Path, env: dict[str, str]) -> str | None:
+def _missing_program(command: Command | None, cwd: Path, commands: Commands) -> str | None:
     """The command's first word, if that is a program of this machine's and is not there."""
     words = command[2].split() if command and command[:2] == ("sh", "-c") and len(command) > 2 else command
     if not words or not re.fullmatch(r"\w[\w.+-]*|/[\w./+-]+", words[0]):
         return None
-    lookup = ("/bin/sh", "-c", 'command -v "$0"', words[0])
-    return words[0] if subprocess.run(lookup, cwd=cwd, env=env, stdout=subprocess.DEVNULL).returncode else None
+    if words[0].startswith("/") and os.access(words[0], os.X_OK):  # A sandbox shows it once it is to be run.
+        return None
+    lookup = ("/bin/sh", "-c", 'cd "$1" && command -v "$0"', words[0], str(cwd.absolute()))
+    return words[0] if commands.sandbox.run(lookup, commands.env_of(Step.VERIFY)).returncode else None

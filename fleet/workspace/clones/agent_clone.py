@@ -1,15 +1,20 @@
 """The clone in which an agent works: noting how it found things, and committing and handing over what it changed."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from fleet.model.errors import FleetError
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, RunKind
+from fleet.model.sandbox import Access
 from fleet.model.units import show_size
-from fleet.process.files import read_record, remove_tree, write_record
+from fleet.process.files import read_record, remove_tree, stays_within, write_record
+from fleet.sandbox.base import Runner, Sandbox
 from fleet.workspace import lfs
 from fleet.workspace.changes import FileChange, TreeEntry, changes_in
 from fleet.workspace.clones import history, nested
@@ -24,10 +29,12 @@ from fleet.workspace.staging import LARGEST_FILE, Index, Staged, is_within
 
 
 class AgentClone:
-    def __init__(self, work: Assignment, folder: RunFolder, env: Mapping[str, str]) -> None:
-        """Address a run's clone. Our git commands in it get the agent's `env`, since its config can run code."""
+    def __init__(self, work: Assignment, folder: RunFolder, env: Mapping[str, str], sandbox: Sandbox) -> None:
+        """Address a run's clone. Its config can run code, so our git commands in it get the `env` and the sandbox."""
         self._work = work
         self._env = env
+        self._sandbox = sandbox
+        self._folder = folder
         self._checkout = Repository(work.repo.checkout)
         self._ref = rescue_ref(work.run_id)
         self._work_folder = folder.work
@@ -37,11 +44,12 @@ class AgentClone:
         self._before = Preparation(self._origin, checked_out=self._origin)
         self.path = self._work_folder / (work.repo.name.rpartition("/")[2].lstrip(".") or "repo")
         self.git_dir = self.path / ".git"
-        self.clone = Clone(work, self.path)
+        self.clone = self._fresh_clone(self.path, sandbox.run)
 
     def create(self) -> Merge | None:
         """Make the clone, and note its files as git checks them out. Returns the merge that a round began with."""
         work, merge = self._work, None
+        self._make_folders()
         self.clone.create(self._origin)
         if work.round and work.round.merges_base:
             merge = merge_base_branch(self._repository, work.base, self._merge_message, self.clone.identity)
@@ -65,12 +73,12 @@ class AgentClone:
         in_the_way = self._files_changed_by(start) if start else []
         self._restore(in_the_way, "--force")
         before = self._after_setup() if ran_setup and self._work.repo.setup else self._before
-        self._notes.mkdir(exist_ok=True)
         write_record(self._record, replace(before, stashes=self._unpushed()))
         return (start and self._merge(start, in_the_way)) or (self._work.builds_on and self._start(before))
 
     def save(self, message: str) -> Saved:
         """Commit the agent's edits on top of its own commits, and put all of its work in the checkout's rescue ref."""
+        self._make_folders()
         self._repair()
         repository, index, work = self._repository, self._open_index(), self._work
         before = read_record(self._record, Preparation) or Preparation(self._origin)
@@ -113,10 +121,12 @@ class AgentClone:
         by_setup = [path for path in inner if path.endswith("/") and is_within(path, before.untracked)]
         unsaved = next((f"{path} is a git repository of its own" for path in inner if path not in by_setup), None)
         moved = [path for path in nested.moved_pointers(changes) if path not in corrections]
+        base = (repository.ask("merge-base", commit, upstream) or work.base) if work.builds_on else base
+        self._confirm(commit, base, upstream)
         return Saved(
             commit_id=commit if is_new else None,
             rescue_ref=self._ref if is_rescued else None,
-            base=(repository.ask("merge-base", commit, upstream) or work.base) if work.builds_on else base,
+            base=base,
             left_out=(*sorted(parts.left_out), *by_setup),
             separated=tuple(sorted(parts.separated)),
             unsaved=unsaved or self._unfetchable(commit, moved),
@@ -124,6 +134,7 @@ class AgentClone:
 
     def tidy(self) -> None:
         """Remove the clone, once its work is saved. Whatever resists deletion stays."""
+        self._sandbox.end_processes()
         remove_tree(self._work_folder)
         remove_tree(self._notes)
 
@@ -131,11 +142,32 @@ class AgentClone:
     def _repository(self) -> Repository:
         # The clone knows the checkout's objects by an absolute path, which is wrong once the fleet's folder has moved.
         objects = json.dumps(str((self._checkout.git_dir / "objects").absolute()), ensure_ascii=False)
-        return Repository(self.path, {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}, git_dir=self.git_dir)
+        env = {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
+        return Repository(
+            self.path, env, git_dir=self.git_dir, runner=self._sandbox.run, scratch=self._folder.git_inputs
+        )
 
     @property
     def _merge_message(self) -> str:
         return f"Merge branch '{self._work.base_branch}'"
+
+    def _fresh_clone(self, path: Path, runner: Runner) -> Clone:
+        # Without a sandbox it gets our own environment, so that Git LFS can log in to the remote.
+        return Clone(
+            self._work, Repository(path, self._env if self._work.repo.sandbox else None, runner=runner), self._sandbox
+        )
+
+    def _make_folders(self) -> None:
+        for folder in (self._folder.git_inputs, self._folder.git_outputs):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def _confirm(self, commit: str, base: str, upstream: str) -> None:
+        """Check against the checkout what git in the clone told us, since the agent can make that say anything."""
+        work, checkout = self._work, self._checkout
+        are_ids = all(re.fullmatch("[0-9a-f]{40,64}", name) for name in (commit, base))
+        is_upstream = are_ids and (base == work.base or checkout.contains(upstream, base))
+        if not is_upstream or not (work.builds_on or checkout.contains(base, work.base)):
+            raise FleetError("git in the clone gives a history that the remote does not have")
 
     def _start(self, before: Preparation) -> str:
         """The commit that `setup` ran on."""
@@ -147,8 +179,7 @@ class AgentClone:
         return [shared] if shared and not self._repository.contains(base, shared) else []
 
     def _open_index(self) -> Index:
-        self._notes.mkdir(exist_ok=True)
-        return Index(self._repository, self._notes / "index")
+        return Index(self._repository, self._folder.git_outputs / "index")
 
     def _after_setup(self) -> Preparation:
         repository, index, base = self._repository, self._open_index(), self._start(self._before)
@@ -176,9 +207,11 @@ class AgentClone:
                 self._repository.git("checkout-index", "--quiet", *options, "-z", "--stdin", stdin=joined(paths))
 
     def _merge(self, work: str, in_the_way: Sequence[str]) -> str | None:
+        self._sandbox.end_processes()
         for path in in_the_way:  # One that predates its attribute looks edited even now, and a missing one does not.
             with suppress(OSError):
-                (self.path / path).unlink()
+                if stays_within((self.path / path).parent, self._work_folder):
+                    (self.path / path).unlink()
         try:
             self._repository.git(*MERGE, "-m", "Carry on from saved work", work, env=self.clone.identity)
         except GitError:
@@ -243,12 +276,12 @@ class AgentClone:
     def _hand_over(self, commit: str) -> None:
         """Put the commit in the checkout's rescue ref. It travels as a bundle, which runs none of the clone's code."""
         bundle = (self._notes / "work.bundle").absolute()
-        bundle.with_name(f"{bundle.name}.lock").unlink(missing_ok=True)
         self._repository.git("update-ref", self._ref, commit)
         self._repository.git(
-            "bundle", "create", "--quiet", str(bundle), self._ref, "--not", self._origin, self._work.base
+            "bundle", "create", "--quiet", "-", self._ref, "--not", self._origin, self._work.base, to=bundle
         )
-        lfs.copy_objects(self.git_dir, self._checkout.git_dir)
+        self._sandbox.end_processes()
+        lfs.copy_objects(self.git_dir, self._checkout.git_dir, within=self._work_folder)
         self._checkout.git(*LOCAL_TRANSPORT, *FETCH, str(bundle), f"+{self._ref}:{self._ref}")
         bundle.unlink()
 
@@ -264,11 +297,12 @@ class AgentClone:
         if not submodules:
             return None
         scratch = self._notes / "submodules" / self.path.name
+        clone = self._fresh_clone(scratch, partial(self._sandbox.run, access=Access(write=(scratch.parent,))))
         try:
-            Clone(self._work, scratch).create(commit)
+            clone.create(commit)
             for path in submodules:
                 try:
-                    Repository(scratch).git("submodule", "update", "--init", "--checkout", "--", f":(literal){path}")
+                    clone.repository.git("submodule", "update", "--init", "--checkout", "--", f":(literal){path}")
                 except GitError as error:
                     return f"{path} is a submodule, and its remote does not give the commit that it points to: {error}"
         finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fleet.model.runs import Assignment
 from fleet.process.files import remove_tree
+from fleet.sandbox.base import Sandbox
 from fleet.workspace import lfs
 from fleet.workspace.changes import FileChange
 from fleet.workspace.gitcall import LOCAL_TRANSPORT, GitError, git
@@ -14,6 +15,7 @@ from fleet.workspace.repository import Repository, missing_identity
 from fleet.workspace.staging import Index
 
 _MARK = "fleet.run"
+_IGNORED_LITTER = Path(__file__).with_name("litter.gitignore")
 
 # The user's own git config says how they like to work. These keys of it would change what is checked out or
 # committed, or make an agent's commit fail, so the clone sets each to git's default.
@@ -24,7 +26,7 @@ _DEFAULTS = {
     "core.ignorestat": "false",
     "core.fsmonitor": "false",
     "core.attributesfile": os.devnull,
-    "core.excludesfile": str(Path(__file__).with_name("litter.gitignore")),
+    "core.excludesfile": str(_IGNORED_LITTER),
     "commit.gpgsign": "false",
     "tag.gpgsign": "false",
     "i18n.commitencoding": "UTF-8",
@@ -41,9 +43,11 @@ class CheckoutError(GitError):
 
 
 class Clone:
-    def __init__(self, work: Assignment, path: Path) -> None:
-        """The folder that holds `path` is the clone's too, since a build may put things beside it."""
-        self.path = path
+    def __init__(self, work: Assignment, repository: Repository, sandbox: Sandbox) -> None:
+        """The folder above the repository's is the clone's too, since a build may put things beside it."""
+        self.path = repository.path
+        self.repository = repository
+        self._sandbox = sandbox
         self._repo = work.repo
         self._run_id = work.run_id
         self._base = work.base
@@ -61,12 +65,14 @@ class Clone:
 
     def create(self, commit: str, overlay: Sequence[FileChange] = ()) -> None:
         """Replace whatever is at the path with a fresh clone of the commit, with these changes laid over it."""
+        self._sandbox.reset()
         self._make_room()
         settings = [f"--config={key}={value}" for key, value in self._settings().items()]
         options = ("--quiet", "--shared", "--no-checkout", "--origin=origin", "--template=", *settings)
         source, target = str(self._repo.checkout.absolute()), str(self.path.absolute())
+        # This reads only the checkout, and so needs no sandbox. Checking files out can run filters.
         git(self.path.parent, *LOCAL_TRANSPORT, "clone", *options, "--", source, target)
-        clone = Repository(self.path)
+        clone = self.repository
         for name in ("hooks", "info"):  # A template would have made them, but the user's may hold hooks.
             (clone.git_dir / name).mkdir(exist_ok=True)
         # Relative submodules, Git LFS and an agent's `git fetch` all need the real remote.
@@ -86,7 +92,8 @@ class Clone:
         """Give the files a repository again, if the agent deleted or replaced the clone's own."""
         if repository.ask("config", "--local", "--get", _MARK) is None:
             object_format = Repository(self._repo.checkout).git("rev-parse", "--show-object-format")
-            git(self.path, "init", "--quiet", "--template=", f"--object-format={object_format}")
+            init = ("init", "--quiet", "--template=", f"--object-format={object_format}")
+            git(self.path, *init, inherited=self.repository.env, runner=repository.runner)
             for key, value in self._settings().items():
                 repository.git("config", key, value)
 
@@ -117,3 +124,9 @@ class Clone:
         index.git("read-tree", commit)
         index.put({change.path: change.new for change in overlay})
         return clone.commit(index.write_tree(), [commit], "Lay some of the change's files over the base\n")
+
+
+def borrowed_files(checkout: Path) -> tuple[Path, ...]:
+    """What git in a clone of the checkout reads outside that clone."""
+    git_dir = Repository(checkout).git_dir
+    return (git_dir / "objects", git_dir / "lfs" / "objects", _IGNORED_LITTER)

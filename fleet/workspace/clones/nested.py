@@ -13,7 +13,7 @@ from fleet.workspace.staging import Staged
 
 def head_of(outer: Repository, path: str) -> str | None:
     """The commit that a submodule has checked out, or None if it is not checked out."""
-    return Repository(outer.path / path, outer.env).resolve("HEAD") if _is_repository(outer.path / path) else None
+    return outer.inner(outer.path / path).resolve("HEAD") if _is_repository(outer.path / path) else None
 
 
 def pointer_in(outer: Repository, tree: str, path: str) -> str | None:
@@ -51,7 +51,7 @@ def _work_in(outer: Repository, path: str, *published: str) -> str:
     folder = outer.path / path
     if not _is_repository(folder):  # A submodule that is not checked out.
         return "\0".join(sorted(str(file.relative_to(folder)) for file in folder.rglob("*")))
-    inner = Repository(folder, outer.env)
+    inner = outer.inner(folder)
     try:
         work = inner.git("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none")
         work += inner.git("diff-files", "--patch") if work else ""

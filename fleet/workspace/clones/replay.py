@@ -16,17 +16,17 @@ def replay(repository: Repository, old: TreeEntry, new: TreeEntry, *, onto: Tree
     mode = onto.mode if old.mode == new.mode else new.mode
     if old.object_id in (new.object_id, onto.object_id):
         return TreeEntry(mode, onto.object_id if old.object_id == new.object_id else new.object_id)
-    with tempfile.TemporaryDirectory(dir=repository.git_dir.absolute()) as scratch:
+    with tempfile.TemporaryDirectory(dir=repository.scratch.absolute()) as scratch:
         files = [str(Path(scratch, name)) for name in ("onto", "old", "new")]
         for file, entry in zip(files, (onto, old, new), strict=True):
             repository.git("cat-file", "blob", entry.object_id, to=Path(file))
         try:
-            repository.git("merge-file", "--quiet", *files)
+            repository.git("merge-file", "--quiet", "--stdout", *files, to=(merged := Path(scratch, "merged")))
         except GitError as error:
             if error.is_disk_full:
                 raise
             return None
-        return TreeEntry(mode, repository.git("hash-object", "-w", "--no-filters", files[0]))
+        return TreeEntry(mode, repository.git("hash-object", "-w", "--no-filters", str(merged)))
 
 
 def onto_base(

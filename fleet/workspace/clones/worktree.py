@@ -6,6 +6,7 @@ from pathlib import Path
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment
 from fleet.process.files import remove_tree
+from fleet.sandbox.base import Sandbox
 from fleet.workspace.clones import history
 from fleet.workspace.clones.agent_clone import AgentClone
 
@@ -13,8 +14,8 @@ from fleet.workspace.clones.agent_clone import AgentClone
 class Worktree(AgentClone):
     """It shares the checkout's objects and refs, so its work needs no bundle, and most branches are not its own."""
 
-    def __init__(self, work: Assignment, folder: RunFolder, env: Mapping[str, str]) -> None:
-        super().__init__(work, folder, env)
+    def __init__(self, work: Assignment, folder: RunFolder, env: Mapping[str, str], sandbox: Sandbox) -> None:
+        super().__init__(work, folder, env, sandbox)
         self.path = folder.work
         self.git_dir = _git_dir(work)
         self._record = self.git_dir / "fleet-start.json"
@@ -39,8 +40,8 @@ class Worktree(AgentClone):
         self._checkout.git("update-ref", self._ref, commit)
 
 
-def clone_or_worktree(work: Assignment, folder: RunFolder, env: Mapping[str, str]) -> AgentClone:
-    return (Worktree if _git_dir(work).is_dir() else AgentClone)(work, folder, env)
+def clone_or_worktree(work: Assignment, folder: RunFolder, env: Mapping[str, str], sandbox: Sandbox) -> AgentClone:
+    return (Worktree if _git_dir(work).is_dir() else AgentClone)(work, folder, env, sandbox)
 
 
 def _git_dir(work: Assignment) -> Path:

@@ -1,0 +1,173 @@
+"""A run's sandbox on Linux: bubblewrap around each command, and a proxy as its only way to the network."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from fleet.model.sandbox import SANDBOX_HOME, Access
+from fleet.model.settings import Command
+from fleet.model.toolchain_variables import USER_DATA_VARIABLES
+from fleet.process.files import remove_tree
+from fleet.process.tree import RUN_ID_VARIABLE
+from fleet.sandbox.availability import find_bubblewrap, why_unavailable
+from fleet.sandbox.base import Sandbox, Streams
+from fleet.sandbox.file_hint import file_hint
+from fleet.sandbox.home import create_home, user_database
+from fleet.sandbox.host_list import HostList
+from fleet.sandbox.launch import INTERPRETER_FILES, Request, launch
+from fleet.sandbox.layout import Layout
+from fleet.sandbox.mounts import ISOLATION, Mode, MountTable, private_system_files, system_folders
+from fleet.sandbox.network.proxy import PROXY_VARIABLES, Proxy
+from fleet.sandbox.network.rules import Rules
+from fleet.sandbox.package_cache import PackageCache
+from fleet.sandbox.shell import Shell
+from fleet.sandbox.toolchains import Toolchains, home_of
+
+MOST_BLOCKED_HOSTS = 20
+_MOST_KNOWN_HOSTS = 1000
+_TMP = Path("/tmp")
+_MOVING_USER_DATA = (
+    *USER_DATA_VARIABLES,
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"),
+)
+
+
+class Bubblewrap(Sandbox):
+    """Bubblewrap is not told to die with us. A step that outlives its worker is ended by recovery, with its grace."""
+
+    def __init__(self, layout: Layout, env: Mapping[str, str]) -> None:
+        """`env` is that of the run's commands, as it would be without a sandbox."""
+        self._layout = layout
+        self._env = env
+        self._files = layout.folder.sandbox_files
+        self._home = self._files / "home"
+        self._cache = PackageCache(layout.folder.state.package_cache(layout.repo.name))
+        # Any process inside can read bubblewrap's own environment.
+        self._own_env = {name: env[name] for name in (RUN_ID_VARIABLE, "LD_LIBRARY_PATH") if name in env}
+        self._shell: Shell | None = None
+        self._latest_mounts = MountTable()
+
+    def why_unavailable(self) -> str | None:
+        return why_unavailable(self._layout.settings, os.environ)
+
+    @contextmanager
+    def start(
+        self, command: Command, cwd: Path, env: Mapping[str, str], access: Access, streams: Streams
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        self.end_processes()
+        self._toolchains.add_program(_program_of(command))
+        if not self._home.exists():
+            create_home(self._home, self._links_in_home(), self._env)
+            self._cache.copy_to(self._home)
+        with closing(self._proxy(env, access)) as proxy:
+            links = {SANDBOX_HOME / name: target.absolute() for name, target in access.links.items()}
+            inside = self._inside(env) | proxy.variables
+            request = Request(command, Path("/") if cwd == Path() else cwd.absolute(), inside, proxy.addresses, links)
+            process, listeners = launch(self._command(access), self._own_env, request, streams)
+            proxy.serve(listeners)
+            yield process
+        if access.is_trusted and process.returncode == 0:
+            self._cache.update_from(self._home)
+
+    def run(
+        self,
+        command: Command,
+        env: Mapping[str, str],
+        stdin: bytes = b"",
+        to: Path | None = None,
+        access: Access | None = None,
+    ) -> "subprocess.CompletedProcess[bytes]":
+        if access:
+            return super().run(command, env, stdin, to, access)
+        self._shell = self._shell or Shell(self._command(self._layout.for_git), self._own_env, self._files)
+        try:
+            return self._shell.run(command, self._inside(env), stdin, to)
+        except BaseException:
+            self.end_processes()
+            raise
+
+    def end_processes(self) -> None:
+        if self._shell:
+            shell, self._shell = self._shell, None
+            shell.close()
+
+    def reset(self) -> None:
+        self.end_processes()
+        remove_tree(self._files)
+        if self._files.exists():
+            self._files.rename(self._files.with_name(f"leftover-{os.urandom(4).hex()}"))
+
+    def hint(self, output: str) -> str:
+        return file_hint(output, self._latest_mounts, home_of(self._env), self._home, self._layout.hidden)
+
+    @cached_property
+    def _toolchains(self) -> Toolchains:
+        return Toolchains(self._env, (home_of(self._env), self._layout.fleet_folder), self._layout.hidden)
+
+    @cached_property
+    def _private_system_files(self) -> list[Path]:
+        return list(private_system_files())
+
+    def _command(self, access: Access) -> Command:
+        """Bubblewrap and its options. No process of an earlier command may be running."""
+        layout, mounts, files = self._layout, MountTable(), self._files
+        (files / "tmp").mkdir(parents=True, exist_ok=True)
+        (files / "passwd").write_text(user_database())
+        mounts.read(*system_folders(), *INTERPRETER_FILES, *self._toolchains.paths, *layout.read, *access.read)
+        mounts.write(*layout.write, *access.write)
+        mounts.place(files / "tmp", _TMP, Mode.WRITE)
+        mounts.place(files / "passwd", Path("/etc/passwd").resolve(), Mode.READ)
+        if self._home.exists():
+            mounts.place(self._home, SANDBOX_HOME, Mode.WRITE)
+        mounts.hide(home_of(self._env), layout.fleet_folder, *layout.hidden, *self._private_system_files)
+        mounts.hide_sockets()
+        # Old releases of bubblewrap follow links as they make mount points, and a command may have left one in /tmp.
+        for place in mounts.places():
+            if _TMP in place.parents:
+                _remove(files / "tmp" / place.parts[2])
+        self._latest_mounts = mounts
+        return (find_bubblewrap(os.environ), *ISOLATION, *mounts.arguments())
+
+    def _links_in_home(self) -> dict[Path, Path]:
+        """A link to each toolchain and listed path of the user's home, where programs will look for it."""
+        home, settings = home_of(self._env), self._layout.settings
+        listed = [path for path in (*settings.read, *settings.write) if home in path.parents and path.exists()]
+        return self._toolchains.in_home | {path.relative_to(home): path for path in listed}
+
+    def _inside(self, env: Mapping[str, str]) -> dict[str, str]:
+        """The environment, less the variables that lead to files or to a proxy that the command cannot reach."""
+        settings, chosen = self._layout.settings, dict(self._layout.repo.env)
+        dropped = {
+            name
+            for name in _MOVING_USER_DATA
+            if name not in chosen
+            and not any(map(Path(env.get(name, "")).is_relative_to, settings.read + settings.write))
+        }
+        kept = {name: value for name, value in env.items() if name not in dropped and name not in PROXY_VARIABLES}
+        return kept | {"HOME": str(SANDBOX_HOME), "TMPDIR": chosen.get("TMPDIR", str(_TMP))}
+
+    def _proxy(self, env: Mapping[str, str], access: Access) -> Proxy:
+        layout = self._layout
+        known = HostList(layout.folder.state.known_hosts(layout.repo.name), _MOST_KNOWN_HOSTS)
+        blocked = HostList(layout.folder.blocked_hosts, MOST_BLOCKED_HOSTS)
+        rules = Rules((*layout.settings.allow_hosts, *access.hosts), frozenset(known.hosts), access.is_trusted)
+        return Proxy(rules, env, access.gateway, on_blocked=blocked.add, on_used=known.add)
+
+
+def _program_of(command: Command) -> str:
+    is_a_script = command[:2] == ("sh", "-c") and len(command) > 2
+    return re.split(r"[\s;&|]", command[2].strip())[0].strip("'\"") if is_a_script else command[0]
+
+
+def _remove(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+    else:
+        remove_tree(path)
+        if path.exists():
+            raise OSError(f"{path} cannot be removed")

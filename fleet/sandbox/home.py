@@ -1,0 +1,69 @@
+"""The HOME that a sandbox gives to a clone's commands: empty, but for links to toolchains and the mirror settings."""
+
+import os
+import pwd
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from fleet.model.sandbox import SANDBOX_HOME
+from fleet.sandbox.toolchains import usual_place
+
+_MIRROR_SETTINGS = {
+    ".npmrc": "$NPM_CONFIG_USERCONFIG",
+    ".yarnrc": "",
+    ".yarnrc.yml": "",
+    ".config/pip/pip.conf": "$PIP_CONFIG_FILE",
+    ".pip/pip.conf": "",
+    ".config/uv/uv.toml": "",
+    ".cargo/config.toml": "$CARGO_HOME/config.toml",
+    ".config/go/env": "",
+    ".condarc": "",
+}
+"""The files that can name a registry's mirror, each with the variable that moves it."""
+_CREDENTIAL = re.compile(rb"(?im)^[^=\n]*?(auth|token|passw|secret|key)\w*[\"']?[ \t]*[=: ].*\n?")
+_USER_DATA_FOLDER = re.compile(
+    rb"(?im)^[ \t]*(GOPATH|GO\w*CACHE|prefix|cache|cache-dir|store-dir|target-dir)[ \t]*=.*\n?"
+)
+_LOGIN_IN_A_URL = re.compile(rb"(?<=://)[^/\s]*@")
+
+
+def create_home(home: Path, links: Mapping[Path, Path], env: Mapping[str, str]) -> None:
+    """Make a new HOME. `links` has a target for each of their paths, which are relative to it."""
+    home.mkdir(mode=0o700, parents=True)
+    for name, target in sorted(links.items()):
+        if is_free(home, name):
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).symlink_to(target)
+    for file, moved in _MIRROR_SETTINGS.items():
+        variable, _, rest = moved.removeprefix("$").partition("/")
+        source = Path(env[variable], rest) if env.get(variable) else usual_place(file, env)
+        with suppress(OSError):
+            if is_free(home, Path(file)):
+                settings = without_credentials(source.read_bytes())
+                (home / file).parent.mkdir(parents=True, exist_ok=True)
+                (home / file).write_bytes(settings)
+
+
+def without_credentials(settings: bytes) -> bytes:
+    """A package manager's settings, less its logins and less the folders that the sandbox does not show."""
+    return _USER_DATA_FOLDER.sub(b"", _CREDENTIAL.sub(b"", _LOGIN_IN_A_URL.sub(b"", settings)))
+
+
+def is_free(home: Path, name: Path) -> bool:
+    """Whether nothing is at this path in HOME yet, and no link leads it elsewhere."""
+    return not os.path.lexists(home / name) and not any((home / above).is_symlink() for above in name.parents)
+
+
+def user_database() -> str:
+    """An /etc/passwd that gives our user the sandbox's HOME, since Java and ssh ask there and not the variable."""
+    try:
+        ours = pwd.getpwuid(os.getuid())
+        name, shell = ours.pw_name, ours.pw_shell
+    except KeyError:
+        name, shell = "fleet", "/bin/sh"
+    others = [
+        line for line in Path("/etc/passwd").read_text(errors="replace").splitlines() if line.split(":")[0] != name
+    ]
+    return "\n".join([f"{name}:x:{os.getuid()}:{os.getgid()}::{SANDBOX_HOME}:{shell}", *others, ""])

@@ -1,0 +1,111 @@
+"""The file system that bubblewrap builds: a list of what is shown, never the whole of `/`."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from enum import Enum
+from pathlib import Path
+
+ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--chdir", "/")
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc"),
+    *("/nix/store", "/gnu/store", "/var/lib/ca-certificates", "/sys/devices/system/cpu"),
+)
+
+
+class Mode(Enum):
+    READ = "--ro-bind"
+    WRITE = "--bind"
+    HIDDEN = "hidden"
+
+
+class MountTable:
+    """The deepest entry above a path decides what is seen of it, and of two for one path, the later one does."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Path, tuple[Mode, Path]] = {}
+        self._links: dict[Path, Path] = {}
+
+    def read(self, *paths: Path) -> None:
+        self._show(paths, Mode.READ)
+
+    def write(self, *paths: Path) -> None:
+        self._show(paths, Mode.WRITE)
+
+    def place(self, source: Path, at: Path, mode: Mode) -> None:
+        """Show a file or folder under another name."""
+        self._entries[at] = (mode, source.absolute())
+
+    def hide(self, *paths: Path) -> None:
+        """Cover those of the paths that lie beneath something that is shown. One that is listed itself stays."""
+        for path in sorted(Path(os.path.realpath(path)) for path in paths):
+            if path not in self._entries and self.mode_of(path) and os.path.lexists(path):
+                self._entries[path] = (Mode.HIDDEN, path)
+
+    def hide_sockets(self) -> None:
+        """Cover the unix sockets in read-only folders, since a read-only mount does not stop a connection."""
+        self.hide(*(path for path in _bound_sockets() if self.mode_of(path) is Mode.READ))
+
+    def mode_of(self, path: Path) -> Mode | None:
+        """How the machine's own file at this path is shown, or None if it is not."""
+        for place in (path, *path.parents):
+            if entry := self._entries.get(place):
+                mode, source = entry
+                return mode if source == place and mode is not Mode.HIDDEN else None
+        return None
+
+    def places(self) -> list[Path]:
+        return [*self._entries, *self._links]
+
+    def arguments(self) -> list[str]:
+        words = ["--proc", "/proc", "--dev", "/dev"]
+        made = ["/"]
+        for place, (mode, source) in sorted(self._entries.items()):
+            if mode is not Mode.HIDDEN:
+                if source != place or self.mode_of(place.parent) is not mode:
+                    words += [mode.value, str(source), str(place)]
+            elif source.is_dir():
+                words += ["--tmpfs", str(place)]
+                made.append(str(place))
+            else:
+                words += ["--ro-bind", os.devnull, str(place)]
+        for link, target in sorted(self._links.items()):
+            if not self.mode_of(link) and not any(above in self._links for above in link.parents):
+                words += ["--symlink", str(target), str(link)]
+        # What is written to these would fill the memory, and be lost without a word.
+        return words + [word for folder in made for word in ("--remount-ro", folder)]
+
+    def _show(self, paths: Iterable[Path], mode: Mode) -> None:
+        """Show each path that exists at its real place, with a link to that if it was named through one."""
+        for path in paths:
+            with suppress(OSError):
+                named, real = Path(os.path.abspath(path)), Path(os.path.realpath(path, strict=True))
+                self._entries[real] = (mode, real)
+                if named != real:
+                    self._links[named] = real
+
+
+def system_folders() -> list[Path]:
+    return [Path(name) for name in _SYSTEM]
+
+
+def private_system_files(folder: str = "/etc") -> Iterator[Path]:
+    """What we can read there and other users cannot. For root, that is the password hashes and the host's keys."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                if os.access(entry.path, os.R_OK):
+                    yield Path(entry.path)
+            elif entry.is_dir():
+                yield from private_system_files(entry.path)
+
+
+def _bound_sockets() -> Iterator[Path]:
+    with suppress(OSError):
+        rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
+        for name in {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7].startswith(b"/")}:
+            yield Path(os.path.realpath(name))
