@@ -149,7 +149,7 @@ class Model:
         return reply() if callable(reply) else reply
 
 
-class _Handler(BaseHTTPRequestHandler):
+class ModelHandler(BaseHTTPRequestHandler):
     model: Model
 
     def log_message(self, *_):
@@ -190,5 +190,5 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def model_server():
     model = Model()
-    with serving(type("Handler", (_Handler,), {"model": model})) as model.url:
+    with serving(type("Handler", (ModelHandler,), {"model": model})) as model.url:
         yield model
