@@ -9,12 +9,13 @@ from pathlib import Path
 from bench_limits import memory, scaling, stop
 from bench_reports import reports
 from bench_rig import Row
+from bench_sandbox import sandbox
 from bench_supervision import handover, idle, output, status
 from bench_sync import sync
 from bench_task import task
 
 COMPARISONS = {
-    each.__name__: each for each in (status, sync, task, handover, idle, output, stop, memory, scaling, reports)
+    each.__name__: each for each in (status, sync, task, sandbox, handover, idle, output, stop, memory, scaling, reports)
 }
 
 

@@ -143,5 +143,10 @@ def cpu_so_far(*pids: int) -> float:
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
+def high_water_mark(status: str) -> float:
+    """The peak RSS in megabytes, from the text of a process's status file."""
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def pss_mb(pid: int) -> float:
     return float(psutil.Process(pid).memory_full_info().pss) / 1e6

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from bench_rig import Fleet, Row, interleaved, wait_until
+from bench_rig import Fleet, Row, high_water_mark, interleaved, wait_until
 
 from fleet.process.tree import adopt_orphans
 
@@ -83,8 +83,4 @@ def _peak_memory(root: Path, megabytes: int) -> tuple[float, float]:
         wait_until(lambda: fleet.ask("task", "list")["tasks"][0]["state"] == "published", "the push", pause=1)
         ours = Path(f"/proc/{supervisor}/status").read_text()
     worker = Path(fleet.env["HOME"], "worker").read_text()
-    return _high_water_mark(ours), _high_water_mark(worker)
-
-
-def _high_water_mark(status: str) -> float:
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return high_water_mark(ours), high_water_mark(worker)

@@ -14,6 +14,9 @@ from pathlib import Path
 
 from scratch import Scratch
 
+from fleet.model.settings import SandboxSettings
+from fleet.sandbox.availability import why_unavailable
+
 
 @dataclass(frozen=True)
 class Project:
@@ -74,6 +77,7 @@ PROJECTS = (
 SETTINGS = """\
 version: 1
 worker: builtin
+sandbox: SANDBOX
 parallel_repos: 2
 max_attempts: 2
 retry_backoff: 1s
@@ -98,7 +102,10 @@ def main() -> int:
 
     remotes = {project: scratch.remote(project.name, project.files()) for project in PROJECTS}
     entries = (f'  - {{url: "{remote}", profile: {project.profile}}}\n' for project, remote in remotes.items())
-    (scratch.folder / "autospec-fleet.yml").write_text(SETTINGS + "".join(entries))
+    obstacle = why_unavailable(SandboxSettings(), scratch.env)
+    print(f"The demo runs without a sandbox, because {obstacle}" if obstacle else "Every run is in a sandbox.")
+    settings = SETTINGS.replace("SANDBOX", "false" if obstacle else "true")
+    (scratch.folder / "autospec-fleet.yml").write_text(settings + "".join(entries))
 
     show("sync")
     for project in PROJECTS:

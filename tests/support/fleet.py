@@ -18,9 +18,10 @@ from tests.support.warm import TIMEOUT, can_run_warm, run_warm
 # The agent of most tests. It runs the task's body as a shell script, with two words of its own:
 # `mark NAME` records the caller's pid for the test, and `gate NAME` waits until the test opens that gate.
 SCRIPTED_AGENT = r"""
-mark() { echo "${2:-$$}" >"$HOME/$1.tmp" && mv "$HOME/$1.tmp" "$HOME/$1.mark"; }
-gate() { while [ ! -e "$HOME/$1.gate" ] && [ -d "$HOME" ]; do sleep 0.05; done; }
-echo "$FLEET_TASK $FLEET_RUN_ID" >>"$HOME/journal"
+signals=${SIGNALS:-$HOME}
+mark() { echo "${2:-$$}" >"$signals/$1.tmp" && mv "$signals/$1.tmp" "$signals/$1.mark"; }
+gate() { while [ ! -e "$signals/$1.gate" ] && [ -d "$signals" ]; do sleep 0.05; done; }
+echo "$FLEET_TASK $FLEET_RUN_ID" >>"$signals/journal"
 eval "$(sed -n '/^#!/,$p' | sed '$d')"  # The last line ends the fence around the task.
 """
 
@@ -70,6 +71,8 @@ class Fleet:
     def __init__(self, root, folder=None):
         self.root = root.resolve()
         self.home = self.root / "home"
+        self.signals = self.home
+        """The folder of the scripted agent's marks, gates and journal."""
         self.folder = folder or self.root / "fleet"
         self.file = self.folder / "autospec-fleet.yml"
         self.state = self.folder / ".autospec-fleet"
@@ -219,16 +222,16 @@ class Fleet:
 
     def marked(self, name):
         """Wait for the agent's `mark NAME`, and return the pid in it."""
-        path = self.home / f"{name}.mark"
+        path = self.signals / f"{name}.mark"
         until(path.exists)
         return int(path.read_text())
 
     def open_gate(self, name):
-        (self.home / f"{name}.gate").touch()
+        (self.signals / f"{name}.gate").touch()
 
     def journal(self):
         """The task of every agent that has started, by the agents' own account."""
-        path = self.home / "journal"
+        path = self.signals / "journal"
         return [line.split()[0] for line in path.read_text().splitlines()] if path.exists() else []
 
 
