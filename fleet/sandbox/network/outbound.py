@@ -1,0 +1,115 @@
+"""Reaching a destination, directly or through the user's own proxy."""
+
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+
+from fleet.model.hosts import HostPattern
+from fleet.sandbox.network.channel import CONNECT_SECONDS, Channel, connect
+from fleet.sandbox.network.exchange import Exchange
+from fleet.sandbox.network.messages import HttpError, Request, host_header, parse_status
+from fleet.sandbox.network.relay import forward
+from fleet.sandbox.network.rules import BlockedError, Destination, Resolver, addresses_of
+from fleet.sandbox.network.upstream import Upstream, upstream_for
+
+_PROXY_FAILURES = (403, 502, 503, 504)
+"""The statuses with which a proxy says that it did not reach the host of a plain request."""
+
+
+class Outbound:
+    """Each method raises HttpError if the destination cannot be reached."""
+
+    def __init__(self, env: Mapping[str, str], resolver: Resolver) -> None:
+        self._env = env
+        self._resolver = resolver
+
+    def resolve(self, host: str, port: int) -> Destination:
+        """The destination for a host that the user configured, which needs no check."""
+        return Destination(host, port, addresses_of(host, self._resolver))
+
+    def open(self, destination: Destination, stop: socket.socket, scheme: str = "https") -> Channel:
+        """A stream to the destination. The scheme chooses between the user's proxies."""
+        upstream = self._upstream(scheme, destination)
+        channel = self._connect(destination, upstream, stop)
+        if upstream is None:
+            return channel
+        target = str(HostPattern(destination.host, destination.port))
+        with ExitStack() as on_failure, _as_bad_gateway(f"the upstream proxy {upstream}"):
+            on_failure.enter_context(channel)
+            channel.send_all(Request("CONNECT", target, "HTTP/1.1", (("Host", target), *upstream.headers)).encode())
+            status = parse_status(channel.read_head(CONNECT_SECONDS))
+            if not 200 <= status < 300:
+                raise _refusal(upstream, destination, status)
+            on_failure.pop_all()
+        return channel
+
+    def send_http(
+        self, client: Channel, request: Request, destination: Destination, path: str, on_reached: Callable[[], None]
+    ) -> None:
+        """Pass on one request without TLS, and its response."""
+        upstream = self._upstream("http", destination)
+        authority = host_header("http", destination.host, destination.port)
+
+        def check_upstream(status: int) -> None:
+            if upstream and status == 407:
+                raise _refusal(upstream, destination, status)
+            if upstream and status not in _PROXY_FAILURES:
+                on_reached()
+
+        exchange = Exchange(request, check_upstream)
+        with self._connect(destination, upstream, client.stop) as server:
+            if upstream:
+                request = request.forwarded(f"http://{authority}{path}", authority, upstream.headers)
+            else:
+                request = request.forwarded(path, authority)
+                on_reached()
+            forward(client, server, request.encode(), exchange)
+
+    def send_https(self, client: Channel, request: Request, destination: Destination, path: str) -> None:
+        """Pass on one request over verified TLS, and its response."""
+        exchange = Exchange(request)
+        authority = host_header("https", destination.host, destination.port)
+        with _as_bad_gateway(authority):
+            server = self._start_tls(self.open(destination, client.stop), destination.host)
+        with server:
+            forward(client, server, request.forwarded(path, authority).encode(), exchange)
+
+    def _upstream(self, scheme: str, destination: Destination) -> Upstream | None:
+        upstream = upstream_for(self._env, scheme, destination)
+        if upstream and destination.has_refused_address:
+            # The upstream proxy chooses among the addresses itself.
+            raise BlockedError(destination.host, destination.port, is_private=True)
+        return upstream
+
+    def _connect(self, destination: Destination, upstream: Upstream | None, stop: socket.socket) -> Channel:
+        if upstream is None:
+            with _as_bad_gateway(str(HostPattern(destination.host, destination.port))):
+                return connect(destination.addresses, destination.port, stop)
+        with _as_bad_gateway(f"the upstream proxy {upstream}"):
+            channel = connect(addresses_of(upstream.host, self._resolver), upstream.port, stop)
+            return self._start_tls(channel, upstream.host) if upstream.scheme == "https" else channel
+
+    def _start_tls(self, channel: Channel, host: str) -> Channel:
+        with ExitStack() as on_failure:
+            on_failure.enter_context(channel)
+            from fleet.sandbox.network.tls import client_context, start_tls
+
+            trusted = (self._env.get(name) for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"))
+            context = client_context(*trusted)
+            on_failure.pop_all()
+        return start_tls(channel, host, context)
+
+
+@contextmanager
+def _as_bad_gateway(peer: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
+        raise HttpError(502, f"The sandbox could not connect to {peer}: {cause.rstrip('.')}.") from None
+
+
+def _refusal(upstream: Upstream, destination: Destination, status: int) -> HttpError:
+    target = HostPattern(destination.host, destination.port)
+    advice = " Check the user name and password in its URL." if status == 407 else ""
+    return HttpError(502, f"The upstream proxy {upstream} answered {status} for {target}.{advice}")
