@@ -2,8 +2,8 @@
 
 The keys are an allow-list, so a key that joins the schema later is closed until someone opens it here.
 Left out on purpose: whatever names a program or its environment (`setup`, `verify`, `env`, `model_profiles`,
-`routing`), whatever picks the code that those run or the tests that judge it (`sync`, `branch`, `test_files`),
-and whatever decides what is pushed or where a token goes (`protected_paths`, `api_url`, `tracker`).
+`routing`, `sandbox`), whatever picks the code that those run or the tests that judge it (`sync`, `branch`,
+`test_files`), and whatever decides what is pushed or where a token goes (`protected_paths`, `api_url`, `tracker`).
 """
 
 from collections.abc import Collection
@@ -21,7 +21,7 @@ FLEET_KEYS = ("version", "workspace", "default_profile", "parallel_repos", "poll
 REPO_KEYS = ("enabled", "profile", *_SETTINGS)
 
 _NUMBERS = {"version", "parallel_repos", "max_open_prs", "max_attempts", "max_parallel"}
-_FLAGS = {"enabled", "require_proof", "repo_hooks", "sign_off", "draft"}
+_FLAGS = {"enabled", "require_proof", "repo_hooks", "sign_off", "draft", "sandbox"}
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fleet.config.document import Document, label_of, read_document
 from fleet.config.resolve import Files, control_repo, resolve
+from fleet.config.sandbox import refuse_unusable_sandboxes
 from fleet.config.schema import FleetFile, NodeFile, ProfilesFile
 from fleet.config.validate import validate
 from fleet.config.values import Context, check_profile
@@ -50,6 +51,7 @@ def load(sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = 
     config = resolve(Files(fleet_file, node_file, profiles_file), sources, control_repo(local_file))
     _refuse_misspelt_accounts(fleet, config)
     _refuse_proof_without_verify(fleet, config)
+    refuse_unusable_sandboxes(fleet, config, sources)
     if fleet.problems:
         raise ConfigError(*fleet.problems)
     return config

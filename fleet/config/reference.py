@@ -8,6 +8,7 @@ import yaml
 from pydantic.fields import FieldInfo
 
 from fleet.config import document, routing
+from fleet.config.sandbox import SandboxBlock
 from fleet.config.schema import (
     MAX_REPOS,
     SUITE_PROFILE_KEYS,
@@ -29,6 +30,7 @@ _SECTIONS: dict[str, type[ConfigSection]] = {
     "Fleet file": FleetFile,
     "Settings": Settings,
     "Pull request": PullRequestBlock,
+    "Sandbox": SandboxBlock,
     "Repo": RepoEntry,
     "Profile": ProfileEntry,
     "Account": AccountEntry,

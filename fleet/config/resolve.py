@@ -144,6 +144,8 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
     settings |= {key: tuple(settings[key]) for key in ("follow_up", "trusted_bots")}
     if block := settings["pull_request"]:
         settings["pull_request"] = PullSettings(tuple(block.labels), tuple(block.reviewers), block.draft)
+    if sandbox := settings["sandbox"]:
+        settings["sandbox"] = sandbox.resolve()
     settings["nodes"] = tuple(entry.nodes or ())
     name = workspace.spelling(entry.url.name)
     return Repo(name, entry.url.url, workspace.path / slug(name), entry.enabled, profile, **settings)

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_v
 
 from fleet.config import values
 from fleet.config.routing import AgentsBlock, RoutingBlock
+from fleet.config.sandbox import Sandbox
 from fleet.config.section import ConfigSection, key
 from fleet.model.config import DEFAULT_WORK_DIR
 from fleet.model.settings import DEFAULT_BRANCH_PREFIX, HarnessKind, WorkerKind
@@ -100,6 +101,9 @@ class Settings(ConfigSection):
         "Builtin only. The quiet time after the last feedback, so that a review arrives whole.", default="60s"
     )
     trusted_bots: list[values.BotLogin] = key("Builtin only. The bots whose reviews count.", default=[])
+    sandbox: Sandbox = key(
+        "Builtin only. `true`, or a block, runs setup, agent and verify in a sandbox.", default="false"
+    )
     max_usd: values.Dollars | None = key("Builtin only. A task whose runs have cost this much is parked.")
     run_timeout: values.Duration | None = key(
         "The limit for setup, agent and verify together. Default: 2h; none for autospec-run.", example="2h"

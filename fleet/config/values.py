@@ -19,7 +19,7 @@ from fleet.model.units import DAY, parse_duration, parse_size
 
 T = TypeVar("T")
 
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
@@ -89,9 +89,9 @@ def _count(text: str) -> int:
 
 
 def _flag(text: str) -> bool:
-    if text.lower() not in _FLAGS:
+    if text.lower() not in FLAGS:
         raise ValueError("is neither true nor false. Write one of those.")
-    return _FLAGS[text.lower()]
+    return FLAGS[text.lower()]
 
 
 def _wait(text: str) -> float:
@@ -292,6 +292,18 @@ def _path(value: object, info: ValidationInfo) -> Path:
     return absolute(_text(value), _context(info).base)
 
 
+def _wrapper(value: object, info: ValidationInfo) -> settings.Command:
+    """Check a command that wraps another. A relative path is made absolute, or it would name a file in the clone."""
+    if not isinstance(value, list):
+        raise ValueError(f"{quote(_text(value))} is not a list of words. Write it like [my-wrapper, --quiet].")
+    program, *arguments = _command(value)
+    return (str(_path(program, info)) if "/" in program else program, *arguments)
+
+
+def _host(value: object) -> str:
+    return _text(value)
+
+
 def _address(value: object, info: ValidationInfo) -> Address:
     return _read(value, lambda text: parse_address(text, _context(info).base))
 
@@ -338,6 +350,8 @@ Variable = Annotated[str, PlainValidator(_variable), TypeName("variable name")]
 Environment = Annotated[tuple[tuple[str, str], ...], PlainValidator(_environment), TypeName("variable name to text")]
 BranchPrefix = Annotated[str, _parsed_by(_branch_prefix), TypeName("text")]
 Command = Annotated[settings.Command, PlainValidator(_command), TypeName("command")]
+Wrapper = Annotated[settings.Command, PlainValidator(_wrapper), TypeName("list of words")]
+Host = Annotated[str, PlainValidator(_host), TypeName("host")]
 Folder = Annotated[Path, PlainValidator(_path), TypeName("path")]
 Url = Annotated[Address, PlainValidator(_address), TypeName("URL")]
 RepoUrl = Annotated[Url, AfterValidator(_unique)]

@@ -35,4 +35,5 @@ def remember(state: StateFolder, repo: Repo, checked: Checked) -> None:
 
 
 def _settings(repo: Repo) -> str:
-    return fingerprint((repo.setup, repo.verify, repo.env, repo.pass_env, repo.test_reports))
+    sandbox = (repo.sandbox,) if repo.sandbox else ()
+    return fingerprint((repo.setup, repo.verify, repo.env, repo.pass_env, repo.test_reports, *sandbox))

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Set
+from pathlib import Path
 
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.holds import PROTECTED, Hold, Scope, fingerprint
 from fleet.model.nodes import RETIRED_AFTER, Node
 from fleet.model.queues import Queue, queue_signature
-from fleet.model.settings import Repo, WorkerKind
+from fleet.model.settings import Repo, SandboxSettings, WorkerKind
 from fleet.model.tasks import Task, TaskState
 from fleet.model.units import show_size
 from fleet.policy.snapshot import Halt, Snapshot
@@ -92,7 +93,15 @@ def repo_fingerprint(config: Config, name: str) -> str:
 def checks_fingerprint(repo: Repo) -> str:
     """A fingerprint of the settings that decide whether a base is red. It is the same on every node."""
     environment = (repo.env, repo.pass_env) if repo.env or repo.pass_env else ()  # As in holds that 0.1.0 stored.
-    return fingerprint((repo.branch, repo.setup, repo.verify, *environment))
+    return fingerprint((repo.branch, repo.setup, repo.verify, *environment, *_portable(repo.sandbox)))
+
+
+def _portable(sandbox: SandboxSettings | None) -> tuple[object, ...]:
+    """The sandbox's settings with only the last part of each path, since the rest differs from node to node."""
+    if sandbox is None:
+        return ()
+    paths = (sandbox.read, sandbox.write, map(Path, sandbox.command))
+    return (sandbox.allow_hosts, *([path.name for path in group] for group in paths))
 
 
 def _queues(store: Store, config: Config, tasks: list[Task], now: float) -> dict[str, Queue]:
