@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fleet.model.address import slug
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
@@ -38,8 +39,9 @@ class RepoSpace:
     worktrees: int = 0
     """The size of its runs' clones. The name is that of the field in `gc --json`."""
     logs: int = 0
+    package_cache: int = 0
     reclaimable: int = 0
-    """The part of `worktrees` and `logs` that may be deleted."""
+    """The part of `worktrees`, `logs` and `package_cache` that may be deleted."""
     unpushed: list[Unpushed] = field(default_factory=list)
 
 
@@ -67,6 +69,11 @@ def survey(store: Store, config: Config, collector: GarbageCollector) -> dict[st
             space.unpushed.append(Unpushed(folder.run_id, task, folder.work, None, _is_in_use(store, folder.run_id)))
         if work:
             checkouts.setdefault(work.repo.checkout, work.repo.name)
+    spare, names = set(collector.sandbox.spare_caches()), {slug(name): name for name in config.repos}
+    for cache in collector.sandbox.caches():
+        space = spaces[names.get(cache.name) or cache.name.replace("__", "/", 1)]
+        space.package_cache = size_of(cache)
+        space.reclaimable += space.package_cache * (cache in spare)
     for checkout, name in checkouts.items():
         if Checkout(checkout).is_clone():
             spaces[name].checkout += size_of(checkout)

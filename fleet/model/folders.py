@@ -121,6 +121,10 @@ class StateFolder:
         return self.path / "package-caches"
 
     @cached_property
+    def host_lists(self) -> Path:
+        return self.path / "hosts"
+
+    @cached_property
     def snapshots(self) -> Path:
         return self.path / "snapshots"
 
@@ -166,7 +170,7 @@ class StateFolder:
 
     def known_hosts(self, repo: str) -> Path:
         """The file that lists the hosts that the repo's base has used from the sandbox, one on each line."""
-        return self.path / "hosts" / repo.replace("/", "__")
+        return self.host_lists / repo.replace("/", "__")
 
     def push_check(self, repo: str) -> Path:
         """The file that records the settings with which a push to the repo was proved possible."""

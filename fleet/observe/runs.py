@@ -110,4 +110,5 @@ def _with_result(run: Run, folder: RunFolder) -> Run:
         report=found.report,
         changes=found.changes,
         files_changed=found.files_changed,
+        blocked_hosts=found.blocked_hosts,
     )

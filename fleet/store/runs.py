@@ -15,7 +15,7 @@ _KNOWN_AT_ADMISSION = (
     *("id", "repo", "kind", "node", "profile", "started_at", "task_id", "task_key", "base_commit", "start_commit"),
     *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at", "text_digest"),
 )
-_JSON = ("quota", "route", "evidence", "report", "changes")
+_JSON = ("quota", "route", "evidence", "report", "changes", "blocked_hosts")
 
 _IDS_AT_ONCE = 1000
 
@@ -42,7 +42,8 @@ class Runs:
 
     def add(self, run: Run) -> bool:
         """Record a live run, whatever the limits. Returns False if its repo has one already."""
-        values = {name: getattr(run, name) for name in _KNOWN_AT_ADMISSION} | {"route": codec.dumps(run.route)}
+        values = {name: getattr(run, name) for name in _KNOWN_AT_ADMISSION}
+        values |= {"route": codec.dumps(run.route), "sandboxed": int(run.sandboxed)}
         sql = (
             f"INSERT INTO runs (position, {', '.join(values)})"
             f" VALUES ((SELECT COALESCE(MAX(position), 0) + 1 FROM runs){', ?' * len(values)})"
@@ -69,13 +70,14 @@ class Runs:
                 "UPDATE runs SET ended_at = ?, outcome = ?, detail = ?, exit_code = ?, commit_id = ?,"
                 " rescue_ref = ?, early_death = ?, cost_usd = ?, input_tokens = ?, output_tokens = ?, quota = ?,"
                 " week_ends_at = ?, counted_usd = ?, counted_tokens = ?, evidence = ?, is_orphan = 0,"
-                " base_commit = COALESCE(?, base_commit), report = ?, changes = ?, files_changed = ?"
-                " WHERE id = ? AND (ended_at IS NULL OR is_orphan = 1) RETURNING id",
+                " base_commit = COALESCE(?, base_commit), report = ?, changes = ?, files_changed = ?,"
+                " blocked_hosts = ? WHERE id = ? AND (ended_at IS NULL OR is_orphan = 1) RETURNING id",
                 *(result.ended_at, result.outcome.value, result.detail, result.exit_code, result.commit_id),
                 *(result.rescue_ref, result.early_death, usage.cost_usd, usage.input_tokens, usage.output_tokens),
                 *(json.dumps(usage.quota), usage.week_ends_at, amount.usd, amount.tokens),
                 *(codec.dumps(result.evidence), result.base_commit),
-                *(codec.dumps(result.report), codec.dumps(result.changes), result.files_changed, run_id),
+                *(codec.dumps(result.report), codec.dumps(result.changes), result.files_changed),
+                *(codec.dumps(result.blocked_hosts), run_id),
             )
         )
 
@@ -155,6 +157,9 @@ class Runs:
         where = "ended_at IS NOT NULL AND profile = ? AND node = COALESCE(?, node) ORDER BY position DESC LIMIT ?"
         return self._select(where, profile, self._node, most)
 
+    def last_in(self, repo: str) -> Run | None:
+        return next(iter(self._select("repo = ? ORDER BY position DESC LIMIT 1", repo)), None)
+
     def failures(self, since: float, most: int) -> list[Run]:
         """The latest failures, oldest first."""
         outcomes = [outcome.value for outcome in FAILURES]
@@ -220,5 +225,5 @@ def _run_from(row: Row) -> Run:
         row = row | {name: json.loads(row[name] or "null") for name in _JSON}
         return codec.build(Run, row | {"usage": row})
     except codec.MALFORMED:
-        row = row | dict.fromkeys(_JSON) | {"changes": ()}
+        row = row | dict.fromkeys(_JSON) | {"changes": (), "blocked_hosts": ()}
         return codec.build(Run, row | {"usage": row})

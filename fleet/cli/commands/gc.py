@@ -16,7 +16,7 @@ from fleet.process.files import free_space
 from fleet.reporting.view import open_view
 from fleet.supervisor.runs.garbage import GarbageCollector
 
-_SIZES = {"checkout": "Checkout", "worktrees": "Clones", "logs": "Logs", "reclaimable": "Reclaimable"}
+_SIZES = {"checkout": "Checkout", "worktrees": "Clones", "logs": "Logs", "package_cache": "Packages", "reclaimable": "Reclaimable"}
 
 
 @click.command()
@@ -25,7 +25,7 @@ _SIZES = {"checkout": "Checkout", "worktrees": "Clones", "logs": "Logs", "reclai
 @json_option
 @config_options
 def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) -> None:
-    """Show the space per repo, and delete finished clones, old logs and old history.
+    """Show the space per repo, and delete finished clones, old logs, spare package caches and old history.
 
     Unpushed work is listed and kept. Checkouts are never deleted.
     """

@@ -37,6 +37,8 @@ def run_json(run: Run) -> dict[str, object]:
         "evidence": run.evidence and evidence_json(run.evidence),
         **changes_json(run),
         "report": run.report and asdict(run.report),
+        "sandboxed": run.sandboxed,
+        "blocked_hosts": list(run.blocked_hosts),
         "merged": run.is_merged,
         "route": run.route and route_json(run.route),
     }

@@ -93,6 +93,11 @@ ALTER TABLE runs ADD COLUMN changes TEXT NOT NULL DEFAULT '[]';
 
 ALTER TABLE runs ADD COLUMN files_changed INTEGER NOT NULL DEFAULT 0;
 
+ALTER TABLE runs ADD COLUMN sandboxed INTEGER NOT NULL DEFAULT 0;
+
+-- The hosts that the sandbox refused, as a JSON array.
+ALTER TABLE runs ADD COLUMN blocked_hosts TEXT NOT NULL DEFAULT '[]';
+
 -- Set if the run's end was found to lie in the future: the time of that finding.
 ALTER TABLE runs ADD COLUMN redated_at DOUBLE PRECISION;
 

@@ -41,6 +41,7 @@ def run_for(work: Assignment, config: Config, now: float) -> Run:
         route=work.task.route if work.task and work.has_agent else None,
         account=work.profile.account,
         text_digest=work.text_digest,
+        sandboxed=work.repo.sandbox is not None,
         counted_usd=counted.usd or 0,
         counted_tokens=counted.tokens or 0,
         lease_ends_at=now + config.lease if config.database else None,

@@ -58,6 +58,7 @@ def set_aside(store: Store, run: Run, folder: RunFolder, why: str, now: float) -
         progress = read_record(folder.progress, Progress)
         if known := read_result(folder) or (progress and progress.so_far):
             result = replace(result, rescue_ref=known.rescue_ref, usage=plausible_usage(known.usage))
+            result = replace(result, blocked_hosts=known.blocked_hosts)
     with store.transaction():
         if not store.runs.finish(run.id, result):
             return

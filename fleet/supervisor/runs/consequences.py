@@ -84,7 +84,8 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
             _forget(
                 store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account), (Scope.REPO, repo.name)
             )
-            detail = f"{result.detail} Fix the tests there, or change the `verify` setting."
+            fix = "Otherwise fix the tests on the base" if result.blocked_hosts else "Fix the tests there"
+            detail = f"{result.detail} {fix}, or change the `verify` setting."
             on_task = Hold(Scope.TASK, task.name, hold.cause, detail, now, base=assignment.base)
             on_task = replace(on_task, settings=checks_fingerprint(repo))
             store.holds.place(on_task)

@@ -13,6 +13,7 @@ from fleet.model.units import HOUR, MINUTE
 from fleet.process.files import remove_tree
 from fleet.process.locks import is_held
 from fleet.store.store import Store
+from fleet.supervisor.runs.sandbox_garbage import SandboxGarbage
 from fleet.worker.run_files import read_assignment, read_result
 from fleet.workspace.clones.worktree import clone_or_worktree
 
@@ -26,7 +27,9 @@ class GarbageCollector:
         # Listed first: a run that is admitted after the store was asked must not look forgotten.
         self.runs = _folders(state, state.runs)
         self._from_old_release = _folders(state, state.worktrees)
-        self._live = {run.id for run in store.runs.here()}
+        live = store.runs.here()
+        self._live = {run.id for run in live}
+        self.sandbox = SandboxGarbage(state, config, {run.repo for run in live})
         tasks = store.tasks.open()
         self._latest_of_open_tasks = {task.run_id for task in tasks}
         self._latest_of_open_tasks |= {opinion.run_id for task in tasks if (opinion := task.hints.pending_opinion)}
@@ -58,6 +61,7 @@ class GarbageCollector:
                 folder.suite_marker.unlink(missing_ok=True)
         for check in filter(self._is_old, self._state.bases.glob("*/*")):
             check.unlink(missing_ok=True)
+        self.sandbox.sweep()
 
     def _has_ended(self, folder: RunFolder) -> bool:
         return folder.run_id not in self._live and not is_held(folder.lock)

@@ -8,6 +8,7 @@ from fleet.model.secrets import Redactor
 from fleet.model.settings import as_written
 from fleet.model.tasks import Task
 from fleet.trackers.proposal import findings
+from fleet.trackers.proposal.blocked import blocked_hosts
 from fleet.trackers.proposal.cautions import attachments_not_given, cautions
 from fleet.trackers.proposal.escaping import Escaper
 from fleet.trackers.proposal.quoting import quoted
@@ -51,6 +52,7 @@ def propose(task: Task, run: Run, work: Assignment, background: Background) -> P
         template.after_summary,
         "## Verification",
         *_verification(run, work, escaper),
+        *blocked_hosts(run.blocked_hosts, background.secrets),
         *findings.review_without_objections(task.hints.second_opinion, escaper),
         *findings.files(run, escaper),
         f"Opened by autospec-fleet: run `{run.id}`, profile {escaper.code(run.profile)}.{cost}",

@@ -7,6 +7,7 @@ from fleet.model.follow_up import Round, Trigger
 from fleet.model.runs import Outcome, Run
 from fleet.model.secrets import Redactor
 from fleet.model.text import count
+from fleet.trackers.proposal.blocked import blocked_hosts
 from fleet.trackers.proposal.escaping import Escaper
 from fleet.trackers.proposal.quoting import quoted
 
@@ -29,7 +30,7 @@ def write_reply(round_: Round, run: Run, words: str, secrets: Sequence[str]) -> 
         )
     else:
         outcome = f"It pushed {run.commit_id}, which is **not verified** (`{run.outcome}`). The description says why."
-    parts = [f"autospec-fleet followed up on {subject}.", outcome]
+    parts = [f"autospec-fleet followed up on {subject}.", outcome, *blocked_hosts(run.blocked_hosts, secrets)]
     if words.strip():
         parts.append("*The agent's own words. These are its claims, and were not checked.*")
         parts.append(quoted(words, Escaper(Redactor(secrets)), _SUMMARY_BYTES))

@@ -50,6 +50,8 @@ function facts(run, task, now) {
       fact(run.outcome ? "Took" : "So far", took(run, now)),
       fact("Profile", run.profile + (run.fallback_from ? `, in place of ${run.fallback_from}` : "")),
       fact("Node", run.node),
+      fact("Sandbox", run.sandboxed && "yes"),
+      fact("Blocked, not in sandbox.allow_hosts", code(run.blocked_hosts.join(", "))),
       fact("Cost", run.cost.replace(/^cost /, "")),
       fact("Tokens", run.input_tokens !== null && `${amount(run.input_tokens)} in, ${amount(run.output_tokens)} out`),
       fact("Task", task?.state),
