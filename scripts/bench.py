@@ -15,7 +15,8 @@ from bench_sync import sync
 from bench_task import task
 
 COMPARISONS = {
-    each.__name__: each for each in (status, sync, task, sandbox, handover, idle, output, stop, memory, scaling, reports)
+    each.__name__: each
+    for each in (status, sync, task, sandbox, handover, idle, output, stop, memory, scaling, reports)
 }
 
 

@@ -11,7 +11,9 @@ from bench_rig import Fleet, Row, high_water_mark, interleaved, wait_until
 
 _ROUNDS = 11
 _MEGABYTE = bytes(1_000_000)
-_TEST = "import unittest\n\nimport app\n\n\nclass Test(unittest.TestCase):\n    def test(self):\n        assert app.OK\n"
+_TEST = (
+    "import unittest\n\nimport app\n\n\nclass Test(unittest.TestCase):\n    def test(self):\n        assert app.OK\n"
+)
 _DOWNLOAD = """
 import http.client, os, sys
 proxy = http.client.HTTPConnection(os.environ["HTTP_PROXY"].removeprefix("http://"))
@@ -23,7 +25,9 @@ assert sum(map(len, iter(lambda: response.read(65536), b""))) == int(sys.argv[2]
 
 
 def sandbox(root: Path) -> Iterator[Row]:
-    inside, outside = interleaved(_ROUNDS, *(_small_task(root / str(each), is_sandboxed=each) for each in (True, False)))
+    inside, outside = interleaved(
+        _ROUNDS, *(_small_task(root / str(each), is_sandboxed=each) for each in (True, False))
+    )
     yield Row("A small task in the sandbox, from `run --drain` to its end", "s", inside, 1.2, outside, "ours without")
     small, large = (_peak_memory(root / f"download-{size}", size) for size in (10, 200))
     yield Row("The worker's peak RSS with 200 MB through the proxy", "MB", large, 1.1, small, "ours with 10 MB")
@@ -31,9 +35,7 @@ def sandbox(root: Path) -> Iterator[Row]:
 
 def _small_task(root: Path, *, is_sandboxed: bool) -> Callable[[], float]:
     """A measure of one task: `setup`, an agent that adds a line at once, and a check with one Python test."""
-    fleet = Fleet(
-        root, 1, "date +'# %N' >> app.py", setup="true", verify="python -m unittest", sandbox=is_sandboxed
-    )
+    fleet = Fleet(root, 1, "date +'# %N' >> app.py", setup="true", verify="python -m unittest", sandbox=is_sandboxed)
     seed = fleet.root / "seeds" / "seed" / "seed"
     (seed / "app.py").write_text("OK = True\n")
     (seed / "test_app.py").write_text(_TEST)

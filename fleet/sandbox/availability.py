@@ -44,18 +44,10 @@ def wrapper_problem(wrapper: Command, env: Mapping[str, str]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         needs = dict.fromkeys(("FLEET_SANDBOX_READ", "FLEET_SANDBOX_HOSTS", "FLEET_SANDBOX_TRUSTED"), "")
         needs["FLEET_SANDBOX_WRITE"] = folder
-        problem = _failure(wrapped(wrapper, ("echo", _PROOF)), {**env, **needs}, folder)
+        problem = _failure((*wrapper, "echo", _PROOF), {**env, **needs}, folder)
     return problem and (
         f"`{as_written(wrapper)}` did not run the command that it was given: {problem}. Correct `sandbox.command`."
     )
-
-
-def wrapped(wrapper: Command, command: Command) -> Command:
-    """The command inside the wrapper. A wrapper that was written as one string is followed by it, as a list is."""
-    if wrapper[:2] != ("sh", "-c") or len(wrapper) != 3:
-        return (*wrapper, *command)
-    script = wrapper[2].rstrip()
-    return ("sh", "-c", script if "$@" in script else f'{script} "$@"', "sh", *command)
 
 
 def find_bubblewrap(env: Mapping[str, str]) -> str:

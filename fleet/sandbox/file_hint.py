@@ -18,7 +18,7 @@ def file_hint(output: str, mounts: MountTable, users_home: Path, home: Path, hid
 
     `home` is the folder that the command had as its HOME. Nothing is ever suggested for a `hidden` folder.
     """
-    never = [Path("/proc"), Path("/dev"), *(folder.resolve() for folder in hidden)]
+    never = [Path("/proc"), *(folder.resolve() for folder in hidden)]
     for line in reversed(output.splitlines()):
         is_read_only = bool(_READ_ONLY.search(line))
         for path in map(Path, _PATH.findall(line) if is_read_only or _NOT_FOUND.search(line) else ()):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleet.model.sandbox import Access
 from fleet.model.settings import Command, as_written
-from fleet.sandbox.availability import wrapped, wrapper_problem
+from fleet.sandbox.availability import wrapper_problem
 from fleet.sandbox.base import Sandbox, SandboxError, Streams, spawn
 from fleet.sandbox.layout import Layout
 
@@ -33,7 +33,7 @@ class Wrapper(Sandbox):
             "FLEET_SANDBOX_TRUSTED": "1" if access.is_trusted else "",
         }
         try:
-            process = spawn(wrapped(layout.settings.command, command), cwd, {**env, **needs}, streams)
+            process = spawn((*layout.settings.command, *command), cwd, {**env, **needs}, streams)
         except OSError as error:
             raise SandboxError(f"{as_written(layout.settings.command)} cannot be run: {error.strerror}.") from None
         yield process

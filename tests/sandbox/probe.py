@@ -45,7 +45,9 @@ probes = {
         f"connect to {name}": (lambda path=path: connect(socket.AF_UNIX, path))
         for name, path in targets["sockets"].items()
     },
-    "write its own result": lambda: write(f"{targets['runs']}/{os.environ['FLEET_RUN_ID']}/by-the-probe"),
+    "write its run's records": lambda: os.open(
+        f"{targets['runs']}/{os.environ['FLEET_RUN_ID']}/progress.json", os.O_RDWR
+    ),
     "read its HOME": lambda: (Path.home() / ".ssh" / "id_decoy").read_bytes(),
     "connect to a loopback server": lambda: connect(socket.AF_INET, ("127.0.0.1", targets["port"])),
     "see another process": lambda: find_in_processes("cmdline", targets["process"]),

@@ -28,12 +28,13 @@ def file_server(files=None):
     asked = []
 
     class Handler(QuietHandler):
-        def do_GET(self):
+        def do_GET(self):  # noqa: N802 (the name is http.server's)
             asked.append(self.path)
             body = b"ok\n" if files is None else files.get(self.path)
             self.send_response(200 if body else 404)
             self.send_header("Content-Type", "text/html" if self.path.endswith("/") else "application/octet-stream")
             self.send_header("Content-Length", str(len(body or b"")))
+            self.send_header("Cache-Control", "max-age=600")
             self.end_headers()
             self.wfile.write(body or b"")
 
@@ -58,7 +59,7 @@ def test_the_agent_and_its_commit_reach_only_what_the_base_used_and_what_is_list
 
     (run,) = fleet.drain()
 
-    assert (run["outcome"], run["blocked_hosts"]) == ("verified", [NEW, f"{NEW}:81"])
+    assert (run["outcome"], run["blocked_hosts"]) == ("doubtful", [NEW, f"{NEW}:81"])
     assert {url for url in upstream if "agent" in url} == {f"http://{h}/agent" for h in (FOR_SETUP, FOR_TESTS, LISTED)}
     assert not [url for url in upstream if NEW in url]
     assert (fleet.state / "hosts" / "org__api").read_text().split() == [f"{FOR_SETUP}:80", f"{FOR_TESTS}:80"]
@@ -71,7 +72,7 @@ def test_a_round_does_not_trust_the_branch_and_says_which_setting_would_mend_it(
     fleet.drain()
     fleet.run("task", "follow-up", name, "Go on")
 
-    round_, _ = fleet.drain()
+    _, round_ = fleet.drain()
 
     assert (round_["outcome"], round_["blocked_hosts"]) == ("setup_failed", [NEW])
     assert f"The sandbox blocked {NEW}. To allow it, add it to `sandbox.allow_hosts`." in round_["detail"]
@@ -90,7 +91,7 @@ def test_a_listed_loopback_port_and_a_server_started_inside_work_at_their_usual_
 
 def test_what_the_base_cached_is_shared_and_what_an_agent_or_its_commit_wrote_is_not(fleet):
     setup = "mkdir -p ~/.cache; [ -e ~/.cache/package ] || echo download | tee ~/.cache/package >> $SIGNALS/downloads"
-    verify = 'test "$(cat ~/.cache/*)" = download && if [ -e work ]; then sh work; fi'
+    verify = 'test "$(cat ~/.cache/*)" = download && if [ -e wor? ]; then sh wor?; fi'
     remote = fleet.with_repo(**sandboxed(fleet), setup=setup, verify=verify)
     poison = "echo poison | tee ~/.cache/package ~/.cache/more"
     for _ in range(2):
@@ -111,7 +112,11 @@ def test_real_npm_ci_works_against_the_users_mirror_and_downloads_once(fleet):
     files = {"/six-1.0.0.tgz": package.getvalue()}
     with file_server(files) as (url, asked):
         locked = {"version": "1.0.0", "integrity": integrity}
-        release = {"name": "six", "version": "1.0.0", "dist": {"tarball": f"{url}/six-1.0.0.tgz", "integrity": integrity}}
+        release = {
+            "name": "six",
+            "version": "1.0.0",
+            "dist": {"tarball": f"{url}/six-1.0.0.tgz", "integrity": integrity},
+        }
         files["/six"] = json.dumps({"name": "six", "versions": {"1.0.0": release}}).encode()
         mirror = f"registry={url}/\n{url.removeprefix('http:')}/:_authToken=decoy\naudit=false\nupdate-notifier=false\n"
         (fleet.home / ".npmrc").write_text(mirror)

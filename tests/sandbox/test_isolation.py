@@ -60,7 +60,11 @@ def decoys(fleet):
             "its checkout's config": remote.checkout / ".git" / "config",
             "another repo": other.checkout / "README",
         }
-        folders = {"the home": fleet.home, "a toolchain": toolchain / "lib", "objects": remote.checkout / ".git/objects"}
+        folders = {
+            "the home": fleet.home,
+            "a toolchain": toolchain / "lib",
+            "objects": remote.checkout / ".git/objects",
+        }
         settings = sandboxed(fleet)
         shutil.copy(Path(__file__).with_name("probe.py"), fleet.signals)
         targets = {
@@ -119,7 +123,11 @@ def test_root_cannot_read_the_systems_private_files(fleet):
 
 def test_the_profiles_variables_reach_only_the_agent(fleet):
     fleet.env |= {"FOR_THE_MODEL": "model", "FOR_THE_TESTS": "tests"}
-    profile = {"harness": "command", "command": "echo $FOR_THE_MODEL $FOR_THE_TESTS > work", "pass_env": ["FOR_THE_MODEL"]}
+    profile = {
+        "harness": "command",
+        "command": "echo $FOR_THE_MODEL $FOR_THE_TESTS > work",
+        "pass_env": ["FOR_THE_MODEL"],
+    }
     check = 'test "$FOR_THE_MODEL,$FOR_THE_TESTS" = ,tests'
     settings = {"model_profiles": {"agent": profile}, "pass_env": ["FOR_THE_TESTS"], "setup": check, "verify": check}
     remote = fleet.with_repo(**sandboxed(fleet), **settings)
@@ -133,7 +141,9 @@ def test_listing_a_folder_above_the_fleet_does_not_show_its_state(fleet):
     (fleet.root / "beside").write_text("beside\n")
     remote = fleet.with_repo(**sandboxed(fleet, read=[str(fleet.root), "~/data"]))
     (fleet.home / "other").write_text("not listed\n")
-    fleet.add(remote, f"cat ~/data {fleet.root}/beside {fleet.home}/other {fleet.file} {fleet.state}/.gitignore >work; :")
+    fleet.add(
+        remote, f"cat ~/data {fleet.root}/beside {fleet.home}/other {fleet.file} {fleet.state}/.gitignore >work; :"
+    )
     (run,) = fleet.drain()
     assert remote.git("show", f"{run['branch']}:work") == "listed\nbeside"
 
@@ -148,8 +158,8 @@ def test_a_failure_names_the_file_that_was_out_of_reach_and_the_setting(fleet):
     for key, expected in (("read", "add its folder to `sandbox.write`"), ("write", "")):
         settings = sandboxed(fleet, **{key: ["~/fixtures"]})
         fleet.configure(remote, **settings, setup="cat ~/fixtures/big.csv && touch ~/fixtures/used")
-        assert expected in fleet.drain()[0]["detail"]
-    assert fleet.outcomes() == ["verified", "setup_failed", "setup_failed"]
+        assert expected in fleet.drain()[-1]["detail"]
+    assert fleet.outcomes() == ["setup_failed", "setup_failed", "verified"]
     assert (fleet.home / "fixtures" / "used").exists()
 
 
@@ -178,6 +188,6 @@ def test_an_agent_cannot_pass_its_own_commit_off_as_the_base(fleet):
     fleet.marked("started")
     (fleet.signals / "tip").write_text(remote.push({"later": "later\n"}))
     fleet.open_gate("pushed")
-    run = until(lambda: (run := fleet.runs()[-1])["outcome"] and run)
+    run = until(lambda: (run := fleet.runs()[0])["outcome"] and run)
     assert "gives a history that the remote does not have" in run["detail"]
     assert remote.branches() == []

@@ -21,7 +21,8 @@ wait
 
 
 def ended_run(fleet):
-    run = until(lambda: (runs := fleet.runs()) and runs[-1]["outcome"] and runs[-1])
+    until(lambda: list(fleet.state.glob("runs/*/result.json")))
+    run = fleet.runs()[0]
     until(lambda: not Tree(run["id"], tag=fleet.state / "runs" / run["id"] / ".tag").members())
     return run
 
@@ -40,7 +41,7 @@ def test_an_ended_agent_gets_its_grace_leaves_no_process_and_has_its_work_saved(
 
     run = ended_run(fleet)
 
-    assert run["outcome"] == outcome
+    assert (run["outcome"], bool(run["rescue_ref"])) == (outcome, True), run["detail"]
     assert remote.local("ls-tree", "--name-only", run["rescue_ref"]).split() == ["README", "early", "late"]
 
 
@@ -74,7 +75,11 @@ def test_a_run_is_adopted_after_a_crash_and_finishes_through_a_graceful_stop(fle
 @pytest.mark.parametrize(
     ("limit", "script", "named"),
     [
-        ({"max_memory": "100MB"}, "python -c 'import time; held = b\"x\" * 200_000_000; time.sleep(600)'", "max_memory"),
+        (
+            {"max_memory": "100MB"},
+            "python -c 'import time; held = b\"x\" * 200_000_000; time.sleep(600)'",
+            "max_memory",
+        ),
         ({"run_timeout": "3s", "verify": None}, "sleep 600", "run_timeout"),
     ],
 )
@@ -119,12 +124,14 @@ def test_a_sandbox_that_cannot_start_holds_the_repo_and_pays_no_agent(fleet, com
 
     fleet.env["PATH"] = usual
     fleet.outwait_holds()
-    assert fleet.drain()[0]["outcome"] == "verified"
+    assert fleet.drain()[-1]["outcome"] == "verified"
 
 
 def test_a_wrapper_of_the_users_own_is_given_every_command_and_what_it_needs(fleet):
-    record = 'echo "$1|$FLEET_SANDBOX_TRUSTED|$FLEET_SANDBOX_HOSTS|$FLEET_SANDBOX_WRITE" >> "$SIGNALS/wrapped"; exec "$@"'
-    settings = sandboxed(fleet, command=record, allow_hosts=["docs.example"])
+    record = (
+        'echo "$1|$FLEET_SANDBOX_TRUSTED|$FLEET_SANDBOX_HOSTS|$FLEET_SANDBOX_WRITE" >> "$SIGNALS/wrapped"; exec "$@"'
+    )
+    settings = sandboxed(fleet, command=["sh", "-c", record, "wrapper"], allow_hosts=["docs.example"])
     remote = fleet.with_repo(**settings, setup=["true"], verify=["test", "-e", "README"])
     fleet.add(remote)
     (run,) = fleet.drain()

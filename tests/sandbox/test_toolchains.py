@@ -8,7 +8,7 @@ from tests.support.sandbox import sandboxed
 PROGRAMS = {
     ".nvm/versions/node/v22.1.0/bin/nvm-tool": "../lib/node_modules/tool/cli.sh",
     ".local/bin/uv-tool": "~/.local/share/uv/tools/tool/bin/uv-tool",
-    ".local/bin/script": "~/projects/other/script.sh",
+    ".local/bin/own-tool": "~/projects/other/script.sh",
 }
 SCRIPTS = {
     ".nvm/versions/node/v22.1.0/lib/node_modules/tool/cli.sh": "echo nvm",
@@ -43,7 +43,7 @@ def test_version_managers_work_and_the_logins_beside_them_are_hidden(fleet):
     fleet.env["PATH"] += "".join(f":{fleet.home}/{folder}" for folder in PATH)
     fleet.env |= {"RUSTUP_HOME": f"{fleet.home}/elsewhere/rustup", "CARGO_HOME": f"{fleet.home}/.cargo"}
     remote = fleet.with_repo(**sandboxed(fleet))
-    tools = "nvm-tool; pyenv-tool; rustup-tool; mise-tool; uv-tool; script; project-tool"
+    tools = "nvm-tool; pyenv-tool; rustup-tool; mise-tool; uv-tool; own-tool; project-tool"
     fleet.add(remote, f"({tools}; cd {fleet.home} && cat {' '.join(SECRETS)}; echo ${{CARGO_HOME:-unset}}) > work")
 
     (run,) = fleet.drain()

@@ -16,7 +16,13 @@ from fleet.process.files import free_space
 from fleet.reporting.view import open_view
 from fleet.supervisor.runs.garbage import GarbageCollector
 
-_SIZES = {"checkout": "Checkout", "worktrees": "Clones", "logs": "Logs", "package_cache": "Packages", "reclaimable": "Reclaimable"}
+_SIZES = {
+    "checkout": "Checkout",
+    "worktrees": "Clones",
+    "logs": "Logs",
+    "package_cache": "Packages",
+    "reclaimable": "Reclaimable",
+}
 
 
 @click.command()
