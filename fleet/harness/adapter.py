@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Protocol
 
 from fleet.model.frozen import frozen
+from fleet.model.logins import LoginSharing
 from fleet.model.runs import Outcome, Usage
-from fleet.model.settings import AGENT_HARNESSES, Command, HarnessKind, Profile
+from fleet.model.sandbox import Gateway
+from fleet.model.settings import AGENT_HARNESSES, Command, HarnessKind, Profile, SandboxSettings
 
 
 @frozen
@@ -35,10 +37,38 @@ class AgentRequest:
     """The allow-listed environment that the harness will get."""
     skill: Skill | None = None
     max_usd: float | None = None
+    sandbox: SandboxSettings | None = None
+    login: str = field(default="", repr=False)
+    """The text of the adapter's `login_file`. It is read only for a run that `has_own_home`."""
+
+    @property
+    def has_own_home(self) -> bool:
+        """Whether it runs in bubblewrap, with an empty HOME and a gateway. The user's own wrapper has neither."""
+        return self.sandbox is not None and not self.sandbox.command
+
+    def is_listed(self, path: Path) -> bool:
+        """Whether the user has shown the path to the sandbox."""
+        return self.sandbox is not None and any(map(path.is_relative_to, self.sandbox.read + self.sandbox.write))
 
     @property
     def is_suite_skill(self) -> bool:
         return self.skill is not None and self.skill.is_suite_skill
+
+
+@frozen
+class SandboxNeeds:
+    """What a harness needs in a sandbox, beyond its program and the run's folders."""
+
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Variables to override. An API key that is not among them is withheld."""
+    hosts: tuple[str, ...] = ()
+    gateway: Gateway | None = None
+    gateway_url: str | None = None
+    """The base URL that takes the place of the model server's."""
+    user_files: tuple[tuple[Path, Path], ...] = ()
+    """Each place under the sandbox's HOME, with the file or folder to show there read-only if it exists."""
+    login: LoginSharing | None = None
+    """How to share the adapter's `login_file`, if the run uses it."""
 
 
 @frozen
@@ -49,6 +79,8 @@ class Invocation:
     """Variables to add to the request's environment, or to override there."""
     caps_cost: bool = False
     """The harness has been given the request's `max_usd`, and stops there by itself."""
+    needs: SandboxNeeds = field(default_factory=SandboxNeeds)
+    """Its `env` lies beneath the invocation's own."""
 
 
 @frozen
@@ -109,6 +141,9 @@ class Adapter(Protocol):
 
     def invocation(self, request: AgentRequest) -> Invocation:
         """Build the command to run. Raises PermissionError if it cannot keep the repo's own hooks from running."""
+
+    def login_file(self, env: Mapping[str, str]) -> Path:
+        """Where the harness stores its login."""
 
     def reader(self) -> Reader: ...
 

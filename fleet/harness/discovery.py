@@ -1,8 +1,9 @@
-"""Finds the installed harnesses and skills. It is the one module of this package that looks at the machine."""
+"""Finds the installed harnesses and skills, and reads the user's files for the adapters."""
 
 import re
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 
 from fleet.harness.adapter import Skill, adapter_for
 from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile
@@ -35,6 +36,14 @@ def missing_requirement(profile: Profile, env: Mapping[str, str], *, needs_skill
             "Install the autospec suite, or set `worker: builtin`."
         )
     return None
+
+
+def read_text(path: Path) -> str:
+    """The text of one of the user's files, or "" if it cannot be read."""
+    try:
+        return path.read_text(errors="replace") if path.is_file() else ""
+    except OSError:
+        return ""
 
 
 def _is_usable(skill: Skill) -> bool:

@@ -11,11 +11,10 @@ from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
-from fleet.model.hosts import host_of_url
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step
-from fleet.model.sandbox import Access
 from fleet.model.text import one_line
 from fleet.process.files import last_line, remove_tree, tail, write_atomically
+from fleet.worker.agent_access import AgentAccess
 from fleet.worker.agent_report import read_report
 from fleet.worker.commands import Commands, End, Exit
 from fleet.worker.meter import UsageMeter
@@ -36,6 +35,7 @@ class Agent:
         self._commands = commands
         self._adapter = None if self._profile.command else adapter_for(self._profile.harness)
         self._reader = self._adapter.reader() if self._adapter else None
+        self._access = AgentAccess(assignment, self._adapter, commands.env)
         self._ended = Exit(End.NOT_STARTED)
         self._took = 0.0
         self._report = HarnessReport()
@@ -67,6 +67,7 @@ class Agent:
             attached = [self._folder.attachments] if self._folder.attachments.is_dir() else []
             folders = tuple(path.absolute() for path in (*writable, report.parent, *attached))
             invocation = self._invocation(cwd.absolute(), folders, postscript)
+            env, access = self._access.prepare(invocation.needs, read=tuple(attached), write=(report.parent,))
             write_atomically(self._folder.stdin, invocation.stdin, durable=False)
         except OSError as error:
             # An adapter may refuse a repo, and that is no reason to hold the profile for all the others.
@@ -77,15 +78,14 @@ class Agent:
             Step.AGENT,
             invocation.argv,
             cwd,
-            env={**invocation.env, "FLEET_REPORT": str(report.absolute())},
-            access=Access(
-                tuple(attached), (report.parent,), hosts=(host_of_url(url),) if (url := self._profile.base_url) else ()
-            ),
+            env={**env, **invocation.env, "FLEET_REPORT": str(report.absolute())},
+            access=access,
             stdin=self._folder.stdin,
             reader=self._reader,
             supervise=lambda silence: End.DISMISSED if is_dismissed() else self._supervise(silence),
         )
         self._took = time.monotonic() - began
+        self._access.maintain_login()
         if self._reader:
             self._report = self._reader.report(self._ended.code if self._ended.end is End.EXITED else None, time.time())
         result = replace(self._classify_exit(), report=read_report(report, self._commands.redactor))
@@ -130,9 +130,12 @@ class Agent:
                 Skill(self._slash_command, Path(), is_suite_skill=False),
                 re.sub("!(?=`)|(?<=```)!", " ! ", text),
             )
-        return self._adapter.invocation(AgentRequest(self._profile, text, cwd, writable, env, skill, self._grant.usd))
+        sandbox, login = self._repo.sandbox, self._access.login_text()
+        request = AgentRequest(self._profile, text, cwd, writable, env, skill, self._grant.usd, sandbox, login)
+        return self._adapter.invocation(request)
 
     def _supervise(self, silence: float) -> End | None:
+        self._access.maintain_login()
         if self._reader and self._reader.should_abort:
             return End.DISMISSED
         if self._reader and self._reader.is_done:

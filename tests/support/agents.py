@@ -36,22 +36,27 @@ PASS_ENV = (*_SWITCHES, "npm_config_registry")
 """What a profile must pass on to keep the programs quiet."""
 
 
-def install(fleet, harness, server_url):
-    """Put one program on the fleet's PATH. Whatever else it asks the network for goes to our server, and fails."""
+def put_on_path(fleet, harness):
     programs = {harness: _PROGRAMS[harness]}
     if not programs[harness].exists():
         missing(f"{harness} is not installed; run scripts/install-test-tools agents")
     if harness == "codex":
         programs["node"] = shutil.which("node") or missing("Codex needs Node")
-        (fleet.home / ".codex").mkdir()
-        (fleet.home / ".codex" / "config.toml").write_text(_CODEX_CONFIG)
     folder = fleet.root / "agents"
     folder.mkdir()
     for name, program in programs.items():
         (folder / name).symlink_to(program)
+    fleet.env["PATH"] = f"{folder}:{fleet.env['PATH']}"
+
+
+def install(fleet, harness, server_url):
+    """Put one program on the fleet's PATH. Whatever else it asks the network for goes to our server, and fails."""
+    put_on_path(fleet, harness)
+    if harness == "codex":
+        (fleet.home / ".codex").mkdir()
+        (fleet.home / ".codex" / "config.toml").write_text(_CODEX_CONFIG)
     (fleet.root / "tmp").mkdir()
     fleet.env |= {
-        "PATH": f"{folder}:{fleet.env['PATH']}",
         "TMPDIR": str(fleet.root / "tmp"),
         "npm_config_registry": f"{server_url}/npm/",
         **dict.fromkeys(_SWITCHES, "1"),

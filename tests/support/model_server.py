@@ -94,16 +94,16 @@ def _responses(reply, number, _model):
         "output_tokens_details": {"reasoning_tokens": 10},
         "total_tokens": FRESH_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS,
     }
+    item |= {"id": f"item_{number}", "status": "completed"}
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
-        {"type": "response.output_item.done", "item": {"id": f"item_{number}", **item}},
+        {"type": "response.output_item.added", "output_index": 0, "item": item},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
         {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
     ]
 
 
 def _chat(reply, number, model):
-    if isinstance(reply, Shell):
-        reply = Call("bash", {"command": reply.command, "description": "A step"})
     if isinstance(reply, Call):
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
         delta = {"tool_calls": [{"index": 0, "id": f"call_{number}", "type": "function", "function": function}]}
@@ -171,6 +171,8 @@ class ModelHandler(BaseHTTPRequestHandler):
         if isinstance(reply, Refuse):
             body = json.dumps({"type": "error", "error": reply.error})
             return self.answer(reply.status, "application/json", body, reply.headers)
+        if isinstance(reply, Shell) and "opencode" in request.headers.get("user-agent", ""):  # It speaks every API.
+            reply = Call("bash", {"command": reply.command, "description": "A step"})
         is_cut = isinstance(reply, BreakOff)
         events = api(Say("Half") if is_cut else reply, len(self.model.requests), request.body.get("model"))
         lines = [_server_sent(event) for event in events]

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
 
 from tests.support.model_server import Model, ModelHandler
 from tests.support.servers import serving
@@ -14,6 +15,7 @@ _HOSTS = (
     *("api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com"),
     *("openrouter.ai", "models.example"),
 )
+_ACCOUNT = {"id": "decoy", "workspace_backend_origin": "NO_CONSTRAINT", "account_routing_override": "NO_CONSTRAINT"}
 _PREFIXES = {"/backend-api/codex/": "/v1/", "/api/v1/": "/v1/"}
 
 
@@ -42,7 +44,8 @@ class Vendors(Model):
         return {**tokens, "expires_in": 86400, "scope": "user:inference"}
 
 
-class _Handler(ModelHandler):
+class _Handler(ModelHandler, BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
     model: Vendors
     tls: ssl.SSLContext
 
@@ -52,10 +55,15 @@ class _Handler(ModelHandler):
         self.end_headers()
         with suppress(OSError), self.tls.wrap_socket(self.connection, server_side=True) as connection:
             type(self)(connection, self.client_address, self.server)
+        self.close_connection = True
 
     def do_GET(self):
-        # Codex takes this status, and no other, as the signal to use plain requests at once.
-        self.answer(426 if self.headers["Upgrade"] else 404, "application/json", "{}")
+        if self.path.endswith("/accounts/check"):
+            return self.answer(200, "application/json", json.dumps({"accounts": [_ACCOUNT]}))
+        if "placeholder" in str(self.headers):
+            return self.answer(401, "application/json", "{}")
+        # Codex takes 426 as the signal to give up on WebSockets at once.
+        return self.answer(426 if self.headers["Upgrade"] else 404, "application/json", "{}")
 
     def do_POST(self):
         if self.path.endswith("/oauth/token"):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, SandboxNeeds, Skill
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
 from fleet.harness.events import (
     JsonValue,
@@ -19,7 +19,10 @@ from fleet.harness.events import (
     sum_tokens,
 )
 from fleet.harness.faults import MAX_RETRY_WAIT, Fault, Retries, StderrMessage, classify
+from fleet.harness.opencode.files import config_folders, merged, parse_config
+from fleet.harness.opencode.files import login_file as login_file
 from fleet.harness.opencode.plugins import refuse_plugins
+from fleet.harness.opencode.sandbox import sandbox_setup
 from fleet.harness.resets import plausible_reset, stated_reset, stated_wait
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
@@ -38,10 +41,7 @@ _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 
 
 def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
-    home = Path(env["HOME"])
-    folders = [Path(env.get("XDG_CONFIG_HOME") or home / ".config", "opencode")]
-    if extra := env.get("OPENCODE_CONFIG_DIR"):  # It is searched as well as the usual folder, not in its place.
-        folders.insert(0, Path(extra))
+    home, folders = Path(env["HOME"]), config_folders(env)
     return [
         *(Skill(name, folder / kind / f"{name}.md") for folder in folders for kind in ("command", "commands")),
         *(Skill(name, path / "skills" / name / "SKILL.md") for path in (*folders, home / ".claude", home / ".agents")),
@@ -75,19 +75,21 @@ def invocation(request: AgentRequest) -> Invocation:
         nearest = {Thinking.OFF: "none" if profile.base_url else "low", Thinking.MINIMAL: "low"}
         variant = nearest.get(profile.thinking, profile.thinking.value)
         argv += ["--variant", variant]
+    needs, sandbox_config = sandbox_setup(request) if request.sandbox else (SandboxNeeds(), {})
+    config |= sandbox_config
     model = profile.model
     if profile.base_url:
         name = bare_model(profile) or "default"
         model = f"{PROVIDER}/{name}"
-        provider = _provider(profile.base_url, name, variant, request.env)
+        provider = _provider(needs.gateway_url or profile.base_url, name, variant, request.env)
         config |= {"enabled_providers": [PROVIDER], "small_model": model, "provider": {PROVIDER: provider}}
     if model:
         argv += ["--model", model]
     if request.skill:
         argv += ["--agent" if request.skill.is_agent else "--command", request.skill.name]
-    theirs = parse(_plain_json(request.env.get("OPENCODE_CONFIG_CONTENT", ""))).raw
-    env["OPENCODE_CONFIG_CONTENT"] = json.dumps(_merged(theirs, config))
-    return Invocation((*argv, *profile.args), request.text, env)
+    theirs = parse_config(request.env.get("OPENCODE_CONFIG_CONTENT", "")).raw
+    env["OPENCODE_CONFIG_CONTENT"] = json.dumps(merged(theirs, config))
+    return Invocation((*argv, *profile.args), request.text, env, needs=needs)
 
 
 def _outside_folders(request: AgentRequest) -> dict[str, str]:
@@ -106,23 +108,6 @@ def _provider(base_url: str, model: str, variant: str | None, passed: Mapping[st
         # A variant that the model does not declare is dropped without a word.
         "models": {model: {"reasoning": True, "variants": {variant: {"reasoningEffort": variant}}} if variant else {}},
     }
-
-
-def _plain_json(text: str) -> str:
-    """Remove the comments and trailing commas that OpenCode's config may have."""
-    for extra in (r"//[^\n]*|/\*[\s\S]*?\*/", r",(?=\s*[}\]])"):
-        text = re.sub(rf'("(?:\\.|[^"\\])*")|{extra}', r"\1", text)
-    return text
-
-
-def _merged(theirs: object, ours: object) -> object:
-    if isinstance(theirs, dict) and isinstance(ours, dict):
-        return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
-    if isinstance(theirs, list) and isinstance(ours, list):
-        return theirs + [entry for entry in ours if entry not in theirs]
-    if isinstance(theirs, str) and isinstance(ours, dict):  # A permission's short form.
-        return _merged({"*": theirs}, ours)
-    return ours
 
 
 def _classify(error: JsonValue) -> Fault:

@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, SandboxNeeds, Skill
+from fleet.harness.codex.files import config_folder
+from fleet.harness.codex.files import login_file as login_file
+from fleet.harness.codex.sandbox import QUIET_SETTINGS, sandbox_needs
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
 from fleet.harness.events import JsonValue, parse, show_call, show_note, show_output, show_raw, show_text, sum_tokens
 from fleet.harness.faults import MAX_RETRIES, Fault, Retries, StderrMessage, classify
@@ -34,17 +37,13 @@ _READ_THE_GUIDE = "Before you start, read the repository's AGENTS.md, if it has 
 
 def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
     """Where Codex finds the skill. `prompts/` is left out, because `codex exec` never expands it."""
-    folders = (_config_folder(env), Path(env["HOME"], ".agents"))
+    folders = (config_folder(env), Path(env["HOME"], ".agents"))
     return [Skill(name, folder / "skills" / name / "SKILL.md") for folder in folders]
 
 
 def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
-    folder = _config_folder(env)
+    folder = config_folder(env)
     return [folder / "skills" / name / "SKILL.md", folder / "prompts" / f"{name}.md"]
-
-
-def _config_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env["HOME"], ".codex"))
 
 
 def invocation(request: AgentRequest) -> Invocation:
@@ -67,22 +66,33 @@ def invocation(request: AgentRequest) -> Invocation:
         # Codex passes any word on, and its own models refuse those below "low".
         nearest = {Thinking.OFF: "none" if profile.base_url else "low", Thinking.MINIMAL: "low"}
         settings.append(f'model_reasoning_effort="{nearest.get(profile.thinking, profile.thinking.value)}"')
+    needs = sandbox_needs(request) if request.sandbox else SandboxNeeds()
+    if request.sandbox:
+        settings += QUIET_SETTINGS
     if profile.base_url:
-        env[_KEY_VARIABLE] = request.env.get("OPENAI_API_KEY") or PLACEHOLDER_KEY
+        env[_KEY_VARIABLE] = {**request.env, **needs.env}.get("OPENAI_API_KEY") or PLACEHOLDER_KEY
+        url = openai_url(needs.gateway_url or profile.base_url)
         settings += [
             f'model_provider="{PROVIDER}"',
-            f'model_providers.{PROVIDER}={{name="{PROVIDER}",base_url={_toml(openai_url(profile.base_url))},'
+            f'model_providers.{PROVIDER}={{name="{PROVIDER}",base_url={_toml(url)},'
             # The two kinds of retry multiply, and only this kind shows in the stream.
             f'env_key="{_KEY_VARIABLE}",request_max_retries=0,stream_max_retries={MAX_RETRIES}}}',
         ]
+    elif needs.gateway_url:
+        # The built-in provider would first try WebSockets for 7 s. By this name Codex still knows the vendor's API.
+        settings += [
+            f'model_provider="{PROVIDER}"',
+            f'model_providers.{PROVIDER}={{name="OpenAI",base_url={_toml(needs.gateway_url)},env_key="CODEX_API_KEY",'
+            'env_http_headers={OpenAI-Organization="OPENAI_ORGANIZATION",OpenAI-Project="OPENAI_PROJECT"}}',
+        ]
     argv += [word for setting in settings for word in ("-c", setting)]
-    return Invocation(
-        (*argv, *profile.args, "-"), f"${request.skill.name} {request.text}" if request.skill else request.text, env
-    )
+    stdin = f"${request.skill.name} {request.text}" if request.skill else request.text
+    return Invocation((*argv, *profile.args, "-"), stdin, env, needs=needs)
 
 
 def _sandbox(request: AgentRequest) -> list[str]:
-    if request.profile.permissions is Permissions.FULL:
+    # Inside another sandbox, Codex's own may run no command at all, and Codex still exits 0.
+    if request.profile.permissions is Permissions.FULL or request.sandbox:
         return ["--sandbox", "danger-full-access"]
     argv = ["--sandbox", "workspace-write"]
     folders = list(request.writable)  # Each is read-only unless it is named itself, even inside a writable one.

@@ -5,7 +5,10 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, SandboxNeeds, Skill
+from fleet.harness.claude.files import config_folder
+from fleet.harness.claude.files import login_file as login_file
+from fleet.harness.claude.sandbox import sandbox_needs
 from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, server_root
 from fleet.harness.events import (
     JsonValue,
@@ -56,16 +59,12 @@ _OUTCOMES = {
 
 
 def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
-    folder = _config_folder(env)
+    folder = config_folder(env)
     return [Skill(name, folder / "skills" / name / "SKILL.md"), Skill(name, folder / "commands" / f"{name}.md")]
 
 
 def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
-    return [_config_folder(env) / "skills" / name / "SKILL.md"]
-
-
-def _config_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env["HOME"], ".claude"))
+    return [config_folder(env) / "skills" / name / "SKILL.md"]
 
 
 def invocation(request: AgentRequest) -> Invocation:
@@ -82,8 +81,9 @@ def invocation(request: AgentRequest) -> Invocation:
         env["MAX_THINKING_TOKENS"] = "0"
     if not profile.repo_hooks:  # The repo's CLAUDE.md goes with its settings.
         argv += ["--setting-sources", "user", "--append-system-prompt", _READ_THE_GUIDE]
-    if profile.base_url:
-        server = _server(profile.base_url, model, request.env)
+    needs = sandbox_needs(request) if request.sandbox else SandboxNeeds()
+    if url := needs.gateway_url or profile.base_url:
+        server = _server(url, model, request.env) if profile.base_url else {"ANTHROPIC_BASE_URL": url}
         env |= server
         # The user's settings outrank the environment, and may name another server or a real key. None of this
         # is secret: a key that the user passed stays in the environment.
@@ -93,7 +93,7 @@ def invocation(request: AgentRequest) -> Invocation:
     if caps_cost:
         argv += ["--max-budget-usd", f"{max(request.max_usd or 0, 0.0001):.4f}"]
     stdin = f"/{request.skill.name} {request.text}" if request.skill else request.text
-    return Invocation((*argv, *profile.args), stdin, env, caps_cost)
+    return Invocation((*argv, *profile.args), stdin, env, caps_cost, needs)
 
 
 def _permissions(request: AgentRequest) -> list[str]:
