@@ -15,7 +15,7 @@ from tests.support.waiting import until
 WORKS_UNTIL_SIGNALLED = """
 setsid env -i sh -c 'trap "" TERM; sleep 600' &
 echo early > early
-(trap 'sleep 0.2; echo late > late; exit' TERM; mark working; while :; do sleep 0.05; done) &
+(trap 'sleep 0.2; echo late > late; exit' TERM; mark working; while :; do sleep 0.05; done) 2>/dev/null &
 wait
 """
 
