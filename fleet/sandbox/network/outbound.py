@@ -9,7 +9,7 @@ from fleet.sandbox.network.channel import CONNECT_SECONDS, Channel, connect
 from fleet.sandbox.network.exchange import Exchange
 from fleet.sandbox.network.messages import HttpError, Request, host_header, parse_status
 from fleet.sandbox.network.relay import forward
-from fleet.sandbox.network.rules import BlockedError, Destination, Resolver, addresses_of
+from fleet.sandbox.network.rules import Destination, Resolver, addresses_of
 from fleet.sandbox.network.upstream import Upstream, upstream_for
 
 _PROXY_FAILURES = (403, 502, 503, 504)
@@ -29,7 +29,7 @@ class Outbound:
 
     def open(self, destination: Destination, stop: socket.socket, scheme: str = "https") -> Channel:
         """A stream to the destination. The scheme chooses between the user's proxies."""
-        upstream = self._upstream(scheme, destination)
+        upstream = upstream_for(self._env, scheme, destination)
         channel = self._connect(destination, upstream, stop)
         if upstream is None:
             return channel
@@ -47,7 +47,7 @@ class Outbound:
         self, client: Channel, request: Request, destination: Destination, path: str, on_reached: Callable[[], None]
     ) -> None:
         """Pass on one request without TLS, and its response."""
-        upstream = self._upstream("http", destination)
+        upstream = upstream_for(self._env, "http", destination)
         authority = host_header("http", destination.host, destination.port)
 
         def check_upstream(status: int) -> None:
@@ -73,13 +73,6 @@ class Outbound:
             server = self._start_tls(self.open(destination, client.stop), destination.host)
         with server:
             forward(client, server, request.forwarded(path, authority).encode(), exchange)
-
-    def _upstream(self, scheme: str, destination: Destination) -> Upstream | None:
-        upstream = upstream_for(self._env, scheme, destination)
-        if upstream and destination.has_refused_address:
-            # The upstream proxy chooses among the addresses itself.
-            raise BlockedError(destination.host, destination.port, is_private=True)
-        return upstream
 
     def _connect(self, destination: Destination, upstream: Upstream | None, stop: socket.socket) -> Channel:
         if upstream is None:

@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 from fleet.model.frozen import frozen
 from fleet.model.hosts import HostPattern, parse_host, split_url
 from fleet.sandbox.network.messages import Headers, HttpError
-from fleet.sandbox.network.rules import Destination
+from fleet.sandbox.network.rules import BlockedError, Destination
 
 
 @frozen
@@ -26,13 +26,18 @@ class Upstream:
 
 
 def upstream_for(env: Mapping[str, str], scheme: str, destination: Destination) -> Upstream | None:
-    """The proxy for a destination, or None to connect directly. Raises HttpError if its setting cannot be used."""
+    """The proxy for a destination, or None to connect directly.
+
+    Raises HttpError if its setting cannot be used, and BlockedError if it might choose an address that was refused.
+    """
     name = _first_set(env, f"{scheme}_proxy", "all_proxy")
     if not name or _is_local(destination):
         return None
     exempt = env[no_proxy] if (no_proxy := _first_set(env, "no_proxy")) else ""
     if any(_exempts(entry, destination) for entry in re.findall(r"[^,\s]+", exempt)):
         return None
+    if destination.has_refused_address:
+        raise BlockedError(destination.host, destination.port, is_private=True)
     return _parse(name, env[name].strip())
 
 
