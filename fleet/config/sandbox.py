@@ -26,7 +26,8 @@ class SandboxBlock(ConfigSection):
         "More files and folders that runs may change. None may hold the fleet's config, state or clones.", default=[]
     )
     command: values.Wrapper | None = key(
-        "Your own wrapper, which replaces bubblewrap and the proxy. Each step's command is added to its end."
+        "Your own wrapper, which replaces bubblewrap and the proxy. Each step's command is added to its end. "
+        "It starts in the run's clone, so give any file in its arguments an absolute path."
     )
 
     def resolve(self) -> SandboxSettings:

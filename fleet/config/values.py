@@ -14,6 +14,7 @@ from fleet.model import follow_up, hours, routes, routing, settings
 from fleet.model.address import Address, absolute, parse_address, slug
 from fleet.model.fit import REASONING, parse_ctx
 from fleet.model.frozen import frozen
+from fleet.model.hosts import parse_host
 from fleet.model.text import suggest
 from fleet.model.units import DAY, parse_duration, parse_size
 
@@ -294,14 +295,14 @@ def _path(value: object, info: ValidationInfo) -> Path:
 
 def _wrapper(value: object, info: ValidationInfo) -> settings.Command:
     """Check a command that wraps another. A relative path is made absolute, or it would name a file in the clone."""
-    if not isinstance(value, list):
-        raise ValueError(f"{quote(_text(value))} is not a list of words. Write it like [my-wrapper, --quiet].")
+    if isinstance(value, str) and re.match(r"""\s*["']?[\w.][\w.-]*/""", value):
+        raise ValueError(f"{quote(value)} would be looked for in the run's clone. Write it as a list, like [./wrapper].")
     program, *arguments = _command(value)
     return (str(_path(program, info)) if "/" in program else program, *arguments)
 
 
 def _host(value: object) -> str:
-    return _text(value)
+    return _read(value, lambda text: str(parse_host(text)))
 
 
 def _address(value: object, info: ValidationInfo) -> Address:
@@ -350,7 +351,7 @@ Variable = Annotated[str, PlainValidator(_variable), TypeName("variable name")]
 Environment = Annotated[tuple[tuple[str, str], ...], PlainValidator(_environment), TypeName("variable name to text")]
 BranchPrefix = Annotated[str, _parsed_by(_branch_prefix), TypeName("text")]
 Command = Annotated[settings.Command, PlainValidator(_command), TypeName("command")]
-Wrapper = Annotated[settings.Command, PlainValidator(_wrapper), TypeName("list of words")]
+Wrapper = Annotated[settings.Command, PlainValidator(_wrapper), TypeName("command")]
 Host = Annotated[str, PlainValidator(_host), TypeName("host")]
 Folder = Annotated[Path, PlainValidator(_path), TypeName("path")]
 Url = Annotated[Address, PlainValidator(_address), TypeName("URL")]

@@ -17,7 +17,7 @@ from fleet.harness.discovery import find_suite_skill
 from fleet.model.address import Address
 from fleet.model.config import Config, Sources
 from fleet.model.errors import UsageError
-from fleet.model.settings import AGENT_HARNESSES, HarnessKind, TrackerKind, WorkerKind
+from fleet.model.settings import AGENT_HARNESSES, HarnessKind, SandboxSettings, TrackerKind, WorkerKind
 from fleet.model.text import decode
 from fleet.workspace.suggest import suggest_verify
 
@@ -50,6 +50,12 @@ protected_paths: [{", ".join(_CI_PATHS)}]
 accounts:
 {_ACCOUNTS}
 """
+_SANDBOX = """\
+# Setup, the agent and verify see only their own clone, the toolchains and the hosts that the repo is known to need.
+# To allow more, replace `true` with a block such as `{allow_hosts: [example.com], read: [~/data]}`.
+sandbox: true
+
+"""
 
 
 @click.command()
@@ -80,7 +86,9 @@ def init(
     wanted = _by_name(parse_urls(tuple(map(_expand, urls))))
     is_new = not sources.fleet_file.exists()
     suite = next((harness for harness in AGENT_HARNESSES if find_suite_skill(harness, os.environ)), None)
-    draft = Draft(sources.fleet_file, _FOR_THE_SUITE if suite else _BUILTIN)
+    obstacle = _why_no_sandbox(suite) if is_new and not dry_run else None
+    template = _FOR_THE_SUITE if suite else _BUILTIN
+    draft = Draft(sources.fleet_file, template + _SANDBOX if is_new and not (suite or obstacle) else template)
     before = load(sources, {sources.fleet_file: draft.document()}, needs_repos=False)
     if before.control:
         raise UsageError(f"the repos come from the control repo {before.control.url}. Add them there.")
@@ -103,7 +111,7 @@ def init(
     else:
         if config != before:
             draft.save()
-            warn(f"Wrote {sources.fleet_file}.", *(_choices(config, suite) if is_new else ()))
+            warn(f"Wrote {sources.fleet_file}.", *(_choices(config, suite, obstacle) if is_new else ()))
         succeeded = sync_and_report(sources, config, repos, as_json=as_json)
         warn(*(f"next: {warning}" for warning in warnings_about(config)))
         if any(repo.tracker is TrackerKind.LOCAL and repo.url.startswith("http") for repo in repos):
@@ -129,13 +137,27 @@ def _expand(url: str) -> str:
     return f"https://github.com/{url.removesuffix('.git')}.git" if is_short else url
 
 
-def _choices(config: Config, suite: HarnessKind | None) -> Iterator[str]:
+def _why_no_sandbox(suite: HarnessKind | None) -> str | None:
+    """Why a new fleet gets no sandbox, with the remedy, or None if one starts here."""
+    from fleet.sandbox.availability import why_unavailable
+
+    if suite:
+        return "The autospec-run worker needs your logins. A repo with `worker: builtin` can have `sandbox: true`."
+    problem = why_unavailable(SandboxSettings(), os.environ)
+    return problem and f"It cannot start here: {problem} Then set `sandbox: true`."
+
+
+def _choices(config: Config, suite: HarnessKind | None, no_sandbox: str | None) -> Iterator[str]:
     if suite:
         yield f"The worker is autospec-run, because {suite} has the suite's skill."
         if any(repo.tracker is not TrackerKind.GITHUB for repo in config.repos.values()):
             yield "It works only on GitHub issues. For a repo elsewhere, set `worker: builtin`."
     else:
         yield "The worker is builtin, because the autospec suite is not installed."
+    if no_sandbox:
+        yield f"The sandbox is off, so an agent can read and change all that your user can. {no_sandbox}"
+    else:
+        yield "The sandbox is on, so runs do not see your files. An agent can still read its own subscription's login."
     profile = config.profiles.get(next(iter(config.repos.values())).profile or "")
     if profile:
         who_pays = "costs nothing" if profile.is_free else f"uses your {profile.account} account"

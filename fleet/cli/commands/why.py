@@ -1,5 +1,7 @@
 """`why`"""
 
+from dataclasses import replace
+
 import click
 
 from fleet.cli.options import config_options, json_option
@@ -8,7 +10,9 @@ from fleet.cli.output import say, say_json, say_styled
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.text import one_line
+from fleet.model.sandbox import describe_blocked
 from fleet.policy.explain import why_repo
+from fleet.reporting.blocked import still_blocked
 from fleet.reporting.formats.pull_state import pull_state_in_words, pull_state_json
 from fleet.reporting.formats.report_json import why_json
 from fleet.reporting.formats.status_json import nodes_json
@@ -26,14 +30,18 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
         task = view.task(name) if "#" in name else None
         repo = task.repo if task else view.repo_name(name)
         status = view.status()
+        blocked = still_blocked(view, repo, task)
     row = task and status.task(task)
     answer = row.why if row else why_repo(status.plan, repo)
+    if blocked and describe_blocked(blocked) not in answer.reason:
+        answer = replace(answer, reason=f"{answer.reason} {describe_blocked(blocked)}")
     if as_json:
         say_json(
             repo=repo,
             task=task and task.name,
             state=row.state if row else None,
             **why_json(answer),
+            blocked_hosts=blocked,
             pull_request_state=task and pull_state_json(task),
             nodes=nodes_json(status.nodes),
         )

@@ -14,11 +14,13 @@ from anyio.to_thread import run_sync
 from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.host.doctor.remotes import repos_in_use
+from fleet.host.doctor.sandbox import sandboxes_by_profile
+from fleet.sandbox.availability import why_unavailable
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import Amount, Assignment, MissingResource, Outcome, Result, new_run_id
-from fleet.model.settings import HarnessKind, Profile, Repo, TrackerKind, WorkerKind
+from fleet.model.runs import PUBLISHED, Amount, Assignment, MissingResource, Outcome, Result, new_run_id
+from fleet.model.settings import HarnessKind, Profile, Repo, SandboxSettings, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import HOUR, MINUTE, show_duration
@@ -38,6 +40,7 @@ _GRACE = 2.0
 
 _FILE = "rehearsal.txt"
 _PROMPT = f'This is a test of your tools. In {_FILE}, in this folder, change "before" to "after". Then stop.\n'
+_NO_SANDBOX = "it was not tried, since its sandbox cannot start."
 _REMEDIES = {
     Outcome.NO_CHANGE: "Use a model that can call tools, with a context large enough for the harness's prompt.",
     Outcome.AUTH_FAILED: "Log the harness in as the fleet's user, or name a valid key in the profile's pass_env.",
@@ -64,10 +67,10 @@ async def rehearse(config: Config, announce: Callable[[str], None]) -> list[Find
 
     Profiles take turns, since they may share a small server. Repos go as many at once as runs would.
     """
-    findings = []
+    findings, sandboxes = [], sandboxes_by_profile(config)
     for name in profiles_in_use(config):
         announce(f"profile {name}")
-        findings.append(await _rehearse_profile(config, config.profiles[name]))
+        findings.append(await _rehearse_profile(config, config.profiles[name], sandboxes.get(name)))
     repos = _repos(config)
     queue, found = iter(repos), {}
 
@@ -94,16 +97,19 @@ def _grant(config: Config, profile: Profile) -> Amount:
     return Amount(None if profile.is_free else usd, tokens)
 
 
-async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
+async def _rehearse_profile(config: Config, profile: Profile, sandbox: SandboxSettings | None) -> Finding:
     check, grant = f"rehearsal of profile {profile.name}", _grant(config, profile)
     if 0 in (grant.usd, grant.tokens):
         return warn(check, "it was not tried, since its account may spend nothing.", "Raise the cap in `accounts`.")
     if profile.command and "/" in profile.command[0] and not profile.command[0].startswith("/"):
         return warn(check, "it was not tried, since its program lives in a repo.", "Try it with a real task.")
+    if problem := await _sandbox_problem(sandbox):
+        return fail(check, _NO_SANDBOX, problem)
     began = time.monotonic()
     try:
         async with _scratch() as folder:
             repo, base = _make_repo(folder.state.path / "repo")
+            repo = replace(repo, sandbox=sandbox)
             task = Task(repo.name, "1", "Rehearse")
             result = await _run_worker(
                 config, folder, Assignment(folder.run_id, repo, profile, task, base, grant=grant), _PROMPT
@@ -122,15 +128,22 @@ async def _rehearse_profile(config: Config, profile: Profile) -> Finding:
 
 
 async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
-    """Run `setup` and `verify` on the repo's unchanged base. `verify` takes the agent's place, so it runs once."""
+    """Run `setup` and `verify` on the repo's unchanged base. `verify` takes the agent's place, so it runs once.
+
+    In bubblewrap it first runs as the base's check too, as in a real run, so that the sandbox learns its hosts.
+    """
     check, name, own = "rehearsal", repo.name, config.profiles.get(repo.profile or "")
-    stand_in = Profile("verify", HarnessKind.COMMAND, repo.verify or ("true",), own.pass_env if own else ())
+    if problem := await _sandbox_problem(repo.sandbox):
+        return fail(check, _NO_SANDBOX, problem, repo=name)
+    pass_env = own.pass_env if own and not repo.sandbox else ()  # In a sandbox, only the agent gets the profile's.
+    stand_in = Profile("verify", HarnessKind.COMMAND, repo.verify or ("true",), pass_env)
+    verify = repo.verify if repo.sandbox and not repo.sandbox.command else None
     limit = repo.run_timeout or 2 * HOUR
     try:
         async with _scratch() as folder:
             # A clone of its own: the fleet's checkout may be a live run's.
             clone = replace(
-                repo, checkout=folder.state.path / "repo", verify=None, run_timeout=limit, stall_timeout=2 * limit
+                repo, checkout=folder.state.path / "repo", verify=verify, run_timeout=limit, stall_timeout=2 * limit
             )
             async with synced(clone, config.git_timeout) as (fetched, _):
                 if not fetched.base:
@@ -144,7 +157,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
         )
     base = f"the base, {fetched.base[:12]}"
     # One that we ended may still have exited 0. A nested repository, which keeps the clone, is no failure here.
-    if result.exit_code == 0 and (result.outcome in (Outcome.NO_CHANGE, Outcome.UNVERIFIED) or result.kept_worktree):
+    if result.exit_code == 0 and (result.outcome in (Outcome.NO_CHANGE, *PUBLISHED) or result.kept_worktree):
         steps = " and ".join(step for step, command in (("setup", repo.setup), ("verify", repo.verify)) if command)
         return ok(check, f"{steps} passed on {base}.", repo=name)
     if result.outcome is Outcome.SETUP_FAILED:
@@ -156,6 +169,10 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
         return fail(check, detail, "Install what it needs, and put that on the fleet's PATH.", repo=name)
     detail = f"on {base}, {result.detail.replace('agent', 'verify', 1)}"
     return fail(check, detail, "Fix the base or `verify`: until it passes, no change can be verified.", repo=name)
+
+
+async def _sandbox_problem(sandbox: SandboxSettings | None) -> str | None:
+    return await run_sync(why_unavailable, sandbox, os.environ) if sandbox else None
 
 
 def _make_repo(path: Path) -> tuple[Repo, str]:
@@ -190,7 +207,8 @@ def _make_repo(path: Path) -> tuple[Repo, str]:
 @asynccontextmanager
 async def _scratch() -> AsyncIterator[RunFolder]:
     with tempfile.TemporaryDirectory(prefix="autospec-fleet-", ignore_cleanup_errors=True) as path:
-        folder = StateFolder(Path(path).resolve()).run(new_run_id(time.time()))
+        # A sandbox hides the state folder's parent, which must therefore not be the whole temporary folder.
+        folder = StateFolder(Path(path).resolve() / "state").run(new_run_id(time.time()))
         folder.path.mkdir(parents=True)
         yield folder
 

@@ -80,6 +80,8 @@ def _tools(config: Config, env: Mapping[str, str]) -> Iterator[Tool]:
         if repo.tracker in FORGES:
             for program, needed_by in adapter_for(repo.tracker).login_programs(repo.worker, env).items():
                 yield Tool(program, needed_by)
+        if repo.sandbox:
+            yield from _programs(repo.sandbox.command or ("bwrap",), f"the sandbox of {repo.name}")
         if repo.worker is not WorkerKind.AUTOSPEC_RUN:
             yield from _programs(repo.setup, f"the setup of {repo.name}")
             # `setup` may be what installs it.

@@ -51,7 +51,8 @@ class SandboxGarbage:
                 remove_tree(cache)
                 return
             # The lock file stays, since a run may have opened it and be waiting for it.
-            for entry in cache.iterdir():
+            # Files go before folders, so that a cache that is half deleted has lost its mark of being complete.
+            for entry in sorted(cache.iterdir(), key=Path.is_dir):
                 if entry.is_dir() and not entry.is_symlink():
                     remove_tree(entry)
                 elif entry.name != _LOCK:

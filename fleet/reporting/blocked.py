@@ -1,0 +1,15 @@
+"""The hosts that the sandbox refused in the latest run of a task or a repo."""
+
+from fleet.model.tasks import Task
+from fleet.observe.runs import with_latest_result
+from fleet.reporting.view import View
+
+
+def still_blocked(view: View, repo: str, task: Task | None) -> tuple[str, ...]:
+    """The hosts that were refused, or none once the config lists them all or has no sandbox."""
+    settings = view.config.repos.get(repo)
+    if settings is None or settings.sandbox is None:
+        return ()
+    run = view.store.runs.get(task.run_id) if task else view.store.runs.last_in(repo)
+    hosts = with_latest_result(run, view.state).blocked_hosts if run else ()
+    return () if set(hosts) <= set(settings.sandbox.allow_hosts) else hosts
