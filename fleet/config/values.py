@@ -296,13 +296,19 @@ def _path(value: object, info: ValidationInfo) -> Path:
 def _wrapper(value: object, info: ValidationInfo) -> settings.Command:
     """Check a command that wraps another. A relative path is made absolute, or it would name a file in the clone."""
     if isinstance(value, str) and re.match(r"""\s*["']?[\w.][\w.-]*/""", value):
-        raise ValueError(f"{quote(value)} would be looked for in the run's clone. Write it as a list, like [./wrapper].")
+        raise ValueError(f"{quote(value)} would name a file in the run's clone. Write it as a list, like [./wrapper].")
     program, *arguments = _command(value)
     return (str(_path(program, info)) if "/" in program else program, *arguments)
 
 
 def _host(value: object) -> str:
-    return _read(value, lambda text: str(parse_host(text)))
+    text = _text(value)
+    try:
+        return str(parse_host(text))
+    except ValueError as error:
+        if quote(text) in str(error):
+            raise
+        raise ValueError(f"{quote(text)} cannot be used. {error}") from None
 
 
 def _address(value: object, info: ValidationInfo) -> Address:

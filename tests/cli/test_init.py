@@ -12,6 +12,7 @@ def test_empty_folder_to_a_verified_branch(fleet):
     assert "no profile" in fleet.task(task)["reason"]
 
     (fleet.folder / "agent.sh").write_text(SCRIPTED_AGENT)
+    fleet.save(fleet.file.read_text().replace("sandbox: true", "sandbox: false"))  # This agent writes to HOME.
     with fleet.file.open("a") as file:
         file.write(f"verify: test -s work\nmodel_profiles:\n  agent: {{command: [sh, {fleet.folder}/agent.sh]}}\n")
     assert fleet.json("check") == {"schema": 1, "ok": True, "errors": [], "warnings": []}

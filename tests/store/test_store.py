@@ -16,7 +16,9 @@ from fleet.store.coverage import Outage, UptimeInterval
 from fleet.store.database import Sqlite
 from fleet.store.migrate import MIGRATIONS, migrate
 from fleet.store.postgres import Postgres
+from fleet.store.runs import Runs
 from fleet.store.store import Store
+from fleet.store.transfer import copy_rows
 from tests.support.builders import a_run
 
 NOW = 1_800_000_000.25
@@ -205,3 +207,16 @@ def test_old_task_is_forgotten_unless_its_issue_would_bring_it_back(store):
     store.tasks.date_endings(NOW)
     store.retention.forget(NOW + 1)
     assert [task.key for task in store.tasks.all()] == ["8", "10"]
+
+
+def test_a_run_keeps_its_sandbox_and_blocked_hosts_through_a_copy(database, tmp_path):
+    with closing(Sqlite(tmp_path / "source.db")) as source:
+        migrate(source, "source")
+        migrate(database, "target")
+        for each, name in ((source, "copied"), (database, "own")):
+            runs = Runs(each)
+            runs.add(a_run(name, f"org/{name}", sandboxed=True))
+            runs.finish(name, Result(Outcome.NO_CHANGE, "", blocked_hosts=("example.com:8443",)))
+        copy_rows(source, database)
+    found = [(run.sandboxed, run.blocked_hosts) for run in map(Runs(database).get, ("copied", "own"))]
+    assert found == [(True, ("example.com:8443",))] * 2

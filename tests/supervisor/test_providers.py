@@ -200,6 +200,7 @@ def test_with_no_profile_the_installed_harness_is_found_and_used_at_tier_b(fleet
     said = fleet.run("init", fleet.remote().path).stderr
     assert "The worker is builtin" in said
     assert "tier-b, which runs claude" in said
+    fleet.save(fleet.file.read_text().replace("sandbox: true", "sandbox: false"))  # It would hide those settings.
     fleet.add("org/api", "")
     assert [(run["profile"], run["outcome"]) for run in fleet.drain()] == [
         ("tier-b", "unavailable"),

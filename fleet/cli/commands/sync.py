@@ -52,9 +52,19 @@ def _update_control_repo(sources: Sources, url: str | None) -> str | None:
 
     control = load_control(sources) if sources.fleet_file.exists() else None
     if url and (url := parse_urls((url,))[0].url) != (control and control.url):
+        sandboxed = {repo.name for repo in _repos_in_force(sources) if repo.sandbox}
         anyio.run(switch_control_repo, url, sources)
+        if lost := [repo.name for repo in _repos_in_force(sources) if repo.name in sandboxed and not repo.sandbox]:
+            warn(f"The control repo's file has no sandbox for {', '.join(lost)}. To keep it, set `sandbox` there.")
         return None
     return anyio.run(refresh_control, control, sources) if control else None
+
+
+def _repos_in_force(sources: Sources) -> list[Repo]:
+    try:
+        return list(snapshot.current(sources, save=False).config.repos.values())
+    except ConfigError:
+        return []
 
 
 def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_json: bool) -> bool:

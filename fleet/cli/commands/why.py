@@ -9,8 +9,8 @@ from fleet.cli.outline import wrapped
 from fleet.cli.output import say, say_json, say_styled
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
-from fleet.model.text import one_line
 from fleet.model.sandbox import describe_blocked
+from fleet.model.text import one_line
 from fleet.policy.explain import why_repo
 from fleet.reporting.blocked import still_blocked
 from fleet.reporting.formats.pull_state import pull_state_in_words, pull_state_json

@@ -15,7 +15,6 @@ from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.host.doctor.remotes import repos_in_use
 from fleet.host.doctor.sandbox import sandboxes_by_profile
-from fleet.sandbox.availability import why_unavailable
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
@@ -26,6 +25,7 @@ from fleet.model.text import count
 from fleet.model.units import HOUR, MINUTE, show_duration
 from fleet.process.files import last_line, write_atomically
 from fleet.process.locks import Lock
+from fleet.sandbox.availability import why_unavailable
 from fleet.supervisor.runs.launch import spawn_worker, worker_environment
 from fleet.worker.recovery import end_processes
 from fleet.worker.run_files import assign_work_dir, read_result, write_assignment

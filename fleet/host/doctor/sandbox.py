@@ -49,7 +49,7 @@ def _start(repo: str, sandbox: SandboxSettings, problem: str | None) -> Finding:
     if problem:
         return fail(_CHECK, "it cannot start, so the repo would be held.", problem, repo=repo)
     if sandbox.command:
-        return ok(_CHECK, f"`{as_written(sandbox.command)}` runs a command. What it confines is not checked.", repo=repo)
+        return ok(_CHECK, f"`{as_written(sandbox.command)}` starts. What it confines is not checked.", repo=repo)
     return ok(_CHECK, "bubblewrap starts.", repo=repo)
 
 

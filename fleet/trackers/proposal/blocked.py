@@ -23,7 +23,7 @@ def blocked_hosts(hosts: Sequence[str], secrets: Sequence[str]) -> Iterator[str]
         )
         yield Escaper(Redactor(secrets)).code_block("\n".join(("sandbox:", "  allow_hosts:", *items)), "yaml")
     if rest := len(hosts) - len(items):
-        yield f"Not shown here: {count(rest, 'host')}. The fleet's operator gets them from `autospec-fleet runs --json`."
+        yield f"Not shown here: {count(rest, 'host')}. The fleet's operator gets all from `autospec-fleet runs --json`."
 
 
 def _items(hosts: Sequence[str], secrets: Sequence[str]) -> list[str]:
