@@ -16,6 +16,7 @@ from fleet.model.sandbox import Access
 from fleet.model.test_report import TestReport
 from fleet.model.text import one_line, printable
 from fleet.process.files import remove_tree
+from fleet.sandbox.host_list import read_hosts
 from fleet.worker.commands import Commands, End
 from fleet.workspace.changes import FileChange
 from fleet.workspace.clones.clone import CheckoutError, Clone
@@ -79,12 +80,17 @@ class Checker:
     def check(self, step: Step, commit: str, overlay: Sequence[FileChange] = ()) -> Checked:
         """Make a whole check. If it cannot run to its end, it has no exit code, and `cut_short` says why."""
         checked = unfinished = Checked(Check(commit, None, 0.0, str(self._folder.log(step))))
+        blocked_before = read_hosts(self._folder.blocked_hosts)
         try:
             if not (failure := self.prepare(step, commit, overlay)):
                 checked, failure = self.verify(step, commit)
         except (FleetError, OSError) as error:
             failure = Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
-        if checked.check.exit_code in (None, *_KILLED) or (failure and failure.lacking is MissingResource.DISK):
+        # A base that fails outright for want of a host is not red. Its config needs mending, before an agent is paid.
+        lacks_a_host = self._is_trusted and checked.failed and not checked.fails_only_by_name
+        lacks_a_host = lacks_a_host and read_hosts(self._folder.blocked_hosts) != blocked_before
+        lacks_room = failure and failure.lacking is MissingResource.DISK
+        if checked.check.exit_code in (None, *_KILLED) or lacks_room or lacks_a_host:
             self.cut_short = failure
             return replace(unfinished, check=replace(checked.check, exit_code=None))
         return checked

@@ -93,7 +93,8 @@ class Verification:
             failure = self._checker.cut_short if base.check.exit_code is None else None
         if failure is None or failure.outcome not in CHARGED:
             return failure
-        return replace(failure, outcome=Outcome.SETUP_FAILED)
+        detail = f"the base could not be checked: {failure.detail.removeprefix('in a fresh clone of the base, ')}"
+        return replace(failure, outcome=Outcome.SETUP_FAILED, detail=detail)
 
     def _broke_before(self, evidence: Evidence) -> bool:
         """Whether each old test that fails is known to have failed at the last push too."""

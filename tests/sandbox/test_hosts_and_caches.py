@@ -79,6 +79,20 @@ def test_a_round_does_not_trust_the_branch_and_says_which_setting_would_mend_it(
     assert f"http://{NEW}/" not in upstream
 
 
+def test_a_base_that_needs_a_host_to_be_listed_pays_no_agent_until_it_is(fleet):
+    with file_server() as (url, _):
+        host, verify = url.removeprefix("http://"), f"no_proxy= NO_PROXY= {GET} {url}"
+        remote = fleet.with_repo(**sandboxed(fleet), verify=verify)
+        fleet.add(remote)
+        for _ in range(2):
+            fleet.drain()
+            assert f"The sandbox blocked {host}." in fleet.run("why", remote.name).stdout
+            fleet.outwait_holds()
+        assert (fleet.outcomes(), fleet.journal()) == (["setup_failed"] * 2, [])
+        fleet.configure(remote, **sandboxed(fleet, allow_hosts=[host]), verify=verify)
+        assert fleet.drain()[-1]["outcome"] == "verified"
+
+
 def test_a_listed_loopback_port_and_a_server_started_inside_work_at_their_usual_address(fleet):
     serve = "python -m http.server 8000 --bind 127.0.0.1 >/dev/null 2>&1 &"
     verify = f"{serve} until {GET} http://localhost:8000/README 2>/dev/null; do sleep 0.1; done"
