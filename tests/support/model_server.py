@@ -114,6 +114,7 @@ def _chat(reply, number, model):
         "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
         "completion_tokens": OUTPUT_TOKENS,
         "completion_tokens_details": {"reasoning_tokens": 10},
+        "total_tokens": FRESH_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS,
     }
     chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "model": model}
     reason = "tool_calls" if isinstance(reply, Call) else "stop"
