@@ -8,14 +8,19 @@ from fleet.model.folders import StateFolder
 from fleet.model.settings import SandboxSettings
 from fleet.process.locks import Lock
 from fleet.sandbox.availability import why_unavailable
+from tests.support.waiting import missing
 
-needs_bubblewrap = pytest.mark.skipif(
-    why_unavailable(SandboxSettings(), os.environ) is not None, reason="bubblewrap does not start here"
-)
+needs_bubblewrap = pytest.mark.usefixtures("bubblewrap")
 
 # It asks the sandbox's proxy for a host, which that refuses without looking it up.
 ASK = """python3 -c "import urllib.request as r; r.urlopen('http://blocked.invalid')" 2>/dev/null"""
 AGENT = {"p": {"command": f"{ASK}; echo after | tee rehearsal.txt > work"}}
+
+
+@pytest.fixture
+def bubblewrap():
+    if problem := why_unavailable(SandboxSettings(), os.environ):
+        missing(problem)
 
 
 def break_bubblewrap(fleet):

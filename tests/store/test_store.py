@@ -217,6 +217,6 @@ def test_a_run_keeps_its_sandbox_and_blocked_hosts_through_a_copy(database, tmp_
             runs = Runs(each)
             runs.add(a_run(name, f"org/{name}", sandboxed=True))
             runs.finish(name, Result(Outcome.NO_CHANGE, "", blocked_hosts=("example.com:8443",)))
-        copy_rows(source, database)
+            copy_rows(source, database)
     found = [(run.sandboxed, run.blocked_hosts) for run in map(Runs(database).get, ("copied", "own"))]
     assert found == [(True, ("example.com:8443",))] * 2

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from fleet.harness.adapter import adapter_for
+from fleet.harness.adapter import adapter_for, all_adapters
 from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.model.config import Config
@@ -24,6 +24,7 @@ def check_sandboxes(config: Config, env: Mapping[str, str]) -> list[Finding]:
         if repo.sandbox:
             findings.append(_start(repo.name, repo.sandbox, problems[repo.sandbox.command]))
             findings += _missing_paths(repo.name, repo.sandbox)
+            findings += _keys_for_tests(repo, env)
         else:
             findings.append(_recommendation(repo.name, config, problems[()]))
     for name, sandbox in sandboxes_by_profile(config).items():
@@ -66,13 +67,24 @@ def _recommendation(repo: str, config: Config, problem: str | None) -> Finding:
     return warn(_CHECK, "it has none, so an agent can read and change all that your user can.", remedy, repo=repo)
 
 
+def _keys_for_tests(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
+    known = {name for adapter in all_adapters().values() for name in adapter.API_KEY_VARIABLES}
+    if keys := [name for name in repo.pass_env if name in known and env.get(name)]:
+        detail = f"the repo's pass_env gives {', '.join(keys)} to setup and verify, where the agent's code can read it."
+        yield warn(_CHECK, detail, "Unless the tests need it, name it in the profile's pass_env.", repo=repo.name)
+
+
 def _readable_credentials(profile: Profile, sandbox: SandboxSettings, env: Mapping[str, str]) -> Iterator[Finding]:
-    check, passed = f"credentials of profile {profile.name}", [name for name in profile.pass_env if env.get(name)]
-    is_an_agent = profile.harness in AGENT_HARNESSES
+    passed, is_an_agent = [name for name in profile.pass_env if env.get(name)], profile.harness in AGENT_HARNESSES
     keys = [name for name in passed if is_an_agent and name in adapter_for(profile.harness).API_KEY_VARIABLES]
-    kept_outside = [] if sandbox.command else keys
-    readable = [name for name in passed if name not in kept_outside]
+    has_gateway = is_an_agent and not sandbox.command
+    sentences = []
     if is_an_agent and not keys and not profile.base_url:
-        readable.insert(0, f"its {profile.harness} login")
-    if readable:
-        yield ok(check, f"even in the sandbox, the agent can read {', '.join(readable)}.")
+        sentences.append(f"If it uses the stored {profile.harness} login, the agent can read that.")
+    if readable := [name for name in passed if not (has_gateway and name in keys)]:
+        exception = ", except a key or token that the fleet adds to its requests for it" if has_gateway else ""
+        sentences.append(f"Through pass_env, the agent can read {', '.join(readable)}{exception}.")
+    if sentences:
+        yield ok(
+            f"credentials of profile {profile.name}", " ".join(("the sandbox does not hide all of them.", *sentences))
+        )
