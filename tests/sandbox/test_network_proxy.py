@@ -154,13 +154,14 @@ def test_a_refusal_names_the_host_and_the_setting(net, line, allows_public):
     assert (net.blocked, net.used) == ([net.target], [])
 
 
-def test_a_host_that_cannot_be_reached_is_neither_blocked_nor_used(net):
+def test_a_host_that_cannot_be_reached_is_not_blocked_and_is_still_remembered(net):
     unused = net.keep(socket.socket())
     unused.bind(("127.0.0.1", 0))
     net.start("a.example.com", allows_public=True)
-    for target in (f"a.example.com:{unused.getsockname()[1]}", "unknown.example.com:443"):
+    targets = [f"a.example.com:{unused.getsockname()[1]}", "unknown.example.com:443"]
+    for target in targets:
         assert read(net.send(f"CONNECT {target} HTTP/1.1\r\n\r\n")).startswith(b"HTTP/1.1 502")
-    assert net.used == net.blocked == []
+    assert (net.used, net.blocked) == (targets, [])
 
 
 def test_the_next_address_is_tried_and_a_public_host_is_reported(net, monkeypatch):
@@ -303,7 +304,7 @@ def test_the_upstream_proxy_gets_the_name_and_its_credentials(net, line, status,
     response = read(client)
     assert response.startswith(b"HTTP/1.1 %d" % answer if answer else b"HTTP/1.1 50")
     assert status != 200 or response.endswith(b"banner")
-    assert (net.used, net.blocked) == (["b.example.com:443"] if status == 200 else [], [])
+    assert (net.used, net.blocked) == ([f"b.example.com:{443 if line.startswith('CONNECT') else 80}"], [])
 
 
 def test_the_gateway_puts_keys_only_in_authentication_headers(net):

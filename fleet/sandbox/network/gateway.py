@@ -25,7 +25,7 @@ def serve_gateway(client: Channel, request: Request, gateway: Gateway, outbound:
     if scheme == "https":
         outbound.send_https(client, request, destination, request.target)
     else:
-        outbound.send_http(client, request, destination, request.target, on_reached=lambda: None)
+        outbound.send_http(client, request, destination, request.target)
 
 
 def _with_real_keys(request: Request, keys: Mapping[str, str]) -> Request:

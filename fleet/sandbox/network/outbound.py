@@ -1,7 +1,7 @@
 """Reaching a destination, directly or through the user's own proxy."""
 
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from fleet.model.hosts import HostPattern
@@ -11,9 +11,6 @@ from fleet.sandbox.network.messages import HttpError, Request, host_header, pars
 from fleet.sandbox.network.relay import forward
 from fleet.sandbox.network.rules import Destination, Resolver, addresses_of
 from fleet.sandbox.network.upstream import Upstream, upstream_for
-
-_PROXY_FAILURES = (403, 502, 503, 504)
-"""The statuses with which a proxy says that it did not reach the host of a plain request."""
 
 
 class Outbound:
@@ -43,9 +40,7 @@ class Outbound:
             on_failure.pop_all()
         return channel
 
-    def send_http(
-        self, client: Channel, request: Request, destination: Destination, path: str, on_reached: Callable[[], None]
-    ) -> None:
+    def send_http(self, client: Channel, request: Request, destination: Destination, path: str) -> None:
         """Pass on one request without TLS, and its response."""
         upstream = upstream_for(self._env, "http", destination)
         authority = host_header("http", destination.host, destination.port)
@@ -53,8 +48,6 @@ class Outbound:
         def check_upstream(status: int) -> None:
             if upstream and status == 407:
                 raise _refusal(upstream, destination, status)
-            if upstream and status not in _PROXY_FAILURES:
-                on_reached()
 
         exchange = Exchange(request, check_upstream)
         with self._connect(destination, upstream, client.stop) as server:
@@ -62,7 +55,6 @@ class Outbound:
                 request = request.forwarded(f"http://{authority}{path}", authority, upstream.headers)
             else:
                 request = request.forwarded(path, authority)
-                on_reached()
             forward(client, server, request.encode(), exchange)
 
     def send_https(self, client: Channel, request: Request, destination: Destination, path: str) -> None:

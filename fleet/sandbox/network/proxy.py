@@ -13,7 +13,7 @@ from fleet.sandbox.network.gateway import serve_gateway
 from fleet.sandbox.network.messages import HttpError, Request, parse_request, parse_target
 from fleet.sandbox.network.outbound import Outbound
 from fleet.sandbox.network.relay import tunnel
-from fleet.sandbox.network.rules import BlockedError, Destination, Rules
+from fleet.sandbox.network.rules import BlockedError, Rules
 from fleet.sandbox.network.server import Handler, Server
 from fleet.sandbox.network.variables import PROXY_HOST, PROXY_PORT, PROXY_VARIABLES, proxy_variables
 
@@ -28,7 +28,7 @@ class Proxy:
     """Serves the listeners of one sandbox from daemon threads.
 
     `env` is the user's own environment. `on_blocked` gets the entry of `allow_hosts` that would allow a refused host.
-    `on_used` gets `host:port` for each connection to a public host that is not listed. They are called one at a time,
+    `on_used` gets `host:port` for each request for an allowed host that is not listed. They are called one at a time,
     before the client is answered, and never after `close` has returned.
     """
 
@@ -100,22 +100,19 @@ class Proxy:
     def _proxy(self, client: Channel, request: Request) -> None:
         host, port, path = parse_target(request)
         destination = self._rules.check(host, port)
+        if not destination.is_listed:  # Even if it is down now, or it would be blocked for the agent once it is back.
+            self._report(self._on_used, str(HostPattern(destination.host, destination.port)))
         if request.method != "CONNECT":
-            self._outbound.send_http(client, request, destination, path, partial(self._report_used, destination))
+            self._outbound.send_http(client, request, destination, path)
             return
         # Some clients tunnel plain HTTP too.
         with self._outbound.open(destination, client.stop, "http" if port == 80 else "https") as server:
-            self._report_used(destination)
             client.send_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
             tunnel(client, server)
 
     def _forward(self, host: str, port: int, client: Channel) -> None:
         with self._outbound.open(self._outbound.resolve(host, port), client.stop) as server:
             tunnel(client, server)
-
-    def _report_used(self, destination: Destination) -> None:
-        if not destination.is_listed:
-            self._report(self._on_used, str(HostPattern(destination.host, destination.port)))
 
     def _report(self, callback: Callable[[str], None], text: str) -> None:
         with self._report_lock, suppress(Exception):
