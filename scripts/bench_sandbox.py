@@ -9,11 +9,9 @@ from pathlib import Path
 
 from bench_rig import Fleet, Row, high_water_mark, interleaved, wait_until
 
-_ROUNDS = 11
+_ROUNDS = 21
 _MEGABYTE = bytes(1_000_000)
-_TEST = (
-    "import unittest\n\nimport app\n\n\nclass Test(unittest.TestCase):\n    def test(self):\n        assert app.OK\n"
-)
+_TEST = "import app\n\n\ndef test():\n    assert app.OK\n"
 _DOWNLOAD = """
 import http.client, os, sys
 proxy = http.client.HTTPConnection(os.environ["HTTP_PROXY"].removeprefix("http://"))
@@ -34,8 +32,8 @@ def sandbox(root: Path) -> Iterator[Row]:
 
 
 def _small_task(root: Path, *, is_sandboxed: bool) -> Callable[[], float]:
-    """A measure of one task: `setup`, an agent that adds a line at once, and a check with one Python test."""
-    fleet = Fleet(root, 1, "date +'# %N' >> app.py", setup="true", verify="python -m unittest", sandbox=is_sandboxed)
+    """A measure of one task: an agent that adds a line at once, and a check with one pytest test."""
+    fleet = Fleet(root, 1, "date +'# %N' >> app.py", verify="python -m pytest -q", sandbox=is_sandboxed)
     seed = fleet.root / "seeds" / "seed" / "seed"
     (seed / "app.py").write_text("OK = True\n")
     (seed / "test_app.py").write_text(_TEST)

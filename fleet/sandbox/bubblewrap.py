@@ -60,7 +60,7 @@ class Bubblewrap(Sandbox):
         self, command: Command, cwd: Path, env: Mapping[str, str], access: Access, streams: Streams
     ) -> Iterator["subprocess.Popen[bytes]"]:
         self.end_processes()
-        self._toolchains.add_program(_program_of(command))
+        self._lasting_mounts.read(*self._toolchains.add_program(_program_of(command)))
         if not self._home.exists():
             create_home(self._home, self._links_in_home(), self._env)
             self._cache.copy_to(self._home)
@@ -110,28 +110,35 @@ class Bubblewrap(Sandbox):
         return Toolchains(self._env, (home_of(self._env), self._layout.fleet_folder), self._layout.hidden)
 
     @cached_property
-    def _private_system_files(self) -> list[Path]:
-        return list(private_system_files())
+    def _lasting_mounts(self) -> MountTable:
+        """The mounts that are the same for all of the run's commands."""
+        mounts = MountTable()
+        mounts.read(*system_folders(), *INTERPRETER_FILES, *self._toolchains.paths, *self._layout.settings.read)
+        mounts.hide(*private_system_files())
+        return mounts
 
     def _command(self, access: Access) -> Command:
         """Bubblewrap and its options. No process of an earlier command may be running."""
-        layout, mounts, files = self._layout, MountTable(), self._files
-        (files / "tmp").mkdir(parents=True, exist_ok=True)
-        (files / "passwd").write_text(user_database())
-        mounts.read(*system_folders(), *INTERPRETER_FILES, *self._toolchains.paths, *layout.read, *access.read)
+        layout, mounts, files = self._layout, self._lasting_mounts.copy(), self._files
+        self._make_files()
+        mounts.read(*layout.borrowed, *access.read)
         mounts.write(*layout.write, *access.write)
         mounts.place(files / "tmp", _TMP, Mode.WRITE)
         mounts.place(files / "passwd", Path("/etc/passwd").resolve(), Mode.READ)
         if self._home.exists():
             mounts.place(self._home, SANDBOX_HOME, Mode.WRITE)
-        mounts.hide(home_of(self._env), layout.fleet_folder, *layout.hidden, *self._private_system_files)
+        mounts.hide(home_of(self._env), layout.fleet_folder, *layout.hidden)
         mounts.hide_sockets()
         # Old releases of bubblewrap follow links as they make mount points, and a command may have left one in /tmp.
-        for place in mounts.places():
-            if _TMP in place.parents:
-                _remove(files / "tmp" / place.parts[2])
+        for name in mounts.names_in(_TMP):
+            _remove(files / "tmp" / name)
         self._latest_mounts = mounts
         return (find_bubblewrap(os.environ), *ISOLATION, *mounts.arguments())
+
+    def _make_files(self) -> None:
+        if not (self._files / "passwd").exists():
+            (self._files / "tmp").mkdir(parents=True, exist_ok=True)
+            (self._files / "passwd").write_text(user_database())
 
     def _links_in_home(self) -> dict[Path, Path]:
         """A link to each toolchain and listed path of the user's home, where programs will look for it."""
@@ -141,14 +148,10 @@ class Bubblewrap(Sandbox):
 
     def _inside(self, env: Mapping[str, str]) -> dict[str, str]:
         """The environment, less the variables that lead to files or to a proxy that the command cannot reach."""
-        settings, chosen = self._layout.settings, dict(self._layout.repo.env)
-        dropped = {
-            name
-            for name in _MOVING_USER_DATA
-            if name not in chosen
-            and not any(map(Path(env.get(name, "")).is_relative_to, settings.read + settings.write))
-        }
-        kept = {name: value for name, value in env.items() if name not in dropped and name not in PROXY_VARIABLES}
+        chosen, listed = dict(self._layout.repo.env), self._layout.settings.read + self._layout.settings.write
+        moving = (name for name in _MOVING_USER_DATA if name in env and name not in chosen)
+        dropped = PROXY_VARIABLES | {name for name in moving if not any(map(Path(env[name]).is_relative_to, listed))}
+        kept = {name: value for name, value in env.items() if name not in dropped}
         return kept | {"HOME": str(SANDBOX_HOME), "TMPDIR": chosen.get("TMPDIR", str(_TMP))}
 
     def _proxy(self, env: Mapping[str, str], access: Access) -> Proxy:

@@ -26,9 +26,9 @@ _EXIT_TIMEOUT = 2.0
 class Shell:
     def __init__(self, bubblewrap: Command, own_env: Mapping[str, str], scratch: Path) -> None:
         self._run_id = own_env[RUN_ID_VARIABLE]
-        self._files = [tempfile.TemporaryFile(dir=scratch, buffering=0) for _ in range(3)]  # noqa: SIM115
+        in_memory = [os.fdopen(os.memfd_create(name), "r+b", buffering=0) for name in ("stdin", "stdout", "stderr")]
+        self._files = [*in_memory, tempfile.TemporaryFile(dir=scratch, buffering=0)]  # noqa: SIM115
         descriptors = tuple(file.fileno() for file in self._files)
-        self._redirections = "</proc/self/fd/{} >/proc/self/fd/{} 2>/proc/self/fd/{}".format(*descriptors)
         streams = Streams(subprocess.PIPE, subprocess.PIPE, subprocess.PIPE, descriptors)
         # As the first process, the shell takes all the others with it when it ends.
         self._process = spawn((*bubblewrap, "--as-pid-1", "/bin/sh", "-s"), Path("/"), own_env, streams)
@@ -37,12 +37,16 @@ class Shell:
         self, command: Command, env: Mapping[str, str], stdin: bytes, to: Path | None
     ) -> "subprocess.CompletedProcess[bytes]":
         """Run a command. After any exception, the shell must be closed."""
-        source, output, errors = self._files
+        source, output, errors, on_disk = self._files
+        output = on_disk if to else output
+        redirections = " ".join(
+            f"{sign}/proc/self/fd/{file.fileno()}" for sign, file in (("<", source), (">", output), ("2>", errors))
+        )
         source.seek(0)
         source.write(stdin)
         source.truncate()
         variables = shlex.join(f"{name}={value}" for name, value in env.items() if name.isidentifier())
-        code = self._ask(f"(export {variables}; exec {shlex.join(command)}) {self._redirections}; echo $?\n")
+        code = self._ask(f"(export {variables}; exec {shlex.join(command)}) {redirections}; echo $?\n")
         output.seek(0)
         errors.seek(0)
         if to:

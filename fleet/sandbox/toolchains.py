@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fleet.model.toolchain_variables import CERTIFICATE_VARIABLES, INSTALLATION_VARIABLES
-from fleet.sandbox.mounts import system_folders
+from fleet.sandbox.mounts import system_folders, with_parents
 
 _IN_HOME = (
     *(".pyenv", ".local/share/uv/python", ".local/lib"),
@@ -40,19 +40,23 @@ class Toolchains:
         for folder in {Path(os.path.realpath(folder)) for folder in folders}:
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.is_symlink():
+                    if entry.is_symlink() and "/" in os.readlink(entry):  # Or its target is another entry.
                         self._follow(entry.path)
 
-    def add_program(self, name: str) -> None:
-        """Add the program that a command starts with, if that is named by an absolute path."""
+    def add_program(self, name: str) -> list[Path]:
+        """Add the program that a command starts with, if that is named by an absolute path. Returns the new paths."""
+        known = len(self.paths)
         if os.path.isabs(name) and shutil.which(name):
             self._add_installation_of(Path(name))
             self._follow(name)
+        return self.paths[known:]
 
     def _add_programs(self, folder: Path) -> None:
         """Add a folder of programs, with the installation that it belongs to."""
         if "node_modules" in folder.parts:
             self._add(Path(*folder.parts[: folder.parts.index("node_modules") + 1]))
+        elif folder.name == "shims":  # A version manager's, whose scripts run what it has installed beside them.
+            self._add(folder.parent)
         elif folder.name in ("bin", "sbin") and _is_an_installation(prefix := folder.resolve().parent):
             self._add(prefix)
             for interpreter in folder.glob("python") if (prefix / "pyvenv.cfg").exists() else ():
@@ -88,9 +92,7 @@ class Toolchains:
         return True
 
     def _has(self, path: str) -> bool:
-        while path and path not in self._found:
-            path = path.rpartition("/")[0]
-        return bool(path)
+        return not self._found.isdisjoint(with_parents(path))
 
 
 def usual_place(name: str, env: Mapping[str, str]) -> Path:
