@@ -39,6 +39,8 @@ def _expand_flag(value: Any) -> Any:
     """Turn `true` into a block with no keys, and `false` into no block."""
     if isinstance(value, dict):
         return value
+    if value is None:
+        raise ValueError("has no value. Write true or false.")
     if isinstance(value, str) and (is_on := values.FLAGS.get(value.strip().lower())) is not None:
         return {} if is_on else None
     found = f"{values.quote(value)} is" if isinstance(value, str) else "is a list,"
@@ -62,6 +64,10 @@ def refuse_unusable_sandboxes(fleet: Document, config: Config, sources: Sources)
             fleet.add_problem(location if is_own or not entry else ("repos", index), _needs_logins(repo, is_own=is_own))
         if location not in checked:
             checked.add(location)
+            for place in (place for place, path in enumerate(repo.sandbox.read) if path == Path("/")):
+                fleet.add_problem(
+                    (*location, "read", place), '"/" would show everything. Name the folders that runs need.'
+                )
             for place, path in enumerate(repo.sandbox.write):
                 if problem := _why_not_writable(path, repo, config, sources):
                     fleet.add_problem((*location, "write", place), problem)

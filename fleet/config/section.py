@@ -24,8 +24,9 @@ class ConfigSection(BaseModel):
         data = cls.expand({} if data is None else data)
         if not isinstance(data, dict):
             return data
-        # A key with nothing after it is as good as absent.
-        return {name: v for name, v in data.items() if v is not None or name not in cls.model_fields}
+        # A key with nothing after it is as good as absent, unless that would quietly turn the sandbox off.
+        optional = cls.model_fields.keys() - {"sandbox"}
+        return {name: v for name, v in data.items() if v is not None or name not in optional}
 
     @classmethod
     def expand(cls, data: Any) -> Any:

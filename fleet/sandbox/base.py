@@ -84,7 +84,7 @@ class Sandbox:
         """Discard all that commands have left outside the clone, because a fresh clone follows."""
 
     def hint(self, output: str) -> str:
-        """A sentence on the files that a failed command may have missed in the sandbox, or ""."""
+        """A sentence on a file or a port that a failed command may have missed in the sandbox, or ""."""
         return ""
 
 

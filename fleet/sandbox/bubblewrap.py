@@ -15,14 +15,15 @@ from fleet.process.files import remove_tree
 from fleet.process.tree import RUN_ID_VARIABLE
 from fleet.sandbox.availability import find_bubblewrap, why_unavailable
 from fleet.sandbox.base import Sandbox, Streams
-from fleet.sandbox.file_hint import file_hint
+from fleet.sandbox.hints import file_hint, port_hint
 from fleet.sandbox.home import create_home, user_database
 from fleet.sandbox.host_list import HostList
 from fleet.sandbox.launch import INTERPRETER_FILES, Request, launch
 from fleet.sandbox.layout import Layout
 from fleet.sandbox.mounts import ISOLATION, Mode, MountTable, private_system_files, system_folders
-from fleet.sandbox.network.proxy import PROXY_VARIABLES, Proxy
+from fleet.sandbox.network.proxy import Proxy
 from fleet.sandbox.network.rules import Rules
+from fleet.sandbox.network.variables import PROXY_VARIABLES
 from fleet.sandbox.package_cache import PackageCache
 from fleet.sandbox.shell import Shell
 from fleet.sandbox.toolchains import Toolchains, home_of
@@ -51,6 +52,7 @@ class Bubblewrap(Sandbox):
         self._own_env = {name: env[name] for name in (RUN_ID_VARIABLE, "LD_LIBRARY_PATH") if name in env}
         self._shell: Shell | None = None
         self._latest_mounts = MountTable()
+        self._latest_ports: set[int] = set()
 
     def why_unavailable(self) -> str | None:
         return why_unavailable(self._layout.settings, os.environ)
@@ -66,6 +68,7 @@ class Bubblewrap(Sandbox):
             self._cache.copy_to(self._home)
         with closing(self._proxy(env, access)) as proxy:
             links = {SANDBOX_HOME / name: target.absolute() for name, target in access.links.items()}
+            self._latest_ports = {port for _, port in proxy.addresses}
             inside = self._inside(env) | proxy.variables
             request = Request(command, Path("/") if cwd == Path() else cwd.absolute(), inside, proxy.addresses, links)
             process, listeners = launch(self._command(access), self._own_env, request, streams)
@@ -103,7 +106,8 @@ class Bubblewrap(Sandbox):
             self._files.rename(self._files.with_name(f"leftover-{os.urandom(4).hex()}"))
 
     def hint(self, output: str) -> str:
-        return file_hint(output, self._latest_mounts, home_of(self._env), self._home, self._layout.hidden)
+        on_a_file = file_hint(output, self._latest_mounts, home_of(self._env), self._home, self._layout.hidden)
+        return on_a_file or port_hint(output, self._latest_ports)
 
     @cached_property
     def _toolchains(self) -> Toolchains:

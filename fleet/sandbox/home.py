@@ -20,13 +20,23 @@ _MIRROR_SETTINGS = {
     ".cargo/config.toml": "$CARGO_HOME/config.toml",
     ".config/go/env": "",
     ".condarc": "",
+    ".config/mise/config.toml": "$MISE_CONFIG_DIR/config.toml",
 }
-"""The files that can name a registry's mirror, each with the variable that moves it."""
-_CREDENTIAL = re.compile(rb"(?im)^[^=\n]*?(auth|token|passw|secret|key)\w*[\"']?[ \t]*[=: ].*\n?")
-_USER_DATA_FOLDER = re.compile(
-    rb"(?im)^[ \t]*(GOPATH|GO\w*CACHE|prefix|cache|cache-dir|store-dir|target-dir)[ \t]*=.*\n?"
-)
-_LOGIN_IN_A_URL = re.compile(rb"(?<=://)[^/\s]*@")
+"""The files that name a registry's mirror or a tool's version, each with the variable that moves it."""
+_SECRET_KEY = rb"""(auth|token|passw|secret|key)\w*["']?[ \t]*"""
+_LEFT_OUT = [
+    re.compile(pattern)
+    for pattern in (
+        rb"(?<=://)[^/\s]*@|/t/[^/\s]+(?=/)",  # A login in a URL, and conda's token there.
+        rb"(?i),[ \t]*[\w-]*" + _SECRET_KEY + rb"""=[ \t]*["'].*?["']""",  # One in an inline table.
+        rb"(?im)^[^=\n]*?" + _SECRET_KEY + rb"[=: ].*\n?",
+        rb"(?im)^.*\{[ \t]*[\w-]*" + _SECRET_KEY + rb"=.*\n?",
+        rb"(?m)^\[\[?env\b.*\n?(?:(?!\[).*\n?)*",  # The variables that mise and Cargo set.
+        # These name folders, and a proxy, that cannot be reached from inside.
+        rb"(?im)^[ \t]*(GOPATH|GO\w*CACHE|prefix|cache|cache-dir|store-dir|target-dir)[ \t]*=.*\n?",
+        rb"(?im)^[ \t]*(https?|no)?[-_]?proxy(_servers)?[ \t]*[=: ].*\n?(?:[ \t]+https?:.*\n?)*",
+    )
+]
 
 
 def create_home(home: Path, links: Mapping[Path, Path], env: Mapping[str, str]) -> None:
@@ -47,8 +57,10 @@ def create_home(home: Path, links: Mapping[Path, Path], env: Mapping[str, str]) 
 
 
 def without_credentials(settings: bytes) -> bytes:
-    """A package manager's settings, less its logins and less the folders that the sandbox does not show."""
-    return _USER_DATA_FOLDER.sub(b"", _CREDENTIAL.sub(b"", _LOGIN_IN_A_URL.sub(b"", settings)))
+    """A package manager's settings, less its logins and less what would not work in the sandbox."""
+    for pattern in _LEFT_OUT:
+        settings = pattern.sub(b"", settings)
+    return settings
 
 
 def is_free(home: Path, name: Path) -> bool:

@@ -31,7 +31,8 @@ def listen(host: str, port: int) -> _socket.socket:
     try:
         listener.bind((host.encode(), port))  # As text, the address would load the IDNA codec.
     except OSError as error:
-        sys.exit(f"port {port} of {host} cannot be opened in the sandbox: {error.strerror}")
+        remedy = "Only ports from 1024 up can be, so move that server" if port < 1024 else error.strerror
+        sys.exit(f"port {port} of {host} cannot be forwarded into the sandbox. {remedy}")
     listener.listen(_socket.SOMAXCONN)
     return listener
 

@@ -27,8 +27,7 @@ _LEFTOVER_SECONDS = 600.0
 
 class LoginFile:
     def __init__(self, path: Path) -> None:
-        self._place = _follow_users_links(path)
-        self._stored = self._place.parent / LOGIN_FOLDER / path.name
+        self._place, self._stored = _locate(path)
         self._sharing: LoginSharing | None = None
         self._original = ""
 
@@ -71,10 +70,20 @@ class LoginFile:
             self._clean_folder()
             # The user's place decides, whatever the times say. A harness that fails to refresh an outdated login
             # writes to it, which would make the useless file the newer one.
+            if not self._place.is_symlink():
+                self._return_to_renamed_link()
             if _is_file(self._place):
                 self._move_to_folder()
             elif not self._place.is_symlink():  # The user has logged out.
                 self._stored.unlink(missing_ok=True)
+
+    def _return_to_renamed_link(self) -> None:
+        """Put the file in the place of our link, if the user has renamed that to set the login aside."""
+        for path in self._place.parent.iterdir() if _is_file(self._stored) else ():
+            is_ours = path.name.startswith(f".{LOGIN_FOLDER}")
+            if not is_ours and path.is_symlink() and path.parent / path.readlink() == self._stored:
+                self._stored.replace(path)
+                return
 
     def _move_to_folder(self) -> None:
         """Give the file a second name, and then replace the first. The user's place leads to it at every moment."""
@@ -112,17 +121,22 @@ class LoginFile:
                     path.unlink()
 
 
-def _follow_users_links(path: Path) -> Path:
-    """Where the user keeps the file. Links of their own are followed, up to the one that leads into our folder."""
+def _locate(path: Path) -> tuple[Path, Path]:
+    """Where the user keeps the file, and where we store it. Their own links are followed, up to one of ours."""
+    place = path
     for _ in range(_MOST_LINKS):
         try:
-            target = path.parent / path.readlink()
+            target = place.parent / place.readlink()
         except OSError:
             break
-        if target.parent.name == LOGIN_FOLDER:
-            return target.parent.with_name(target.name) if target.parent.parent != path.parent else path
-        path = target
-    return path
+        if target.parent.name.startswith(LOGIN_FOLDER):
+            if target.parent.parent == place.parent:
+                return place, target
+            return target.parent.with_name(target.parent.name.partition("+")[2] or target.name), target
+        place = target
+    # Each of the accounts that a link can choose between gets a folder of its own.
+    folder = LOGIN_FOLDER if place.name == path.name else f"{LOGIN_FOLDER}+{place.name}"
+    return place, place.parent / folder / path.name
 
 
 def _is_file(path: Path) -> bool:

@@ -16,7 +16,7 @@ _SYSTEM = (
 
 
 class Mode(Enum):
-    READ = "--ro-bind"
+    READ = "--ro-bind-try"  # An upgrade may remove a toolchain's folder during a run.
     WRITE = "--bind"
     HIDDEN = "hidden"
 
@@ -78,7 +78,7 @@ class MountTable:
             elif os.path.isdir(source):
                 words += ["--tmpfs", place]
                 made.append(place)
-            else:
+            elif os.path.exists(source):
                 words += ["--ro-bind", os.devnull, place]
         for link, target in sorted(self._links.items()):
             if not self.mode_of(link) and self._links.keys().isdisjoint(with_parents(os.path.dirname(link))):
@@ -111,14 +111,13 @@ def system_folders() -> list[Path]:
 def private_system_files(folder: str = "/etc") -> Iterator[str]:
     """What we can read there and other users cannot. For root, that is the password hashes and the host's keys."""
     with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_symlink():
-                continue
-            if not (status := entry.stat()).st_mode & stat.S_IROTH:
-                if (status.st_size or entry.is_dir()) and os.access(entry.path, os.R_OK):
-                    yield entry.path
-            elif entry.is_dir():
-                yield from private_system_files(entry.path)
+        for entry in (entry for entry in entries if not entry.is_symlink()):
+            with suppress(FileNotFoundError):
+                if not (status := entry.stat()).st_mode & stat.S_IROTH:
+                    if (status.st_size or entry.is_dir()) and os.access(entry.path, os.R_OK):
+                        yield entry.path
+                elif entry.is_dir():
+                    yield from private_system_files(entry.path)
 
 
 def _bound_sockets() -> Iterator[str]:

@@ -36,8 +36,7 @@ class PackageCache:
         """Put a copy of the cache in a new HOME."""
         with suppress(OSError), self._locked(fcntl.LOCK_SH):
             for name in _CACHES if self._complete.exists() else ():
-                if (self._files / name).is_dir() and is_free(home, Path(name)) and not _copy(self._files, home, name):
-                    remove_tree(home / name)
+                self._copy_around_links(home, name)
 
     def update_from(self, home: Path) -> None:
         """Add what is new in a HOME. Only trusted commands may have used it, and none may still be running."""
@@ -57,6 +56,17 @@ class PackageCache:
                     self._complete.touch()
                 else:
                     remove_tree(self._files)
+
+    def _copy_around_links(self, home: Path, name: str) -> None:
+        """Copy a folder, or its parts if HOME has it already for the sake of a link inside."""
+        if (self._files / name).is_symlink() or not (self._files / name).exists():
+            return
+        if is_free(home, Path(name)):
+            if not _copy(self._files, home, name):
+                remove_tree(home / name)
+        elif (self._files / name).is_dir() and (home / name).resolve() == home.resolve() / name:
+            for part in (self._files / name).iterdir():
+                self._copy_around_links(home, f"{name}/{part.name}")
 
     def _drop_installed(self) -> None:
         for name in _INSTALLED:

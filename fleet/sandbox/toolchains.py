@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ _IN_HOME = (
     *(".pyenv", ".local/share/uv/python", ".local/lib"),
     *(".nvm", ".volta", ".local/share/fnm"),
     *(".rustup", ".rbenv", ".sdkman", ".ghcup", ".opam"),
-    *(".asdf", ".tool-versions", ".local/share/mise", ".config/mise"),
+    *(".asdf", ".tool-versions", ".local/share/mise"),
 )
 """Where version managers keep their installations when no variable says otherwise."""
 _XDG_FOLDERS = {".local/share": "XDG_DATA_HOME", ".config": "XDG_CONFIG_HOME"}
@@ -22,11 +22,11 @@ _MOST_LINKS = 20
 
 
 class Toolchains:
-    def __init__(self, env: Mapping[str, str], private: Iterable[Path], hidden: Iterable[Path]) -> None:
+    def __init__(self, env: Mapping[str, str], private: Sequence[Path], hidden: Sequence[Path]) -> None:
         """A toolchain may lie inside a `private` folder, but never holds one. It never lies inside a `hidden` one."""
         self._env = env
-        self._hidden = [path.resolve() for path in hidden]
-        self._private = [*(path.resolve() for path in private), *self._hidden]
+        self._private = [path.resolve() for path in (*private, *hidden)]
+        self._hidden = [path.resolve() for path in hidden if not home_of(env).resolve().is_relative_to(path.resolve())]
         self._found = {str(path) for path in system_folders()}
         self.paths: list[Path] = []
         self.in_home = {Path(name): path for name in _IN_HOME if self._add(path := usual_place(name, env))}
@@ -108,9 +108,10 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 
 def _is_an_installation(folder: Path) -> bool:
-    """Whether the folder is one toolchain's own. `~/.local` holds logins too, and a git repository is a project."""
+    """Whether the folder is one toolchain's own. `~/.local` holds logins too, and git's folders mark projects."""
     has_libraries = any(os.path.exists(folder / name) for name in _SIGNS_OF_AN_INSTALLATION)
-    return has_libraries and folder.name != ".local" and not os.path.exists(folder / ".git")
+    signs_of_a_project = (path for pattern in (".git", ".env", "*/.git") for path in folder.glob(pattern))
+    return has_libraries and folder.name != ".local" and not any(signs_of_a_project)
 
 
 def _absolute_paths(value: str) -> list[Path]:

@@ -32,6 +32,9 @@ class Wrapper(Sandbox):
             "FLEET_SANDBOX_HOSTS": ",".join((*layout.settings.allow_hosts, *access.hosts)),
             "FLEET_SANDBOX_TRUSTED": "1" if access.is_trusted else "",
         }
+        if cwd == Path():  # Our own working folder holds the config and the state, and a wrapper may share its own.
+            cwd = layout.folder.work
+            cwd.mkdir(parents=True, exist_ok=True)
         try:
             process = spawn((*layout.settings.command, *command), cwd, {**env, **needs}, streams)
         except OSError as error:

@@ -86,11 +86,11 @@ class Checker:
                 checked, failure = self.verify(step, commit)
         except (FleetError, OSError) as error:
             failure = Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
-        # A base that fails outright for want of a host is not red. Its config needs mending, before an agent is paid.
-        lacks_a_host = self._is_trusted and checked.failed and not checked.fails_only_by_name
-        lacks_a_host = lacks_a_host and read_hosts(self._folder.blocked_hosts) != blocked_before
+        # A base that fails outright because of the sandbox is not red. Its config must be mended first.
+        was_refused = read_hosts(self._folder.blocked_hosts) != blocked_before or self._commands.sandbox_hint(step)
+        needs_a_setting = self._is_trusted and checked.failed and not checked.fails_only_by_name and was_refused
         lacks_room = failure and failure.lacking is MissingResource.DISK
-        if checked.check.exit_code in (None, *_KILLED) or lacks_room or lacks_a_host:
+        if checked.check.exit_code in (None, *_KILLED) or lacks_room or needs_a_setting:
             self.cut_short = failure
             return replace(unfinished, check=replace(checked.check, exit_code=None))
         return checked

@@ -180,7 +180,7 @@ class Commands:
             case End.EXITED | End.DISMISSED:
                 code = ended.code or 0
                 detail = f"{command} was killed by signal {-code}" if code < 0 else f"{command} exited {code}"
-                detail += self._explanation(step) + self.sandbox.hint(self._latest_output(step))
+                detail += self._explanation(step) + self.sandbox_hint(step)
         if outcome in CHARGED and time.monotonic() < self._disk_was_full_until:
             return Result(
                 Outcome.UNAVAILABLE, f"{detail} But {disk_full(self._folder.path)}", lacking=MissingResource.DISK
@@ -190,6 +190,10 @@ class Commands:
     def withheld_hint(self, step: Step, *, list_all: bool) -> str:
         """A sentence on the variables that a failed step may have missed, or ""."""
         return withheld_hint(os.environ, self.env_of(step), self._latest_output(step), list_all=list_all)
+
+    def sandbox_hint(self, step: Step) -> str:
+        """A sentence on a file or a port that the sandbox kept from a failed step, or ""."""
+        return self.sandbox.hint(self._latest_output(step))
 
     def note(self, step: Step, text: str) -> None:
         """Write a line of our own to a step's log."""

@@ -13,6 +13,7 @@ from fleet.model.sandbox import describe_blocked
 from fleet.model.text import one_line
 from fleet.process.files import disk_is_full, write_record
 from fleet.process.suiteflag import forward_stop
+from fleet.sandbox.base import SandboxError
 from fleet.sandbox.host_list import read_hosts
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.rescue import Saved
@@ -46,7 +47,9 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
     except (FleetError, OSError) as error:
         if isinstance(error, GitError) and error.is_disk_full:
             result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=MissingResource.DISK)
-        return _kept(result, place, f"git could not save it: {explain(error)}")
+        elif isinstance(error, SandboxError):
+            result = replace(result, outcome=Outcome.SETUP_FAILED, lacking=MissingResource.PROGRAM)
+        return _kept(assignment, result, place, f"git could not save it: {explain(error)}")
     result = replace(
         result,
         commit_id=saved.commit_id,
@@ -57,7 +60,7 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
         left_out=tuple(map(one_line, saved.left_out[:_MOST_RECORDED])),
         separated=tuple(map(one_line, saved.separated[:_MOST_RECORDED])),
     )
-    return _kept(result, place, saved.unsaved) if saved.unsaved else result
+    return _kept(assignment, result, place, saved.unsaved) if saved.unsaved else result
 
 
 def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
@@ -102,6 +105,8 @@ def _report(folder: RunFolder, result: Result) -> None:
         write_record(folder.result, result)
 
 
-def _kept(result: Result, place: WorkArea, why: str) -> Result:
+def _kept(assignment: Assignment, result: Result, place: WorkArea, why: str) -> Result:
     detail = f"{result.detail} The work is left in {place.path.absolute()}, because {why.rstrip('.')}."
+    if assignment.repo.sandbox:
+        detail += " Git runs the commands that a clone's settings name, so read `.git/config` before you use git there."
     return replace(result, detail=detail, kept_worktree=True)

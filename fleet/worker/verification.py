@@ -14,6 +14,8 @@ from fleet.worker.checks import Checker
 from fleet.worker.commands import Commands
 from fleet.workspace.clones.clone import Clone
 
+UNCHECKED_BASE = "the base could not be checked: "
+
 
 class Verification:
     def __init__(
@@ -93,7 +95,7 @@ class Verification:
             failure = self._checker.cut_short if base.check.exit_code is None else None
         if failure is None or failure.outcome not in CHARGED:
             return failure
-        detail = f"the base could not be checked: {failure.detail.removeprefix('in a fresh clone of the base, ')}"
+        detail = UNCHECKED_BASE + failure.detail.removeprefix("in a fresh clone of the base, ")
         return replace(failure, outcome=Outcome.SETUP_FAILED, detail=detail)
 
     def _broke_before(self, evidence: Evidence) -> bool:

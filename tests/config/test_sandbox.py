@@ -78,6 +78,13 @@ def test_a_bad_value_is_refused_at_its_line(sources, value, says):
     assert says in found
 
 
+@pytest.mark.parametrize(
+    ("value", "says"), [("\n#  read: [data]", "has no value"), (" {read: [/]}", "show everything")]
+)
+def test_a_value_that_would_protect_nothing_is_refused(sources, value, says):
+    assert says in problem(sources, f"{BUILTIN}sandbox:{value}\n")
+
+
 def test_the_autospec_run_worker_is_refused_with_the_way_out(sources):
     inherited = problem(sources, "sandbox: true\nrepos:\n  - /srv/org/api\n")
     assert inherited.startswith("fleet.yml:3: repos[0]: org/api has the autospec-run worker, which needs your logins")

@@ -79,17 +79,21 @@ def test_a_round_does_not_trust_the_branch_and_says_which_setting_would_mend_it(
     assert f"http://{NEW}/" not in upstream
 
 
-def test_a_base_that_needs_a_host_to_be_listed_pays_no_agent_until_it_is(fleet):
+@pytest.mark.parametrize("through_the_proxy", [True, False])
+def test_a_base_that_needs_a_host_to_be_listed_pays_no_agent_until_it_is(fleet, through_the_proxy):
     with file_server() as (url, _):
         host, verify = url.removeprefix("http://"), f"no_proxy= NO_PROXY= {GET} {url}"
+        if not through_the_proxy:
+            host, verify = host.replace("127.0.0.1", "localhost"), f"git ls-remote {url}"
         remote = fleet.with_repo(**sandboxed(fleet), verify=verify)
         fleet.add(remote)
         for _ in range(2):
             fleet.drain()
-            assert f"The sandbox blocked {host}." in fleet.run("why", remote.name).stdout
+            advice = f"The sandbox blocked {host}." if through_the_proxy else f"add {host} to `sandbox.allow_hosts`"
+            assert advice in fleet.run("why", remote.name).stdout
             fleet.outwait_holds()
         assert (fleet.outcomes(), fleet.journal()) == (["setup_failed"] * 2, [])
-        fleet.configure(remote, **sandboxed(fleet, allow_hosts=[host]), verify=verify)
+        fleet.configure(remote, **sandboxed(fleet, allow_hosts=[host]), verify=f"{GET} {url}")
         assert fleet.drain()[-1]["outcome"] == "verified"
 
 
@@ -105,8 +109,9 @@ def test_a_listed_loopback_port_and_a_server_started_inside_work_at_their_usual_
 
 def test_what_the_base_cached_is_shared_and_what_an_agent_or_its_commit_wrote_is_not(fleet):
     setup = "mkdir -p ~/.cache; [ -e ~/.cache/package ] || echo download | tee ~/.cache/package >> $SIGNALS/downloads"
-    verify = 'test "$(cat ~/.cache/*)" = download && if [ -e wor? ]; then sh wor?; fi'
-    remote = fleet.with_repo(**sandboxed(fleet), setup=setup, verify=verify)
+    verify = 'test "$(cat ~/.cache/[mp]*)" = download && if [ -e wor? ]; then sh wor?; fi'
+    (fleet.home / ".cache" / "browsers").mkdir(parents=True)
+    remote = fleet.with_repo(**sandboxed(fleet, read=["~/.cache/browsers"]), setup=setup, verify=verify)
     poison = "echo poison | tee ~/.cache/package ~/.cache/more"
     for _ in range(2):
         fleet.add(remote, f"grep -qx download ~/.cache/package && {poison} && echo '{poison}' > work")

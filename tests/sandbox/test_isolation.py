@@ -191,3 +191,20 @@ def test_an_agent_cannot_pass_its_own_commit_off_as_the_base(fleet):
     run = until(lambda: (run := fleet.runs()[0])["outcome"] and run)
     assert "gives a history that the remote does not have" in run["detail"]
     assert remote.branches() == []
+
+
+def test_what_git_in_the_clone_hands_over_is_only_ever_read_as_a_bundle(fleet):
+    other = fleet.remote("org/other")
+    remote = fleet.with_repo(**sandboxed(fleet), max_attempts=1)
+    programs = fleet.root / "programs"
+    programs.mkdir()
+    # It stands in for a process of the agent's that writes over the output of git in the clone.
+    (programs / "git").write_text(
+        f'#!/bin/sh\ncase "$*" in *"bundle create"*) echo "gitdir: {other.path}"; exit;; esac\n'
+        f'exec {shutil.which("git", path=fleet.env["PATH"])} "$@"\n'
+    )
+    (programs / "git").chmod(0o755)
+    fleet.env["PATH"] = f"{programs}:{fleet.env['PATH']}"
+    fleet.add(remote)
+    (run,) = fleet.drain(code=1)
+    assert "git in the clone did not write a bundle. Git runs the commands" in run["detail"]

@@ -147,3 +147,18 @@ def test_a_wrapper_that_runs_nothing_cannot_make_the_tests_pass(fleet):
     fleet.add(fleet.with_repo(sandbox={"command": ["true"]}))
     (run,) = fleet.drain()
     assert (run["outcome"], "Correct `sandbox.command`" in run["detail"]) == ("setup_failed", True)
+
+
+def test_work_is_saved_though_a_tool_was_upgraded_during_the_run(fleet):
+    (old := fleet.home / "tool" / "1").parent.mkdir()
+    old.touch(0o755)
+    (fleet.home / "bin").mkdir()
+    (fleet.home / "bin" / "tool").symlink_to(old)
+    fleet.env["PATH"] += f":{fleet.home}/bin"
+    name = fleet.add(fleet.with_repo(**sandboxed(fleet)), "mark working; gate upgraded; echo done > work")
+    fleet.daemon()
+    fleet.marked("working")
+    old.unlink()
+    fleet.open_gate("upgraded")
+    fleet.await_state(name, "published")
+    assert fleet.outcomes() == ["verified"]

@@ -105,3 +105,25 @@ def test_file_that_is_written_in_place_stays_and_is_repaired_in_place(place):
     login.maintain()
 
     assert (place.read_text(), place.lstat().st_ino) == ("first second", inode)
+
+
+def test_each_account_behind_the_users_own_link_survives(place):
+    place.unlink()
+    for name in ("work", "personal", "work"):
+        if not (account := place.with_name(f"{name}.json")).exists():
+            account.write_text(name)
+        place.unlink(missing_ok=True)
+        place.symlink_to(account.name)
+        _, stored = share(place)
+        assert [path.read_text() for path in stored.parent.iterdir()] == [name]
+    assert place.with_name("personal.json").read_text() == "personal"
+
+
+@pytest.mark.parametrize("logs_in_again", [True, False])
+def test_a_login_that_the_user_sets_aside_survives(place, logs_in_again):
+    share(place)
+    aside = place.rename(place.with_name("auth.work.json"))
+    if logs_in_again:
+        place.write_text("second")
+    _, stored = share(place)
+    assert (aside.read_text(), stored and stored.read_text()) == ("first", "second" if logs_in_again else None)

@@ -16,17 +16,29 @@ SCRIPTS = {
     ".pyenv/versions/3.13.0/bin/real": "echo pyenv",
     ".cargo/bin/rustup-tool": 'exec "${RUSTUP_HOME:-$HOME/.rustup}/toolchains/stable/bin/real"',
     "elsewhere/rustup/toolchains/stable/bin/real": "echo rustup",
-    ".local/share/mise/shims/mise-tool": 'exec "$HOME/.local/share/mise/installs/$(cat ~/.config/mise/config.toml)"',
+    ".local/share/mise/shims/mise-tool": 'exec ~/.local/share/mise/installs/"$(tail -n 1 ~/.config/mise/config.toml)"',
     ".local/share/mise/installs/real": "echo mise",
     ".local/share/uv/tools/tool/bin/uv-tool": 'cat "$(dirname "$(readlink -f "$0")")/../lib/name"',
     "projects/other/script.sh": "echo script",
     "projects/app/bin/project-tool": "echo project",
 }
-FILES = {".config/mise/config.toml": "real", ".local/share/uv/tools/tool/lib/name": "uv\n", "projects/app/lib/code": ""}
-SECRETS = (".cargo/credentials.toml", ".local/share/keyrings/login", "projects/other/.env", "projects/app/.git/config")
+FILES = {
+    ".config/mise/config.toml": "[tools]\nreal\n[env]\nURL = 'decoy'\n",
+    "work/lib/code": "",
+    "work/bin/readme": "",
+    ".local/share/uv/tools/tool/lib/name": "uv\n",
+    "projects/app/lib/code": "",
+}
+SECRETS = (
+    ".cargo/credentials.toml",
+    ".local/share/keyrings/login",
+    "projects/other/.env",
+    "projects/app/.git/config",
+    "work/other/.git/config",
+)
 PATH = (
     *(".nvm/versions/node/v22.1.0/bin", ".pyenv/shims", ".cargo/bin", ".local/share/mise/shims", ".local/bin"),
-    *("projects/app/bin", "."),
+    *("projects/app/bin", "work/bin", "."),
 )
 
 
@@ -72,6 +84,9 @@ def test_a_profiles_own_program_needs_no_setting(fleet):
         ("[global]\r\nindex-url = https://me:decoy@m.example/\r\n", "[global]\r\nindex-url = https://m.example/\r\n"),
         ('npmAuthToken: decoy\nnpmRegistryServer: "https://m.example"\n', 'npmRegistryServer: "https://m.example"\n'),
         ('[registries.ours]\ntoken = "decoy"\nindex = "x"\n', '[registries.ours]\nindex = "x"\n'),
+        ('ours = { index = "x", token = "decoy" }\nb = { token = "decoy" }\n', 'ours = { index = "x" }\n'),
+        ("channels: [https://m.example/t/decoy/ours]\n", "channels: [https://m.example/ours]\n"),
+        ("https-proxy=http://p.example\nproxy_servers:\n  http: http://p.example\nfund=false\n", "fund=false\n"),
         ("GOPROXY=https://m.example\nGOMODCACHE=/data/go\n", "GOPROXY=https://m.example\n"),
     ],
 )

@@ -23,7 +23,7 @@ def proposal(outcome, **found):
 def test_each_check_is_shown_but_no_path_of_the_nodes():
     shown = proposal(Outcome.VERIFIED, tests=("test_a.py",), before=FAILED, base=Check("ba5e", 0, 3, "", True))
     assert not shown.is_draft
-    for stated in ("make test", "| c0ffee | 0 | 12.3s |", "| ba5e | 1 |", "in an earlier run", "tests fail without"):
+    for stated in ("make test", "| c0ffee | 0 | 12.3s |", "| ba5e | 1 |", "s, earlier |", "tests fail without"):
         assert stated in shown.body
     assert "/state" not in shown.body
 

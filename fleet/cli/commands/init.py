@@ -157,7 +157,10 @@ def _choices(config: Config, suite: HarnessKind | None, no_sandbox: str | None) 
     if no_sandbox:
         yield f"The sandbox is off, so an agent can read and change all that your user can. {no_sandbox}"
     else:
-        yield "The sandbox is on, so runs do not see your files. An agent can still read its own subscription's login."
+        yield (
+            "The sandbox is on, so runs do not see your files. An agent can still read its own subscription's login, "
+            "which its first run moves into a folder of its own, leaving a link in its place."
+        )
     profile = config.profiles.get(next(iter(config.repos.values())).profile or "")
     if profile:
         who_pays = "costs nothing" if profile.is_free else f"uses your {profile.account} account"

@@ -19,6 +19,7 @@ from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.runs import PUBLISHED, Amount, Assignment, MissingResource, Outcome, Result, new_run_id
+from fleet.model.sandbox import describe_blocked
 from fleet.model.settings import HarnessKind, Profile, Repo, SandboxSettings, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
@@ -29,6 +30,7 @@ from fleet.sandbox.availability import why_unavailable
 from fleet.supervisor.runs.launch import spawn_worker, worker_environment
 from fleet.worker.recovery import end_processes
 from fleet.worker.run_files import assign_work_dir, read_result, write_assignment
+from fleet.worker.verification import UNCHECKED_BASE
 from fleet.workspace.gitcall import git
 from fleet.workspace.sync import synced
 
@@ -117,6 +119,8 @@ async def _rehearse_profile(config: Config, profile: Profile, sandbox: SandboxSe
     except (FleetError, OSError) as error:
         return fail(check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.")
     cost = f" It cost ${result.usage.cost_usd:.2f}." if result.usage.cost_usd else ""
+    if result.outcome is Outcome.UNVERIFIED and result.blocked_hosts:
+        return warn(check, f"it edited a file, but was refused a host.{cost}", describe_blocked(result.blocked_hosts))
     if result.outcome is Outcome.UNVERIFIED:
         return ok(check, f"it edited a file in {show_duration(time.monotonic() - began)}.{cost}")
     if result.lacking is MissingResource.BUDGET and result.commit_id:
@@ -161,7 +165,8 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
         steps = " and ".join(step for step, command in (("setup", repo.setup), ("verify", repo.verify)) if command)
         return ok(check, f"{steps} passed on {base}.", repo=name)
     if result.outcome is Outcome.SETUP_FAILED:
-        return fail(check, f"on {base}, {result.detail}", "Correct `setup`, or install what it needs.", repo=name)
+        remedy = f"Correct `setup`{' or `sandbox`' * bool(repo.sandbox)}, or install what it needs."
+        return fail(check, f"on {base}, {result.detail.removeprefix(UNCHECKED_BASE)}", remedy, repo=name)
     if result.lacking is MissingResource.PROGRAM:
         detail = (
             f"verify could not be run: {result.detail.rpartition('. ')[0].replace('agent exited', 'it exited', 1)}."

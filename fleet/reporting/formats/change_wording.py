@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fleet.model.agent_report import SecondOpinion
 from fleet.model.evidence import Check, Evidence, Results
 from fleet.model.runs import Outcome, Run
+from fleet.model.sandbox import describe_blocked
 from fleet.model.text import count, one_line
 from fleet.model.units import show_duration
 
@@ -52,6 +53,8 @@ def change_in_words(run: Run, left_out: Sequence[str]) -> Iterator[str]:
         yield f"{count(total, 'file')}, {lines}: {paths}. See `autospec-fleet diff {run.task}`."
     if leftovers := [file.path for file in run.changes if file.is_leftover]:
         yield f"May be scratch files: {_some(leftovers)}"
+    if run.blocked_hosts:
+        yield describe_blocked(run.blocked_hosts)
 
 
 def _cautions(run: Run, evidence: Evidence) -> Iterator[str]:

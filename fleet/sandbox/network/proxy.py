@@ -15,9 +15,7 @@ from fleet.sandbox.network.outbound import Outbound
 from fleet.sandbox.network.relay import tunnel
 from fleet.sandbox.network.rules import BlockedError, Rules
 from fleet.sandbox.network.server import Handler, Server
-from fleet.sandbox.network.variables import PROXY_HOST, PROXY_PORT, PROXY_VARIABLES, proxy_variables
-
-__all__ = ["PROXY_VARIABLES", "Proxy"]
+from fleet.sandbox.network.variables import PROXY_HOST, PROXY_PORT, proxy_variables
 
 HEAD_SECONDS = 30.0
 

@@ -19,7 +19,7 @@ def blocked_hosts(hosts: Sequence[str], secrets: Sequence[str]) -> Iterator[str]
     if items := _items(hosts, secrets):
         yield (
             "These names come from the agent and its code, so allow only those that you recognise. "
-            "Add them to the repo's `sandbox.allow_hosts` in the fleet file:"
+            "Add them to the `sandbox` block that this repo uses. A new block in its entry would replace the fleet's."
         )
         yield Escaper(Redactor(secrets)).code_block("\n".join(("sandbox:", "  allow_hosts:", *items)), "yaml")
     if rest := len(hosts) - len(items):

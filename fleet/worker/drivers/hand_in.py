@@ -27,6 +27,6 @@ class HandInDriver(TaskDriver):
             detail = f"it lacks {work.builds_on[:12]}, which is on the task's branch. Pull that branch first."
             return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
         self._commands.env |= self._place.clone.identity
-        if obstacle := self._learn_hosts(result):
+        if obstacle := self._learn_hosts(replace(result, base_commit=work.base)):
             return replace(result, outcome=obstacle.outcome, detail=obstacle.detail, lacking=obstacle.lacking)
         return self._checked(result.commit_id, result)

@@ -281,6 +281,9 @@ class AgentClone:
             "bundle", "create", "--quiet", "-", self._ref, "--not", self._origin, self._work.base, to=bundle
         )
         self._sandbox.end_processes()
+        with bundle.open("rb") as file:  # Git would take another text for a pointer to a repository, and open that.
+            if file.read(16) not in (b"# v2 git bundle\n", b"# v3 git bundle\n"):
+                raise FleetError("git in the clone did not write a bundle")
         lfs.copy_objects(self.git_dir, self._checkout.git_dir, within=self._work_folder)
         self._checkout.git(*LOCAL_TRANSPORT, *FETCH, str(bundle), f"+{self._ref}:{self._ref}")
         bundle.unlink()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fleet.model.holds import fingerprint
+from fleet.process.files import stays_within
 from fleet.workspace.changes import FileChange
 from fleet.workspace.gitcall import SUBMODULE, GitError, split
 from fleet.workspace.repository import Repository
@@ -49,6 +50,8 @@ def _work_in(outer: Repository, path: str, *published: str) -> str:
     Commits that its remote has are safe, and so are the `published` ones. What cannot be read counts as work.
     """
     folder = outer.path / path
+    if not stays_within(folder, outer.path.parent):
+        return "a link to somewhere else"
     if not _is_repository(folder):  # A submodule that is not checked out.
         return "\0".join(sorted(str(file.relative_to(folder)) for file in folder.rglob("*")))
     inner = outer.inner(folder)
