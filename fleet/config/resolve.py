@@ -133,6 +133,7 @@ def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: st
         "test_files": (),
         "test_config": (),
         "protected_paths": (),
+        "setup_inputs": (),
         "test_reports": (),
         **WORKER_DEFAULTS[settings["worker"]],
     }.items():

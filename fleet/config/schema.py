@@ -46,7 +46,7 @@ class Settings(ConfigSection):
     """At the top of the fleet file for every repo, or inside one repo's entry."""
 
     worker: values.Worker = key(
-        "What works on the repo. `autospec-run` is the suite's skill; `builtin` takes one task at a time.",
+        "What works on the repo. `autospec-run` is the suite's skill; `builtin` gives each run one task.",
         default="autospec-run",
         example="builtin",
     )
@@ -58,8 +58,12 @@ class Settings(ConfigSection):
     max_open_prs: values.Count = key(
         "Builtin only. Nothing starts while so many of our pull requests are open.", default="5"
     )
+    parallel_tasks: values.Count = key("Builtin only. The most runs at once in the repo, on all nodes.", default="1")
     branch: values.Ref | None = key("The base branch. Default: whatever the remote's HEAD names now.")
     setup: values.Command | None = key("Builtin only. Runs in a fresh clone, before the agent and before each check.")
+    setup_inputs: values.PathGlobs | None = key(
+        "Builtin only. As in `.gitignore`. What `setup` made is reused while the files that match are unchanged."
+    )
     verify: values.Command | None = key(
         "Builtin only. Must exit 0 on the agent's commit. Without it, work is published as `unverified`."
     )

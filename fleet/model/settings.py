@@ -153,6 +153,9 @@ class Repo:
     trusted_bots: tuple[str, ...] = added(())
     sandbox: SandboxSettings | None = added(None)
     """None if its runs have no sandbox."""
+    parallel_tasks: int = added(1)
+    setup_inputs: tuple[str, ...] = added(())
+    """Globs for the files that `setup` depends on. Without any, what it makes is never reused."""
 
     def task_branch(self, key: str) -> str:
         """The name of a new branch for the task with this key."""

@@ -27,6 +27,7 @@ from fleet.model.units import show_duration, show_size
 from fleet.process import tree
 from fleet.process.files import disk_is_full, last_line, tail, write_record
 from fleet.process.lease import LeaseWatch
+from fleet.process.locks import Lock
 from fleet.process.stopfile import StopMode, requested_stop
 from fleet.sandbox.base import SandboxError, Streams
 from fleet.worker.child import Child, Output
@@ -150,6 +151,14 @@ class Commands:
             # Output is still read meanwhile: a process blocked on a full pipe could not use its grace.
             tree.Tree(self._folder.run_id, root=os.getpid()).end(self._lease.limit(grace), pause=child.pump)
         return Exit(end, process.returncode)
+
+    def wait_for(self, lock: Path) -> Lock | Exit:
+        """Take a lock that another run may hold. Returns how the wait ended, if this run must end first."""
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        while not (end := self._interruption(delay=0)):
+            if taken := Lock.take(lock, timeout=_POLL):
+                return taken
+        return Exit(end)
 
     def failure(self, step: Step, ended: Exit, command: str | None = None) -> Result:
         """The run's result if a step that ended this way has failed. Even a clean exit is taken for a failure.
