@@ -6,7 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench_campaign import campaign
 from bench_limits import memory, scaling, stop
+from bench_night import night
 from bench_reports import reports
 from bench_rig import Row
 from bench_sandbox import sandbox
@@ -14,10 +16,8 @@ from bench_supervision import handover, idle, output, status
 from bench_sync import sync
 from bench_task import task
 
-COMPARISONS = {
-    each.__name__: each
-    for each in (status, sync, task, sandbox, handover, idle, output, stop, memory, scaling, reports)
-}
+_PARTS = (status, sync, task, sandbox, night, campaign, handover, idle, output, stop, memory, scaling, reports)
+COMPARISONS = {each.__name__: each for each in _PARTS}
 
 
 def cells(row: Row) -> list[str]:

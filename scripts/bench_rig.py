@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import psutil
 from scratch import Scratch
 
 from fleet.model.folders import StateFolder
+from fleet.process.tree import adopt_orphans
 from fleet.store.store import Store
 
 REPOS = 200
@@ -134,6 +135,18 @@ def command_cpu(scratch: Scratch, *argv: str) -> float:
     """In seconds, with that of every process that the command waited for."""
     before = os.times()
     scratch.run(*argv)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def total_cpu(fleet: Scratch, *argv: str) -> float:
+    """In seconds, with that of every descendant, including a worker that outlives the command."""
+    adopt_orphans()
+    before = os.times()
+    subprocess.run(argv, cwd=fleet.folder, env=fleet.env, stderr=subprocess.DEVNULL, check=True)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 

@@ -1,16 +1,11 @@
 """What one task costs: its CPU beside a shell script that takes the same steps, and its memory with a large file."""
 
-import os
-import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from bench_rig import Fleet, Row, high_water_mark, interleaved, wait_until
-
-from fleet.process.tree import adopt_orphans
+from bench_rig import Fleet, Row, high_water_mark, interleaved, total_cpu, wait_until
 
 _FILES, _FOLDERS, _TASKS = 5000, 100, 5
 _EDIT = "date +%N >> folder-0/file-0"
@@ -44,7 +39,7 @@ def _cpu(root: Path) -> Row:
     fleet.run("git", "push", "-q", bare, "main", cwd=seed)
     fleet.run("git", "clone", "-q", bare, "theirs")
     fleet.add_tasks(1)
-    drain = partial(_total_cpu, fleet, "autospec-fleet", "run", "--drain")
+    drain = partial(total_cpu, fleet, "autospec-fleet", "run", "--drain")
     drain()  # The first clone and the trial push are paid once for a repo, and so is their clone above.
 
     def ours() -> float:
@@ -55,23 +50,11 @@ def _cpu(root: Path) -> Row:
 
     def theirs() -> float:
         script = ("sh", "-c", _BY_HAND, "sh", str(fleet.folder / "theirs"))
-        return sum(_total_cpu(fleet, *script) for _ in range(_TASKS)) / _TASKS
+        return sum(total_cpu(fleet, *script) for _ in range(_TASKS)) / _TASKS
 
     our_seconds, their_seconds = interleaved(5, ours, theirs)
     assert {run["outcome"] for run in fleet.ask("runs")["runs"]} == {"verified"}
     return Row("A task in a repo of 5,000 files, CPU", "s", our_seconds, 1.5, their_seconds, "a shell script")
-
-
-def _total_cpu(fleet: Fleet, *argv: str) -> float:
-    """In seconds, with that of every descendant, including a worker that outlives the command."""
-    adopt_orphans()
-    before = os.times()
-    subprocess.run(argv, cwd=fleet.folder, env=fleet.env, stderr=subprocess.DEVNULL, check=True)
-    with suppress(ChildProcessError):
-        while True:
-            os.wait()
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def _peak_memory(root: Path, megabytes: int) -> tuple[float, float]:

@@ -33,6 +33,7 @@ class Scratch:
         bare, seed = self.root / "remotes" / f"{name}.git", self.root / "seeds" / name
         self.run("git", "init", "-q", "--initial-branch=main", seed)
         for path, text in files.items():
+            (seed / path).parent.mkdir(parents=True, exist_ok=True)
             (seed / path).write_text(text)
         self.run("git", "add", ".", cwd=seed)
         self.run("git", "-c", "user.name=demo", "-c", "user.email=demo@localhost", "commit", "-qm", "Start", cwd=seed)
