@@ -10,6 +10,8 @@ from fleet.model.routes import Route, RouteHints
 from fleet.model.settings import Repo, TrackerKind
 
 URGENT_LABEL = "priority:high"
+LOCAL_KEY_PREFIX = "local-"
+"""What sets the key of a local task on a forge apart from the numbers of its issues."""
 
 
 class TaskState(StrEnum):
@@ -37,6 +39,8 @@ class Gate(StrEnum):
     """A person is assigned to the issue, or has a pull request open for it."""
     WITHDRAWN = "withdrawn"
     UNREADABLE = "unreadable"
+    CANARY = "canary"
+    """Its campaign tries other repos first, and has not been resumed."""
     ASKED = "asked"
     """The route has an open question. This gate is never stored, since it follows from the route and the config."""
 
@@ -100,6 +104,12 @@ class Task:
     spent_usd: float = 0.0
     """What its runs have cost since it was added or last retried, estimates included."""
     hints: RouteHints = field(default_factory=RouteHints)
+    tracker: TrackerKind | None = None
+    """The tracker that its repo had when it was added. None means its source."""
+    campaign: str | None = None
+    """The name of its campaign, which is also its key."""
+    profile: str | None = None
+    """The profile that it was given, in place of its tier's and its repo's."""
 
     @property
     def name(self) -> str:
@@ -118,6 +128,10 @@ class Task:
     def branch_in(self, repo: Repo) -> str:
         """The branch that its work goes to. One that was pushed keeps its name if `branch_prefix` changes."""
         return self.branch or repo.task_branch(self.key)
+
+    def is_on_tracker(self, tracker: TrackerKind) -> bool:
+        """Whether it was added under this tracker. Its key and its pull request mean nothing on another."""
+        return (self.tracker or self.source) is tracker
 
     @property
     def pull(self) -> int | None:
@@ -155,7 +169,7 @@ class Task:
             return TaskState.CANCELLED
         if self.state is TaskState.PARKED:
             return self.state
-        return TaskState.HELD if self.gate in (Gate.UNTRUSTED, Gate.ASKED) else TaskState.BLOCKED
+        return TaskState.HELD if self.gate in (Gate.UNTRUSTED, Gate.ASKED, Gate.CANARY) else TaskState.BLOCKED
 
     @property
     def is_done_but_queued(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fleet.model.campaigns import resume_command
 from fleet.model.holds import Scope
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.spending import ASSUMED, minimum_grant
@@ -42,7 +43,7 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
             return _published(task, snapshot, now)
         case TaskState.PUBLISHING:
             return _publishing(task, snapshot, now)
-    if repo is None or repo.tracker is not task.source:
+    if repo is None or not task.is_on_tracker(repo.tracker):
         return unlisted(task.repo) if repo is None else _from_earlier_tracker(task)
     if task.state is TaskState.RUNNING:
         return None
@@ -77,7 +78,7 @@ def unlisted(repo: str) -> Waiting:
 
 
 def _from_earlier_tracker(task: Task) -> Waiting:
-    reason = f"it is from {task.source}, which is no longer the tracker of {task.repo}."
+    reason = f"it is from {task.tracker or task.source}, which is no longer the tracker of {task.repo}."
     return Waiting(Code.UNLISTED, reason, clears_when="the config changes", is_shared=True)
 
 
@@ -98,7 +99,7 @@ def _overspent(task: Task, repo: Repo) -> str | None:
 def _published(task: Task, snapshot: Snapshot, now: float) -> Reply | Waiting | None:
     """The decision for a task whose change is on the remote, unless a round is due and can take its turn."""
     repo = snapshot.config.repos.get(task.repo)
-    if repo is None or repo.tracker is not task.source or repo.worker is not WorkerKind.BUILTIN:
+    if repo is None or not task.is_on_tracker(repo.tracker) or repo.worker is not WorkerKind.BUILTIN:
         return follow_up.waiting(task, None, now)
     hold = snapshot.hold(Scope.TASK, task.name, now)
     # `retry` would lift the hold too, but would replace the branch.
@@ -135,6 +136,9 @@ def _gated(task: Task, gate: Gate) -> Waiting:
     reason = " ".join(filter(None, (task.gate_reason, task.run_id and task.reason)))
     if gate is Gate.WITHDRAWN:
         return Waiting(TaskState.CANCELLED, reason)
+    if gate is Gate.CANARY:
+        command = resume_command(task.key)
+        return Waiting(gate, reason, None, "its campaign is resumed", command, needs_you=True, is_shared=True)
     can_be_typed = gate is Gate.ASKED and not task.has_issue
     return Waiting(
         gate,

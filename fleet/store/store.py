@@ -10,6 +10,7 @@ from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
 from fleet.process.locks import Lock
 from fleet.store.alerts import Alerts
+from fleet.store.campaigns import Campaigns
 from fleet.store.conversations import Conversations
 from fleet.store.coverage import CoverageLog
 from fleet.store.database import Database, Sqlite
@@ -36,6 +37,7 @@ class Store:
         self.notify_nodes = database.notify_nodes
         self.was_notified = database.was_notified
         self.tasks = Tasks(database)
+        self.campaigns = Campaigns(database)
         self.runs = Runs(database, node)
         self.holds = Holds(database, node)
         self.queues = Queues(database)

@@ -1,14 +1,14 @@
 """Tasks, each with its change."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from fleet.model import codec
 from fleet.model.follow_up import PullStatus, Signal
 from fleet.model.runs import Run
 from fleet.model.settings import TrackerKind
-from fleet.model.tasks import Change, Gate, Task, TaskState
+from fleet.model.tasks import LOCAL_KEY_PREFIX, Change, Gate, Task, TaskState
 from fleet.store.database import Database, Row
 
 _OF_CHANGE = [field.name for field in fields(Change)]
@@ -19,6 +19,13 @@ _SAVE_CHANGE = (
     f"INSERT INTO changes (task_id, {', '.join(_OF_TRANSITIONS)}) VALUES (?{', ?' * len(_OF_TRANSITIONS)})"
     f" ON CONFLICT (task_id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _OF_TRANSITIONS)}"
 )
+_INSERT = (
+    "INSERT INTO tasks (state, id, repo, source, key, body, created_at, title, labels, gate, gate_reason,"
+    " version, approved_digest, route, tracker, campaign, profile) VALUES"
+)
+_NEW_ROW = f"('ready'{', ?' * 16})"
+_ROWS_AT_ONCE = 500
+_TRACKER = "COALESCE(tracker, source)"
 _CREDIT_MERGE = (
     "UPDATE runs SET is_merged = 1 WHERE id = (SELECT id FROM runs WHERE task_id = ? AND kind = 'task'"
     " AND branch IS NOT NULL ORDER BY started_at DESC LIMIT 1)"
@@ -36,24 +43,41 @@ class Tasks:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(self, repo: str, title: str, body: str, labels: Iterable[str], now: float) -> Task:
-        """Add a ready task to the local list, with the repo's next number as its key."""
+    def add(
+        self,
+        repo: str,
+        title: str,
+        body: str,
+        labels: Iterable[str],
+        now: float,
+        tracker: TrackerKind = TrackerKind.LOCAL,
+    ) -> Task:
+        """Add a ready task to the local list. Its key is the repo's next number, which on a forge has a prefix."""
+        prefix = "" if tracker is TrackerKind.LOCAL else LOCAL_KEY_PREFIX
         with self._db.transaction():
-            sql = "SELECT COALESCE(MAX(CAST(key AS INTEGER)), 0) AS n FROM tasks WHERE repo = ? AND source = 'local'"
-            task = Task(repo, str(self._db.query(sql, repo)[0]["n"] + 1), title, tuple(labels))
+            (last,) = self._db.query(
+                f"SELECT COALESCE(MAX(CAST(replace(key, '{LOCAL_KEY_PREFIX}', '') AS INTEGER)), 0) AS n FROM tasks"
+                " WHERE repo = ? AND source = 'local' AND campaign IS NULL",
+                repo,
+            )
+            task = Task(repo, f"{prefix}{last['n'] + 1}", title, tuple(labels), tracker=tracker)
             self.save_issue(task, now, body)
         return task
+
+    def add_all(self, tasks: Sequence[Task], now: float) -> None:
+        """Add new tasks that have no body of their own, with few statements."""
+        for batch in (tasks[start : start + _ROWS_AT_ONCE] for start in range(0, len(tasks), _ROWS_AT_ONCE)):
+            values = (value for task in batch for value in _new_row(task, now, ""))
+            self._db.query(f"{_INSERT} {', '.join([_NEW_ROW] * len(batch))}", *values)
 
     def save_issue(self, task: Task, now: float, body: str = "") -> None:
         """Save what the source says of a task, and add the task if it is new. Its state is left alone."""
         self._db.query(
-            "INSERT INTO tasks (id, repo, source, key, body, created_at, state, title, labels, gate, gate_reason,"
-            " version, approved_digest, route) VALUES (?, ?, ?, ?, ?, ?, 'ready', ?, ?, ?, ?, ?, ?, ?)"
+            f"{_INSERT} {_NEW_ROW}"
             " ON CONFLICT (repo, key) DO UPDATE SET title = excluded.title, labels = excluded.labels,"
             " route = excluded.route, gate = excluded.gate, gate_reason = excluded.gate_reason,"
             " version = excluded.version, approved_digest = excluded.approved_digest",
-            *(task.id, task.repo, task.source, task.key, body, now, task.title, json.dumps(task.labels)),
-            *(task.gate, task.gate_reason, task.version, task.approved_digest, codec.dumps(task.route)),
+            *_new_row(task, now, body),
         )
 
     def advance(self, old: Task, new: Task) -> bool:
@@ -91,17 +115,22 @@ class Tasks:
     def mark_posted(self, task: Task, status: str) -> None:
         self._db.query("UPDATE tasks SET posted_status = ? WHERE id = ?", status, task.id)
 
-    def archive_previous_tracker(self, repo: str, source: TrackerKind) -> bool:
-        """File the tasks of the repo's earlier source under `repo@source`, since their keys would clash.
+    def trackers(self) -> set[tuple[str, str]]:
+        """Each repo that has tasks, paired with each tracker that they were added under."""
+        rows = self._db.query(f"SELECT DISTINCT repo, {_TRACKER} AS tracker FROM tasks")
+        return {(row["repo"], row["tracker"]) for row in rows}
+
+    def archive_previous_tracker(self, repo: str, tracker: TrackerKind) -> bool:
+        """File the tasks of the repo's earlier tracker under `repo@tracker`, since their keys would clash.
 
         Returns False, and does nothing, while one of them is running.
         """
         with self._db.transaction():
-            old = self._select("repo = ? AND source <> ?", repo, source)
+            old = self._select(f"repo = ? AND {_TRACKER} <> ?", repo, tracker)
             if any(task.state is TaskState.RUNNING for task in old):
                 return False
             if old:
-                name = f"{repo}@{old[0].source}"
+                name = f"{repo}@{old[0].tracker or old[0].source}"
                 while self.of(name):
                     name += "+"
                 self._db.query("UPDATE tasks SET repo = ? WHERE repo = ?", name, repo)
@@ -135,13 +164,17 @@ class Tasks:
         return self.get(run.task_id)
 
     def body(self, task: Task) -> str:
-        return str(self._db.query("SELECT body FROM tasks WHERE id = ?", task.id)[0]["body"])
+        shared = "(SELECT body FROM campaigns WHERE name = tasks.campaign)"
+        return str(self._db.query(f"SELECT COALESCE({shared}, body) AS b FROM tasks WHERE id = ?", task.id)[0]["b"])
 
     def all(self) -> list[Task]:
         return self._select("1 = 1")
 
     def of(self, repo: str) -> list[Task]:
         return self._select("repo = ?", repo)
+
+    def of_campaign(self, name: str) -> list[Task]:
+        return self._select("campaign = ?", name)
 
     def open(self) -> list[Task]:
         """The tasks that have not ended, and those whose issue does not show the end yet or is still queued."""
@@ -161,6 +194,14 @@ class Tasks:
     def _select(self, where: str, *parameters: object) -> list[Task]:
         sql = f"SELECT {_COLUMNS} FROM tasks LEFT JOIN changes ON task_id = id WHERE {where}"
         return list(map(_task_from, self._db.query(f"{sql} ORDER BY repo, length(key), key", *parameters)))
+
+
+def _new_row(task: Task, now: float, body: str) -> tuple[object, ...]:
+    return (
+        *(task.id, task.repo, task.source, task.key, body, now, task.title, json.dumps(task.labels)),
+        *(task.gate, task.gate_reason, task.version, task.approved_digest, codec.dumps(task.route)),
+        *(task.tracker, task.campaign, task.profile),
+    )
 
 
 def _task_from(row: Row) -> Task:

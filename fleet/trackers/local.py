@@ -14,24 +14,32 @@ MAX_BODY_BYTES = 1_000_000
 _OPERATOR = "operator"
 
 
+def checked_title(title: str) -> str:
+    """The title as one line. Raises UsageError if it is empty or too long."""
+    title = one_line(title)
+    if not 0 < len(title) <= MAX_TITLE:
+        raise UsageError(f"a title has 1 to {MAX_TITLE} characters, not {len(title)}. Put detail in --body-file.")
+    return title
+
+
 class LocalList:
-    """The issue source for tasks from `task add`. Only the operator adds them, and they have no comments."""
+    """The issue source for `task add` and campaigns, on any repo. Only the operator adds these tasks."""
 
     def __init__(self, store: Store) -> None:
         self._tasks = store.tasks
 
     def add(self, repo: Repo, title: str, body: str, labels: Iterable[str], now: float) -> Task:
-        if repo.has_forge:
-            raise UsageError(
-                f"{repo.name} takes its tasks from {repo.tracker}, so file an issue there. "
-                "To add tasks here instead, set `tracker: local` on the repo."
-            )
-        title = one_line(title)
-        if not 0 < len(title) <= MAX_TITLE:
-            raise UsageError(f"a title has 1 to {MAX_TITLE} characters, not {len(title)}. Put detail in --body-file.")
-        if not self._tasks.archive_previous_tracker(repo.name, repo.tracker):
-            raise UsageError(f"{repo.name} still has a live run from its earlier tracker. Wait for it, or cancel it.")
-        return self._tasks.add(repo.name, title, body, dict.fromkeys(filter(None, map(one_line, labels))), now)
+        title = checked_title(title)
+        self.archive_previous_trackers([repo])
+        labels = dict.fromkeys(filter(None, map(one_line, labels)))
+        return self._tasks.add(repo.name, title, body, labels, now, repo.tracker)
+
+    def archive_previous_trackers(self, repos: Iterable[Repo]) -> None:
+        """Call this before adding to the repos, or a new task would be archived along with the old ones."""
+        present = {repo.name: repo.tracker for repo in repos}
+        for name, tracker in self._tasks.trackers():
+            if present.get(name, tracker) != tracker and not self._tasks.archive_previous_tracker(name, present[name]):
+                raise UsageError(f"{name} still has a live run from its earlier tracker. Wait for it, or cancel it.")
 
     async def issue(self, repo: str, key: str) -> Issue | None:
         task = self._tasks.find(repo, key)

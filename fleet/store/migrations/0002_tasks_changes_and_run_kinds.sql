@@ -72,6 +72,26 @@ CREATE INDEX open_tasks ON tasks (repo, key) WHERE
 
 CREATE INDEX ended_tasks ON tasks (ended_at) WHERE state IN ('done', 'cancelled');
 
+CREATE TABLE campaigns (
+    name       TEXT PRIMARY KEY,
+    title      TEXT NOT NULL,
+    body       TEXT NOT NULL,
+    profile    TEXT,
+    canary     INTEGER,
+    created_at DOUBLE PRECISION NOT NULL,
+    schedule   TEXT,
+    resumed_at DOUBLE PRECISION
+);
+
+-- The tracker that the task's repo had when it was added. NULL means the task's source.
+ALTER TABLE tasks ADD COLUMN tracker TEXT;
+
+ALTER TABLE tasks ADD COLUMN campaign TEXT;
+
+ALTER TABLE tasks ADD COLUMN profile TEXT;
+
+CREATE INDEX tasks_by_campaign ON tasks (campaign) WHERE campaign IS NOT NULL;
+
 ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'task';
 
 ALTER TABLE runs ADD COLUMN task_id TEXT;

@@ -1,0 +1,70 @@
+"""Adding, resuming and cancelling campaigns, with or without a supervisor."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fleet.model.campaigns import Campaign, name_problem, resume_command
+from fleet.model.config import Config
+from fleet.model.errors import UsageError
+from fleet.model.settings import Repo
+from fleet.model.tasks import Gate, Task
+from fleet.model.text import one_line, suggest
+from fleet.store.store import Store
+from fleet.trackers.local import LocalList, checked_title
+
+
+def add_campaign(store: Store, config: Config, campaign: Campaign, repos: Sequence[Repo]) -> list[Task]:
+    """Add the campaign if it is new, and a task for each of the repos that has none. Returns the added tasks.
+
+    It is one transaction, so two callers make one set. It raises UsageError, and adds nothing, if the campaign is
+    invalid or its name is another's.
+    """
+    campaign = _checked(campaign, config)
+    with store.transaction():
+        if earlier := store.campaigns.get(campaign.name):
+            _refuse_if_different(earlier, campaign)
+        else:
+            store.campaigns.add(campaign)
+        LocalList(store).archive_previous_trackers(repos)
+        taken = {task.repo for task in store.tasks.of_campaign(campaign.name)}
+        tasks = [_task_for(repo, campaign) for repo in repos if repo.name not in taken]
+        if (earlier or campaign).awaits_resume:
+            first = 0 if earlier else campaign.canary
+            tasks[first:] = map(_behind_canary, tasks[first:])
+        store.tasks.add_all(tasks, campaign.created_at)
+    return tasks
+
+
+def _checked(campaign: Campaign, config: Config) -> Campaign:
+    if problem := name_problem(campaign.name):
+        raise UsageError(problem)
+    if campaign.profile is not None and campaign.profile not in config.profiles:
+        hint = suggest(campaign.profile, config.profiles)
+        raise UsageError(f'unknown profile "{one_line(campaign.profile)}". {hint}'.strip())
+    return replace(campaign, title=checked_title(campaign.title))
+
+
+def _refuse_if_different(earlier: Campaign, campaign: Campaign) -> None:
+    differences = {
+        f'the title "{earlier.title}"': earlier.title != campaign.title,
+        "another body" if earlier.body.strip() else "no body": earlier.body.strip() != campaign.body.strip(),
+        f"the profile {earlier.profile}" if earlier.profile else "no profile": earlier.profile != campaign.profile,
+        # A canary that was asked for and ignored would start every new repo at once.
+        f"a canary of {earlier.canary}" if earlier.canary else "no canary": campaign.canary
+        not in (None, earlier.canary),
+    }
+    if found := [words for words, differs in differences.items() if differs]:
+        raise UsageError(
+            f"the campaign {earlier.name} exists already, with {' and '.join(found)}. "
+            "To add repos to it, repeat it as it was added. For other work, choose another name."
+        )
+
+
+def _task_for(repo: Repo, campaign: Campaign) -> Task:
+    name = campaign.name
+    return Task(repo.name, name, campaign.title, tracker=repo.tracker, campaign=name, profile=campaign.profile)
+
+
+def _behind_canary(task: Task) -> Task:
+    reason = f"it waits until you have looked at its campaign's canary and run `{resume_command(task.key)}`."
+    return replace(task, gate=Gate.CANARY, gate_reason=reason)
