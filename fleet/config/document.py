@@ -124,7 +124,7 @@ def _describe(error: yaml.YAMLError, text: str) -> tuple[str, int]:
         return "is indented with a tab. Use spaces.", index + 1
     start = error.context_mark.line if error.context_mark else index
     context = f" ({error.context} from line {start + 1})" if start < index else ""
-    remedy = "Check the indentation and brackets, and quote a value that holds ': ' or ' #'."
+    remedy = "Check the indentation and brackets, and quote a value that holds ': ' or ' #', or starts with * or @."
     return f"is not valid YAML: {error.problem}{context}. {remedy}", index + 1
 
 

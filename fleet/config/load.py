@@ -7,6 +7,7 @@ from pathlib import Path
 from fleet.config.document import Document, label_of, read_document
 from fleet.config.resolve import Files, control_repo, resolve
 from fleet.config.sandbox import refuse_unusable_sandboxes
+from fleet.config.schedules import refuse_unusable_schedules
 from fleet.config.schema import FleetFile, NodeFile, ProfilesFile
 from fleet.config.validate import validate
 from fleet.config.values import Context, check_profile
@@ -52,6 +53,7 @@ def load(sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = 
     _refuse_misspelt_accounts(fleet, config)
     _refuse_proof_without_verify(fleet, config)
     refuse_unusable_sandboxes(fleet, config, sources)
+    refuse_unusable_schedules(fleet, config)
     if fleet.problems:
         raise ConfigError(*fleet.problems)
     return config

@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from fleet.config import document, routing
 from fleet.config.sandbox import SandboxBlock
+from fleet.config.schedules import ScheduleEntry
 from fleet.config.schema import (
     MAX_REPOS,
     SUITE_PROFILE_KEYS,
@@ -34,6 +35,7 @@ _SECTIONS: dict[str, type[ConfigSection]] = {
     "Repo": RepoEntry,
     "Profile": ProfileEntry,
     "Account": AccountEntry,
+    "Schedule": ScheduleEntry,
     "Sync": SyncBlock,
     "Routing": routing.RoutingBlock,
     "Auto think": routing.AutoThinkBlock,

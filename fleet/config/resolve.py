@@ -92,6 +92,7 @@ def resolve(files: Files, sources: Sources, control: ControlRepo | None) -> Conf
         worker_id_prefix=flags.worker_id_prefix or "fleet",
         routing=replace(routing, tiers={}) if flags.profile else routing,
         accounts={name: Account(**dict(entry)) for name, entry in files.fleet.accounts.items()},
+        schedules=tuple(entry.resolve() for entry in files.fleet.schedules),
         active_hours=files.node.active_hours,
         notify_env=files.node.notify_env,
         database=files.node.database,

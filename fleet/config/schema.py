@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_v
 from fleet.config import values
 from fleet.config.routing import AgentsBlock, RoutingBlock
 from fleet.config.sandbox import Sandbox
+from fleet.config.schedules import ScheduleEntry
 from fleet.config.section import ConfigSection, key
 from fleet.model.config import DEFAULT_WORK_DIR
 from fleet.model.settings import DEFAULT_BRANCH_PREFIX, HarnessKind, WorkerKind
@@ -228,6 +229,7 @@ class FleetFile(Settings):
     repos: list[RepoEntry] = key("At least one, unless `sync` names a control repo.", default=[])
     model_profiles: dict[values.Name, ProfileEntry] = key("Profiles by name.", default={})
     accounts: dict[values.Name, AccountEntry] = key("Limits by account.", default={})
+    schedules: list[ScheduleEntry] = key("Campaigns that the clock starts.", default=[])
     routing: RoutingBlock | None = key("How builtin tasks are [routed](routing.md).")
     agents: AgentsBlock | None = key("Another way to write `routing.auto_think` and `routing.thinking_default`.")
 

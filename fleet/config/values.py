@@ -15,6 +15,7 @@ from fleet.model.address import Address, absolute, parse_address, slug
 from fleet.model.fit import REASONING, parse_ctx
 from fleet.model.frozen import frozen
 from fleet.model.hosts import parse_host
+from fleet.model.schedules import parse_cron
 from fleet.model.text import suggest
 from fleet.model.units import DAY, parse_duration, parse_size
 
@@ -390,4 +391,5 @@ Tier = Annotated[routes.Tier, _choice(routes.Tier), TypeName("tier")]
 Dollars = Annotated[float, _parsed_by(_dollars), TypeName("dollars")]
 Tokens = Annotated[int, _parsed_by(_tokens), TypeName("tokens")]
 Share = Annotated[float, _parsed_by(_share), TypeName("percentage")]
+Cron = Annotated[str, _parsed_by(parse_cron), TypeName("cron expression")]
 Hours = Annotated[hours.Hours, _parsed_by(hours.parse_hours), TypeName("span of hours")]

@@ -13,6 +13,7 @@ from fleet.model.frozen import frozen
 from fleet.model.hours import Hours
 from fleet.model.routing import Routing
 from fleet.model.runs import Run
+from fleet.model.schedules import Schedule
 from fleet.model.settings import HarnessKind, Profile, Repo, WorkerKind
 from fleet.model.spending import Account
 from fleet.model.tasks import Task
@@ -52,6 +53,7 @@ class Config:
     worker_id_prefix: str = "fleet"
     routing: Routing = field(default_factory=Routing)
     accounts: dict[str, Account] = field(default_factory=dict)
+    schedules: tuple[Schedule, ...] = ()
     active_hours: Hours | None = None
     notify_env: str | None = None
     """The variable that holds Apprise's URLs."""

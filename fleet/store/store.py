@@ -22,6 +22,7 @@ from fleet.store.nodes import Nodes
 from fleet.store.queues import Queues
 from fleet.store.retention import Retention
 from fleet.store.runs import Runs
+from fleet.store.schedules import Schedules
 from fleet.store.tasks import Tasks
 from fleet.store.transfer import copy_rows
 
@@ -38,6 +39,7 @@ class Store:
         self.was_notified = database.was_notified
         self.tasks = Tasks(database)
         self.campaigns = Campaigns(database)
+        self.schedules = Schedules(database)
         self.runs = Runs(database, node)
         self.holds = Holds(database, node)
         self.queues = Queues(database)

@@ -47,6 +47,7 @@ from fleet.supervisor.open_files import OpenFiles
 from fleet.supervisor.runs.collector import Collector
 from fleet.supervisor.runs.restore import record_location
 from fleet.supervisor.runs.stopping import request_stop
+from fleet.supervisor.schedules import fire_due_schedules, next_occurrences
 from fleet.supervisor.uptime import UptimeRecorder
 from fleet.supervisor.wakeup import Wakeup
 from fleet.trackers.connections import Connections
@@ -124,6 +125,9 @@ class Supervisor:
             self._pass_stop_on()
             self._collect()
         now = self._plan.now if self._mode is Mode.ONCE and self._plan.now else self._store.now()
+        # With `--repo` the other repos would miss their turn, so that occurrence is left to a whole pass.
+        if not (self._distrust or self._control.halt or self._control.sources.overrides.repos):
+            fire_due_schedules(self._store, config, now)
         self._plan = plan(self._observe(now), now)  # Time stands still for one pass, so it tries nothing twice.
         self._announcements.obstacles(self._plan)
         if not self._distrust:
@@ -249,6 +253,7 @@ class Supervisor:
         ends = [decision.until for decision in self._plan.repos.values() if isinstance(decision, Waiting)]
         ends += [hold.until for hold in snapshot.holds]
         ends += [run.lease_ends_at for run in snapshot.live if not self._control.config.owns(run)]
+        ends += next_occurrences(self._control.config, self._plan.now)
         waits = [end - now for end in ends if end and end > self._plan.now and self._mode is not Mode.ONCE]
         if self._store.node:
             waits.append(renewal_interval(self._control.config))

@@ -162,6 +162,13 @@ INSERT INTO holds SELECT * FROM old_holds;
 
 DROP TABLE old_holds;
 
+CREATE TABLE schedules (
+    name          TEXT NOT NULL,
+    cron          TEXT NOT NULL,
+    handled_until TEXT NOT NULL,  -- a time on the wall clock, with no zone
+    PRIMARY KEY (name, cron)
+);
+
 ALTER TABLE spells RENAME TO uptime_intervals;
 
 ALTER TABLE chores RENAME TO job_claims;

@@ -1,0 +1,69 @@
+"""Starting the campaigns whose time has come."""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from fleet.model.campaigns import Campaign, matches
+from fleet.model.config import Config
+from fleet.model.errors import UsageError
+from fleet.model.schedules import Schedule, wall_clock
+from fleet.model.settings import WorkerKind
+from fleet.model.text import count
+from fleet.store.store import Store
+from fleet.supervisor.campaigns import add_campaign
+
+log = logging.getLogger(__name__)
+
+_FURTHEST_AHEAD = timedelta(days=2)
+"""No time zone is this far ahead of another, so a later record was made by a clock that was wrong."""
+
+
+def fire_due_schedules(store: Store, config: Config, now: float) -> None:
+    """Start one campaign for each schedule that has had an occurrence, however many it has missed."""
+    if not config.database:  # Another node may not have read the same fleet file yet.
+        store.schedules.keep_only(config.schedules)
+    for schedule in config.schedules:
+        try:
+            _fire_if_due(store, config, schedule, now)
+        except UsageError as error:  # Nothing was recorded, so a later tick tries again.
+            log.warning("the schedule %s cannot start: %s", schedule.name, error, extra={"event": "error"})
+
+
+def next_occurrences(config: Config, now: float) -> Iterator[float]:
+    """When each schedule is next due."""
+    for schedule in config.schedules:
+        if occurrence := schedule.next_after(wall_clock(now)):
+            yield occurrence.timestamp()
+
+
+def _fire_if_due(store: Store, config: Config, schedule: Schedule, now: float) -> None:
+    clock = wall_clock(now)
+    handled, occurrence = store.schedules.handled_until(schedule), schedule.latest(clock)
+    if handled is None or handled > clock + _FURTHEST_AHEAD:  # What came before we knew of it was not missed.
+        store.schedules.mark_handled(schedule, clock)
+    elif occurrence and occurrence > handled:
+        with store.transaction():
+            if store.schedules.handled_until(schedule) == handled:  # Or another node has just done it.
+                store.schedules.mark_handled(schedule, occurrence)
+                _fire(store, config, schedule, occurrence, now)
+
+
+def _fire(store: Store, config: Config, schedule: Schedule, occurrence: datetime, now: float) -> None:
+    name, still_open = schedule.campaign_name(occurrence), store.schedules.repos_still_open(schedule)
+    chosen = [
+        repo
+        for repo in config.repos.values()
+        if repo.enabled and repo.worker is WorkerKind.BUILTIN
+        if any(matches(glob, repo.name) for glob in schedule.repos or ("*",))
+    ]
+    repos = [repo for repo in chosen if repo.name not in still_open]
+    if repos:
+        campaign = Campaign(
+            name, schedule.title, schedule.body, schedule.profile, created_at=now, schedule=schedule.name
+        )
+        add_campaign(store, config, campaign, repos)
+    started = f"started {name} in {count(len(repos), 'repo')}" if repos else "started nothing"
+    skipped = len(chosen) - len(repos)
+    remark = f", and skipped {count(skipped, 'repo')} whose last task is still open" if skipped else ""
+    log.info("the schedule %s %s%s.", schedule.name, started, remark, extra={"event": "scheduled"})
