@@ -12,7 +12,7 @@ from fleet.model.errors import FleetError, explain
 from fleet.model.text import suggest
 
 COMMANDS = (
-    *("init", "check", "sync", "task", "run", "status", "why", "report", "runs", "logs", "diff", "retry"),
+    *("init", "check", "sync", "task", "campaign", "run", "status", "why", "report", "runs", "logs", "diff", "retry"),
     *("checkout", "publish", "stop", "pause", "resume", "route", "gui", "dashboard", "doctor", "gc", "service"),
     *("skill", "store", "update", "completion"),
 )

@@ -4,9 +4,9 @@ import shutil
 import sys
 import textwrap
 
-from fleet.cli.output import say, say_styled
+from fleet.cli.output import say, say_styled, say_table
 from fleet.model.text import one_line
-from fleet.reporting.formats.outline import CODE, Outline
+from fleet.reporting.formats.outline import CODE, Outline, Section
 
 _WIDEST = 110
 _NO_BREAK = "\N{NO-BREAK SPACE}"
@@ -17,12 +17,18 @@ def say_outline(outline: Outline) -> None:
     say(*(line for text in outline.summary for line in wrapped(text, "", "")))
     for section in outline.sections:
         say("")
-        say_styled(section.heading, bold=True, fg=section.colour)
-        for point in section.points:
-            first, *rest = wrapped(f"{point.name}: {point.text}" if point.text else point.name, "  ", "      ")
-            split = 2 + len(point.name)
-            say_styled(first[:split], first[split:], bold=True)
-            say(*rest, *(line for detail in point.details for line in wrapped(detail, "    ", "      ")))
+        say_section(section)
+
+
+def say_section(section: Section) -> None:
+    say_styled(section.heading, bold=True, fg=section.colour)
+    if section.table:
+        say_table(list(section.table.headings), [list(row) for row in section.table.rows], wrap=3)
+    for point in section.points:
+        first, *rest = wrapped(f"{point.name}: {point.text}" if point.text else point.name, "  ", "      ")
+        split = 2 + len(point.name)
+        say_styled(first[:split], first[split:], bold=True)
+        say(*rest, *(line for detail in point.details for line in wrapped(detail, "    ", "      ")))
 
 
 def wrapped(text: str, first: str, rest: str) -> list[str]:

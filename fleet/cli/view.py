@@ -35,7 +35,7 @@ def open_routing(sources: Sources, *, write: bool = False) -> Iterator[tuple[Rou
 
 
 def complete_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """Shell completions: the names of repos and tasks, as far as the parameter's metavar allows them."""
+    """Shell completions: the names of repos, tasks and campaigns, as far as the parameter's metavar allows them."""
     names: list[str] = []
     sources = sources_from(ctx.params.get("config") or Path(DEFAULT_FLEET_FILE), ctx.params.get("node_config"))
     with suppress(FleetError, OSError), open_view(sources) as view:
@@ -43,6 +43,8 @@ def complete_names(ctx: click.Context, parameter: click.Parameter, typed: str) -
             names += view.config.repos
         if "TASK" in (parameter.metavar or ""):
             names += [task.name for task in view.store.tasks.open()]
+        if "CAMPAIGN" in (parameter.metavar or ""):
+            names += [campaign.name for campaign in view.store.campaigns.all()]
     return [name for name in names if name.startswith(typed)]
 
 

@@ -63,15 +63,15 @@ class Config:
     keep_history: float = 180 * DAY
 
     def profile_for(self, task: Task) -> Profile | None:
-        """The task's profile: the first of its preferred ones that this node may run, or else its repo's."""
+        """The first of the task's preferred profiles that this node may run, or else its own or its repo's."""
         repo = self.repos.get(task.repo)
-        name = next(filter(self.may_run, self.preferred_for(task)), repo and repo.profile)
+        name = next(filter(self.may_run, self.preferred_for(task)), task.profile or (repo and repo.profile))
         return self.profiles.get(name or "")
 
     def preferred_for(self, task: Task) -> list[str]:
-        """The profiles that the task escalated to, and then its tier's, as far as they fit it."""
+        """The profiles that the task escalated to, and then its tier's unless it has its own, as far as they fit."""
         failed = (self.profiles[name] for name in reversed(task.hints.failed_with) if name in self.profiles)
-        by_tier = self.routing.tiers.get(task.route.tier) if task.route else None
+        by_tier = self.routing.tiers.get(task.route.tier) if task.route and not task.profile else None
         names = (*(profile.escalate_to for profile in failed), by_tier)
         return [name for name in names if name in self.profiles and not misfit(self.profiles[name], task.labels)]
 

@@ -172,6 +172,17 @@ class Task:
         return TaskState.HELD if self.gate in (Gate.UNTRUSTED, Gate.ASKED, Gate.CANARY) else TaskState.BLOCKED
 
     @property
+    def needed_no_change(self) -> bool:
+        """Whether it is done because its last run changed nothing, as only a campaign's task can be."""
+        is_merged = self.change is not None and self.change.is_merged
+        return (
+            bool(self.campaign)
+            and self.state is TaskState.DONE
+            and self.hints.last_outcome == "no_change"
+            and not is_merged
+        )
+
+    @property
     def is_done_but_queued(self) -> bool:
         """Whether its issue was reopened, or was not closed by the merge."""
         return self.state is TaskState.DONE and self.has_issue and self.gate is None

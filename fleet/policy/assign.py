@@ -7,7 +7,7 @@ from fleet.model.runs import PROVIDER_FAULTS, MissingResource, RunKind
 from fleet.model.settings import Profile, Repo
 from fleet.model.tasks import Task, TaskState
 from fleet.policy import hand_in
-from fleet.policy.decisions import Start, Waiting
+from fleet.policy.decisions import Code, Start, Waiting
 from fleet.policy.holds import is_unresolved, waiting_for
 from fleet.policy.repos import not_on_node
 from fleet.policy.slots import Slots
@@ -37,6 +37,9 @@ class Assigner:
         if task and task.hints.handed_in:
             start = Start(repo.name, f"{task.name} can be checked.", task, RunKind.TASK, hand_in.PROFILE, None)
             return behind or self._slots.take(hand_in.PROFILE, task) or start
+        if task and task.profile and task.profile not in self._config.profiles:
+            reason = f"the profile {task.profile}, which {task.name} was given, is not in `model_profiles`."
+            return Waiting(Code.NO_PROFILE, reason, clears_when="the config changes", needs_you=True, is_shared=True)
         if task and not task.hints.pending_opinion and (elsewhere := self._left_to_a_peer(repo, task)):
             return elsewhere
         kind, wanted = self._next_run(repo, task)
@@ -81,14 +84,15 @@ class Assigner:
 
     def _left_to_a_peer(self, repo: Repo, task: Task) -> Waiting | None:
         """Leave a task to a node that has its profile. It makes do with the next best only if no node has."""
-        for name in (*self._config.preferred_for(task), repo.profile or ""):
+        last_resort = task.profile or repo.profile or ""
+        for name in (*self._config.preferred_for(task), last_resort):
             if self._config.may_run(name):
                 return None
             peers = (peer for peer in self._snapshot.peers if peer.takes_work(self._now) and name in peer.profiles)
             if nodes := [peer.name for peer in peers if not repo.nodes or peer.name in repo.nodes]:
                 reason = f"{task.name} is left to {' or '.join(nodes)}, since the profile {name} is not on this node."
                 return not_on_node(reason, self._config)
-        return not_on_node(f"no node that is at work has the profile {repo.profile}.", self._config)
+        return not_on_node(f"no node that is at work has the profile {last_resort}.", self._config)
 
     def _router_for(self, task: Task) -> Profile | None:
         """The profile for a router run, if the task needs one. If that cannot run, the task goes by the rules."""

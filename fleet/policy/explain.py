@@ -119,7 +119,7 @@ def _takers(plan: Plan, repo: str, task: Task | None) -> str | None:
     peers = [
         peer for peer in plan.snapshot.working_peers(plan.now) if not settings.nodes or peer.name in settings.nodes
     ]
-    for profile in (*(config.preferred_for(task) if task else ()), settings.profile or ""):
+    for profile in (*(config.preferred_for(task) if task else ()), (task and task.profile) or settings.profile or ""):
         if names := [peer.name for peer in peers if profile in peer.profiles]:
             return f"node {' or '.join(names)}" if len(names) <= _MOST_NAMED else f"one of {len(names)} nodes"
         if config.is_for_us(settings) and config.may_run(profile):

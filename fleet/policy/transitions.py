@@ -20,7 +20,7 @@ PARKED, DONE, CANCELLED = TaskState.PARKED, TaskState.DONE, TaskState.CANCELLED
 
 LEGAL = {
     READY: {RUNNING, PUBLISHING, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
-    RUNNING: {READY, PUBLISHING, TaskState.PUBLISHED, PARKED, CANCELLED},
+    RUNNING: {READY, PUBLISHING, TaskState.PUBLISHED, PARKED, DONE, CANCELLED},
     PUBLISHING: {READY, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
     TaskState.PUBLISHED: {READY, RUNNING, PARKED, DONE, CANCELLED},
     PARKED: {READY, TaskState.PUBLISHED, DONE, CANCELLED},
@@ -85,6 +85,9 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
     task = replace(task, hints=hints)
     if result.outcome in PUBLISHED:
         return _move(task, PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
+    if result.outcome is Outcome.NO_CHANGE and task.campaign:
+        left = f" Its earlier work stays as it is, in {task.pull_url or task.branch}." if task.branch else ""
+        return _move(task, DONE, reason=f"no change was needed: {result.detail}{left}")
     if result.outcome in AWAITS_A_PERSON:
         again = f"`autospec-fleet retry {task.name}` starts it again."
         return parked(task, f"{result.detail}{saved} No attempt was charged. {again}")
@@ -190,7 +193,7 @@ def cancelled(task: Task) -> Task:
 
 def retried(task: Task, *, is_stranded: bool = False) -> Task:
     """Refill the allowance and start over. Work that is under way goes on, unless it is stranded on a dead node."""
-    if task.state is DONE and not task.has_issue:
+    if task.state is DONE and not (task.has_issue or task.needed_no_change):
         raise UsageError(f"{task.name} is done. Add a new task instead.")
     task = replace(
         task,

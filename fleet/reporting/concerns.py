@@ -1,15 +1,20 @@
 """The parts of a plan that waiting will not fix, for notifications and the top of the report."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from fleet.model.campaigns import resume_command
 from fleet.model.frozen import frozen
 from fleet.model.holds import Hold, Scope, fingerprint
 from fleet.model.runs import Outcome
-from fleet.model.tasks import Gate, TaskState
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.text import count
 from fleet.policy.decisions import CONFIG_FAULTS, Code, Park, Waiting
 from fleet.policy.explain import why_task
 from fleet.policy.holds import waiting_for
 from fleet.policy.plan import Plan
+
+_AT_WORK = (TaskState.READY, TaskState.RUNNING, TaskState.PUBLISHING)
 
 
 @frozen
@@ -33,6 +38,7 @@ def concerns(plan: Plan) -> Iterator[Concern]:
             yield Concern(
                 f"asked {task.name}", f"{task.name} has a question", why_task(plan, task).reason, task=task.name
             )
+    yield from _finished_canaries(snapshot.tasks)
     # A hold whose back-off has ended counts too, until a success shows that the trouble is over.
     for hold in snapshot.holds:
         if (why := waiting_for(hold, snapshot.config, plan.now)).needs_you:
@@ -49,6 +55,19 @@ def concerns(plan: Plan) -> Iterator[Concern]:
         elif isinstance(decision, Waiting) and decision.code is Code.UNKNOWN and decision.needs_you:
             cause = f"unread {repo} {snapshot.queues[repo].trouble} {node}"
             yield Concern(cause, f"{repo} cannot be read", decision.reason, "autospec-fleet doctor")
+
+
+def _finished_canaries(tasks: Sequence[Task]) -> Iterator[Concern]:
+    """The campaigns in which nothing more will happen until they are resumed."""
+    at_work = {task.campaign for task in tasks if task.campaign and task.visible_state in _AT_WORK}
+    waiting = Counter(task.key for task in tasks if task.gate is Gate.CANARY and task.state is TaskState.READY)
+    for name, total in waiting.items():
+        if name not in at_work:
+            detail = (
+                f"its canary has run, with {count(total, 'repo')} to go. "
+                f"`autospec-fleet campaign status {name}` shows the result."
+            )
+            yield Concern(f"canary {name}", f"campaign {name} waits for you", detail, resume_command(name))
 
 
 def node_concern(node: str, problem: str, kind: str | None = None) -> Concern:

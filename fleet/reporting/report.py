@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
+from fleet.model.campaigns import Campaign
 from fleet.model.follow_up import CiState
 from fleet.model.frozen import frozen
 from fleet.model.runs import CHARGED, Outcome, Run, RunKind
 from fleet.model.settings import WorkerKind
 from fleet.model.spending import WINDOW, Account
-from fleet.model.tasks import Task, TaskState
+from fleet.model.tasks import Gate, Task, TaskState
 from fleet.policy.decisions import Waiting
 from fleet.policy.explain import why_repo
 from fleet.reporting.concerns import Concern, concerns, node_concern
@@ -37,6 +38,8 @@ class Group(StrEnum):
     NOT_STARTED = "not_started"
     RUNNING = "running"
     MERGED = "merged"
+    UNCHANGED = "unchanged"
+    """A campaign's tasks that found nothing to change."""
     CLOSED = "closed"
 
 
@@ -52,6 +55,26 @@ class TaskReport:
     """The cost of every run that it ever had, failures included."""
     left_out: tuple[str, ...] = ()
     """The files in which the agent's edits are not in the published change."""
+    history: tuple[Run, ...] = ()
+
+
+@frozen
+class CampaignReport:
+    """The whole of a campaign, whatever the period."""
+
+    campaign: Campaign
+    tasks: tuple[TaskReport, ...]
+    cost: Cost
+
+    @property
+    def behind_canary(self) -> int:
+        return sum(row.why.code == Gate.CANARY for row in self.tasks)
+
+    @property
+    def state(self) -> str:
+        if self.behind_canary:
+            return "canary"
+        return "ended" if all(row.state in (TaskState.DONE, TaskState.CANCELLED) for row in self.tasks) else "open"
 
 
 @frozen
@@ -93,9 +116,14 @@ class Report:
     coverage: Coverage
     nodes: tuple[NodeStatus, ...] = ()
     """The nodes as they stand now, this one first."""
+    campaigns: tuple[CampaignReport, ...] = ()
+    """Those that have any of `tasks`. Such a task is counted like any other, but is listed only with its campaign."""
 
     def of(self, group: Group) -> list[TaskReport]:
         return [row for row in self.tasks if row.group is group]
+
+    def listed_in(self, group: Group) -> list[TaskReport]:
+        return [row for row in self.of(group) if not row.task.campaign]
 
     @property
     def totals(self) -> dict[Group, int]:
@@ -104,16 +132,14 @@ class Report:
 
 def build_report(store: Store, status: Status, since: float) -> Report:
     runs = [status.run(run) for run in store.runs.between(since, status.now)]
-    rows, merged_runs = [], []
-    for task in _tasks_of_the_period(store, status, runs, since):
-        history = list(map(status.run, store.runs.of_task(task))) if task.run_id else []
-        latest = _run_to_show(task, history)
-        row = status.task(task)
-        group = _group_of(row.task, row.why, latest)
-        result = read_result(status.state.run(latest.id)) if latest and row.state is TaskState.PUBLISHED else None
-        left_out = result.left_out if result else ()
-        rows.append(TaskReport(row.task, row.state, row.why, group, latest, cost_of(history), left_out))
-        merged_runs += history if group is Group.MERGED else []
+    tasks = _tasks_of_the_period(store, status, runs, since)
+    names = {task.campaign for task in tasks}
+    campaigns = [build_campaign_report(store, status, each) for each in store.campaigns.all() if each.name in names]
+    in_campaigns = {row.task.id: row for campaign in campaigns for row in campaign.tasks}
+    rows = [
+        in_campaigns.get(task.id) or _task_report(status, task, store.runs.of_task(task) if task.run_id else [])
+        for task in tasks
+    ]
     return Report(
         since=since,
         until=status.now,
@@ -123,10 +149,30 @@ def build_report(store: Store, status: Status, since: float) -> Report:
         runs=tuple(runs),
         cost=cost_of(runs),
         accounts=tuple(_accounts(store, status, runs)),
-        merged_cost=cost_of(merged_runs),
+        merged_cost=cost_of([run for row in rows if row.group is Group.MERGED for run in row.history]),
         coverage=read_coverage(store, status.snapshot, since, status.now),
         nodes=tuple(status.nodes),
+        campaigns=tuple(campaigns),
     )
+
+
+def build_campaign_report(store: Store, status: Status, campaign: Campaign) -> CampaignReport:
+    """Report on a campaign with two queries, however many tasks it has."""
+    histories = defaultdict(list)
+    for run in store.runs.of_campaign(campaign.name):
+        histories[run.task_id].append(run)
+    rows = tuple(_task_report(status, task, histories[task.id]) for task in store.tasks.of_campaign(campaign.name))
+    return CampaignReport(campaign, rows, cost_of([run for row in rows for run in row.history]))
+
+
+def _task_report(status: Status, task: Task, recorded: Sequence[Run]) -> TaskReport:
+    history = tuple(map(status.run, recorded))
+    latest = _run_to_show(task, history)
+    row = status.task(task)
+    group = _group_of(row.task, row.why, latest)
+    result = read_result(status.state.run(latest.id)) if latest and row.state is TaskState.PUBLISHED else None
+    left_out = result.left_out if result else ()
+    return TaskReport(row.task, row.state, row.why, group, latest, cost_of(history), left_out, history)
 
 
 def _tasks_of_the_period(store: Store, status: Status, runs: Sequence[Run], since: float) -> list[Task]:
@@ -151,6 +197,8 @@ def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
         return _group_of_published(task, why, latest)
     if why.needs_you and not why.is_shared:
         return Group.NEEDS_YOU
+    if task.needed_no_change:
+        return Group.UNCHANGED
     if state in (TaskState.DONE, TaskState.CANCELLED):
         return Group.MERGED if state is TaskState.DONE and task.change and task.change.is_merged else Group.CLOSED
     if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):

@@ -93,7 +93,9 @@ class Status:
 
         ended = self.snapshot.uncollected
         self.workers = [run for run in recorded.live if run.repo not in ended]
-        failures = [*map(self.run, store.runs.failures(now - _RECENT, _MOST_FAILURES)), *ended.values()]
+        unchanged = {task.run_id for task in self.snapshot.tasks if task.needed_no_change}
+        failures = [*map(self.run, store.runs.failures(now - _RECENT, _MOST_FAILURES))]
+        failures += [run for run in ended.values() if run.id not in unchanged]
         self.failures = list({run.id: run for run in failures if run.outcome in FAILURES}.values())
         self.holds = [hold for hold in self.snapshot.holds if is_unresolved(hold, now)]
 

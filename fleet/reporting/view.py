@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from fleet.config import snapshot
+from fleet.model.campaigns import Campaign
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, UsageError
 from fleet.model.folders import StateFolder
@@ -40,6 +41,12 @@ class View:
         if name not in self.config.profiles:
             raise UsageError(f'unknown profile "{name}". {suggest(name, self.config.profiles)}')
         return self.config.profiles[name]
+
+    def campaign(self, name: str) -> Campaign:
+        if campaign := self.store.campaigns.get(name):
+            return campaign
+        hint = suggest(name, (known.name for known in self.store.campaigns.all()))
+        raise UsageError(f'unknown campaign "{name}". {hint or "`autospec-fleet campaign list` shows them all."}')
 
     def repo_name(self, text: str) -> str:
         """The full name of a configured repo, or of one that only history remembers."""

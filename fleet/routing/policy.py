@@ -58,6 +58,8 @@ class Router:
             *_advice(hints),
         ]
         route = _RouteBuilder(self, task_text, reading, choices, task).route()
+        if task and task.campaign:  # The same question would be asked, or paid for, once in each repo.
+            return replace(route, question=None)
         replies = [*(task_text.replies if self.routing.on_doubt is OnDoubt.ASK else ()), *filter(None, [hints.answer])]
         if route.question and (answer := _answer(route.question, replies)):
             route = _RouteBuilder(self, task_text, reading, [answer, *choices], task).route()
@@ -131,7 +133,8 @@ class _RouteBuilder:
         chosen = self._chosen["workflow"]
         # So that a misroute cannot pass for a fix.
         is_explicit = chosen.source.is_manual and not (chosen.is_general and kind is Kind.BUG)
-        if self._task and chosen.value in YIELDS_NO_CODE and not is_explicit and kind is not Kind.QUESTION:
+        wants_code = self._task and not is_explicit and kind is not Kind.QUESTION
+        if chosen.value in YIELDS_NO_CODE and (wants_code or self._must_yield_code(chosen)):
             instead = _CHANGES_CODE.get(kind or Kind.FEATURE, Workflow.DEVELOP)
             wanted = chosen.value
             reason = f"{chosen.reason}, but {wanted} yields no code, so it takes the label workflow:{wanted}"
@@ -160,6 +163,8 @@ class _RouteBuilder:
             else:
                 rival = choice.rival
                 self._set("tier", choice.tier, Source.HEURISTIC, choice.reason)
+        if self._chosen["tier"].value in NON_CODE_TIERS and self._must_yield_code(self._chosen["tier"]):
+            self._set("tier", Tier.STANDARD, Source.DEFAULT, "a campaign changes code")
         tier, least = Tier(self._chosen["tier"].value), self._task.hints.least_tier if self._task else None
         if least and tier not in _LIGHTEST_FIRST[_LIGHTEST_FIRST.index(least) :]:
             return self._set("tier", least, Source.ESCALATION, "a run at a lighter tier failed"), None
@@ -185,6 +190,10 @@ class _RouteBuilder:
                 bound = "floor" if bounded is bounds.floor and order.index(level) < order.index(bounded) else "ceiling"
                 return self._set("thinking", bounded, chosen.source, f"{chosen.reason}; the {bound} is {bounded}")
         return level
+
+    def _must_yield_code(self, choice: FieldChoice) -> bool:
+        """Whether a choice for a document is overruled. A campaign gets documents only if a person asked for them."""
+        return bool(self._task and self._task.campaign) and (choice.is_general or not choice.source.is_manual)
 
     def _set(self, name: str, value: E, source: Source, reason: str) -> E:
         self._chosen[name] = FieldChoice(name, value, source, reason)

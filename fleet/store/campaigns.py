@@ -3,7 +3,7 @@
 from dataclasses import astuple, fields
 
 from fleet.model.campaigns import Campaign
-from fleet.model.tasks import Gate
+from fleet.model.tasks import Gate, TaskState
 from fleet.store.database import Database
 
 _COLUMNS = [field.name for field in fields(Campaign)]
@@ -26,12 +26,17 @@ class Campaigns:
         """Every campaign, the oldest first."""
         return self._select("1 = 1")
 
-    def resume(self, name: str, now: float) -> None:
-        """Let the tasks that wait for the canary go, and those that are added later too."""
+    def set_canary(self, name: str, canary: int) -> None:
+        """Make the campaign wait to be resumed, even if it was before."""
+        self._db.query("UPDATE campaigns SET canary = ?, resumed_at = NULL WHERE name = ?", canary, name)
+
+    def resume(self, name: str, now: float) -> int:
+        """Free the tasks that wait for the canary, and return how many can now start. Later ones will not wait."""
         with self._db.transaction():
-            self._db.query("UPDATE campaigns SET resumed_at = ? WHERE name = ? AND resumed_at IS NULL", now, name)
-            sql = "UPDATE tasks SET gate = NULL, gate_reason = NULL WHERE campaign = ? AND gate = ?"
-            self._db.query(sql, name, Gate.CANARY)
+            sql = "UPDATE campaigns SET resumed_at = ? WHERE name = ? AND canary IS NOT NULL AND resumed_at IS NULL"
+            self._db.query(sql, now, name)
+            sql = "UPDATE tasks SET gate = NULL, gate_reason = NULL WHERE campaign = ? AND gate = ? RETURNING state"
+            return sum(row["state"] == TaskState.READY for row in self._db.query(sql, name, Gate.CANARY))
 
     def _select(self, where: str, *parameters: object) -> list[Campaign]:
         sql = f"SELECT {', '.join(_COLUMNS)} FROM campaigns WHERE {where} ORDER BY created_at, name"

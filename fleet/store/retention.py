@@ -34,10 +34,20 @@ class Retention:
             # still queued, or the next poll would bring it back as new.
             self._db.query(
                 f"DELETE FROM tasks WHERE ended_at < ? AND NOT COALESCE({OPEN}, FALSE)"
-                " AND (source = 'local' OR gate = 'withdrawn')"
+                " AND (source = 'local' OR gate = 'withdrawn') AND campaign IS NULL"
                 " AND EXISTS (SELECT 1 FROM tasks AS later WHERE later.repo = tasks.repo"
+                " AND later.source = tasks.source AND later.campaign IS NULL"
                 " AND (length(later.key), later.key) > (length(tasks.key), tasks.key))",
                 before,
+            )
+            # A campaign goes whole or not at all. Otherwise adding it again would repeat the repos that it had lost.
+            self._db.query(
+                "DELETE FROM campaigns WHERE created_at < ? AND NOT EXISTS (SELECT 1 FROM tasks"
+                " WHERE campaign = campaigns.name AND (ended_at IS NULL OR ended_at >= ?))",
+                *(before, before),
+            )
+            self._db.query(
+                "DELETE FROM tasks WHERE campaign IS NOT NULL AND campaign NOT IN (SELECT name FROM campaigns)"
             )
             for table in ("changes", "threads", "handled_comments"):
                 self._db.query(f"DELETE FROM {table} WHERE task_id NOT IN (SELECT id FROM tasks)")

@@ -144,6 +144,10 @@ class Runs:
         """The task's runs, oldest first."""
         return self._select("task_id = ? ORDER BY position", task.id)
 
+    def of_campaign(self, name: str) -> list[Run]:
+        """The runs of all the campaign's tasks, oldest first."""
+        return self._select("task_id IN (SELECT id FROM tasks WHERE campaign = ?) ORDER BY position", name)
+
     def unknown_ids(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that name no run."""
         unknown, listed = set(ids), list(ids)
@@ -161,9 +165,10 @@ class Runs:
         return next(iter(self._select("repo = ? ORDER BY position DESC LIMIT 1", repo)), None)
 
     def failures(self, since: float, most: int) -> list[Run]:
-        """The latest failures, oldest first."""
+        """The latest failures, oldest first. In a campaign, to change nothing is not one."""
         outcomes = [outcome.value for outcome in FAILURES]
         where = f"ended_at > ? AND outcome IN ({', '.join('?' * len(outcomes))})"
+        where += " AND NOT (outcome = 'no_change' AND EXISTS (SELECT 1 FROM campaigns WHERE name = task_key))"
         return self._select(f"{where} ORDER BY ended_at DESC LIMIT ?", since, *outcomes, most)[::-1]
 
     def between(self, since: float, until: float) -> list[Run]:

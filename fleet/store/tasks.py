@@ -140,14 +140,19 @@ class Tasks:
         return True
 
     def rename_repo(self, old: str, new: str) -> None:
-        """File a repo's tasks and their runs under its new name, unless that has tasks already."""
+        """File a repo's tasks and their runs under its new name, unless that has issues already.
+
+        A local task stays behind if its key has been used under the new name.
+        """
         with self._db.transaction():
-            if self.of(new):
+            if any(task.has_issue for task in self.of(new)):
                 return
             for name in (old, *(task.name for task in self.of(old))):
                 self._db.query("DELETE FROM holds WHERE name = ?", name)
-            self._db.query("UPDATE tasks SET repo = ? WHERE repo = ?", new, old)
-            self._db.query("UPDATE runs SET repo = ? WHERE repo = ? AND task_id IS NOT NULL", new, old)
+            is_free = "repo = ? AND {} NOT IN (SELECT key FROM tasks WHERE repo = ?)"
+            sql = f"UPDATE runs SET repo = ? WHERE task_id IS NOT NULL AND {is_free.format('task_key')}"
+            self._db.query(sql, new, old, new)
+            self._db.query(f"UPDATE tasks SET repo = ? WHERE {is_free.format('key')}", new, old, new)
 
     def added_at(self, task: Task) -> float | None:
         """Return when the task was first saved, or None if it has not been."""

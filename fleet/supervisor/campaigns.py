@@ -1,4 +1,4 @@
-"""Adding, resuming and cancelling campaigns, with or without a supervisor."""
+"""Adding and cancelling campaigns, with or without a supervisor."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,10 +6,12 @@ from dataclasses import replace
 from fleet.model.campaigns import Campaign, name_problem, resume_command
 from fleet.model.config import Config
 from fleet.model.errors import UsageError
+from fleet.model.folders import StateFolder
 from fleet.model.settings import Repo
-from fleet.model.tasks import Gate, Task
+from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import one_line, suggest
 from fleet.store.store import Store
+from fleet.supervisor import requests
 from fleet.trackers.local import LocalList, checked_title
 
 
@@ -28,10 +30,22 @@ def add_campaign(store: Store, config: Config, campaign: Campaign, repos: Sequen
         LocalList(store).archive_previous_trackers(repos)
         taken = {task.repo for task in store.tasks.of_campaign(campaign.name)}
         tasks = [_task_for(repo, campaign) for repo in repos if repo.name not in taken]
-        if (earlier or campaign).awaits_resume:
-            first = 0 if earlier else campaign.canary
-            tasks[first:] = map(_behind_canary, tasks[first:])
+        if earlier and earlier.awaits_resume:
+            tasks = list(map(_behind_canary, tasks))
+        elif tasks and campaign.canary and campaign.canary != (earlier and earlier.canary):
+            store.campaigns.set_canary(campaign.name, campaign.canary)
+            tasks[campaign.canary :] = map(_behind_canary, tasks[campaign.canary :])
         store.tasks.add_all(tasks, campaign.created_at)
+    return tasks
+
+
+def cancel_campaign(store: Store, state: StateFolder, campaign: Campaign) -> list[Task]:
+    """Cancel the campaign's tasks that have not ended, and return them as they were before."""
+    with store.transaction():
+        ended = (TaskState.DONE, TaskState.CANCELLED)
+        tasks = [task for task in store.tasks.of_campaign(campaign.name) if task.state not in ended]
+        for task in tasks:
+            requests.cancel(store, state, task)
     return tasks
 
 
@@ -49,9 +63,6 @@ def _refuse_if_different(earlier: Campaign, campaign: Campaign) -> None:
         f'the title "{earlier.title}"': earlier.title != campaign.title,
         "another body" if earlier.body.strip() else "no body": earlier.body.strip() != campaign.body.strip(),
         f"the profile {earlier.profile}" if earlier.profile else "no profile": earlier.profile != campaign.profile,
-        # A canary that was asked for and ignored would start every new repo at once.
-        f"a canary of {earlier.canary}" if earlier.canary else "no canary": campaign.canary
-        not in (None, earlier.canary),
     }
     if found := [words for words, differs in differences.items() if differs]:
         raise UsageError(

@@ -11,6 +11,7 @@ import anyio
 from fleet.model.config import Config
 from fleet.model.holds import Hold, Scope
 from fleet.model.settings import Repo
+from fleet.model.tasks import Task
 from fleet.process.clock import Clock
 from fleet.store.store import Store
 from fleet.trackers.adapter import adapter_for
@@ -74,14 +75,19 @@ class Connections(AsyncExitStack):
                 )
 
     @asynccontextmanager
-    async def visit(self, config: Config, repo: Repo) -> AsyncIterator[tuple[IssueSource, CodeHost]]:
-        """Yield the issue source and the code host of any repo, with or without a server, during the repo's turn."""
+    async def visit(
+        self, config: Config, repo: Repo, task: Task | None = None
+    ) -> AsyncIterator[tuple[IssueSource, CodeHost]]:
+        """Yield the issue source and the code host of any repo, with or without a server, during the repo's turn.
+
+        Given a task, the source is that task's.
+        """
         async with self.turn(repo):
             if not repo.has_forge:
                 yield LocalList(self._store), PlainGit()
                 return
-            async with self.server(config, repo) as clients:
-                yield clients
+            async with self.server(config, repo) as (issues, host):
+                yield LocalList(self._store) if task and not task.has_issue else issues, host
 
     def downloader(self, repo: Repo) -> "Downloader":
         """Return what fetches attachments from the repo's server, which must have been visited."""

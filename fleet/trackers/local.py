@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from fleet.model.errors import UsageError
-from fleet.model.settings import Repo
+from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import one_line
 from fleet.store.store import Store
@@ -29,6 +29,11 @@ class LocalList:
         self._tasks = store.tasks
 
     def add(self, repo: Repo, title: str, body: str, labels: Iterable[str], now: float) -> Task:
+        if repo.has_forge and repo.worker is WorkerKind.AUTOSPEC_RUN:
+            raise UsageError(
+                f"/autospec-run takes the tasks of {repo.name} from {repo.tracker}, so file an issue there. "
+                "To add tasks here instead, set `worker: builtin` on the repo."
+            )
         title = checked_title(title)
         self.archive_previous_trackers([repo])
         labels = dict.fromkeys(filter(None, map(one_line, labels)))

@@ -123,7 +123,7 @@ def test_logs_finds_a_run_by_id_task_or_repo_and_can_follow_it(fleet):
     ],
 )
 def test_bad_usage_is_exit_2_with_a_way_out(fleet, command, says):
-    fleet.configure("/srv/org/api.git", "https://github.com/org/web")
+    fleet.configure("/srv/org/api.git", ("https://github.com/org/web", {"worker": "autospec-run"}))
     assert says in fleet.run(*command, code=2).stderr
     assert fleet.json("task", "list")["tasks"] == []
 

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from fleet.model.evidence import Check, Evidence
 from fleet.model.routes import RouteHints
 from fleet.model.runs import Assignment, Outcome
+from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Task
 from fleet.trackers.proposal.compose import Background, propose
 from tests.support.builders import a_profile, a_repo, a_run
@@ -18,7 +19,7 @@ FORGE = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 def proposal(*, opinion=None, settings=None, background=None, **fields):
     repo = a_repo(verify=("make", "test"), pull_request=settings)
-    task = Task(repo.name, "1", "Do it", hints=RouteHints(second_opinion=opinion))
+    task = Task(repo.name, "1", "Do it", source=TrackerKind.GITHUB, hints=RouteHints(second_opinion=opinion))
     run = replace(a_run("r", task, outcome=Outcome.VERIFIED, evidence=EVIDENCE), **fields)
     return propose(task, run, Assignment("r", repo, a_profile(), task, "ba5e", "main"), background or Background())
 

@@ -16,7 +16,7 @@ from fleet.observe.integrity import lost_history
 from fleet.policy.holds import describe
 from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import route_json
-from fleet.reporting.view import open_view
+from fleet.reporting.view import View, open_view
 from fleet.routing.doubt import with_question_gate
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.trackers import local
@@ -24,7 +24,7 @@ from fleet.trackers import local
 
 @click.group()
 def task() -> None:
-    """List, answer, follow up and cancel tasks, and add them to the local tracker."""
+    """Add, list, answer, follow up and cancel tasks."""
 
 
 @task.command()
@@ -37,7 +37,7 @@ def task() -> None:
 def add(
     sources: Sources, repo: str, title: str, body_file: BinaryIO | None, labels: tuple[str, ...], as_json: bool
 ) -> None:
-    """Add a task, and print its name."""
+    """Add a task that needs no issue, and print its name."""
     from fleet.routing.directives import label_warnings
 
     body = read_body(body_file) if body_file else ""
@@ -45,8 +45,7 @@ def add(
         warn(*(f"warning: {problem}" for problem in view.loaded.problems))
         found = view.config.find_repo(repo)
         warn(*(f"warning: {problem}" for problem in label_warnings(labels)))
-        if lost := lost_history(view.store, view.state, view.config):
-            raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
+        refuse_if_history_is_lost(view)
         added = local.LocalList(view.store).add(found, title, body, labels, view.store.now())
         added = RouterCache(view.store, view.store.now).route_local(added, view.config.routing)
         added = with_question_gate(added, view.config.routing)
@@ -55,7 +54,7 @@ def add(
         if found.worker is WorkerKind.AUTOSPEC_RUN:
             warn("warning: /autospec-run reads GitHub issues and is not given this task. Set `worker: builtin`.")
     if as_json:
-        say_json(**_task_json(added, added.visible_state, added.gate_reason))
+        say_json(**task_json(added, added.visible_state, added.gate_reason))
     else:
         say(added.name)
 
@@ -71,7 +70,7 @@ def list_tasks(sources: Sources, repo: str | None, as_json: bool) -> None:
         tasks = list(map(view.status().task, view.store.tasks.of(name) if name else view.store.tasks.all()))
         now = view.store.now()
     if as_json:
-        say_json(tasks=[_task_json(t.task, t.state, describe(t.why, now)) for t in tasks])
+        say_json(tasks=[task_json(t.task, t.state, describe(t.why, now)) for t in tasks])
     elif tasks:
         rows: list[list[object]] = [
             [t.task.name, t.state, t.task.attempts, t.task.title, describe(t.why, now)] for t in tasks
@@ -122,6 +121,11 @@ def follow_up(sources: Sources, name: str, text: str) -> None:
     say(f"{found.name} gets another round, which adds commits to {found.branch}.")
 
 
+def refuse_if_history_is_lost(view: View) -> None:
+    if lost := lost_history(view.store, view.state, view.config):
+        raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
+
+
 def read_body(file: BinaryIO) -> str:
     data = file.read(local.MAX_BODY_BYTES + 1)
     if len(data) > local.MAX_BODY_BYTES:
@@ -132,7 +136,7 @@ def read_body(file: BinaryIO) -> str:
         raise UsageError(f"{file.name}: is not a text file. Save it as UTF-8.") from None
 
 
-def _task_json(task: Task, state: TaskState, reason: str | None) -> dict[str, object]:
+def task_json(task: Task, state: TaskState, reason: str | None) -> dict[str, object]:
     return {
         "task": task.name,
         "title": task.title,

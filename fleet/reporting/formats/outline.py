@@ -18,10 +18,18 @@ class Point:
 
 
 @frozen
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@frozen
 class Section:
     heading: str
     points: Sequence[Point]
     colour: str | None = None
+    table: Table | None = None
+    """It goes before the points."""
 
 
 @frozen
@@ -37,9 +45,18 @@ def as_markdown(outline: Outline) -> Iterator[str]:
         yield from ("", _escaped(text))
     for section in outline.sections:
         yield from ("", f"## {_escaped(section.heading)}", "")
+        if table := section.table:
+            yield from (_table_row(table.headings), "|---" * len(table.headings) + "|")
+            yield from (*map(_table_row, table.rows), "")
         for point in section.points:
             yield f"- **{_escaped(point.name)}**" + (f": {_escaped(point.text)}" if point.text else "")
             yield from (f"  - {_escaped(detail)}" for detail in point.details)
+
+
+def _table_row(cells: Sequence[str]) -> str:
+    """In a table, a bar ends the cell even inside a code span. As an entity it cannot, whatever precedes it."""
+    escaped = (_escaped(cell.replace("`", "") if "|" in cell else cell).replace("\\|", "&#124;") for cell in cells)
+    return f"| {' | '.join(escaped)} |"
 
 
 def _escaped(text: str) -> str:

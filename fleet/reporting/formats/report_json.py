@@ -11,7 +11,7 @@ from fleet.reporting.coverage import Coverage
 from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import changes_json, evidence_json, run_json
 from fleet.reporting.formats.status_json import nodes_json
-from fleet.reporting.report import Group, Report, TaskReport
+from fleet.reporting.report import CampaignReport, Group, Report, TaskReport
 
 
 def report_json(report: Report) -> dict[str, object]:
@@ -21,24 +21,28 @@ def report_json(report: Report) -> dict[str, object]:
         "until": show_time(report.until),
         "totals": {"tasks": len(report.tasks)} | {group.value: total for group, total in report.totals.items()},
         "concerns": [{"headline": c.headline, "detail": c.detail, "command": c.command} for c in report.concerns],
-        "tasks": [_task_json(row, report.until) for row in report.tasks],
+        "tasks": [_task_json(row, report.until) for row in report.tasks if not row.task.campaign],
+        "campaigns": [
+            campaign_json(each) | {"tasks": [_task_json(row, report.until) for row in each.tasks]}
+            for each in report.campaigns
+        ],
         "autospec_run": [
             {
                 "repo": suite.repo,
                 "ready": suite.ready,
                 "why": why_json(suite.why),
                 "runs": [run_json(run) for run in suite.runs],
-                "cost": _cost_json(suite.cost),
+                "cost": cost_json(suite.cost),
             }
             for suite in report.suites
         ],
         "outcomes": Counter(run.outcome or "live" for run in report.runs),
         "spending": {
-            "total": _cost_json(report.cost),
+            "total": cost_json(report.cost),
             "accounts": [
                 {
                     "account": account.account,
-                    **_cost_json(account.cost),
+                    **cost_json(account.cost),
                     "daily_usd": account.limits.daily_usd,
                     "daily_tokens": account.limits.daily_tokens,
                     "counted_usd": account.counted_usd if account.limits.daily_usd is not None else None,
@@ -47,10 +51,24 @@ def report_json(report: Report) -> dict[str, object]:
                 }
                 for account in report.accounts
             ],
-            "merged": {**_cost_json(report.merged_cost), "usd_each": merged_usd and merged_usd / merged},
+            "merged": {**cost_json(report.merged_cost), "usd_each": merged_usd and merged_usd / merged},
         },
         "coverage": _coverage_json(report.coverage),
         "nodes": nodes_json(report.nodes),
+    }
+
+
+def campaign_json(report: CampaignReport) -> dict[str, object]:
+    """A campaign without its tasks."""
+    campaign = report.campaign
+    return {
+        **{name: getattr(campaign, name) for name in ("name", "title", "profile", "canary", "schedule")},
+        "created_at": show_time(campaign.created_at),
+        "resumed_at": show_time(campaign.resumed_at),
+        "state": report.state,
+        "repos": len(report.tasks),
+        "states": Counter(row.state for row in report.tasks),
+        "cost": cost_json(report.cost),
     }
 
 
@@ -78,11 +96,11 @@ def _task_json(row: TaskReport, now: float) -> dict[str, object]:
         "report": asdict(run.report) if run and run.report else None,
         **changes_json(run),
         "second_opinion": opinion and {"profile": opinion.profile, "objections": opinion.objections},
-        "cost": _cost_json(row.cost),
+        "cost": cost_json(row.cost),
     }
 
 
-def _cost_json(cost: Cost) -> dict[str, object]:
+def cost_json(cost: Cost) -> dict[str, object]:
     return asdict(cost) | {"usd": cost.usd}
 
 

@@ -9,6 +9,7 @@ from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Code, Waiting
 from fleet.reporting.coverage import NodeCoverage
+from fleet.reporting.formats.campaign import campaign_section, total_in_words
 from fleet.reporting.formats.change_wording import change_in_words, evidence_in_words, opinion_in_words
 from fleet.reporting.formats.outline import Outline, Point, Section
 from fleet.reporting.formats.pull_state import pull_state_in_words
@@ -31,6 +32,7 @@ _GROUPS = {
     Group.NOT_STARTED: ("Not started", None),
     Group.RUNNING: ("Running", "cyan"),
     Group.MERGED: ("Merged", "green"),
+    Group.UNCHANGED: ("Needed no change", None),
     Group.CLOSED: ("Closed unmerged", None),
 }
 _MOST_GAPS = 5
@@ -39,10 +41,11 @@ _MOST_GAPS = 5
 def outline_of(report: Report) -> Outline:
     sections = [Section("Holding up the fleet", list(_concerns(report)), "red")]
     for group, (heading, colour) in _GROUPS.items():
-        rows = report.of(group)
+        rows = report.listed_in(group)
         points = _by_reason(rows, report) if group is Group.NOT_STARTED else (_task(row, report) for row in rows)
         sections.append(Section(f"{heading} ({len(rows)})", list(points), colour))
     sections += [
+        *map(campaign_section, report.campaigns),
         Section("autospec-run", list(_suites(report))),
         Section("Spending", list(_spending(report))),
         Section("Nodes", list(_nodes(report))),
@@ -54,8 +57,9 @@ def outline_of(report: Report) -> Outline:
 def digest_of(report: Report) -> list[str]:
     """The report's lines for a notification, the most pressing first, since the end may be cut off."""
     lines = [*_summary(report), *(f"{point.name}: {point.text}" for point in (*_concerns(report), *_coverage(report)))]
+    lines += [f"Campaign {each.campaign.name}: {total_in_words(each)}" for each in report.campaigns]
     for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.NOT_READY, Group.FAILED):
-        if rows := report.of(group):
+        if rows := report.listed_in(group):
             lines += ["", f"{_GROUPS[group][0]}:"]
             lines += [f"{row.task.name}: {row.task.title[:80]} ({row.task.pull_url or row.why.code})" for row in rows]
     return lines

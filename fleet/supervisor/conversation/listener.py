@@ -60,7 +60,7 @@ class Listener:
     ) -> bool:
         """Do the work if the task is in one of the repos. Returns False if the server should be left alone for now."""
         task = self._store.tasks.get(task_id)
-        if not task or not (repo := repos.get(task.repo)) or repo.tracker is not task.source:
+        if not task or not (repo := repos.get(task.repo)) or not task.is_on_tracker(repo.tracker):
             return True
         try:
             async with self._connections.turn(repo), self._connections.server(config, repo) as (source, _):

@@ -8,6 +8,7 @@ from fleet.model.follow_up import Signal
 from fleet.model.holds import PROTECTED, Scope
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import printable
+from fleet.policy.tasks import retry_command
 from fleet.store.store import Store
 from fleet.supervisor import requests
 from fleet.trackers.commands import Command, Verb
@@ -42,7 +43,8 @@ def obey(
         case None if is_on_issue:
             return _instruct(store, state, task)
         case None:
-            return f"did nothing, because it no longer works on this pull request. Comment on #{task.key} instead."
+            way_out = f"Comment on #{task.key} instead." if task.has_issue else _how_to_restart(task)
+            return f"did nothing, because it no longer works on this pull request. {way_out}"
 
 
 def _has_open_pull(task: Task) -> bool:
@@ -55,6 +57,8 @@ def _has_open_pull(task: Task) -> bool:
 def _retry(store: Store, state: StateFolder, task: Task) -> str:
     if task.gate is Gate.WITHDRAWN:
         return "did not retry this, because its issue is closed or has lost the queue's label."
+    if task.state is TaskState.DONE and not task.has_issue:
+        return "did not retry this, because it is done."
     if requests.retry(store, state, task).state in (TaskState.RUNNING, TaskState.PUBLISHING):
         return "is still at work on this. It has reset the count of attempts, and lifted any hold."
     if task.state is TaskState.PUBLISHED:
@@ -67,7 +71,13 @@ def _stop(store: Store, state: StateFolder, task: Task) -> str:
         return "had already stopped working on this."
     requests.cancel(store, state, task)
     kept = "The pull request stays as it is." if _has_open_pull(task) else "Any work so far is saved."
-    return f"has stopped working on this. {kept} Comment `/fleet retry` on the issue to start it again."
+    return f"has stopped working on this. {kept} {_how_to_restart(task)}"
+
+
+def _how_to_restart(task: Task) -> str:
+    if task.has_issue:
+        return "Comment `/fleet retry` on the issue to start it again."
+    return f"Its operator can start it again with `{retry_command(task)}`."
 
 
 def _publish(store: Store, task: Task, comment: IssueComment) -> str:

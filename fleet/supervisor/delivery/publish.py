@@ -78,7 +78,7 @@ class Publisher:
             return
         work = replace(work, base=run.base_commit or work.base)
         try:
-            async with self._connections.visit(config, work.repo) as (issues, host):
+            async with self._connections.visit(config, work.repo, task) as (issues, host):
                 await self._publish(issues, host, task, run, work, config)
         except (GitError, TrackerError) as error:
             cause = await self._cause_of(error, task, work, config)

@@ -28,13 +28,15 @@ async def follow_renames(
     unread = {
         name.casefold(): name
         for name, version in versions.items()
-        if isinstance(version, QueueVersion) and not (name in last and last[name].read_at) and not store.tasks.of(name)
+        if isinstance(version, QueueVersion)
+        and not (name in last and last[name].read_at)
+        and not any(task.has_issue for task in store.tasks.of(name))
     }
     if not unread:
         return {}
     repo = config.repos[next(iter(unread.values()))]
     # A name with "@" is the archive of an earlier tracker.
-    left = {task.repo for task in store.tasks.open() if task.source is repo.tracker and "@" not in task.repo}
+    left = {task.repo for task in store.tasks.open() if task.is_on_tracker(repo.tracker) and "@" not in task.repo}
     left -= config.repos.keys()
     answers = await source.queue_versions(dict.fromkeys(sorted(left), (repo.label,))) if left else {}
     for old, answer in answers.items():

@@ -141,7 +141,7 @@ class Watcher:
             return
         is_changed = before is not None and before.version not in ("", version)
         changed_at = now if is_changed else before.changed_at if before else 0.0
-        queue = _queue_of(tasks, repo, config, now)
+        queue = _queue_of([task for task in tasks if task.has_issue], repo, config, now)
         self._store.queues.save(
             replace(
                 queue,
@@ -206,6 +206,8 @@ class Watcher:
 
 async def _unlisted(source: IssueSource, task: Task, repo: Repo) -> Task:
     """A task whose issue is no longer in the queue. Pages can shift, so a running one is asked about."""
+    if not task.has_issue:
+        return task
     if task.state is TaskState.RUNNING:
         return with_gate(task, await source.issue(repo.name, task.key), repo)
     return replace(task, gate=Gate.WITHDRAWN, gate_reason="the issue was closed or unlabelled.")

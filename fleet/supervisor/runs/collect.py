@@ -39,7 +39,8 @@ def record(store: Store, run: Run, folder: RunFolder, result: Result, now: float
             store.tasks.advance(task, transitions.after_run(task, run, result, first_wait, now))
             learn_from(store, task, run, result, now)
         fields = {"event": "ended", "repo": run.repo, "task": run.task, "run": run.id, "outcome": result.outcome}
-        level = logging.WARNING if result.outcome in FAILURES else logging.INFO
+        is_expected = task and task.campaign and result.outcome is Outcome.NO_CHANGE
+        level = logging.WARNING if result.outcome in FAILURES and not is_expected else logging.INFO
         log.log(level, "%s: %s: %s", run.subject, result.outcome, result.detail, extra=fields)
         if assignment and (not is_superseded or result.outcome in PROVIDER_FAULTS):
             update_holds(store, assignment, result, now)

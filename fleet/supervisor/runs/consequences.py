@@ -11,6 +11,7 @@ from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run, RunKind
+from fleet.model.settings import HarnessKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
@@ -36,6 +37,7 @@ def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -
     if (
         result.outcome is Outcome.VERIFY_FAILED
         and run.kind is RunKind.TASK
+        and not task.campaign  # One text would be learned again for each repo.
         and run.route
         and run.route.tier is Tier.QUICK
     ):
@@ -139,6 +141,9 @@ def _forget(store: Store, now: float, *keys: tuple[Scope, str]) -> None:
 def _refund_same_crashes(store: Store, assignment: Assignment, result: Result) -> bool:
     """If the profile's latest runs all died as this one did, on enough different tasks, none was a task's fault."""
     if not result.early_death:
+        return False
+    # A campaign's command is the task itself. Were it never charged, the repos that it fails in would never be parked.
+    if assignment.task and assignment.task.campaign and assignment.profile.harness is HarnessKind.COMMAND:
         return False
     latest = store.runs.latest_of(assignment.profile.name, most=200)
     alike = list(takewhile(lambda run: run.early_death == result.early_death, latest))

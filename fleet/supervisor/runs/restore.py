@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from fleet.model.campaigns import Campaign
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.runs import Outcome, Progress, Result, Run, RunKind, run_id_time
@@ -98,7 +99,10 @@ def _task_again(store: Store, task: Task, folder: RunFolder) -> Task | None:
     """The task as the store has it, after adding it if the store has lost it. The run's prompt still holds its text."""
     if not store.tasks.find(task.repo, task.key):
         prompt = folder.prompt.read_text(errors="replace") if folder.prompt.exists() and not task.has_issue else ""
-        store.tasks.save_issue(task, run_id_time(folder.run_id), task_body_in(prompt))
+        body, added_at = task_body_in(prompt), run_id_time(folder.run_id)
+        if task.campaign:
+            store.campaigns.add(Campaign(task.campaign, task.title, body, task.profile, created_at=added_at))
+        store.tasks.save_issue(task, added_at, body)
     return store.tasks.find(task.repo, task.key)
 
 

@@ -95,7 +95,7 @@ class Starter:
     async def _reread(self, config: Config, repo: Repo, task: Task) -> tuple[Task, TaskText | None]:
         """The task, its route and its text as they stand this moment. It gets no text if it should not run."""
         try:
-            async with self._connections.visit(config, repo) as (issues, host):
+            async with self._connections.visit(config, repo, task) as (issues, host):
                 stored = self._store.tasks.get(task.id) or task
                 others, routers = OtherWork(self._store, issues, host, repo), self._prober.watcher.routers
                 task, text = await Intake(issues, repo, routers, config.routing, others).one(stored)

@@ -45,7 +45,7 @@ def propose(task: Task, run: Run, work: Assignment, background: Background) -> P
     summary = list(_summary(run, background.result, escaper))
     cost = f" Cost: {background.cost}.".replace("$", "\\$") if background.cost else ""  # Two would enclose a formula.
     parts = [
-        _reference(task, is_document=is_document, was_rewritten=background.was_rewritten),
+        _reference(task, escaper, is_document=is_document, was_rewritten=background.was_rewritten),
         *(["## Needs care", *care] if care else []),
         template.before_summary or ("## Summary" if summary else ""),
         *summary,
@@ -65,7 +65,10 @@ def propose(task: Task, run: Run, work: Assignment, background: Background) -> P
     return Proposal(task.branch_in(work.repo), work.base_branch, title[:_LONGEST_TITLE], body, is_draft)
 
 
-def _reference(task: Task, *, is_document: bool, was_rewritten: bool) -> str:
+def _reference(task: Task, escaper: Escaper, *, is_document: bool, was_rewritten: bool) -> str:
+    if not task.has_issue:
+        origin = "Part of the campaign" if task.campaign else "The fleet's task"
+        return f"{origin} {escaper.code(task.key)}, which has no issue: {escaper.prose(task.title)}"
     if is_document:
         return f"A document about #{task.key}. The issue stays open."
     if was_rewritten:

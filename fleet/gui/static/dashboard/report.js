@@ -22,10 +22,15 @@ export function reportPage(period) {
   };
 }
 
-function section({ heading, points, colour }, tasks) {
-  const element = card(heading, null, someRows(points.map((one) => point(one, tasks.get(one.name))), MOST_POINTS));
+function section({ heading, points, colour, table }, tasks) {
+  const element = card(heading, null, someRows([...points.map((one) => point(one, tasks.get(one.name))), ...(table?.rows ?? []).map(tableRow)], MOST_POINTS));
   if (colour) element.classList.add("toned", TONES[colour]);
   return element;
+}
+
+function tableRow([name, ...cells]) {
+  const isLink = (cell) => /^https?:\/\/\S+$/.test(cell);
+  return row(name, name, [prose(cells.filter((cell) => cell !== "-" && !isLink(cell)).join(" · "))], pullLink(cells.find(isLink)));
 }
 
 function point({ name, text, details }, task) {

@@ -1,0 +1,143 @@
+"""`campaign add`, `campaign list`, `campaign status`, `campaign resume` and `campaign cancel`"""
+
+from typing import BinaryIO
+
+import click
+
+from fleet.cli.commands.task import read_body, refuse_if_history_is_lost, task_json
+from fleet.cli.options import config_options, json_option
+from fleet.cli.outline import say_section
+from fleet.cli.output import say, say_json, say_table, warn
+from fleet.cli.view import complete_names
+from fleet.model.campaigns import Campaign, resume_command, select_repos
+from fleet.model.config import Sources
+from fleet.model.tasks import Gate, TaskState
+from fleet.model.text import count
+from fleet.policy.holds import describe
+from fleet.reporting.formats.campaign import campaign_section, states_in_words
+from fleet.reporting.formats.report_json import campaign_json, cost_json
+from fleet.reporting.formats.wording import cost_in_words
+from fleet.reporting.report import CampaignReport, TaskReport, build_campaign_report
+from fleet.reporting.view import open_view
+
+_name_argument = click.argument("name", metavar="CAMPAIGN", shell_complete=complete_names)
+
+
+@click.group()
+def campaign() -> None:
+    """Give one instruction to many repos, and follow the result."""
+
+
+@campaign.command()
+@click.argument("name")
+@click.argument("title")
+@click.option("--body-file", type=click.File("rb"), help="The instruction's full text; - is stdin.")
+@click.option("--repo", "globs", metavar="GLOB", multiple=True, help="Repeatable. The default is every builtin repo.")
+@click.option("--profile", metavar="PROFILE", help="The profile for all its tasks. It may be a `command` profile.")
+@click.option(
+    "--canary", metavar="N", type=click.IntRange(1, 10**6), help="Do N repos, then wait for `campaign resume`."
+)
+@json_option
+@config_options
+def add(
+    sources: Sources,
+    name: str,
+    title: str,
+    body_file: BinaryIO | None,
+    globs: tuple[str, ...],
+    profile: str | None,
+    canary: int | None,
+    as_json: bool,
+) -> None:
+    """Add one task to each repo, and print their names. Repeating it adds only the repos that are new."""
+    from fleet.supervisor.campaigns import add_campaign
+
+    body = read_body(body_file) if body_file else ""
+    with open_view(sources, write=True) as view:
+        warn(*(f"warning: {problem}" for problem in view.loaded.problems))
+        repos = select_repos(view.config.repos.values(), globs)
+        refuse_if_history_is_lost(view)
+        wanted = Campaign(name, title, body, profile, canary, view.store.now())
+        added = add_campaign(view.store, view.config, wanted, repos)
+    if as_json:
+        say_json(name=name, tasks=[task_json(task, task.visible_state, task.gate_reason) for task in added])
+        return
+    say(*(task.name for task in added))
+    known = f" It has {count(len(repos) - len(added), 'repo')} of those chosen already." * (len(added) < len(repos))
+    warn(f"Added {count(len(added), 'task')} to the campaign {name}.{known}")
+    if waiting := sum(task.gate is Gate.CANARY for task in added):
+        warn(f"{waiting} of them will wait until you run `{resume_command(name)}`.")
+
+
+@campaign.command("list")
+@json_option
+@config_options
+def list_campaigns(sources: Sources, as_json: bool) -> None:
+    """List the campaigns, the oldest first."""
+    with open_view(sources) as view:
+        fleet_status = view.status()
+        reports = [build_campaign_report(view.store, fleet_status, each) for each in view.store.campaigns.all()]
+    if as_json:
+        say_json(campaigns=[campaign_json(report) for report in reports])
+    elif reports:
+        rows = list(map(_list_cells, reports))
+        say_table(["Campaign", "State", "Repos", "Cost", "Tasks", "Title"], rows, wrap=3)
+    else:
+        warn("No campaigns. Add one with `autospec-fleet campaign add NAME TITLE`.")
+
+
+@campaign.command()
+@_name_argument
+@json_option
+@config_options
+def status(sources: Sources, name: str, as_json: bool) -> None:
+    """Show each repo's state, outcome, pull request and cost, and the total."""
+    with open_view(sources) as view:
+        report = build_campaign_report(view.store, view.status(), view.campaign(name))
+        now = view.store.now()
+    if as_json:
+        say_json(**campaign_json(report), tasks=[_row_json(row, now) for row in report.tasks])
+    else:
+        say_section(campaign_section(report))
+
+
+@campaign.command()
+@_name_argument
+@config_options
+def resume(sources: Sources, name: str) -> None:
+    """Start the repos that wait for the canary."""
+    with open_view(sources, write=True) as view:
+        released = view.store.campaigns.resume(view.campaign(name).name, view.store.now())
+    say(f"{name} goes on with {count(released, 'more repo')}." if released else f"No repo waits for {name} to resume.")
+
+
+@campaign.command()
+@_name_argument
+@config_options
+def cancel(sources: Sources, name: str) -> None:
+    """Cancel every task that has not ended. Live runs are ended, and pull requests stay open."""
+    from fleet.supervisor.campaigns import cancel_campaign
+
+    with open_view(sources, write=True) as view:
+        cancelled = cancel_campaign(view.store, view.state, view.campaign(name))
+    if not cancelled:
+        say(f"Every task of {name} has ended already.")
+        return
+    say(f"Cancelled {count(len(cancelled), 'task')} of {name}. `autospec-fleet retry TASK` brings one back.")
+    if published := [task for task in cancelled if task.branch and task.state is not TaskState.PARKED]:
+        say("These pull requests and branches stay as they are, and are no longer followed. Merge or close them:")
+        say(*(f"  {task.repo}: {task.pull_url or task.branch}" for task in published))
+
+
+def _list_cells(report: CampaignReport) -> list[object]:
+    cost = cost_in_words(report.cost) if report.cost.runs else None
+    return [report.campaign.name, report.state, len(report.tasks), cost, states_in_words(report), report.campaign.title]
+
+
+def _row_json(row: TaskReport, now: float) -> dict[str, object]:
+    return task_json(row.task, row.state, describe(row.why, now)) | {
+        "repo": row.task.repo,
+        "outcome": row.run and row.run.outcome,
+        "branch": row.task.branch,
+        "cost": cost_json(row.cost),
+    }

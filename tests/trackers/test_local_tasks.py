@@ -1,0 +1,57 @@
+"""Tasks without an issue on a repo with a forge, through the installed command, on both forges."""
+
+import uuid
+
+from tests.support.issues import queue
+
+APPENDS = "#!\necho more >> work\n"
+
+
+def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(fleet, hub, use, repo):
+    use(repo, follow_up_delay="0s", max_open_prs=2)
+    number, issue = queue(fleet, repo)
+    local = fleet.add(repo.name, "echo more >> work")
+    campaign = fleet.ask("campaign", "add", "node-22", "Fixes #1", "--body-file", "-", stdin=APPENDS).strip()
+    assert (local, campaign) == (f"{repo.name}#local-1", f"{repo.name}#node-22")
+    fleet.drain()
+    assert fleet.journal() == [issue, local]
+    assert "max_open_prs" in fleet.task(campaign)["reason"]
+
+    def pull_of(key):
+        return next(pull for pull in repo.pulls() if pull["branch"] == f"fleet/task-{key}")
+
+    assert "Closes" not in pull_of("local-1")["body"]
+    repo.close_pull(pull_of("local-1")["number"])
+    fleet.drain()
+    assert [fleet.task(name)["state"] for name in (local, campaign)] == ["parked", "published"]
+    pull = pull_of("node-22")["number"]
+    assert "Part of the campaign `node-22`" in pull_of("node-22")["body"]
+
+    hub.next_second()
+    repo.comment(pull, "/fleet Once more.")
+    assert (fleet.drain()[-1]["kind"], repo.git("show", "fleet/task-node-22:work")) == ("follow_up", "more\nmore")
+    repo.review(pull, "Not quite yet.")
+    assert [run["kind"] for run in fleet.drain()[3:]] == ["follow_up", "follow_up"]
+    repo.merge(pull)
+    fleet.drain()
+    (row,) = fleet.json("campaign", "status", "node-22")["tasks"]
+    assert (row["state"], row["cost"]["runs"], repo.is_open(number)) == ("done", 3, True)
+
+    use(repo, tracker="local", api_url=None)
+    assert fleet.add(repo.name) == f"{repo.name}#1"
+    assert fleet.task(f"{repo.name}@{hub.kind}#local-1")["state"] == "parked"
+
+
+def test_local_task_follows_a_rename_even_if_the_new_name_got_a_campaign_first(fleet, hub, use, repo):
+    fleet.add(repo.name)
+    fleet.drain()
+    old_url = repo.url
+    repo.rename(f"renamed-{uuid.uuid4().hex[:8]}")
+    if hub.kind == "github":
+        repo.url = str(hub.folder / f"{repo.name}.git")
+        (hub.folder / f"{repo.name}.git").symlink_to(old_url)
+    use(repo)
+    fleet.ask("campaign", "add", "idle", "Change nothing")
+    fleet.drain()
+    tasks = {task["task"]: task["state"] for task in fleet.json("task", "list")["tasks"]}
+    assert tasks == {f"{repo.name}#local-1": "published", f"{repo.name}#idle": "done"}
