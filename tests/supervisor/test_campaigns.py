@@ -7,7 +7,7 @@ from tests.support.fleet import SCRIPTED_AGENT
 BUMP = "test ! -e broken && echo 22 > version"
 PROFILES = {
     "paid": {"harness": "command", "command": SCRIPTED_AGENT},
-    "bump": {"harness": "command", "command": BUMP, "free": True},
+    "bump": {"harness": "command", "command": BUMP},
 }
 ADD = ("campaign", "add", "node-22", "Should we brainstorm?", "--profile", "bump")
 
@@ -55,7 +55,7 @@ def test_command_goes_through_a_canary_to_every_repo_and_never_to_a_paid_profile
     assert (report["tasks"], len(campaign["tasks"]), campaign["cost"]["runs"]) == ([], 4, 5)
     assert (report["totals"]["unchanged"], report["totals"]["needs_you"]) == (1, 1)
     markdown = fleet.ask("report", "--markdown")
-    assert "| org/old | published | verified | fleet/task-node-22 | \\$0.00 |" in markdown
+    assert "| org/old | published | verified | fleet/task-node-22 | unknown |" in markdown
     assert markdown.count("org/old") == 1
 
     fleet.run("retry", "current#node-22")

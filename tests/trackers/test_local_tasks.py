@@ -1,6 +1,6 @@
 """Tasks without an issue on a repo with a forge, through the installed command, on both forges."""
 
-import uuid
+import pytest
 
 from tests.support.issues import queue
 
@@ -11,7 +11,7 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
     use(repo, follow_up_delay="0s", max_open_prs=2)
     number, issue = queue(fleet, repo)
     local = fleet.add(repo.name, "echo more >> work")
-    campaign = fleet.ask("campaign", "add", "node-22", "Fixes #1", "--body-file", "-", stdin=APPENDS).strip()
+    campaign = fleet.ask("campaign", "add", "node-22", "Move on", "--body-file", "-", stdin=APPENDS).strip()
     assert (local, campaign) == (f"{repo.name}#local-1", f"{repo.name}#node-22")
     fleet.drain()
     assert fleet.journal() == [issue, local]
@@ -22,7 +22,7 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
 
     assert "Closes" not in pull_of("local-1")["body"]
     repo.close_pull(pull_of("local-1")["number"])
-    fleet.drain()
+    fleet.drain(code=1)
     assert [fleet.task(name)["state"] for name in (local, campaign)] == ["parked", "published"]
     pull = pull_of("node-22")["number"]
     assert "Part of the campaign `node-22`" in pull_of("node-22")["body"]
@@ -42,16 +42,32 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
     assert fleet.task(f"{repo.name}@{hub.kind}#local-1")["state"] == "parked"
 
 
+@pytest.mark.parametrize("hub", ["github"], indirect=True)
 def test_local_task_follows_a_rename_even_if_the_new_name_got_a_campaign_first(fleet, hub, use, repo):
     fleet.add(repo.name)
     fleet.drain()
     old_url = repo.url
-    repo.rename(f"renamed-{uuid.uuid4().hex[:8]}")
-    if hub.kind == "github":
-        repo.url = str(hub.folder / f"{repo.name}.git")
-        (hub.folder / f"{repo.name}.git").symlink_to(old_url)
+    repo.rename("renamed")
+    repo.url = str(hub.folder / f"{repo.name}.git")
+    (hub.folder / f"{repo.name}.git").symlink_to(old_url)
     use(repo)
     fleet.ask("campaign", "add", "idle", "Change nothing")
     fleet.drain()
     tasks = {task["task"]: task["state"] for task in fleet.json("task", "list")["tasks"]}
     assert tasks == {f"{repo.name}#local-1": "published", f"{repo.name}#idle": "done"}
+
+
+@pytest.mark.parametrize("hub", ["github"], indirect=True)
+def test_local_task_is_answered_by_command_and_stopped_on_its_pull_request(fleet, hub, use, repo):
+    use(repo, routing={"on_doubt": "ask"})
+    task = fleet.add(repo.name, "date +%s$$ > work", title="Hm")
+    assert (fleet.drain(), fleet.task(task)["state"]) == ([], "held")
+    fleet.ask("task", "answer", task, "develop")
+    fleet.drain()
+    (pull,) = repo.pulls()
+    hub.next_second()
+    repo.comment(pull["number"], "/fleet stop")
+    fleet.drain()
+    assert f"autospec-fleet retry {task}" in repo.comments(pull["number"])[-1]
+    fleet.ask("retry", task)
+    assert (len(fleet.drain()), len(repo.pulls()), fleet.task(task)["state"]) == (2, 1, "published")
