@@ -117,7 +117,7 @@ class Report:
     nodes: tuple[NodeStatus, ...] = ()
     """The nodes as they stand now, this one first."""
     campaigns: tuple[CampaignReport, ...] = ()
-    """Those that have any of `tasks`. Such a task is counted like any other, but is listed only with its campaign."""
+    """Those that have any of `tasks`. In text, such a task is listed only with its campaign."""
 
     def of(self, group: Group) -> list[TaskReport]:
         return [row for row in self.tasks if row.group is group]

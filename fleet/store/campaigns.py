@@ -30,13 +30,14 @@ class Campaigns:
         """Make the campaign wait to be resumed, even if it was before."""
         self._db.query("UPDATE campaigns SET canary = ?, resumed_at = NULL WHERE name = ?", canary, name)
 
-    def resume(self, name: str, now: float) -> int:
-        """Free the tasks that wait for the canary, and return how many can now start. Later ones will not wait."""
+    def resume(self, name: str, now: float) -> list[str]:
+        """Free the tasks that wait for the canary, and name those that can now start. Later ones will not wait."""
         with self._db.transaction():
             sql = "UPDATE campaigns SET resumed_at = ? WHERE name = ? AND canary IS NOT NULL AND resumed_at IS NULL"
             self._db.query(sql, now, name)
-            sql = "UPDATE tasks SET gate = NULL, gate_reason = NULL WHERE campaign = ? AND gate = ? RETURNING state"
-            return sum(row["state"] == TaskState.READY for row in self._db.query(sql, name, Gate.CANARY))
+            sql = "UPDATE tasks SET gate = NULL, gate_reason = NULL WHERE campaign = ? AND gate = ?"
+            freed = self._db.query(f"{sql} RETURNING repo, state", name, Gate.CANARY)
+        return sorted(f"{row['repo']}#{name}" for row in freed if row["state"] == TaskState.READY)
 
     def _select(self, where: str, *parameters: object) -> list[Campaign]:
         sql = f"SELECT {', '.join(_COLUMNS)} FROM campaigns WHERE {where} ORDER BY created_at, name"

@@ -147,6 +147,8 @@ def retry_named(view: View, name: str) -> str:
     message = f"{task.name} is {task.state}, with all its attempts."
     if before.state is TaskState.PUBLISHED:
         message += f" It will start over and replace {task.branch}, or build on that if a person has added to it."
+    if task.gate is Gate.CANARY:
+        message += f" But {task.gate_reason}"
     return message
 
 
@@ -201,7 +203,7 @@ def hand_in(store: Store, task: Task, work: HandedIn) -> str:
     if task.gate is Gate.WITHDRAWN:
         raise UsageError(f"{task.name} cannot be published: {task.gate_reason}")
     store.tasks.advance(task, queued := transitions.handed_in(task, work))
-    if task.gate is Gate.COVERED:
+    if task.gate in (Gate.COVERED, Gate.CANARY):
         store.tasks.save_issue(replace(queued, gate=None, gate_reason=None), store.now())
     store.holds.lift(Scope.TASK, task.name)
     return f"Commit {work.commit[:12]} is to be checked and published for {task.name}, with no agent."

@@ -39,7 +39,24 @@ def test_concurrent_adds_make_one_set_with_one_canary(connect):
         tasks = store.tasks.of_campaign(CAMPAIGN.name)
         assert [task.repo for task in tasks if not task.gate] == ["org/0", "org/1", "org/2"]
         assert store.tasks.body(tasks[0]) == CAMPAIGN.body
-        assert store.campaigns.resume(CAMPAIGN.name, 1.0) == 997
+        assert len(store.campaigns.resume(CAMPAIGN.name, 1.0)) == 997
+
+
+def test_repos_that_are_added_during_a_resume_are_not_left_waiting(connect):
+    barrier, campaign = Barrier(2, timeout=30), replace(CAMPAIGN, canary=1)
+
+    def race(work):
+        with connect() as store:
+            barrier.wait()
+            work(store)
+
+    def add(store):
+        add_campaign(store, CONFIG, campaign, REPOS[:50])
+
+    with connect() as store, ThreadPoolExecutor() as pool:
+        add_campaign(store, CONFIG, campaign, REPOS[:2])
+        list(pool.map(race, (add, lambda store: store.campaigns.resume(campaign.name, 1.0))))
+        assert [task.gate for task in store.tasks.of_campaign(campaign.name)] == [None] * 50
 
 
 def test_canary_applies_to_later_repos_only_if_it_is_new(connect):

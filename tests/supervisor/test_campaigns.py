@@ -1,7 +1,5 @@
 """Campaigns on plain git, through the installed command. tests/trackers/test_local_tasks.py has those on a forge."""
 
-import pytest
-
 from tests.support.fleet import SCRIPTED_AGENT
 
 BUMP = "test ! -e broken && echo 22 > version"
@@ -40,11 +38,11 @@ def test_command_goes_through_a_canary_to_every_repo_and_never_to_a_paid_profile
         "org/broken": ("held", None),
         "org/late": ("held", None),
     }
-    for asked in (("why", "late#node-22"), ("status",), ("report",)):
+    for asked in (("why", "late#node-22"), ("retry", "late#node-22"), ("status",), ("report",)):
         assert "autospec-fleet campaign resume node-22" in fleet.ask(*asked)
     assert "failure:" not in fleet.ask("status")
 
-    assert "2 more repos" in fleet.run("campaign", "resume", "node-22").stdout
+    assert fleet.json("campaign", "resume", "node-22")["resumed"] == ["org/broken#node-22", "org/late#node-22"]
     runs = fleet.drain(code=1)
     assert states(fleet)["org/broken"] == ("parked", "agent_failed")
     assert (len(runs), {run["profile"] for run in runs}, fleet.journal()) == (5, {"bump"}, [])
@@ -52,15 +50,16 @@ def test_command_goes_through_a_canary_to_every_repo_and_never_to_a_paid_profile
 
     report = fleet.json("report")
     (campaign,) = report["campaigns"]
-    assert (report["tasks"], len(campaign["tasks"]), campaign["cost"]["runs"]) == ([], 4, 5)
+    assert (len(report["tasks"]), len(campaign["tasks"]), campaign["cost"]["runs"]) == (4, 4, 5)
     assert (report["totals"]["unchanged"], report["totals"]["needs_you"]) == (1, 1)
     markdown = fleet.ask("report", "--markdown")
     assert "| org/old | published | verified | fleet/task-node-22 | unknown |" in markdown
     assert markdown.count("org/old") == 1
 
     fleet.run("retry", "current#node-22")
-    said = fleet.run("campaign", "cancel", "node-22").stdout
-    assert ("Cancelled 4 tasks" in said, "org/old: fleet/task-node-22" in said) == (True, True)
+    said = fleet.json("campaign", "cancel", "node-22")
+    assert len(said["cancelled"]) == 4
+    assert [left["task"] for left in said["left_open"]] == ["org/late#node-22", "org/old#node-22"]
     assert fleet.json("campaign", "list")["campaigns"][0]["state"] == "ended"
 
 
@@ -92,20 +91,31 @@ def test_campaign_is_restored_from_the_run_folders_and_can_be_added_again(fleet)
     assert [run["task"] for run in fleet.drain()] == ["org/api#node-22", "org/web#node-22"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "says"),
-    [
+def test_bad_usage_changes_nothing(fleet):
+    fleet.configure("/srv/org/api.git", ("/srv/org/off.git", {"enabled": False}))
+    fleet.ask("campaign", "add", "node-22", "Title")
+    for arguments, says in (
         (["add", "ENG-123", "Title"], "lower-case"),
         (["add", "other", "Title", "--repo", "api", "--repo", "apj"], '"apj" matches no repo'),
         (["add", "other", "Title", "--repo", "off"], "must be enabled"),
         (["add", "other", "Title", "--profile", "scrip"], 'Did you mean "script"?'),
-        (["add", "node-22", "Other"], 'exists already, with the title "Title"'),
-        (["add", "node-22", "Title", "--profile", "script"], "with no profile"),
+        (["add", "node-22", "Other", "--profile", "script"], 'exists already, with the title "Title" and no profile'),
         (["status", "node-2"], 'Did you mean "node-22"?'),
-    ],
-)
-def test_bad_usage_changes_nothing(fleet, arguments, says):
-    fleet.configure("/srv/org/api.git", ("/srv/org/off.git", {"enabled": False}))
-    fleet.ask("campaign", "add", "node-22", "Title")
-    assert says in fleet.run("campaign", *arguments, code=2).stderr
+    ):
+        assert says in fleet.run("campaign", *arguments, code=2).stderr
     assert fleet.ask("task", "list").count("\n") == 1
+
+
+def test_work_by_hand_is_published_without_waiting_for_the_canary(fleet):
+    web = fleet.remote("org/web")
+    fleet.configure(fleet.remote(), web, model_profiles=PROFILES, default_profile="paid")
+    fleet.ask(*ADD, "--canary", "1")
+    fleet.ask("task", "cancel", "api#node-22")
+    fleet.ask("sync")
+    fleet.ask("checkout", "web#node-22", "mine")
+    (fleet.folder / "mine" / "version").write_text("by hand\n")
+    fleet.git(fleet.folder / "mine", "add", "version")
+    fleet.git(fleet.folder / "mine", "commit", "-m", "Move on")
+    fleet.ask("publish", "web#node-22", "--from", "mine")
+    fleet.drain()
+    assert web.git("show", "fleet/task-node-22:version") == "by hand"

@@ -7,7 +7,7 @@ from tests.support.issues import queue
 APPENDS = "#!\necho more >> work\n"
 
 
-def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(fleet, hub, use, repo):
+def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(fleet, hub, use, repo, proxy):
     use(repo, follow_up_delay="0s", max_open_prs=2)
     number, issue = queue(fleet, repo)
     local = fleet.add(repo.name, "echo more >> work")
@@ -30,12 +30,13 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
     hub.next_second()
     repo.comment(pull, "/fleet Once more.")
     assert (fleet.drain()[-1]["kind"], repo.git("show", "fleet/task-node-22:work")) == ("follow_up", "more\nmore")
-    repo.review(pull, "Not quite yet.")
-    assert [run["kind"] for run in fleet.drain()[3:]] == ["follow_up", "follow_up"]
     repo.merge(pull)
     fleet.drain()
     (row,) = fleet.json("campaign", "status", "node-22")["tasks"]
-    assert (row["state"], row["cost"]["runs"], repo.is_open(number)) == ("done", 3, True)
+    assert (row["state"], row["cost"]["runs"], repo.is_open(number)) == ("done", 2, True)
+    # Outside the text of a pull request or a comment, a key is sent only as the end of its branch's name.
+    assert set(proxy.seen(r"(?<!task-)(local-1|node-22)")) <= set(proxy.writes())
+    assert not proxy.seen(r"^\S+ \S*(?<!task-)(local-1|node-22)")
 
     use(repo, tracker="local", api_url=None)
     assert fleet.add(repo.name) == f"{repo.name}#1"
@@ -43,9 +44,13 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
 
 
 @pytest.mark.parametrize("hub", ["github"], indirect=True)
-def test_local_task_follows_a_rename_even_if_the_new_name_got_a_campaign_first(fleet, hub, use, repo):
+def test_local_task_survives_a_restore_and_a_rename_even_if_the_new_name_got_a_campaign(fleet, hub, use, repo):
     fleet.add(repo.name)
     fleet.drain()
+    for file in fleet.state.glob("fleet.db*"):
+        file.unlink()
+    fleet.ask("resume")
+    assert (len(fleet.drain()), len(repo.pulls())) == (1, 1)
     old_url = repo.url
     repo.rename("renamed")
     repo.url = str(hub.folder / f"{repo.name}.git")
@@ -58,16 +63,19 @@ def test_local_task_follows_a_rename_even_if_the_new_name_got_a_campaign_first(f
 
 
 @pytest.mark.parametrize("hub", ["github"], indirect=True)
-def test_local_task_is_answered_by_command_and_stopped_on_its_pull_request(fleet, hub, use, repo):
-    use(repo, routing={"on_doubt": "ask"})
+def test_local_task_is_answered_by_command_and_followed_up_and_stopped_on_its_pull_request(fleet, hub, use, repo):
+    use(repo, routing={"on_doubt": "ask"}, follow_up_delay="0s")
     task = fleet.add(repo.name, "date +%s$$ > work", title="Hm")
     assert (fleet.drain(), fleet.task(task)["state"]) == ([], "held")
     fleet.ask("task", "answer", task, "develop")
     fleet.drain()
     (pull,) = repo.pulls()
     hub.next_second()
+    repo.review(pull["number"], "Not quite yet.")
+    assert [run["kind"] for run in fleet.drain()] == ["task", "follow_up"]
+    hub.next_second()
     repo.comment(pull["number"], "/fleet stop")
     fleet.drain()
     assert f"autospec-fleet retry {task}" in repo.comments(pull["number"])[-1]
     fleet.ask("retry", task)
-    assert (len(fleet.drain()), len(repo.pulls()), fleet.task(task)["state"]) == (2, 1, "published")
+    assert (len(fleet.drain()), len(repo.pulls()), fleet.task(task)["state"]) == (3, 1, "published")

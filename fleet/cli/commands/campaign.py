@@ -103,28 +103,40 @@ def status(sources: Sources, name: str, as_json: bool) -> None:
 
 @campaign.command()
 @_name_argument
+@json_option
 @config_options
-def resume(sources: Sources, name: str) -> None:
+def resume(sources: Sources, name: str, as_json: bool) -> None:
     """Start the repos that wait for the canary."""
     with open_view(sources, write=True) as view:
         released = view.store.campaigns.resume(view.campaign(name).name, view.store.now())
-    say(f"{name} goes on with {count(released, 'more repo')}." if released else f"No repo waits for {name} to resume.")
+    if as_json:
+        say_json(name=name, resumed=released)
+    elif released:
+        say(f"{name} goes on with {count(len(released), 'more repo')}.")
+    else:
+        say(f"No repo waits for {name} to resume.")
 
 
 @campaign.command()
 @_name_argument
+@json_option
 @config_options
-def cancel(sources: Sources, name: str) -> None:
+def cancel(sources: Sources, name: str, as_json: bool) -> None:
     """Cancel every task that has not ended. Live runs are ended, and pull requests stay open."""
     from fleet.supervisor.campaigns import cancel_campaign
 
     with open_view(sources, write=True) as view:
         cancelled = cancel_campaign(view.store, view.state, view.campaign(name))
+    published = [task for task in cancelled if task.branch and task.state is not TaskState.PARKED]
+    if as_json:
+        left = [{"task": task.name, "branch": task.branch, "pull_request": task.pull_url} for task in published]
+        say_json(name=name, cancelled=[task.name for task in cancelled], left_open=left)
+        return
     if not cancelled:
         say(f"Every task of {name} has ended already.")
         return
     say(f"Cancelled {count(len(cancelled), 'task')} of {name}. `autospec-fleet retry TASK` brings one back.")
-    if published := [task for task in cancelled if task.branch and task.state is not TaskState.PARKED]:
+    if published:
         say("These pull requests and branches stay as they are, and are no longer followed. Merge or close them:")
         say(*(f"  {task.repo}: {task.pull_url or task.branch}" for task in published))
 

@@ -21,7 +21,7 @@ def report_json(report: Report) -> dict[str, object]:
         "until": show_time(report.until),
         "totals": {"tasks": len(report.tasks)} | {group.value: total for group, total in report.totals.items()},
         "concerns": [{"headline": c.headline, "detail": c.detail, "command": c.command} for c in report.concerns],
-        "tasks": [_task_json(row, report.until) for row in report.tasks if not row.task.campaign],
+        "tasks": [_task_json(row, report.until) for row in report.tasks],
         "campaigns": [
             campaign_json(each) | {"tasks": [_task_json(row, report.until) for row in each.tasks]}
             for each in report.campaigns
