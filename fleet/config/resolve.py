@@ -99,6 +99,7 @@ def resolve(files: Files, sources: Sources, control: ControlRepo | None) -> Conf
         min_free_disk=files.node.min_free_disk,
         keep_logs=files.fleet.keep_logs,
         keep_history=files.fleet.keep_history,
+        max_setup_cache=files.fleet.max_setup_cache,
     )
 
 

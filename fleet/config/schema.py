@@ -224,6 +224,9 @@ class FleetFile(Settings):
     )
     keep_logs: values.Wait = key("How long an ended run's folder is [kept](operations.md#clean-up).", default="14d")
     keep_history: values.Retention = key("How long ended runs and tasks stay in the database.", default="180d")
+    max_setup_cache: values.SizeOrZero = key(
+        "The space on each node for [saved results of `setup`](clones.md#reusing-setup). 0 saves none.", default="10GB"
+    )
     sync: SyncBlock | None = key("Take the config from a control repo.")
     repos: list[RepoEntry] = key("At least one, unless `sync` names a control repo.", default=[])
     model_profiles: dict[values.Name, ProfileEntry] = key("Profiles by name.", default={})

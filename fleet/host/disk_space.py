@@ -40,8 +40,9 @@ class RepoSpace:
     """The size of its runs' clones. The name is that of the field in `gc --json`."""
     logs: int = 0
     package_cache: int = 0
+    setup_cache: int = 0
     reclaimable: int = 0
-    """The part of `worktrees`, `logs` and `package_cache` that may be deleted."""
+    """The part of `worktrees`, `logs` and the caches that may be deleted."""
     unpushed: list[Unpushed] = field(default_factory=list)
 
 
@@ -74,6 +75,11 @@ def survey(store: Store, config: Config, collector: GarbageCollector) -> dict[st
         space = spaces[names.get(cache.name) or cache.name.replace("__", "/", 1)]
         space.package_cache = size_of(cache)
         space.reclaimable += space.package_cache * (cache in spare)
+    spare_files = collector.setup.spare_files()
+    for cache in collector.setup.caches():
+        space = spaces[names.get(cache.name) or cache.name.replace("__", "/", 1)]
+        space.setup_cache = sum(map(size_of, cache.glob("*")))
+        space.reclaimable += sum(size_of(file) for file in spare_files if file.parent == cache)
     for checkout, name in checkouts.items():
         if Checkout(checkout).is_clone():
             spaces[name].checkout += size_of(checkout)

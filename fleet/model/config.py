@@ -61,6 +61,7 @@ class Config:
     min_free_disk: int = 0
     keep_logs: float = 14 * DAY
     keep_history: float = 180 * DAY
+    max_setup_cache: int = 10**10
 
     def profile_for(self, task: Task) -> Profile | None:
         """The task's profile: the first of its preferred ones that this node may run, or else its repo's."""

@@ -121,6 +121,10 @@ class StateFolder:
         return self.path / "package-caches"
 
     @cached_property
+    def setup_caches(self) -> Path:
+        return self.path / "setup-caches"
+
+    @cached_property
     def host_lists(self) -> Path:
         return self.path / "hosts"
 
@@ -167,6 +171,10 @@ class StateFolder:
     def package_cache(self, repo: str) -> Path:
         """The folder with what package managers downloaded for the repo's base, in the sandbox. It may be deleted."""
         return self.package_caches / repo.replace("/", "__")
+
+    def setup_cache(self, repo: str) -> Path:
+        """The folder with what `setup` made on the repo's base commits. It may be deleted."""
+        return self.setup_caches / repo.replace("/", "__")
 
     def known_hosts(self, repo: str) -> Path:
         """The file that lists the hosts that the repo's base has used from the sandbox, one on each line."""
@@ -242,6 +250,11 @@ class RunFolder:
         except OSError:
             return self.state.worktrees / self.run_id
         return self.state.path.parent / stored / self.run_id
+
+    @property
+    def setup_work(self) -> Path:
+        """Where `work` is while a `setup` that fills the cache runs. The two paths have the same length."""
+        return self.work.with_name(self.run_id.replace("-", "_"))
 
     @cached_property
     def assignment(self) -> Path:

@@ -182,6 +182,8 @@ class Assignment:
     """The most that the run may use."""
     reserve: float | None = None
     """The account's `reserve` setting."""
+    max_setup_cache: int = 0
+    """The most bytes that saved results of `setup` may take. With 0, none is saved or restored."""
     last_failure: str | None = None
     """What went wrong in the attempt before, with the end of its log."""
     questions: tuple[str, ...] = ()

@@ -29,6 +29,16 @@ class Streams:
     inherited: tuple[int, ...] = ()
 
 
+@frozen
+class PrivateFolder:
+    """A folder that the commands of one clone share, and that no other clone has."""
+
+    name: str
+    path: Path
+    caches: tuple[str, ...] = ()
+    """The folders in it that start as a copy of the package cache, which may be gone by the next clone."""
+
+
 class Runner(Protocol):
     def __call__(
         self, command: Command, env: Mapping[str, str], stdin: bytes = b"", to: Path | None = None
@@ -76,6 +86,10 @@ class Sandbox:
             finally:
                 process.kill()
         return subprocess.CompletedProcess(command, process.returncode, output or b"", errors)
+
+    def prepare(self, command: Command) -> tuple[PrivateFolder, ...]:
+        """Do all that comes before starting the command, and return the folders that it would have beside the clone."""
+        return ()
 
     def end_processes(self) -> None:
         """End whatever `run` has left running, so that nothing changes the clone while we work on its files."""

@@ -14,7 +14,7 @@ from fleet.model.toolchain_variables import USER_DATA_VARIABLES
 from fleet.process.files import remove_tree
 from fleet.process.tree import RUN_ID_VARIABLE
 from fleet.sandbox.availability import find_bubblewrap, why_unavailable
-from fleet.sandbox.base import Sandbox, Streams
+from fleet.sandbox.base import PrivateFolder, Sandbox, Streams
 from fleet.sandbox.hints import file_hint, port_hint
 from fleet.sandbox.home import create_home, user_database
 from fleet.sandbox.host_list import HostList
@@ -24,7 +24,7 @@ from fleet.sandbox.mounts import ISOLATION, Mode, MountTable, private_system_fil
 from fleet.sandbox.network.proxy import Proxy
 from fleet.sandbox.network.rules import Rules
 from fleet.sandbox.network.variables import PROXY_VARIABLES
-from fleet.sandbox.package_cache import PackageCache
+from fleet.sandbox.package_cache import CACHES, PackageCache
 from fleet.sandbox.shell import Shell
 from fleet.sandbox.toolchains import Toolchains, home_of
 
@@ -61,11 +61,7 @@ class Bubblewrap(Sandbox):
     def start(
         self, command: Command, cwd: Path, env: Mapping[str, str], access: Access, streams: Streams
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        self.end_processes()
-        self._lasting_mounts.read(*self._toolchains.add_program(_program_of(command)))
-        if not self._home.exists():
-            create_home(self._home, self._links_in_home(), self._env)
-            self._cache.copy_to(self._home)
+        self.prepare(command)
         with closing(self._proxy(env, access)) as proxy:
             links = {SANDBOX_HOME / name: target.absolute() for name, target in access.links.items()}
             self._latest_ports = {port for _, port in proxy.addresses}
@@ -93,6 +89,15 @@ class Bubblewrap(Sandbox):
         except BaseException:
             self.end_processes()
             raise
+
+    def prepare(self, command: Command) -> tuple[PrivateFolder, ...]:
+        self.end_processes()
+        self._lasting_mounts.read(*self._toolchains.add_program(_program_of(command)))
+        self._make_files()
+        if not self._home.exists():
+            create_home(self._home, self._links_in_home(), self._env)
+            self._cache.copy_to(self._home)
+        return PrivateFolder("home", self._home, CACHES), PrivateFolder("tmp", self._files / "tmp")
 
     def end_processes(self) -> None:
         if self._shell:

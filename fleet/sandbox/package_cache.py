@@ -13,7 +13,7 @@ from fleet.sandbox.home import is_free
 LARGEST_CACHE = 5_000_000_000
 """The size in bytes past which a repo's cache is emptied, to be filled again with only what is still used."""
 
-_CACHES = (
+CACHES = (
     *(".cache", ".npm/_cacache", ".yarn/berry/cache", ".local/share/pnpm/store", ".bun/install/cache"),
     *(".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository", ".gradle/caches", ".gradle/wrapper"),
     *(".nuget/packages", ".pub-cache"),
@@ -35,14 +35,12 @@ class PackageCache:
     def copy_to(self, home: Path) -> None:
         """Put a copy of the cache in a new HOME."""
         with suppress(OSError), self._locked(fcntl.LOCK_SH):
-            for name in _CACHES if self._complete.exists() else ():
+            for name in CACHES if self._complete.exists() else ():
                 self._copy_around_links(home, name)
 
     def update_from(self, home: Path) -> None:
         """Add what is new in a HOME. Only trusted commands may have used it, and none may still be running."""
-        names = [
-            name for name in _CACHES if (home / name).is_dir() and (home / name).resolve() == home.resolve() / name
-        ]
+        names = [name for name in CACHES if (home / name).is_dir() and (home / name).resolve() == home.resolve() / name]
         if not names:
             return
         with suppress(OSError):

@@ -217,6 +217,7 @@ def retry_repo(store: Store, state: StateFolder, repo: str) -> bool:
 
 def _lift_repo_holds(store: Store, state: StateFolder, repo: str) -> bool:
     shutil.rmtree(state.base_checks(repo), ignore_errors=True)  # What `verify` gave on its bases may no longer be true.
+    shutil.rmtree(state.setup_cache(repo), ignore_errors=True)
     return store.holds.lift(Scope.REPO, repo, everywhere=True)
 
 

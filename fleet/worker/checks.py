@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from fleet.evidence import base_checks
 from fleet.evidence.reports.collector import ReportCollector
@@ -18,6 +19,7 @@ from fleet.model.text import one_line, printable
 from fleet.process.files import remove_tree
 from fleet.sandbox.host_list import read_hosts
 from fleet.worker.commands import Commands, End
+from fleet.worker.setup import set_up
 from fleet.workspace.changes import FileChange
 from fleet.workspace.clones.clone import CheckoutError, Clone
 
@@ -30,6 +32,7 @@ class Checker:
     """Each check replaces the run's clone with a fresh one, so the agent's work must be saved first."""
 
     def __init__(self, assignment: Assignment, base: str, folder: RunFolder, commands: Commands, clone: Clone) -> None:
+        self._assignment = assignment
         self._repo = assignment.repo
         self._base = base
         self._trusted_commit = assignment.base
@@ -41,15 +44,24 @@ class Checker:
         """Why the latest of the checks beside the change's own did not run to its end."""
 
     def prepare(self, step: Step, commit: str, overlay: Sequence[FileChange] = ()) -> Result | None:
-        """Make a fresh clone and run `setup` in it. Returns the failure, if there is one."""
+        """Make a fresh clone and set it up. Returns the failure, if there is one."""
         what = "the base" if commit == self._base else "the change"
         self._is_trusted = commit == self._trusted_commit and not overlay
+        create = partial(self._clone.create, commit, overlay)
         try:
-            self._clone.create(commit, overlay)
+            create()
         except CheckoutError as error:
             return Result(Outcome.VERIFY_FAILED, f"{what} cannot be checked out in a fresh clone: {error}.")
-        setup, access = self._repo.setup, Access(is_trusted=self._is_trusted)
-        if not setup or (ended := self._commands.run(step, setup, self._clone.path, access=access)).succeeded:
+        ended = set_up(
+            self._assignment,
+            self._folder,
+            self._commands,
+            step,
+            self._clone,
+            is_trusted=self._is_trusted,
+            recreate=create,
+        )
+        if ended.succeeded:
             return None
         failure = self._commands.failure(step, ended, Step.SETUP)
         return replace(failure, detail=f"in a fresh clone of {what}, {failure.detail}")

@@ -160,6 +160,10 @@ class Commands:
                 return taken
         return Exit(end)
 
+    def interrupted(self) -> Exit | None:
+        """How a step ends that is between commands, if the run has been stopped or is out of time."""
+        return Exit(end) if (end := self._interruption(delay=0)) else None
+
     def failure(self, step: Step, ended: Exit, command: str | None = None) -> Result:
         """The run's result if a step that ended this way has failed. Even a clean exit is taken for a failure.
 

@@ -21,6 +21,7 @@ _SIZES = {
     "worktrees": "Clones",
     "logs": "Logs",
     "package_cache": "Packages",
+    "setup_cache": "Setup",
     "reclaimable": "Reclaimable",
 }
 
@@ -31,7 +32,7 @@ _SIZES = {
 @json_option
 @config_options
 def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) -> None:
-    """Show the space per repo, and delete finished clones, old logs, spare package caches and old history.
+    """Show the space per repo, and delete finished clones, old logs, spare caches and old history.
 
     Unpushed work is listed and kept. Checkouts are never deleted.
     """

@@ -152,9 +152,10 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
             async with synced(clone, config.git_timeout) as (fetched, _):
                 if not fetched.base:
                     return fail(check, f"{fetched.state}: {fetched.detail}", "Fix the remote first.", repo=name)
-            result = await _run_worker(
-                config, folder, Assignment(folder.run_id, clone, stand_in, None, fetched.base), ""
+            work = Assignment(
+                folder.run_id, clone, stand_in, None, fetched.base, max_setup_cache=config.max_setup_cache
             )
+            result = await _run_worker(config, folder, work, "")
     except (FleetError, OSError) as error:
         return fail(
             check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.", repo=name

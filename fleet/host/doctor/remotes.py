@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -16,6 +17,8 @@ from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
 from fleet.workspace.push_check import name_conflict, try_push
 from fleet.workspace.remote import Heads, Remote, is_login_failure
+from fleet.workspace.repository import Repository
+from fleet.workspace.setup_cache.key import read_tree, unmatched_globs
 from fleet.workspace.sync import AT_ONCE
 
 _CHECK = "remote"
@@ -47,6 +50,16 @@ async def check_remotes(config: Config) -> list[Finding]:
     return [found[name] for name, _, _ in wanted]
 
 
+def _unmatched_inputs(repo: Repo) -> Finding | None:
+    """A warning of the globs in `setup_inputs` that match nothing in the checkout, if there is a checkout yet."""
+    if repo.setup_inputs and Checkout(repo.checkout).is_clone():
+        with suppress(GitError):
+            if globs := unmatched_globs(read_tree(Repository(repo.checkout)), repo.setup_inputs):
+                detail = f"no tracked file matches {', '.join(globs)}."
+                return warn("setup_inputs", detail, "Name the files that `setup` reads.", repo=repo.name)
+    return None
+
+
 class _RemoteChecker:
     def __init__(self, folder: Path, config: Config) -> None:
         self._folder = folder
@@ -73,8 +86,11 @@ class _RemoteChecker:
             return fail(_CHECK, f'it has no branch "{branch}".', "Correct `branch`.", repo=name)
         if repo is None or repo.worker is not WorkerKind.BUILTIN:
             return ok(_CHECK, f"it answers, and has the branch {branch}.", repo=name)
-        return await self._push_obstacle(remote, repo, heads, heads.tips[branch]) or ok(
-            _CHECK, f"it answers, has the branch {branch}, and takes our pushes.", repo=name
+        obstacle = await self._push_obstacle(remote, repo, heads, heads.tips[branch])
+        return (
+            obstacle
+            or await run_sync(_unmatched_inputs, repo)
+            or ok(_CHECK, f"it answers, has the branch {branch}, and takes our pushes.", repo=name)
         )
 
     async def _push_obstacle(self, remote: Remote, repo: Repo, heads: Heads, base: str) -> Finding | None:

@@ -54,6 +54,7 @@ def make_assignment(
         fallback_from=action.fallback_from,
         grant=snapshot.ledger(now).grant(action.profile, action.task),
         reserve=config.account(action.profile.account).reserve,
+        max_setup_cache=config.max_setup_cache,
     )
     match action.kind:
         case RunKind.FOLLOW_UP:

@@ -15,6 +15,7 @@ from fleet.process.locks import is_held
 from fleet.sandbox.base import NO_SANDBOX
 from fleet.store.store import Store
 from fleet.supervisor.runs.sandbox_garbage import SandboxGarbage
+from fleet.supervisor.runs.setup_garbage import SetupGarbage
 from fleet.worker.run_files import read_assignment, read_result
 from fleet.workspace.clones.worktree import clone_or_worktree
 
@@ -31,6 +32,7 @@ class GarbageCollector:
         live = store.runs.here()
         self._live = {run.id for run in live}
         self.sandbox = SandboxGarbage(state, config, {run.repo for run in live})
+        self.setup = SetupGarbage(state, config)
         tasks = store.tasks.open()
         self._latest_of_open_tasks = {task.run_id for task in tasks}
         self._latest_of_open_tasks |= {opinion.run_id for task in tasks if (opinion := task.hints.pending_opinion)}
@@ -63,6 +65,7 @@ class GarbageCollector:
         for check in filter(self._is_old, self._state.bases.glob("*/*")):
             check.unlink(missing_ok=True)
         self.sandbox.sweep()
+        self.setup.sweep()
 
     def _has_ended(self, folder: RunFolder) -> bool:
         return folder.run_id not in self._live and not is_held(folder.lock)

@@ -11,13 +11,13 @@ from fleet.model.folders import RunFolder
 from fleet.model.follow_up import Trigger
 from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step, Usage
-from fleet.model.sandbox import Access
 from fleet.model.settings import Command
 from fleet.model.text import count, one_line
 from fleet.sandbox.base import Sandbox
 from fleet.worker.commands import Commands
 from fleet.worker.drivers.base import Driver, clone_of
 from fleet.worker.finish import save_work
+from fleet.worker.setup import set_up
 from fleet.worker.verification import Verification
 from fleet.workspace.changes import changes
 from fleet.workspace.clones.agent_clone import AgentClone
@@ -56,13 +56,13 @@ class TaskDriver(Driver):
             if obstacle := self._recheck_red_base() or self._learn_hosts(Result(Outcome.SETUP_FAILED, "")):
                 return obstacle
             commands.begin(Step.CLONE)
-            self._merge = place.create()
+            self._create_clone()
             if self._needs_no_agent:
                 place.hand_to_agent(ran_setup=False)
                 return None
             if self._repo.setup:
                 commands.begin(Step.SETUP)
-                failure = self._set_up(self._repo.setup)
+                failure = self._set_up()
                 # A conflict may be what breaks it. The checks run it again, once that is resolved.
                 if failure and not (self._conflicts and failure.outcome is Outcome.SETUP_FAILED):
                     return failure
@@ -182,10 +182,21 @@ class TaskDriver(Driver):
         except (FleetError, OSError) as error:
             return Result(Outcome.SETUP_FAILED, f"verify could not start: {explain(error)}")
 
-    def _set_up(self, setup: Command) -> Result | None:
-        """Run `setup` in the agent's clone, and return the failure if there is one."""
-        access = Access(is_trusted=not self._assignment.builds_on)
-        ended = self._commands.run(Step.SETUP, setup, self._place.path, access=access)
+    def _create_clone(self) -> None:
+        self._merge = self._place.create()
+
+    def _set_up(self) -> Result | None:
+        """Set the agent's clone up, and return the failure if there is one."""
+        work, clone = self._assignment, self._place.clone
+        ended = set_up(
+            work,
+            self._folder,
+            self._commands,
+            Step.SETUP,
+            clone,
+            is_trusted=not work.builds_on,
+            recreate=self._create_clone,
+        )
         return None if ended.succeeded else self._commands.failure(Step.SETUP, ended)
 
 

@@ -135,6 +135,7 @@ class AgentClone:
     def tidy(self) -> None:
         """Remove the clone, once its work is saved. Whatever resists deletion stays."""
         self._sandbox.end_processes()
+        remove_tree(self._folder.setup_work)
         remove_tree(self._work_folder)
         remove_tree(self._notes)
 

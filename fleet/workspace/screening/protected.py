@@ -1,12 +1,12 @@
 """Finding the protected paths that a change touches."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
 from fleet.workspace.gitcall import SUBMODULE
-from fleet.workspace.screening.history import FileVersion, commits_between, differing, touched_by
+from fleet.workspace.screening.history import commits_between, differing, touched_by
 
 
 def protected_changes(checkout: Path, base: str, commit: str, globs: Sequence[str]) -> list[str]:
@@ -17,14 +17,20 @@ def protected_changes(checkout: Path, base: str, commit: str, globs: Sequence[st
     """
     if not globs:
         return []
+    matches = path_matcher(globs)
+    touched = chain(touched_by(checkout, commits_between(checkout, base, commit)), differing(checkout, base, commit))
+    return sorted({file.path for file in touched if matches(file.path, file.mode)})
+
+
+def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
+    """A test of whether a path, with its mode in git, matches the globs, read as a `.gitignore`."""
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", glob) for glob in globs)
-    touched = chain(touched_by(checkout, commits_between(checkout, base, commit)), differing(checkout, base, commit))
-    return sorted({file.path for file in touched if spec.match_file(_matchable(file))})
+    return lambda path, mode: spec.match_file(_matchable(path, mode))
 
 
-def _matchable(file: FileVersion) -> str:
+def _matchable(path: str, mode: str) -> str:
     """The path as pathspec needs it: its `**` stops at a line end, and it refuses bytes that are not UTF-8."""
-    path = re.sub("[\n\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", file.path)
-    return f"{path}/" if file.mode == SUBMODULE else path
+    path = re.sub("[\n\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", path)
+    return f"{path}/" if mode == SUBMODULE else path

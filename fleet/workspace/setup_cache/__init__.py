@@ -1,0 +1,1 @@
+"""Keeping what `setup` made in one clone, and putting it into others."""
