@@ -126,7 +126,7 @@ def test_all_that_setup_did_is_restored_and_stays_out_of_the_commit(fleet):
 def test_link_in_the_commit_is_not_followed(fleet):
     remote = fleet.remote(files={"README": "hello\n", ".gitignore": "made\n", "lib/a": "a\n"})
     (outside := fleet.root / "outside").mkdir()
-    configure(fleet, remote, "{ test -L lib || echo x > lib/made; }")
+    configure(fleet, remote, "{ test -L li? || echo x > lib/made; }")
     run = run_task(fleet, remote, f"rm -r lib; ln -s {outside} lib")
     assert (run["outcome"], list(outside.iterdir())) == ("verified", [])
     assert "cannot be restored here" in log(fleet, run, "verify")
@@ -188,3 +188,12 @@ def test_submodules_are_restored(fleet):
     configure(fleet, remote, f"git {' '.join(allow)} submodule update --init", verify=verify)
     run = run_task(fleet, remote)
     assert (run["outcome"], [change["path"] for change in run["changes"]], setups(fleet)) == ("verified", ["work"], 1)
+
+
+def test_runs_that_start_together_pay_for_one_setup(fleet):
+    remote = fleet.remote()
+    verify = 'test "$(cat made)" = "$PWD"'
+    configure(fleet, remote, "pwd > made", verify=verify, parallel_tasks=3, parallel_repos=3)
+    for _ in range(3):
+        fleet.add(remote)
+    assert ([run["outcome"] for run in fleet.drain()], setups(fleet)) == (["verified"] * 3, 1)
