@@ -10,16 +10,19 @@ from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Step
 from fleet.model.sandbox import Access
+from fleet.model.text import count, one_line
 from fleet.process.files import remove_tree
 from fleet.worker.commands import Commands, End, Exit
 from fleet.workspace.clones.clone import Clone
 from fleet.workspace.setup_cache import storage
 from fleet.workspace.setup_cache.capture import Capture, NotCacheableError
 from fleet.workspace.setup_cache.entry import DamagedError, EntryReader, Summary
-from fleet.workspace.setup_cache.key import cache_key, digest, matching, read_tree, unmatched_globs
+from fleet.workspace.setup_cache.key import cache_key, digest, matching, possible_sources, read_tree, unmatched_globs
+from fleet.workspace.setup_cache.reads import ReadTracker
 from fleet.workspace.setup_cache.restore import restore
 
 _CHECKPOINT_INTERVAL = 0.25
+_MOST_NAMED = 5
 
 
 class _EndedError(Exception):
@@ -75,10 +78,10 @@ class CachedSetup:
 
     def _restore_or_fill(self) -> bool:
         repo, tree = self._repo, self._tree
-        if not (inputs := matching(tree, repo.setup_inputs)):
+        if not matching(tree, repo.setup_inputs):
             self._why = "setup_inputs matches no tracked file, so nothing is reused"
             return False
-        key = cache_key(repo, self._commands.env_of(self._step), self._clone.path, tree, inputs)
+        key = cache_key(repo, self._commands.env_of(self._step), self._clone.path, tree)
         files = storage.KeyFiles(self._folder.state.setup_cache(repo.name), key)
         seen = files.entries()
         if self._restore_any(seen):
@@ -133,6 +136,7 @@ class CachedSetup:
             self._note(f"No tracked file matches {', '.join(unmatched)} in setup_inputs.")
         index = self._index_version()
         private = self._commands.sandbox.prepare(self._command)
+        reads = ReadTracker(self._clone.path, possible_sources(self._repo, self._tree))
         capture = Capture(self._folder, self._clone.path, self._tree, private, self._checkpoint)
         self._note(f"setup runs, and its result will be saved: {self._why}.")
         self._is_fresh = False
@@ -144,7 +148,8 @@ class CachedSetup:
         try:
             if self._index_version() != index:
                 raise NotCacheableError("it changed git's index")
-            files.add(lambda writer: capture.write(writer, self._size_limit), self._checkpoint)
+            files_read = self._files_read(reads)
+            files.add(lambda writer: capture.write(writer, self._size_limit, files_read), self._checkpoint)
         except NotCacheableError as error:
             refusal = Summary(time.time(), "", refusal=str(error), size_limit=self._size_limit)
             files.add(lambda _: refusal, self._checkpoint)
@@ -152,6 +157,15 @@ class CachedSetup:
         finally:
             spare = storage.spare_files(self._folder.state.setup_caches, self._size_limit)
             storage.delete(path for path in spare if path.suffix != ".lock")  # Another run may be about to take one.
+
+    def _files_read(self, reads: ReadTracker) -> list[str]:
+        if not reads.is_supported:
+            self._note("This disk does not record reads, so setup_inputs must list every file that setup builds from.")
+            return []
+        if paths := sorted(reads.files_read()):
+            examples = one_line(", ".join(paths[:_MOST_NAMED])) + (", ..." if len(paths) > _MOST_NAMED else "")
+            self._note(f"The result also depends on {count(len(paths), 'file')} outside setup_inputs ({examples}).")
+        return paths
 
     @contextmanager
     def _moved_aside(self) -> Iterator[Path]:

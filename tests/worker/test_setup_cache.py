@@ -120,7 +120,19 @@ def test_all_that_setup_did_is_restored_and_stays_out_of_the_commit(fleet):
 
     run = run_task(fleet, remote, "echo two > src/b.py")
     assert (run["outcome"], setups(fleet)) == ("verified", 2)
-    assert "files that it copies or edits have changed" in log(fleet, run, "verify")
+    assert "files that it reads or edits have changed" in log(fleet, run, "verify")
+
+
+@pytest.mark.parametrize("has_sandbox", [False, True], ids=["plain", "sandbox"])
+def test_build_is_repeated_only_when_what_it_read_has_changed(fleet, has_sandbox):
+    remote = fleet.remote(files={"README": "hello\n", ".gitignore": "built\n", "src/a.c": "sound\n", "notes": "a\n"})
+    settings = sandboxed(fleet) if has_sandbox else {}
+    configure(fleet, remote, "git status && cat src/*.c | gzip > built", verify="! zgrep broken built", **settings)
+    assert run_task(fleet, remote, "echo broken > src/a.c")["outcome"] == "verify_failed"
+
+    before = setups(fleet)
+    remote.push({"notes": "b\n"})
+    assert (run_task(fleet, remote, "echo c > notes")["outcome"], setups(fleet)) == ("verified", before)
 
 
 def test_link_in_the_commit_is_not_followed(fleet):

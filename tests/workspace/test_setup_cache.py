@@ -32,6 +32,28 @@ def test_copy_makes_its_source_and_its_neighbours_count(tmp_path, source, copy, 
     assert finder.found() == expected
 
 
+@pytest.mark.parametrize(
+    ("read", "changed", "counts"),
+    [
+        ("src/a.ts", "src/a.ts", True),
+        ("src/a.ts", "src/b.ts", False),
+        ("src/a.ts", "src/new.ts", False),
+        ("src/a.ts src/b.ts", "src/deep/new.ts", True),
+        ("src/a.ts src/b.ts", "src/a.test.ts", False),
+        ("src/a.ts src/b.ts", "src/new.md", False),
+        ("src/a.ts src/b.ts", "test/new.ts", False),
+        ("only.c", "new.c", True),
+        ("Makefile", "NEWS", False),
+    ],
+)
+def test_read_file_counts_and_so_does_a_new_one_that_a_build_would_find(tmp_path, read, changed, counts):
+    tree = dict.fromkeys(("Makefile", "only.c", "src/a.test.ts", "src/a.ts", "src/b.ts"), "100644 blob 1")
+    finder = SourceFinder(tmp_path, tree)
+    finder.add_read(read.split())
+    sources = finder.found()
+    assert (sources.version_in(tree | {changed: "100644 blob 2"}) != sources.version_in(tree)) == counts
+
+
 def test_least_recently_used_and_abandoned_files_are_spare(tmp_path):
     ages = {"a/new.1.entry": 1, "b/mid.1.entry": 2, "a/old.1.entry": 3, "a/live.draft": 4, "a/dead.draft": 5}
     for name, age in (ages | {"b/expired.1.entry": MAX_AGE + 1}).items():

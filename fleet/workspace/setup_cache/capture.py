@@ -55,8 +55,9 @@ class Capture:
         roots = (PrivateFolder(WORK, folder.work), *private)
         self._roots = [(root, self._list(root.path, {root.path / name for name in root.caches})) for root in roots]
 
-    def write(self, writer: EntryWriter, size_limit: int) -> Summary:
+    def write(self, writer: EntryWriter, size_limit: int, files_read: Collection[str]) -> Summary:
         """Write all that has changed since. Raises NotCacheableError."""
+        self._finder.add_read(files_read)
         self._writer, self._size_limit = writer, size_limit
         try:
             self._find_originals(str(self._folder.work), "", self._roots[0][1])

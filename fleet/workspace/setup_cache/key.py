@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fleet.model.settings import Repo
@@ -34,24 +34,38 @@ def unmatched_globs(tree: Tree, globs: Sequence[str]) -> list[str]:
     return [glob for glob in globs if not glob.startswith("!") and not matching(tree, [glob])]
 
 
-def cache_key(repo: Repo, env: Mapping[str, str], clone: Path, tree: Tree, inputs: Iterable[str]) -> str:
+def key_files(repo: Repo, tree: Tree) -> Tree:
+    """The part of the tree that is in the key. A script that the command names is, whether or not it is listed."""
+    files = {*matching(tree, repo.setup_inputs), *map(os.path.normpath, _words(repo)), *_GIT_FILES}
+    return {path: version for path, version in tree.items() if path in files or version.startswith(SUBMODULE)}
+
+
+def possible_sources(repo: Repo, tree: Tree) -> set[str]:
+    """The files outside the key that count if `setup` reads them: all but those that `setup_inputs` excludes."""
+    # Installing a Python project always reads its README, only to quote it in the package's metadata.
+    quoted = ["!/README*"] if "pyproject.toml" in tree or "setup.py" in tree else []
+    return set(matching(tree, ["*", *quoted, *repo.setup_inputs])) - key_files(repo, tree).keys()
+
+
+def cache_key(repo: Repo, env: Mapping[str, str], clone: Path, tree: Tree) -> str:
     """A hash of all that must be equal for two fresh clones to share a `setup`."""
-    words = set(re.findall(r"[\w@+./-]+", " ".join(repo.setup or ())))
-    # A script or a list of requirements that the command names is an input, whether or not it is listed.
-    files = {*inputs, *map(os.path.normpath, words), *_GIT_FILES}
-    programs = sorted(word for word in {*words, *_INTERPRETERS} if word.startswith("/") or "/" not in word)
+    programs = sorted(word for word in {*_words(repo), *_INTERPRETERS} if word.startswith("/") or "/" not in word)
     found = (shutil.which(program, path=env.get("PATH")) for program in programs)
     run_id = clone.parent.name
     return digest(
         (
             (_FORMAT, repo.setup, repo.setup_inputs, repo.sandbox),
             sorted(item for item in env.items() if not item[0].startswith("FLEET_") or item in repo.env),
-            [item for item in tree.items() if item[0] in files or item[1].startswith(SUBMODULE)],
+            key_files(repo, tree),
             [file_version(path) for path in found if path],
             [str(path).replace(run_id, "") for path in (clone.absolute(), clone.resolve())],
             (len(run_id), (clone / ".git" / "config").read_bytes().replace(run_id.encode(), b"")),
         )
     )
+
+
+def _words(repo: Repo) -> list[str]:
+    return re.findall(r"[\w@+./-]+", " ".join(repo.setup or ()))
 
 
 def file_version(path: str) -> str:

@@ -1,8 +1,10 @@
-"""The tracked files that `setup` turned out to depend on, because it changed them or copied them."""
+"""The tracked files that `setup` turned out to depend on, because it read, copied or changed them."""
 
 import hashlib
+import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from fleet.model.frozen import frozen
@@ -20,20 +22,21 @@ class Sources:
     """Everything below these counts, new files too. Each ends in a slash."""
     suffixes: tuple[str, ...] = ()
     """Every file at the top of the repo with one of these endings counts."""
+    groups: tuple[str, ...] = ()
+    """Of the files in these groups, such as `src/*.ts`, the names count. A build would have read a new one too."""
 
     def version_in(self, tree: Tree) -> str:
-        files = set(self.files)
-        return digest(
-            [
-                (path, version)
-                for path, version in tree.items()
-                if path in files or path.startswith(self.folders) or ("/" not in path and path.endswith(self.suffixes))
-            ]
-        )
+        files, groups = set(self.files), set(self.groups)
+        versions = [
+            (path, version)
+            for path, version in tree.items()
+            if path in files or path.startswith(self.folders) or ("/" not in path and path.endswith(self.suffixes))
+        ]
+        return digest((versions, [path for path in tree if groups and _group(path) in groups]))
 
 
 class SourceFinder:
-    """Is shown what `setup` wrote, and finds the tracked files behind it. A wrong guess only costs a `setup`."""
+    """Is shown what `setup` read and wrote, and finds the tracked files behind it. One too many costs a `setup`."""
 
     def __init__(self, clone: Path, tree: Tree) -> None:
         """The clone must be as `setup` left it."""
@@ -44,7 +47,16 @@ class SourceFinder:
         self._files: set[str] = set()
         self._folders: set[str] = set()
         self._suffixes: set[str] = set()
+        self._groups: set[str] = set()
         self._tree = tree
+
+    def add_read(self, paths: Collection[str]) -> None:
+        """Note all the tracked files that `setup` read, apart from those in the key."""
+        self._files.update(paths)
+        sizes = Counter(map(_group, self._tree))
+        # One file among others, such as the module that holds the version, was read by name and not by a search.
+        reads = Counter(map(_group, paths))
+        self._groups = {group for group, number in reads.items() if group and number >= min(2, sizes[group])}
 
     def add_original(self, path: str, size: int) -> None:
         """Note a regular file that `setup` left as it was. All of these come before the first `add_output`."""
@@ -67,7 +79,7 @@ class SourceFinder:
             self._add_copy(PurePosixPath(path), PurePosixPath(file), is_empty=not size)
 
     def found(self) -> Sources:
-        return Sources(*(tuple(sorted(names)) for names in (self._files, self._folders, self._suffixes)))
+        return Sources(*(tuple(sorted(names)) for names in (self._files, self._folders, self._suffixes, self._groups)))
 
     def _add_copy(self, source: PurePosixPath, copy: PurePosixPath, *, is_empty: bool) -> None:
         shared = 0
@@ -83,6 +95,12 @@ class SourceFinder:
             self._folders.add("/".join(source.parts[:-shared] or source.parts[:1]) + "/")
         elif source.suffix:
             self._suffixes.add(source.suffix)
+
+
+def _group(path: str) -> str:
+    """The top folder and the ending of a path, as in `src/*.ts`, or "" if it has no ending."""
+    suffix = os.path.splitext(path)[1]  # noqa: PTH122  A Path for each tracked file would be slow.
+    return suffix and f"{path[: path.find('/') + 1]}*{suffix}"
 
 
 def _content(path: Path) -> bytes:

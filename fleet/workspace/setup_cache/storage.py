@@ -17,7 +17,7 @@ MAX_AGE = 7 * DAY
 
 
 class KeyFiles:
-    """The files for one key. It has an entry for each version of the sources that `setup` copied or changed."""
+    """The files for one key. It has an entry for each version of the sources that `setup` read or changed."""
 
     def __init__(self, folder: Path, key: str) -> None:
         self._folder = folder
@@ -52,7 +52,7 @@ def why_unfit(summary: Summary, tree: Tree, size_limit: int) -> str | None:
     if changed := [path for path, version in summary.linked.items() if file_version(path) != version]:
         return f"{changed[0]} has changed"
     if summary.sources.version_in(tree) != summary.sources_version:
-        return "files that it copies or edits have changed"
+        return "files that it reads or edits have changed"
     return None
 
 
