@@ -86,22 +86,29 @@ def test_editable_install_imports_its_own_clone_while_the_fillers_lives(fleet, h
     assert setups(fleet) == 1
 
 
-def test_npm_links_are_restored_and_a_dropped_dependency_fails(fleet):
+@pytest.mark.parametrize("has_sandbox", [False, True], ids=["plain", "sandbox"])
+def test_npm_links_lead_to_the_clones_own_source(fleet, has_sandbox):
     use_npm(fleet)
+    settings = sandboxed(fleet) if has_sandbox else {}
     tool = {"name": "pad", "version": "1.0.0", "bin": {"pad": "cli.js"}}
     manifest = {"name": "app", "dependencies": {"pad": "file:pad"}}
     files = {".gitignore": "node_modules\n", "package.json": json.dumps(manifest), "pad/package.json": json.dumps(tool)}
     files |= {"pad/cli.js": "#!/usr/bin/env node\nrequire('./index')\n", "pad/index.js": "// pads\n"}
-    remote = fleet.remote(files=files)
-    assert fleet.spawn(["npm", "install"], cwd=remote.clone).wait() == 0
-    remote.push({})
-    configure(fleet, remote, "npm ci", ["package*.json"], verify="node_modules/.bin/pad")
+    packages = {"": manifest, "node_modules/pad": {"resolved": "pad", "link": True}, "pad": tool}
+    remote = fleet.remote(files=files | {"package-lock.json": json.dumps({"lockfileVersion": 3, "packages": packages})})
+    setup = "npm ci --offline --no-audit --no-update-notifier"
+    configure(fleet, remote, setup, ["package*.json"], verify="node_modules/.bin/pad", **settings)
 
-    assert run_task(fleet, remote, "echo junk > node_modules/junk; echo done > work")["outcome"] == "verified"
-    broken = run_task(fleet, remote, "test ! -e node_modules/junk && echo 'throw 1' > pad/index.js")
+    broken = run_task(fleet, remote, "echo 'throw 1' > pad/index.js")
     assert (broken["outcome"], setups(fleet)) == ("verify_failed", 1)
-    assert run_task(fleet, remote, "npm uninstall pad")["outcome"] == "verify_failed"
-    assert len(entries(fleet)) == 1
+
+
+def test_neither_an_agent_nor_its_new_inputs_change_the_cache(fleet):
+    remote = fleet.remote(files={"README": "sound\n", ".gitignore": "made\n"})
+    configure(fleet, remote, "tr a-z A-Z < README > made", verify="grep SOUND made && echo tested > made")
+    assert run_task(fleet, remote, "echo agent > made; echo broken > README")["outcome"] == "verify_failed"
+    before = setups(fleet)
+    assert (run_task(fleet, remote)["outcome"], setups(fleet), len(entries(fleet))) == ("verified", before, 1)
 
 
 def test_all_that_setup_did_is_restored_and_stays_out_of_the_commit(fleet):
@@ -123,11 +130,10 @@ def test_all_that_setup_did_is_restored_and_stays_out_of_the_commit(fleet):
     assert "files that it reads or edits have changed" in log(fleet, run, "verify")
 
 
-@pytest.mark.parametrize("has_sandbox", [False, True], ids=["plain", "sandbox"])
-def test_build_is_repeated_only_when_what_it_read_has_changed(fleet, has_sandbox):
+def test_build_is_repeated_only_when_what_it_read_has_changed(fleet):
     remote = fleet.remote(files={"README": "hello\n", ".gitignore": "built\n", "src/a.c": "sound\n", "notes": "a\n"})
-    settings = sandboxed(fleet) if has_sandbox else {}
-    configure(fleet, remote, "git status && cat src/*.c | gzip > built", verify="! zgrep broken built", **settings)
+    setup, verify = "git status && cat src/*.c | gzip > built", "! zcat < built | grep broken"
+    configure(fleet, remote, setup, verify=verify, **sandboxed(fleet))
     assert run_task(fleet, remote, "echo broken > src/a.c")["outcome"] == "verify_failed"
 
     before = setups(fleet)
