@@ -63,6 +63,7 @@ class Config:
     min_free_disk: int = 0
     keep_logs: float = 14 * DAY
     keep_history: float = 180 * DAY
+    max_setup_cache: int = 10**10
 
     def profile_for(self, task: Task) -> Profile | None:
         """The first of the task's preferred profiles that this node may run, or else its own or its repo's."""
