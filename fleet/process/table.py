@@ -49,7 +49,7 @@ class Table(Protocol):
 
 class ProcTable:
     def pids(self) -> Iterable[int]:
-        return [int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()]
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208  Paths take twice as long.
 
     def get(self, pid: int) -> Process | None:
         fields = self._read(pid, "stat").rpartition(b")")[2].split()

@@ -42,6 +42,7 @@ OPEN = (
 class Tasks:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._open_by_row: dict[tuple[object, ...], Task] = {}
 
     def add(
         self,
@@ -183,7 +184,10 @@ class Tasks:
 
     def open(self) -> list[Task]:
         """The tasks that have not ended, and those whose issue does not show the end yet or is still queued."""
-        return self._select(OPEN)
+        # Every tick asks, and few rows change between two. Building them all again was a third of a busy supervisor.
+        rows, known = {tuple(row.values()): row for row in self._rows(OPEN)}, self._open_by_row
+        self._open_by_row = {values: known.get(values) or _task_from(row) for values, row in rows.items()}
+        return list(self._open_by_row.values())
 
     def date_endings(self, now: float) -> None:
         self._db.query("UPDATE tasks SET ended_at = ? WHERE state IN ('done', 'cancelled') AND ended_at IS NULL", now)
@@ -197,8 +201,11 @@ class Tasks:
         return self._select("repo = ? AND state = 'published' AND pull IS NULL", repo)
 
     def _select(self, where: str, *parameters: object) -> list[Task]:
+        return list(map(_task_from, self._rows(where, *parameters)))
+
+    def _rows(self, where: str, *parameters: object) -> list[Row]:
         sql = f"SELECT {_COLUMNS} FROM tasks LEFT JOIN changes ON task_id = id WHERE {where}"
-        return list(map(_task_from, self._db.query(f"{sql} ORDER BY repo, length(key), key", *parameters)))
+        return self._db.query(f"{sql} ORDER BY repo, length(key), key", *parameters)
 
 
 def _new_row(task: Task, now: float, body: str) -> tuple[object, ...]:
