@@ -169,6 +169,8 @@ class Assignment:
     """The issue's attachments that the agent does not get, each as its name and the reason."""
     checks_base_first: bool = False
     """Whether the base was failing, in which case no agent is started unless `verify` now passes on it."""
+    shares_repo: bool = False
+    """Whether the repo had other live runs at the launch. If so, a new change gets no agent on an unproven base."""
     worker_id: str | None = None
     """What a suite run calls itself in its claims."""
     queue: str | None = None
@@ -257,6 +259,8 @@ class Result:
     changes: tuple[FileStat, ...] = ()
     """The files that the commit changes. A long list is cut short, with any leftovers kept."""
     files_changed: int = 0
+    is_deferred: bool = False
+    """Whether it ended before its agent, because the base is red and another run is trying it. Nothing is held."""
     needs_review: bool = False
     """Whether a second model is to read the change before it is published."""
     blocked_hosts: tuple[str, ...] = ()

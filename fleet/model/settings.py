@@ -162,6 +162,15 @@ class Repo:
         return f"{self.branch_prefix}{TASK_BRANCH_MARK}{key}"
 
     @property
+    def most_runs(self) -> int:
+        """How many runs it may have at once. An autospec-run worker needs the checkout to itself."""
+        return self.parallel_tasks if self.worker is WorkerKind.BUILTIN else 1
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.most_runs > 1
+
+    @property
     def has_forge(self) -> bool:
         """Whether a server keeps its issues and pull requests. Otherwise it has the local list and plain git."""
         return self.tracker is not TrackerKind.LOCAL

@@ -71,7 +71,7 @@ def as_if_collected(snapshot: Snapshot, state: StateFolder, now: float) -> Snaps
     return replace(
         snapshot,
         live=[run for run in snapshot.live if run.id not in finished],
-        uncollected={run.repo: run for run in uncollected.values()},
+        uncollected=uncollected,
         tasks=list(map(after, snapshot.tasks)),
         spent=[
             *snapshot.spent,

@@ -9,6 +9,7 @@ from fleet.model.folders import StateFolder
 from fleet.model.holds import PROTECTED, Hold, Scope, fingerprint
 from fleet.model.nodes import RETIRED_AFTER, Node
 from fleet.model.queues import Queue, queue_signature
+from fleet.model.runs import Outcome
 from fleet.model.settings import Repo, SandboxSettings, WorkerKind
 from fleet.model.tasks import Task, TaskState
 from fleet.model.units import show_size
@@ -31,10 +32,12 @@ def observe(
     halt: Halt | None = None,
     is_stopping: bool = False,
 ) -> Snapshot:
-    live = store.runs.live()
+    live, orphans = store.runs.live(), store.runs.orphans()
     tasks = [with_question_gate(task, config.routing) for task in store.tasks.open()]
     names = {task.name for task in tasks}
-    admitted = {run.repo for run in live}
+    running = map(config.repos.get, {run.repo for run in (*live, *orphans)})
+    parallel = [repo for repo in running if repo and repo.is_parallel]
+    admitted = {run.repo for run in live} - {repo.name for repo in parallel}
     queues = _queues(store, config, tasks, now)
     accounts = config.accounts
     reserved = (name for name, account in accounts.items() if account.reserve)
@@ -51,10 +54,11 @@ def observe(
         queues=queues,
         suite_halted=flag_in_force(state, now) if queues else None,
         low_disk=low_disk(config, state),
-        orphans=store.runs.orphans(),
+        orphans=orphans,
         peers=peers(store, now),
         job_claims=store.job_claims.of_others(),
         publishers=_publishers(store, config, tasks),
+        red_bases={repo.name for repo in parallel if _has_red_base(store, state, repo)},
         spent=store.runs.spent(now) if any(account.has_budget for account in accounts.values()) else (),
         weeks={run.account: run for run in weeks if run},
     ).with_limits(now)
@@ -73,6 +77,16 @@ def _publishers(store: Store, config: Config, tasks: list[Task]) -> dict[str, st
     """For each task whose commit is on another node, that node. No other can publish it."""
     runs = (store.runs.get(task.run_id) for task in tasks if store.node and task.state is TaskState.PUBLISHING)
     return {run.task_id: run.node for run in runs if run and run.task_id and not config.owns(run)}
+
+
+def _has_red_base(store: Store, state: StateFolder, repo: Repo) -> bool:
+    """Whether the base of the repo's latest run is red, by that run's outcome or by this node's check."""
+    from fleet.evidence import base_checks  # Only parallel repos need it, and `status` should start quickly.
+
+    last = store.runs.last_in(repo.name)
+    if last is None or last.base_commit is None:
+        return False
+    return last.outcome is Outcome.BASE_RED or base_checks.is_known_to_block(state, repo, last.base_commit)
 
 
 def low_disk(config: Config, state: StateFolder) -> str | None:

@@ -26,11 +26,11 @@ _WORK = {
 class Assigner:
     """Hands out the profiles and slots of one plan."""
 
-    def __init__(self, snapshot: Snapshot, now: float) -> None:
+    def __init__(self, snapshot: Snapshot, slots: Slots, now: float) -> None:
         self._snapshot = snapshot
         self._config = snapshot.config
         self._now = now
-        self._slots = Slots(snapshot, now)
+        self._slots = slots
 
     def assign(self, repo: Repo, task: Task | None, behind: Waiting | None = None) -> Start | Waiting:
         """Start the task, or with none a suite run. If it is `behind` another, it gets that reason and no slot."""

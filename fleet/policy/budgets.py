@@ -60,6 +60,7 @@ class BudgetLedger:
         """Add up `ended`, the last 24 hours' runs from the earliest, and `live`. `slots` are those of all nodes."""
         self._config = config
         self._slots = slots
+        self._most_runs = sum(repo.most_runs for repo in config.repos.values())
         self._entries: dict[str, list[LedgerEntry]] = defaultdict(list)
         for entry in ended:
             self._entries[entry.account].append(entry)
@@ -88,7 +89,7 @@ class BudgetLedger:
         """What a new run may spend: an equal share for each run that could still start beside the live ones."""
         config, name = self._config, profile.account
         usd, tokens = self._usd.get(name), self._tokens.get(name)
-        at_once = min(self._slots, len(config.repos), config.account(name).max_parallel or self._slots)
+        at_once = min(self._slots, self._most_runs, config.account(name).max_parallel or self._slots)
         concurrent_runs = max(at_once - self.live[name], 1)
         limits = [usd.share(concurrent_runs)] if usd else []
         if task and (max_usd := config.repos[task.repo].max_usd) is not None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fleet.model.holds import CHANGE_REFUSED, PUSH_FAILED, RATE_LIMITED, Scope
+from fleet.model.runs import Run
 from fleet.model.tasks import Task, TaskState
 from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Reply, Start, Waiting
 from fleet.policy.holds import waiting_for
@@ -34,7 +35,8 @@ def why_repo(plan: Plan, name: str) -> Waiting:
         return unlisted(name)
     waiting = _as_waiting(plan, plan.repos[name], name, None)
     waiting = _idle(plan, name, waiting) if waiting.code is Code.IDLE else waiting
-    if (run := plan.snapshot.uncollected.get(name)) and run.id not in waiting.reason.partition(":")[0]:
+    run = next(iter(plan.snapshot.uncollected_in(name)), None)
+    if run and run.id not in waiting.reason.partition(":")[0]:
         return replace(waiting, reason=f"run {run.id} awaits collection as {run.outcome}. Then {waiting.reason}")
     return waiting
 
@@ -69,7 +71,7 @@ def _as_waiting(plan: Plan, decision: Decision, repo: str, task: Task | None) ->
             return Waiting(Code.READY, decision.reason, clears_when=f"{takers} takes it")
         case Start():
             return _for_the_supervisor(plan, Code.READY, decision.reason)
-        case Waiting(code=Code.RUNNING) if run := snapshot.uncollected.get(repo):
+        case Waiting(code=Code.RUNNING) if run := _uncollected(plan, repo, task):
             return _for_the_supervisor(
                 plan, Code.ENDED, f"run {run.id} awaits collection as {run.outcome}: {run.detail}"
             )
@@ -84,6 +86,13 @@ def _as_waiting(plan: Plan, decision: Decision, repo: str, task: Task | None) ->
             )
         case _:
             return decision
+
+
+def _uncollected(plan: Plan, repo: str, task: Task | None) -> Run | None:
+    """The ended run that a task or a repo which seems to be running really waits for."""
+    if task and (own := plan.snapshot.uncollected.get(task.run_id or "")):
+        return own
+    return None if plan.snapshot.has_worker_in(repo) else next(iter(plan.snapshot.uncollected_in(repo)), None)
 
 
 def _for_the_supervisor(plan: Plan, code: str, reason: str) -> Waiting:

@@ -3,16 +3,18 @@
 `run` carries out the actions. `status`, `why`, `report`, the dashboard and the issue comments show the same decisions.
 """
 
-from collections.abc import Mapping, Sequence
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
 
 from fleet.model.frozen import frozen
 from fleet.model.holds import UNREADABLE, Scope
-from fleet.model.runs import Run
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.policy import repos
+from fleet.policy import repos, sharing
 from fleet.policy.assign import Assigner
 from fleet.policy.decisions import Action, Code, Decision, Start, Waiting
+from fleet.policy.pull_limit import PullLimit
+from fleet.policy.slots import Slots
 from fleet.policy.snapshot import Snapshot
 from fleet.policy.tasks import decide_alone, retry_command
 from fleet.policy.upkeep import run_actions
@@ -29,7 +31,7 @@ class Plan:
 
     @property
     def actions(self) -> list[Action]:
-        """What to do about tasks and runs that are under way, and then what to start."""
+        """What to do about tasks and runs that are under way, and then the next run to start in each repo."""
         if self.snapshot.halt and self.snapshot.halt.is_total:
             return []
         return [
@@ -38,48 +40,78 @@ class Plan:
             *(decision for decision in self.repos.values() if isinstance(decision, Start)),
         ]
 
+    def later_starts(self, repo: str) -> list[Start]:
+        """The repo's runs that have a slot too, and are launched by the next ticks."""
+        decisions = (self.tasks.get(task.id) for task in self.snapshot.tasks_of(repo))
+        return [each for each in decisions if isinstance(each, Start) and each is not self.repos[repo]]
+
 
 def plan(snapshot: Snapshot, now: float) -> Plan:
     """Decide for every open task and every repo. It reads nothing but its arguments."""
     planner = _Planner(snapshot, now)
     in_turn = sorted(snapshot.config.repos.values(), key=lambda repo: snapshot.turns.get(repo.name, 0))
-    by_repo = {repo.name: planner.decide_repo(repo) for repo in in_turn}
-    return Plan(snapshot, now, planner.decisions, by_repo)
+    planner.share_slots(in_turn)
+    return Plan(snapshot, now, planner.decisions, {repo.name: planner.by_repo[repo.name] for repo in in_turn})
 
 
 class _Planner:
     def __init__(self, snapshot: Snapshot, now: float) -> None:
         self._snapshot = snapshot
         self._now = now
-        self._assigner = Assigner(snapshot, now)
-        self._live = {run.repo: run for run in (*snapshot.orphans, *snapshot.live)}
+        self._slots = Slots(snapshot, now)
+        self._assigner = Assigner(snapshot, self._slots, now)
         self._node_obstacle = repos.low_disk(snapshot) or repos.off_hours(snapshot.config, now)
+        self._nearly_ready = 0
+        """How many repos have no run only because a publish, or the first reading of a queue, is under way."""
+        self.by_repo: dict[str, Start | Waiting] = {}
         self.decisions: dict[str, Decision] = {}
         for task in snapshot.tasks:
             if decision := decide_alone(task, snapshot, now):
                 self.decisions[task.id] = decision
 
-    def decide_repo(self, repo: Repo) -> Start | Waiting:
-        """Decide for the repo's undecided tasks, and return what the repo as a whole does next."""
-        undecided = [task for task in self._snapshot.tasks_of(repo.name) if task.id not in self.decisions]
-        run = self._live.get(repo.name)
-        busy = repos.busy(repo, run, self._snapshot, self._now)
+    def share_slots(self, in_turn: Sequence[Repo]) -> None:
+        """Decide for each repo. Every slot goes to the one with the fewest runs, and among equals to the first."""
+        waiting = [(len(self._under_way(repo)), turn, self._decide_repo(repo)) for turn, repo in enumerate(in_turn)]
+        heapq.heapify(waiting)
+        while waiting:
+            runs, turn, starts = heapq.heappop(waiting)
+            self._slots.reserved = self._nearly_ready if runs else 0
+            if next(starts, None):
+                heapq.heappush(waiting, (runs + 1, turn, starts))
+
+    def _under_way(self, repo: Repo) -> list[str]:
+        """The names of what is running or being launched in the repo."""
+        names = [run.subject for run in self._snapshot.runs_in(repo.name)]
+        is_starting = repos.starting(repo, self._snapshot) and (repo.is_parallel or not names)
+        return [*names, "another task"] if is_starting else names
+
+    def _decide_repo(self, repo: Repo) -> Iterator[Start]:
+        """Decide for the repo's undecided tasks and for the repo as a whole, pausing after each task that starts."""
+        snapshot, now = self._snapshot, self._now
+        undecided = [task for task in snapshot.tasks_of(repo.name) if task.id not in self.decisions]
+        busy = repos.busy(repo, snapshot, now)
         line = sorted((task for task in undecided if task.state is not TaskState.RUNNING), key=self._place_in_line)
         obstacle = self._obstacle(repo, has_work=self._has_work(repo, line))
+        if obstacle and not busy:
+            is_unread = obstacle.code is Code.UNKNOWN and repo.name not in snapshot.queues
+            self._nearly_ready += is_unread or obstacle.code is Code.PUBLISHING
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
-            first = busy or obstacle or self._start_suite(repo)
-            self.decisions |= dict.fromkeys((task.id for task in undecided), first)
-            return first
-        self._decide_line(repo, line, obstacle, _in_line(repo, run) if busy else None)
-        for task in undecided:  # Those that are left are running.
-            self.decisions.setdefault(task.id, busy or Waiting(Code.RUNNING, f"run {task.run_id} has just ended."))
-        return (
-            busy or self._first_of(line) or obstacle or self._task_hold(repo) or Waiting(Code.IDLE, "no task is ready.")
-        )
+            self.by_repo[repo.name] = decision = busy or obstacle or self._start_suite(repo)
+            self.decisions |= dict.fromkeys((task.id for task in undecided), decision)
+            return
+        yield from self._decide_line(repo, line, obstacle)
+        runs = {run.id: run for run in snapshot.runs_in(repo.name)}
+        for task in (task for task in undecided if task.state is TaskState.RUNNING):
+            own = repos.running(repo, runs[task.run_id], snapshot, now) if task.run_id in runs else busy
+            self.decisions[task.id] = own or Waiting(Code.RUNNING, f"run {task.run_id} has just ended.")
+        first = self._first_of(line)
+        if not isinstance(first, Start) or repos.starting(repo, snapshot):
+            first = busy or first
+        self.by_repo[repo.name] = first or obstacle or self._task_hold(repo) or Waiting(Code.IDLE, "no task is ready.")
 
     def _obstacle(self, repo: Repo, *, has_work: bool) -> Waiting | None:
         """What keeps every task of the repo from starting. Most obstacles are worth naming only if there is work."""
-        snapshot, tasks, now = self._snapshot, self._snapshot.tasks_of(repo.name), self._now
+        snapshot, now = self._snapshot, self._now
         unknown = repos.unknown_queue(repo, snapshot)
         if found := repos.config_obstacle(repo, snapshot.config):
             return found
@@ -88,7 +120,7 @@ class _Planner:
         return (
             repos.halted(repo, snapshot)
             or repos.held(repo, snapshot, now)
-            or repos.unpublished_work(tasks, snapshot, now)
+            or repos.unpublished_work(repo, snapshot, now)
             or self._node_obstacle
         )
 
@@ -103,19 +135,29 @@ class _Planner:
         at_cap = "its issues are ready, but the suite offers none: other workers have reached its cap."
         return Waiting(Code.IDLE, at_cap if queue and queue.ready else "no task is ready.")
 
-    def _decide_line(self, repo: Repo, line: Sequence[Task], obstacle: Waiting | None, behind: Waiting | None) -> None:
-        """Start the first task that can go. One that must wait does not hold up those behind it."""
+    def _decide_line(self, repo: Repo, line: Sequence[Task], obstacle: Waiting | None) -> Iterator[Start]:
+        """Start the first tasks that can go. One that must wait does not hold up those behind it."""
+        if not line:
+            return
         snapshot, tasks = self._snapshot, self._snapshot.tasks_of(repo.name)
-        red_base = repos.red_base(tasks, snapshot, self._now) if line else None
-        pull_limit = repos.pull_limit(repo, tasks, snapshot.queues.get(repo.name)) if line else None
+        red_base = repos.red_base(tasks, snapshot, self._now)
+        pulls, ahead = PullLimit(repo, tasks, snapshot.queues.get(repo.name)), self._under_way(repo)
+        full = sharing.no_room(repo, ahead, snapshot)
+        launch = repos.starting(repo, snapshot) if repo.is_parallel else None
         for task in line:
-            waiting = obstacle
-            if task.state is TaskState.READY:  # A round opens no pull request, and does not start from the base.
-                is_exempt = task.may_fix_base or task.hints.pending_opinion
-                waiting = obstacle or pull_limit or (None if is_exempt else red_base) or self._backoff(task)
+            waiting = obstacle or pulls.obstacle(task) or (red_base if sharing.needs_green_base(task) else None)
+            waiting = waiting or (self._backoff(task) if task.state is TaskState.READY else None)
+            behind = launch or full or sharing.earlier_run(task, snapshot)
             self.decisions[task.id] = decision = waiting or self._assigner.assign(repo, task, behind)
             if isinstance(decision, Start):
-                behind = _in_line(repo, decision)
+                pulls.add(task)
+                ahead.append(task.name)
+                full = sharing.no_room(repo, ahead, snapshot)
+                yield decision
+            elif decision is launch and repo.name in snapshot.starting:
+                # Our own launch is for this task. Those behind it keep their slots until it is their turn to sync.
+                pulls.add(task)
+                launch = None
 
     def _backoff(self, task: Task) -> Waiting | None:
         if task.not_before <= self._now:
@@ -148,9 +190,3 @@ class _Planner:
             self.decisions[task.id] for task in self._snapshot.tasks_of(repo.name) if task.state is TaskState.READY
         )
         return next((decision for decision in decisions if isinstance(decision, Waiting) and decision.hold), None)
-
-
-def _in_line(repo: Repo, ahead: Run | Start | None) -> Waiting:
-    name = ahead.subject if isinstance(ahead, Run) else ahead.task.name if ahead and ahead.task else "another task"
-    reason = f"{repo.name} has one run at a time, and {name} is ahead of it."
-    return Waiting(Code.IN_LINE, reason, clears_when="the tasks ahead of it have run", is_shared=True)

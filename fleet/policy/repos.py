@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from fleet.model.config import Config
 from fleet.model.holds import BRANCH_TAKEN, CHANGE_REFUSED, ERROR, PROTECTED, Hold, Scope
-from fleet.model.queues import Queue
 from fleet.model.runs import Outcome, Run
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Code, Start, Waiting, job_name
 from fleet.policy.holds import is_unresolved, waiting_for
@@ -49,13 +47,26 @@ def not_on_node(reason: str, config: Config) -> Waiting:
     return Waiting(Code.NOT_ON_NODE, reason, clears_when=clears_when, is_shared=True, is_local=True)
 
 
-def busy(repo: Repo, run: Run | None, snapshot: Snapshot, now: float) -> Waiting | None:
-    """The repo's live run, or the launch of one."""
-    if run is None:
-        if repo.name in snapshot.starting:
-            return Waiting(Code.STARTING, "its checkout is being synced for a run.", is_shared=True)
-        node = snapshot.job_claims.get(job_name(Start, repo.name))
-        return Waiting(Code.STARTING, f"node {node} is starting a run in it.", is_shared=True) if node else None
+def starting(repo: Repo, snapshot: Snapshot) -> Waiting | None:
+    """The launch that is under way in the repo. A repo's launches take turns, on all nodes."""
+    if repo.name in snapshot.starting:
+        return Waiting(Code.STARTING, "its checkout is being synced for a run.", is_shared=True)
+    node = snapshot.job_claims.get(job_name(Start, repo.name))
+    return Waiting(Code.STARTING, f"node {node} is starting a run in it.", is_shared=True) if node else None
+
+
+def busy(repo: Repo, snapshot: Snapshot, now: float) -> Waiting | None:
+    """The repo's live runs, or the launch of one."""
+    if not (runs := snapshot.runs_in(repo.name)):
+        return starting(repo, snapshot)
+    latest = running(repo, runs[-1], snapshot, now)
+    if len(runs) == 1 or not repo.is_parallel:
+        return latest
+    others = ", ".join(run.subject for run in runs[:-1])
+    return replace(latest, reason=f"{latest.reason} Also running: {others}.")
+
+
+def running(repo: Repo, run: Run, snapshot: Snapshot, now: float) -> Waiting:
     reason = f"run {run.id} has been on {run.task or 'its queue'} for {show_duration(now - run.started_at)}"
     reason += "" if snapshot.config.owns(run) else f", on node {run.node}"
     reason += f", but {unknown.reason}" if (unknown := unknown_queue(repo, snapshot)) else "."
@@ -93,18 +104,21 @@ def unknown_queue(repo: Repo, snapshot: Snapshot) -> Waiting | None:
     return Waiting(Code.UNKNOWN, reason, None, "its queue can be read", command, is_refused, is_shared=True)
 
 
-def unpublished_work(tasks: Sequence[Task], snapshot: Snapshot, now: float) -> Waiting | None:
+def unpublished_work(repo: Repo, snapshot: Snapshot, now: float) -> Waiting | None:
     """Finished work that has yet to reach the remote. Were another agent paid first, both might be paid for nothing.
 
-    A change that is refused for what it holds, or whose node has gone, says nothing of the next one.
+    A change that is refused for what it holds, or whose node has gone, says nothing of the next one. Once a parallel
+    repo has published a change, only a failure to publish holds it up.
     """
+    tasks = snapshot.tasks_of(repo.name)
+    is_proven = repo.is_parallel and any(task.state is TaskState.PUBLISHED for task in tasks)
     refused: list[Hold] = []
     for task in (task for task in tasks if task.visible_state is TaskState.PUBLISHING):
         node = snapshot.publishers.get(task.id)
         if node and node not in (peer.name for peer in snapshot.working_peers(now)):
             continue
         match last_failure(task, snapshot, now):
-            case None:
+            case None if not is_proven:
                 reason = f"{task.name} is being published first."
                 return Waiting(Code.PUBLISHING, reason, clears_when="that is done", is_shared=True)
             case Hold(cause=cause) as hold if cause in (CHANGE_REFUSED, ERROR):
@@ -125,18 +139,6 @@ def red_base(tasks: Sequence[Task], snapshot: Snapshot, now: float) -> Waiting |
     )
     command = f"autospec-fleet retry {hold.repo}"
     return replace(waiting_for(hold, snapshot.config, now), reason=reason, command=command, is_shared=True)
-
-
-def pull_limit(repo: Repo, tasks: Sequence[Task], queue: Queue | None) -> Waiting | None:
-    """`max_open_prs`. The forge also counts those of cancelled tasks, and a retried task reuses its own."""
-    reused = sum(task.visible_state is TaskState.READY and task.pull is not None for task in tasks)
-    published = sum(task.visible_state is TaskState.PUBLISHED for task in tasks)
-    open_pulls = max(published, (queue.open_prs or 0) - reused if queue else 0)
-    if not repo.has_forge or open_pulls < repo.max_open_prs:
-        return None
-    reason = f"it has {count(open_pulls, 'pull request')} of ours open, which is its max_open_prs. Review one."
-    clears_when = "one of those pull requests is merged or closed"
-    return Waiting(Code.PR_LIMIT, reason, clears_when=clears_when, needs_you=True, is_shared=True)
 
 
 def low_disk(snapshot: Snapshot) -> Waiting | None:

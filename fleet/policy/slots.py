@@ -24,6 +24,8 @@ class Slots:
         self._starts = [(run.profile, run.started_at) for run in snapshot.here]
         self._starts += [(profile, now) for profile in snapshot.starting.values()]
         self._in_use = Counter(profile for profile, _ in self._starts)
+        self.reserved = 0
+        """How many slots are kept for repos that are about to want their first."""
         self._ledger = snapshot.ledger(now)
         for profile in filter(None, map(snapshot.config.profiles.get, snapshot.starting.values())):
             self._ledger.open(profile.account, self._ledger.grant(profile, None))
@@ -33,6 +35,9 @@ class Slots:
         config = self._snapshot.config
         if len(self._starts) >= config.slots:
             reason = f"it is waiting for a slot: {config.slots_set_by} allows {count(config.slots, 'run')} at once."
+            return Waiting(Code.NO_SLOT, reason, clears_when=_A_RUN_ENDS, is_shared=True, is_local=True)
+        if len(self._starts) + self.reserved >= config.slots:
+            reason = "it is waiting for a slot: those that are free are kept for repos that have no run yet."
             return Waiting(Code.NO_SLOT, reason, clears_when=_A_RUN_ENDS, is_shared=True, is_local=True)
         if profile.max_parallel and self._in_use[profile.name] >= profile.max_parallel:
             reason = f"it is waiting for the profile {profile.name}, whose max_parallel is {profile.max_parallel}."

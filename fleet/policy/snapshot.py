@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import field, replace
 from functools import cached_property
 
@@ -63,7 +63,9 @@ class Snapshot:
     publishers: Mapping[str, str] = field(default_factory=dict)
     """For the id of each task that another node is to publish, that node."""
     uncollected: Mapping[str, Run] = field(default_factory=dict)
-    """By repo, the runs whose workers have ended, but which no supervisor has recorded yet."""
+    """By id, the runs whose workers have ended, but which no supervisor has recorded yet."""
+    red_bases: Set[str] = frozenset()
+    """The parallel repos with a live run whose latest run's base is known to be red."""
     has_supervisor: bool = True
     """A supervisor is running on this node, so the plan will be carried out."""
     supervisor_problem: str | None = None
@@ -90,6 +92,16 @@ class Snapshot:
     def tasks_of(self, repo: str) -> Sequence[Task]:
         return self._tasks_by_repo.get(repo, ())
 
+    def runs_in(self, repo: str) -> Sequence[Run]:
+        """The repo's runs that may be at work, on any node."""
+        return self._runs_by_repo.get(repo, ())
+
+    def uncollected_in(self, repo: str) -> list[Run]:
+        return [run for run in self.uncollected.values() if run.repo == repo]
+
+    def has_worker_in(self, repo: str) -> bool:
+        return any(run.repo == repo and run.id not in self.uncollected for run in self.live)
+
     def holds_on(self, scope: Scope, name: str) -> Sequence[Hold]:
         return self._holds_by_target.get((scope, name), ())
 
@@ -111,6 +123,13 @@ class Snapshot:
         found = defaultdict(list)
         for task in self.tasks:
             found[task.repo].append(task)
+        return found
+
+    @cached_property
+    def _runs_by_repo(self) -> dict[str, list[Run]]:
+        found = defaultdict(list)
+        for run in (*self.orphans, *self.live):
+            found[run.repo].append(run)
         return found
 
     @cached_property

@@ -64,6 +64,8 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
     if not run.has_agent:
         task, state, why = hand_in.after_check(task, result)
         return _move(task, state, reason=why)
+    if result.is_deferred:
+        return _move(task, READY, reason=f"Its last run was {result.outcome}: {result.detail}")
     task = replace(task, spent_usd=task.spent_usd + (counted(result).usd or 0))
     if run.kind is RunKind.ROUTER:  # Whatever came of it, it is not charged and there is no second one.
         advice = advice_in(result.summary) if result.outcome is Outcome.ROUTED else {}

@@ -92,7 +92,7 @@ class Status:
         self._open_tasks = {task.id: task for task in self.snapshot.tasks}
 
         ended = self.snapshot.uncollected
-        self.workers = [run for run in recorded.live if run.repo not in ended]
+        self.workers = [run for run in recorded.live if run.id not in ended]
         failures = [*map(self.run, store.runs.failures(now - _RECENT, _MOST_FAILURES)), *ended.values()]
         self.failures = list({run.id: run for run in failures if run.outcome in FAILURES}.values())
         self.holds = [hold for hold in self.snapshot.holds if is_unresolved(hold, now)]
@@ -145,7 +145,8 @@ class Status:
         return problems
 
     def _repo(self, repo: Repo) -> RepoStatus:
-        state = Code.ENDED if repo.name in self.snapshot.uncollected else repo_state(self.plan.repos[repo.name])
+        has_ended = self.snapshot.uncollected_in(repo.name) and not self.snapshot.has_worker_in(repo.name)
+        state = Code.ENDED if has_ended else repo_state(self.plan.repos[repo.name])
         return RepoStatus(repo, self._counts(repo), state, describe(why_repo(self.plan, repo.name), self.now))
 
     def _counts(self, repo: Repo) -> Counts | None:
@@ -161,7 +162,7 @@ class Status:
             ready=tasks[TaskState.READY],
             blocked=tasks[TaskState.BLOCKED] + tasks[TaskState.HELD] + tasks[TaskState.PARKED],
             claimed=tasks[TaskState.RUNNING] + tasks[TaskState.PUBLISHING],
-            batch=min(tasks[TaskState.READY], 1),  # One task at a time, so no two ever conflict.
+            batch=min(tasks[TaskState.READY], repo.most_runs),
             open_prs=max(tasks[TaskState.PUBLISHED], (seen and seen.open_prs) or 0),
             observed_at=seen.observed_at if seen else self.now,
         )

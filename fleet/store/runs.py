@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from fleet.model import codec
-from fleet.model.runs import FAILURES, Outcome, Result, Run
+from fleet.model.runs import FAILURES, Outcome, Result, Run, RunKind
 from fleet.model.spending import WINDOW, LedgerEntry, counted
 from fleet.model.tasks import Task
 from fleet.model.units import CLOCK_TOLERANCE, DAY
@@ -26,9 +26,14 @@ class Runs:
         self._db = database
         self._node = node
 
-    def admit(self, run: Run, *, slots: int, profile_slots: int | None, account_slots: int | None = None) -> bool:
-        """Record a live run, unless its repo has one or a limit is reached."""
+    def admit(
+        self, run: Run, *, slots: int, profile_slots: int | None, account_slots: int | None = None, repo_slots: int = 1
+    ) -> bool:
+        """Record a live run, unless its task has one or a limit is reached."""
         with self._db.transaction():
+            in_repo = self._db.query("SELECT kind FROM runs WHERE ended_at IS NULL AND repo = ?", run.repo)
+            if len(in_repo) >= repo_slots or any(row["kind"] == RunKind.SUITE for row in in_repo):
+                return False
             here = self.here()
             if len(here) >= slots:
                 return False
@@ -41,7 +46,7 @@ class Runs:
             return admitted
 
     def add(self, run: Run) -> bool:
-        """Record a live run, whatever the limits. Returns False if its repo has one already."""
+        """Record a live run, whatever the limits. Returns False if its task, or a suite run's repo, has one."""
         values = {name: getattr(run, name) for name in _KNOWN_AT_ADMISSION}
         values |= {"route": codec.dumps(run.route), "sandboxed": int(run.sandboxed)}
         sql = (

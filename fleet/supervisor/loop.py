@@ -247,6 +247,9 @@ class Supervisor:
     def _time_to_next_tick(self) -> float:
         snapshot, now, poll = self._plan.snapshot, self._store.now(), self._time_to_next_poll()
         ends = [decision.until for decision in self._plan.repos.values() if isinstance(decision, Waiting)]
+        # A repo that is running may have room for a task whose wait ends.
+        waiting = (decision for decision in self._plan.tasks.values() if isinstance(decision, Waiting))
+        ends += [decision.until for decision in waiting if decision.code in (Code.BACKOFF, Code.PROBING)]
         ends += [hold.until for hold in snapshot.holds]
         ends += [run.lease_ends_at for run in snapshot.live if not self._control.config.owns(run)]
         waits = [end - now for end in ends if end and end > self._plan.now and self._mode is not Mode.ONCE]

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from fleet.evidence import base_checks
@@ -16,6 +17,7 @@ from fleet.model.sandbox import Access
 from fleet.model.test_report import TestReport
 from fleet.model.text import one_line, printable
 from fleet.process.files import remove_tree
+from fleet.process.locks import Lock
 from fleet.sandbox.host_list import read_hosts
 from fleet.worker.commands import Commands, End
 from fleet.workspace.changes import FileChange
@@ -104,12 +106,24 @@ class Checker:
     def recall_base(self) -> Checked | None:
         return base_checks.recall(self._folder.state, self._repo, self._base)
 
-    def check_base(self) -> Checked:
-        """Check the base afresh, and remember how it went."""
-        checked = self.check(Step.BASE, self._base)
-        checked = self.repeat(Step.BASE, checked) if checked.failed else checked
-        base_checks.remember(self._folder.state, self._repo, checked)
-        return checked
+    def check_base(self, outdated: Checked | None = None) -> Checked:
+        """Check the base and remember how it went, unless another run does so first. One run checks at a time.
+
+        `outdated` is a remembered check that will not do.
+        """
+        path = base_checks.lock_path(self._folder.state, self._repo, self._base)
+        with ExitStack() as held:
+            with suppress(OSError):  # The lock only saves effort, and `retry` may delete its folder at any moment.
+                if not isinstance(lock := self._commands.wait_for(path), Lock):
+                    self.cut_short = self._commands.failure(Step.BASE, lock)
+                    return Checked(Check(self._base, None, 0.0, str(self._folder.log(Step.BASE))))
+                held.enter_context(lock)
+            if (known := self.recall_base()) and known != outdated:
+                return known
+            checked = self.check(Step.BASE, self._base)
+            checked = self.repeat(Step.BASE, checked) if checked.failed else checked
+            base_checks.remember(self._folder.state, self._repo, checked)
+            return checked
 
     def _redacted(self, report: TestReport) -> TestReport:
         redact = self._commands.redactor.text

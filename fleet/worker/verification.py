@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fleet.evidence import base_checks
 from fleet.evidence.results import Checked
 from fleet.evidence.review import Review, review
 from fleet.evidence.verdict import Checks, accept, describe_failure, gather
@@ -53,7 +54,7 @@ class Verification:
             checks = replace(checks, change=self._checker.repeat(Step.VERIFY, change))
             if checks.change.failed and checks.base.check.is_cached and not checks.is_no_worse:
                 self._begin(Step.BASE)  # Something that the tests need may have broken since, and that is not charged.
-                checks = replace(checks, base=self._checker.check_base())
+                checks = replace(checks, base=self._checker.check_base(checks.base))
         is_acceptable = checks.change.passed or (checks.is_no_worse and self._repo.on_red_base is OnRedBase.PUBLISH)
         if is_acceptable:
             checks = self._with_mixed_checks(checks, seen, commit)
@@ -77,10 +78,21 @@ class Verification:
         """Check the base before any work is done, and return the run's result if no change could be published."""
         self._begin(Step.BASE)
         base = self._checker.recall_base() or self._checker.check_base()
-        if not base.failed or (base.fails_only_by_name and self._repo.on_red_base is OnRedBase.PUBLISH):
+        if not base_checks.blocks(self._repo, base):
             return None
         detail = f"verify still fails on the base, now {self._base[:12]}, so no agent was started."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0))
+
+    def unproven_base(self) -> Result | None:
+        """Check the base before any work is done, and return the run's result if it should not share the repo."""
+        self._begin(Step.BASE)
+        base = self._checker.recall_base() or self._checker.check_base()
+        if base.check.exit_code is None:
+            return _unchecked_base(self._checker.cut_short)
+        if not base_checks.blocks(self._repo, base):
+            return None
+        detail = f"verify fails on the base, {self._base[:12]}, so no agent was started beside the repo's other run."
+        return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0), is_deferred=True)
 
     def learn_hosts(self) -> Result | None:
         """Run the base's commands unless that has been done, so that the sandbox knows the hosts that they use.
@@ -93,10 +105,7 @@ class Verification:
         else:
             base = self._checker.recall_base() or self._checker.check_base()
             failure = self._checker.cut_short if base.check.exit_code is None else None
-        if failure is None or failure.outcome not in CHARGED:
-            return failure
-        detail = UNCHECKED_BASE + failure.detail.removeprefix("in a fresh clone of the base, ")
-        return replace(failure, outcome=Outcome.SETUP_FAILED, detail=detail)
+        return _unchecked_base(failure)
 
     def _broke_before(self, evidence: Evidence) -> bool:
         """Whether each old test that fails is known to have failed at the last push too."""
@@ -124,7 +133,7 @@ class Verification:
         if known and not (known.failed and (change.passed or known.failing & change.passing)):
             return known
         self._begin(Step.BASE)
-        return self._checker.check_base()
+        return self._checker.check_base(known)
 
     @staticmethod
     def _is_explained_by_base(checks: Checks) -> bool:
@@ -176,3 +185,11 @@ class Verification:
         if checks.base.check.exit_code is None and (cut_short := self._checker.cut_short):
             return replace(failure, detail=f"{failure.detail} The base could not be checked: {cut_short.detail}")
         return failure
+
+
+def _unchecked_base(failure: Result | None) -> Result | None:
+    """The result of a run whose base could not be checked before its agent. That is never the task's fault."""
+    if failure is None or failure.outcome not in CHARGED:
+        return failure
+    detail = UNCHECKED_BASE + failure.detail.removeprefix("in a fresh clone of the base, ")
+    return replace(failure, outcome=Outcome.SETUP_FAILED, detail=detail)

@@ -22,6 +22,8 @@ GIT = (
     # Whatever the user's config says, a control repo is bare, LFS objects are where we look, and messages are UTF-8.
     *("-c", "safe.bareRepository=all", "-c", "lfs.storage=lfs"),
     *("-c", "i18n.commitEncoding=UTF-8", "-c", "log.showSignature=false"),
+    # Deleting any ref locks packed-refs. Git waits only a second for that, and several publishes share a checkout.
+    *("-c", "core.packedRefsTimeout=5000"),
     # A push sends the real objects, whatever `git replace` shows in their place.
     *("-c", "core.useReplaceRefs=false"),
 )

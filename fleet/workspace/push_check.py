@@ -1,13 +1,14 @@
 """Finding out whether a remote takes our branches, with no change of an agent's at stake."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 
 from fleet.model.holds import fingerprint
 from fleet.model.settings import Repo
+from fleet.process.locks import Lock
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.remote import Remote
 from fleet.workspace.repository import Repository
@@ -38,11 +39,13 @@ async def try_push(remote: Remote, repository: Path, repo: Repo, node_id: str) -
     workflow. `git push --dry-run` would not do: it runs none of the remote's hooks or rules.
     """
     branch = check_branch(repo, node_id)
-    tip = (await remote.heads(repository)).tips.get(branch)
-    commit = await run_sync(_empty_commit, Repository(repository), repo)
-    await remote.push(repository, commit, branch, expected=tip)
-    with suppress(GitError):  # Where deleting is forbidden the branch stays, and the next check uses it again.
-        await remote.push(repository, "", branch, expected=commit)
+    # A node's trials share the branch, so two at once would take each other's push for a refusal.
+    with await run_sync(lambda: Lock.take(repository, timeout=remote.timeout, create=False)) or nullcontext():
+        tip = (await remote.heads(repository)).tips.get(branch)
+        commit = await run_sync(_empty_commit, Repository(repository), repo)
+        await remote.push(repository, commit, branch, expected=tip)
+        with suppress(GitError):  # Where deleting is forbidden the branch stays, and the next check uses it again.
+            await remote.push(repository, "", branch, expected=commit)
 
 
 def _empty_commit(repository: Repository, repo: Repo) -> str:

@@ -199,3 +199,19 @@ def test_cancel_on_another_node_ends_the_run_and_saves_its_work(cluster):
     finish(drain)
     assert (cluster.history(), cluster.task(remote).state, remote.branches()) == ([("a", "stopped")], "cancelled", [])
     assert cluster.store.runs.get(run.id).rescue_ref
+
+
+def test_two_nodes_share_a_repo_up_to_its_parallel_tasks(cluster):
+    remote = cluster.remote()
+    for _ in range(5):
+        cluster.add(remote, GATED)
+    cluster.configure(remote, parallel_tasks=3)
+    nodes = [cluster.node(name) for name in "ab"]
+    drains = [node.start("run", "--drain") for node in nodes]
+    until(lambda: sum(len(node.journal()) for node in nodes) >= 3)
+    assert len(cluster.store.runs.live()) == 3
+    for node in nodes:
+        node.open_gate("go")
+    finish(*drains)
+    assert [outcome for _, outcome in cluster.history()] == ["verified"] * 5
+    assert len(remote.branches()) == 5

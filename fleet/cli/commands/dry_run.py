@@ -62,7 +62,7 @@ def show_decisions(sources: Sources, *, resume: bool, as_json: bool) -> None:
 
 
 def _rows(plan: Plan) -> Iterator[_Row]:
-    """The actions on work that is under way, and then one row for each repo."""
+    """The actions on work that is under way, and then one row for each repo and for each further start."""
     config = plan.snapshot.config
     for action in (*plan.actions, *status_updates(plan)):
         if not isinstance(action, Start):
@@ -82,6 +82,8 @@ def _rows(plan: Plan) -> Iterator[_Row]:
                 decision.profile.name,
                 command,
             )
+        for start in plan.later_starts(name):
+            yield _Row(name, start.code, start.reason, start.task.name if start.task else None, start.profile.name)
 
 
 def _assume_work(store: Store, config: Config) -> dict[str, str]:

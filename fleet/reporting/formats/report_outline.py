@@ -8,6 +8,7 @@ from fleet.model.runs import Outcome, Run
 from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Code, Waiting
+from fleet.policy.sharing import ONE_AT_A_TIME
 from fleet.reporting.coverage import NodeCoverage
 from fleet.reporting.formats.change_wording import change_in_words, evidence_in_words, opinion_in_words
 from fleet.reporting.formats.outline import Outline, Point, Section
@@ -131,11 +132,9 @@ def _by_reason(rows: Sequence[TaskReport], report: Report) -> Iterator[Point]:
 
 def _shared_reason(why: Waiting) -> str:
     """The reason without the task's own name, where that would give each task a heading to itself."""
-    general: dict[str, str] = {
-        Code.NO_SUPERVISOR: "no supervisor is running.",
-        Code.IN_LINE: "each repo has one run at a time.",
-    }
-    return general.get(why.code, why.reason)
+    if why.code is Code.IN_LINE and ONE_AT_A_TIME in why.reason:
+        return f"each repo {ONE_AT_A_TIME}."
+    return "no supervisor is running." if why.code is Code.NO_SUPERVISOR else why.reason
 
 
 def _suites(report: Report) -> Iterator[Point]:

@@ -116,6 +116,13 @@ CREATE INDEX runs_by_task ON runs (task_id, position);
 
 CREATE INDEX runs_by_repo ON runs (repo, position);
 
+-- A repo may have several live runs, which admission counts. Only a suite run needs its repo to itself.
+DROP INDEX one_live_run_per_repo;
+
+CREATE UNIQUE INDEX one_live_run_per_task ON runs (task_id) WHERE ended_at IS NULL;
+
+CREATE UNIQUE INDEX one_live_suite_run_per_repo ON runs (repo) WHERE ended_at IS NULL AND kind = 'suite';
+
 -- A node of an older release can no longer renew its leases. It gets a day to be upgraded before its runs are repeated.
 UPDATE runs SET lease_ends_at = lease_ends_at + 86400 WHERE ended_at IS NULL;
 

@@ -36,7 +36,7 @@ from fleet.supervisor.intake.issues import with_gate
 from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.branch_head import replaceable_commits
-from fleet.supervisor.runs.preflight import record_push
+from fleet.supervisor.runs.preflight import forget_push, record_push
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import HOLDS_A_SECRET, NOT_ADDED
 from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
@@ -82,6 +82,8 @@ class Publisher:
                 await self._publish(issues, host, task, run, work, config)
         except (GitError, TrackerError) as error:
             cause = await self._cause_of(error, task, work, config)
+            if cause == PUSH_FAILED and work.repo.is_parallel:  # Or cancelling this task would start several agents.
+                forget_push(self._state, work.repo)
             if self._is_still_to_publish(run):  # Otherwise the hold would fall on whichever run has the task now.
                 saved = f" Its work is in {run.rescue_ref}." if run.rescue_ref else ""
                 detail = f"publishing {task.branch_in(work.repo)} failed: {explain(error).rstrip('.')}.{saved}"

@@ -90,7 +90,9 @@ class Poller:
         config, holds = snapshot.config, [hold for hold in snapshot.holds if hold.base]
         published = (task for task in snapshot.tasks if task.state is TaskState.PUBLISHED)
         waiting = {task.repo for task in published if task.pull is None} | {h.repo for h in holds}
-        waiting -= {run.repo for run in snapshot.live} | snapshot.starting.keys()
+        # A parallel repo may have a run all night, and its held tasks should not wait for the last.
+        parallel = {repo.name for repo in config.repos.values() if repo.is_parallel}
+        waiting -= ({run.repo for run in snapshot.live} - parallel) | snapshot.starting.keys()
         repos = [repo for repo in map(config.repos.get, waiting) if repo and repo.enabled and config.is_for_us(repo)]
         held_here = {hold.repo for hold in holds if hold.scope is Scope.REPO}  # No other node can lift those.
         yield from (repo for repo in repos if repo.name in held_here)

@@ -2,10 +2,12 @@
 
 from fleet.model.config import Config
 from fleet.model.runs import Assignment, Run
+from fleet.model.settings import Repo
 from fleet.model.spending import amount_reserved
 from fleet.model.tasks import Task
 from fleet.policy import transitions
 from fleet.policy.budgets import BudgetLedger
+from fleet.policy.pull_limit import PullLimit
 from fleet.store.store import Store
 
 
@@ -19,13 +21,27 @@ def admit(store: Store, config: Config, work: Assignment, task: Task | None, now
             ledger = BudgetLedger(config, store.runs.spent(now), store.runs.live(), config.slots)
             if not ledger.covers(run.account, work.grant):
                 return None
+        if task and _exceeds_pull_limit(store, work.repo, task):
+            return None
         if not store.runs.admit(
-            run, slots=config.slots, profile_slots=work.profile.max_parallel, account_slots=account.max_parallel
+            run,
+            slots=config.slots,
+            profile_slots=work.profile.max_parallel,
+            account_slots=account.max_parallel,
+            # A run that expects to be alone does not wait for the base's check, so it must really be alone.
+            repo_slots=work.repo.most_runs if work.shares_repo else 1,
         ):
             return None
         if task:
             store.tasks.advance(task, transitions.started(task, run.id, work.builds_on, work.round))
     return run
+
+
+def _exceeds_pull_limit(store: Store, repo: Repo, task: Task) -> bool:
+    if not (repo.is_parallel and repo.has_forge):
+        return False
+    tasks = [other for other in store.tasks.open() if other.repo == repo.name]
+    return PullLimit(repo, tasks, store.queues.all().get(repo.name)).obstacle(task) is not None
 
 
 def run_for(work: Assignment, config: Config, now: float) -> Run:

@@ -49,6 +49,7 @@ def make_assignment(
         base_branch=synced.branch,
         kind=action.kind,
         builds_on=builds_on,
+        shares_repo=config.repos[action.repo].is_parallel and bool(snapshot.runs_in(action.repo)),
         queue=queue.signature if queue else None,
         settings=repo_fingerprint(config, action.repo),
         fallback_from=action.fallback_from,

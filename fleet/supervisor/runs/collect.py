@@ -42,7 +42,7 @@ def record(store: Store, run: Run, folder: RunFolder, result: Result, now: float
         level = logging.WARNING if result.outcome in FAILURES else logging.INFO
         log.log(level, "%s: %s: %s", run.subject, result.outcome, result.detail, extra=fields)
         if assignment and (not is_superseded or result.outcome in PROVIDER_FAULTS):
-            update_holds(store, assignment, result, now)
+            update_holds(store, assignment, result, run.started_at, now)
         store.notify_nodes()
     return True
 

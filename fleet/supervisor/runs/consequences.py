@@ -48,10 +48,14 @@ def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -
         log.info("%s: misclassified as quick; from now on it is standard.", task.name, extra=fields)
 
 
-def update_holds(store: Store, assignment: Assignment, result: Result, now: float) -> None:
+def update_holds(store: Store, assignment: Assignment, result: Result, started_at: float, now: float) -> None:
     repo, profile, task = assignment.repo, assignment.profile, assignment.task
     if not assignment.has_agent:  # Its failure parks its task, and says nothing of a profile or of the newest base.
         return
+    if result.is_deferred:  # The planner keeps the repo to one run, so this does not loop.
+        return
+    # Another run may have failed in the repo since this one started, and this one says nothing of that.
+    tried_at = started_at if repo.is_parallel else now
     if _refund_same_crashes(store, assignment, result):
         detail = f"it died at once on {SAME_CRASHES} tasks in a row, which get those attempts back: {result.detail}"
         result = replace(result, outcome=Outcome.UNAVAILABLE, detail=detail)
@@ -81,9 +85,8 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
         case Outcome.SETUP_FAILED:
             _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
         case Outcome.BASE_RED if task and not assignment.objections:
-            _forget(
-                store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account), (Scope.REPO, repo.name)
-            )
+            _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
+            _forget(store, tried_at, (Scope.REPO, repo.name))
             fix = "Otherwise fix the tests on the base" if result.blocked_hosts else "Fix the tests there"
             detail = f"{result.detail} {fix}, or change the `verify` setting."
             on_task = Hold(Scope.TASK, task.name, hold.cause, detail, now, base=assignment.base)
@@ -96,7 +99,8 @@ def update_holds(store: Store, assignment: Assignment, result: Result, now: floa
         case _:
             _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
             if task:
-                _forget(store, now, (Scope.REPO, repo.name), (Scope.TASK, task.name))
+                _forget(store, tried_at, (Scope.REPO, repo.name))
+                _forget(store, now, (Scope.TASK, task.name))
             elif not result.asked_to_stop:
                 # The suite exits 0 having done nothing in several ways, so every run is doubted until the queue moves.
                 detail = f"its queue has not been seen to change since a run that was {result.outcome}: {result.detail}"

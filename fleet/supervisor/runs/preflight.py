@@ -51,9 +51,11 @@ class Preflight:
         """Try a push, once for each repo and node, and return what is wrong.
 
         A task that a person has retried goes without, since a remote may refuse the trial and take real work. So
-        does the review of work that is paid for already.
+        does the review of work that is paid for already. A retried task beside another run gets no such exception,
+        so that only one agent is at stake.
         """
-        is_wanted = task.hints.was_retried or task.hints.pending_opinion
+        is_alone = not repo.is_parallel or all(run.repo != repo.name for run in self._store.runs.live())
+        is_wanted = (task.hints.was_retried and is_alone) or task.hints.pending_opinion
         if is_wanted or tail(self._state.push_check(repo.name)) == _push_settings(repo):
             return None
         try:
@@ -83,6 +85,12 @@ def record_push(state: StateFolder, repo: Repo) -> None:
     with suppress(OSError):  # There is then another trial.
         record.parent.mkdir(exist_ok=True)
         write_atomically(record, _push_settings(repo), durable=False)
+
+
+def forget_push(state: StateFolder, repo: Repo) -> None:
+    """Ask for a new trial before the next agent."""
+    with suppress(OSError):
+        state.push_check(repo.name).unlink()
 
 
 def _push_settings(repo: Repo) -> str:

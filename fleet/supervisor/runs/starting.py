@@ -14,7 +14,7 @@ from fleet.model.settings import Repo
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.snapshot import observe, repo_fingerprint
-from fleet.policy import transitions
+from fleet.policy import sharing, transitions
 from fleet.policy.decisions import Start
 from fleet.policy.holds import describe_hold
 from fleet.process.locks import Lock
@@ -132,6 +132,8 @@ class Starter:
         if snapshot.config is not config or is_halted or snapshot.hold_on(action.profile, now, needs_skill=is_suite):
             return
         if snapshot.low_disk or (config.active_hours and not config.active_hours.include(now)):
+            return
+        if action.task and repo.is_parallel and sharing.is_overtaken(repo, action.task, snapshot, now):
             return
         assignment = make_assignment(self._store, self._state, snapshot, action, result, head, now)
         if text and action.kind is RunKind.TASK:

@@ -55,6 +55,8 @@ class TaskDriver(Driver):
             commands.env |= place.clone.identity
             if obstacle := self._recheck_red_base() or self._learn_hosts(Result(Outcome.SETUP_FAILED, "")):
                 return obstacle
+            if obstacle := self._prove_shared_base():
+                return obstacle
             commands.begin(Step.CLONE)
             self._merge = place.create()
             if self._needs_no_agent:
@@ -92,6 +94,13 @@ class TaskDriver(Driver):
         if not (self._repo.verify and self._assignment.checks_base_first):
             return None
         return self._verification(Result(Outcome.BASE_RED, "")).red_base()
+
+    def _prove_shared_base(self) -> Result | None:
+        """Check the base before a new change is begun beside other runs, so that a red one costs only one agent."""
+        work = self._assignment
+        if not (self._repo.verify and work.shares_repo) or work.round or work.objections:
+            return None
+        return self._verification(Result(Outcome.SETUP_FAILED, "")).unproven_base()
 
     def _learn_hosts(self, so_far: Result) -> Result | None:
         """In a sandbox, check the base first. The agent and its commit reach only the hosts that the base has used."""
