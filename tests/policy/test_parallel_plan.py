@@ -24,6 +24,9 @@ def tasks_in(repo, number, first=1, **changes):
     return [Task(repo, str(key), "", **changes) for key in range(first, first + number)]
 
 
+FOUR = tasks_in(API, 4)
+
+
 def codes(snapshot):
     decisions = plan(snapshot, NOW).tasks
     return [decisions[task.id].code for task in snapshot.tasks]
@@ -56,13 +59,13 @@ def test_slots_go_to_the_repos_with_the_fewest_runs_and_none_is_wasted(shapes, s
         ({"starting": {API: "p"}}, ["starting", "start", "start", "in_line"]),
         ({"job_claims": {f"start {API}": "other"}}, ["starting"] * 4),
         ({"live": [a_run("suite", API)]}, ["in_line"] * 4),
-        ({"live": [a_run("cancelled", Task(API, "1", ""))]}, ["in_line", "start", "start", "in_line"]),
+        ({"live": [a_run("cancelled", FOUR[0])]}, ["in_line", "start", "start", "in_line"]),
         ({"live": [a_run("first", Task(API, "9", ""))], "red_bases": {API}}, ["probing"] * 4),
         ({"holds": [Hold(Scope.REPO, API, "setup_failed", "", 0, until=1)]}, ["start", *["probing"] * 3]),
     ],
 )
 def test_what_keeps_a_repo_below_its_parallel_tasks(facts, expected):
-    assert codes(Snapshot(a_config([a_repo(parallel_tasks=3)], slots=9), tasks_in(API, 4), **facts)) == expected
+    assert codes(Snapshot(a_config([a_repo(parallel_tasks=3)], slots=9), FOUR, **facts)) == expected
 
 
 def test_autospec_run_repo_stays_at_one_run():
