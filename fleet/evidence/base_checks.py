@@ -50,7 +50,7 @@ def is_known_to_block(state: StateFolder, repo: Repo, commit: str) -> bool:
 
 def lock_path(state: StateFolder, repo: Repo, commit: str) -> Path:
     """The lock that a run holds while it checks the commit."""
-    return _path(state, repo, commit).with_suffix(".lock")
+    return state.base_locks / state.base_checks(repo.name).name / commit
 
 
 @lru_cache(maxsize=256)

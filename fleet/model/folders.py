@@ -117,6 +117,11 @@ class StateFolder:
         return self.path / "bases"
 
     @cached_property
+    def base_locks(self) -> Path:
+        """The locks of the runs that check a base. They are kept apart from the results, which `retry` deletes."""
+        return self.path / "base-locks"
+
+    @cached_property
     def package_caches(self) -> Path:
         return self.path / "package-caches"
 

@@ -113,7 +113,7 @@ class Checker:
         """
         path = base_checks.lock_path(self._folder.state, self._repo, self._base)
         with ExitStack() as held:
-            with suppress(OSError):  # The lock only saves effort, and `retry` may delete its folder at any moment.
+            with suppress(OSError):  # The lock only saves effort, so a check can do without it.
                 if not isinstance(lock := self._commands.wait_for(path), Lock):
                     self.cut_short = self._commands.failure(Step.BASE, lock)
                     return Checked(Check(self._base, None, 0.0, str(self._folder.log(Step.BASE))))

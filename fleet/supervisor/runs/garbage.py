@@ -60,7 +60,7 @@ class GarbageCollector:
             if not folder.work.exists():  # Its result is all that says that the clone may go.
                 remove_tree(folder.path)
                 folder.suite_marker.unlink(missing_ok=True)
-        for check in filter(self._is_old, self._state.bases.glob("*/*")):
+        for check in filter(self._is_old, (*self._state.bases.glob("*/*"), *self._state.base_locks.glob("*/*"))):
             check.unlink(missing_ok=True)
         self.sandbox.sweep()
 
