@@ -34,6 +34,9 @@ LOCAL_TRANSPORT = ("-c", "protocol.file.allow=always")
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--")
 """A fetch of nothing but the refs that follow it."""
 
+SKIP_VANISHED_REFS = {"GIT_REF_PARANOIA": "0"}
+"""The variable for a fetch into a checkout. It would otherwise fail if a publish deleted a ref meanwhile."""
+
 UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fleet.model.errors import FleetError, UsageError
 from fleet.workspace import lfs
-from fleet.workspace.gitcall import FETCH, LOCAL_TRANSPORT, GitError, git, split
+from fleet.workspace.gitcall import LOCAL_TRANSPORT, GitError, git, split
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import Saved, rescue_ref
 
@@ -17,7 +17,7 @@ def fetch_from_person(checkout: Path, folder: Path) -> str:
     repository, ref = Repository(checkout), _ref(commit)
     if not (base := repository.resolve("HEAD")):
         raise FleetError(f"there is no checkout at {checkout} yet. Run `autospec-fleet sync` first.")
-    repository.git(*LOCAL_TRANSPORT, "-c", "protocol.version=2", *FETCH, str(git_dir), f"+{commit}:{ref}")
+    repository.fetch(str(git_dir), f"+{commit}:{ref}", *LOCAL_TRANSPORT, "-c", "protocol.version=2")
     fork = repository.ask("merge-base", base, ref)
     if fork in (None, commit):
         repository.git("update-ref", "-d", ref)

@@ -11,7 +11,7 @@ from fleet.model.frozen import frozen
 from fleet.model.units import show_duration
 from fleet.process.capture import capture
 from fleet.workspace import lfs
-from fleet.workspace.gitcall import GIT, UNATTENDED, GitError, GitMissingError
+from fleet.workspace.gitcall import GIT, SKIP_VANISHED_REFS, UNATTENDED, GitError, GitMissingError
 
 _REFUSED_LOGIN = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied \(|Host key verification"
@@ -76,7 +76,8 @@ class Remote:
     async def fetch(self, repository: Path, refspec: str) -> None:
         options = ("--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         # Small packs are otherwise unpacked in silence, which a slow link would make look like a hang.
-        await self._git(repository, "-c", "fetch.unpackLimit=1", "fetch", *options, "--", self.url, refspec)
+        arguments = ("-c", "fetch.unpackLimit=1", "fetch", *options, "--", self.url, refspec)
+        await self._git(repository, *arguments, env=SKIP_VANISHED_REFS)
 
     async def push(self, repository: Path, commit: str, branch: str, *, expected: str | None) -> None:
         """Set a branch to `commit`, or delete it if that is empty.
@@ -105,12 +106,13 @@ class Remote:
         settings = ("-c", f"remote.{_LFS_REMOTE}.url={self.url}", "-c", "lfs.forceprogress=true")
         await self._git(repository, *settings, "lfs", *arguments)
 
-    async def _git(self, folder: Path, *arguments: str) -> str:
+    async def _git(self, folder: Path, *arguments: str, env: dict[str, str] | None = None) -> str:
         _refuse_unsafe_settings(folder / ".git" / "config")
         # Git's own limit matters only if we are killed: an orphan would otherwise wait for ever.
         give_up = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(int(self.timeout * 4) + 60)}
+        env = UNATTENDED | give_up | (env or {})
         try:
-            done = await capture([*GIT, "-C", folder, *arguments], silence=self.timeout, env=UNATTENDED | give_up)
+            done = await capture([*GIT, "-C", folder, *arguments], silence=self.timeout, env=env)
         except FileNotFoundError:
             raise GitMissingError from None
         except TimeoutError:

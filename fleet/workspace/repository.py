@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fleet.sandbox.base import NO_SANDBOX, Runner
-from fleet.workspace.gitcall import GitError, git, split
+from fleet.workspace.gitcall import FETCH, SKIP_VANISHED_REFS, GitError, git, split
 
 _FALLBACK_IDENTITY = {"name": "autospec-fleet", "email": "autospec-fleet@localhost"}
 
@@ -46,6 +46,10 @@ class Repository:
             return self.git(*arguments)
         except GitError:
             return None
+
+    def fetch(self, source: str, refspec: str, *options: str) -> None:
+        """Fetch one ref, whatever other runs are doing to the rest. The `options` are git's own, such as `-c`."""
+        self.git(*options, *FETCH, source, refspec, env=SKIP_VANISHED_REFS)
 
     def resolve(self, name: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")

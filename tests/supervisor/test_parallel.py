@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from tests.support.waiting import until
 
 GATED = "gate go; echo $FLEET_RUN_ID > work"
@@ -79,3 +81,26 @@ def test_older_runs_success_does_not_lift_a_newer_setup_hold(fleet):
     fleet.open_gate("go")
     assert [run["outcome"] for run in fleet.drain()] == ["verified", "setup_failed"]
     assert [hold["cause"] for hold in fleet.status()["holds"]] == ["setup_failed"]
+
+
+@pytest.mark.usefixtures("each_git")
+def test_fetches_into_a_checkout_bear_what_other_runs_do_to_its_refs(fleet):
+    remote = fleet.with_repo(parallel_tasks=2)
+    fleet.add(remote, "mark agent; gate go; git pull -q origin main; date > work")
+    fleet.run("run", "--once")
+    fleet.marked("agent")
+    refs = remote.checkout / ".git" / "refs"
+    # Git reads a ref that a publish deletes under it as it does an empty one. The lock is that of a sync's fetch.
+    (refs / "fleet" / "rescue").mkdir(parents=True)
+    (refs / "fleet" / "rescue" / "vanishing").touch()
+    (lock := refs / "remotes" / "origin" / "main.lock").touch()
+    tip = remote.push({"pulled": ""})
+    fleet.open_gate("go")
+    until(lambda: fleet.outcomes() != [None])
+    lock.unlink()
+    remote.push({"later": ""})
+    assert fleet.sync()["org/api"]["state"] == "updated"
+    (run,) = fleet.drain()
+    assert (run["outcome"], [change["path"] for change in run["changes"]]) == ("verified", ["work"])
+    assert remote.git("rev-parse", "fleet/task-1^") == tip
+    assert remote.local("for-each-ref", "refs/fleet/upstream") == ""

@@ -22,7 +22,7 @@ from fleet.workspace.clones.clone import Clone
 from fleet.workspace.clones.merging import MERGE, Merge, merge_base_branch
 from fleet.workspace.clones.preparation import Preparation, Separation, sizes_of, stamps_of
 from fleet.workspace.clones.replay import onto_base
-from fleet.workspace.gitcall import FETCH, LOCAL_TRANSPORT, SUBMODULE, GitError, joined, split
+from fleet.workspace.gitcall import LOCAL_TRANSPORT, SUBMODULE, GitError, joined, split
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import Saved, rescue_ref
 from fleet.workspace.staging import LARGEST_FILE, Index, Staged, is_within
@@ -285,7 +285,7 @@ class AgentClone:
             if file.read(16) not in (b"# v2 git bundle\n", b"# v3 git bundle\n"):
                 raise FleetError("git in the clone did not write a bundle")
         lfs.copy_objects(self.git_dir, self._checkout.git_dir, within=self._work_folder)
-        self._checkout.git(*LOCAL_TRANSPORT, *FETCH, str(bundle), f"+{self._ref}:{self._ref}")
+        self._checkout.fetch(str(bundle), f"+{self._ref}:{self._ref}", *LOCAL_TRANSPORT)
         bundle.unlink()
 
     def _new_work_inside(self, staged: Staged, before: Preparation, strays: set[str]) -> list[str]:

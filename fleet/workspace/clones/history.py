@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fleet.model.runs import Assignment
-from fleet.workspace.gitcall import FETCH, NO_INDEX, GitError, split
+from fleet.workspace.gitcall import NO_INDEX, GitError, split
 from fleet.workspace.repository import Repository
 
 
@@ -16,9 +16,13 @@ def upstream_tip(clone: Repository, work: Assignment) -> str:
     tracking, checkout = f"refs/remotes/origin/{work.base_branch}", Repository(work.repo.checkout)
     if not work.base_branch or not ((clone.git_dir / "FETCH_HEAD").exists() or clone.resolve(tracking) != work.base):
         return work.base
+    # Not into the tracking ref: of two fetches that move one ref at once, one fails, and it might be a sync's.
+    own = f"refs/fleet/upstream/{work.run_id}"
     with suppress(GitError):
-        checkout.git(*FETCH, work.repo.url, f"+refs/heads/{work.base_branch}:{tracking}")
-    return checkout.resolve(tracking) or work.base
+        checkout.fetch(work.repo.url, f"+refs/heads/{work.base_branch}:{own}")
+    tip = checkout.resolve(own) or checkout.resolve(tracking) or work.base
+    checkout.ask("update-ref", "-d", own)
+    return tip
 
 
 def pulled_base(clone: Repository, base: str, head: str, upstream: str) -> str:
