@@ -51,6 +51,7 @@ def load(sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = 
     config = resolve(Files(fleet_file, node_file, profiles_file), sources, control_repo(local_file))
     _refuse_misspelt_accounts(fleet, config)
     _refuse_proof_without_verify(fleet, config)
+    _refuse_parallel_suite_runs(fleet, fleet_file)
     refuse_unusable_sandboxes(fleet, config, sources)
     if fleet.problems:
         raise ConfigError(*fleet.problems)
@@ -74,6 +75,17 @@ def _refuse_proof_without_verify(fleet: Document, config: Config) -> None:
             fleet.add_problem(
                 ("repos", index), f"{repo.name} has require_proof, but no `verify` to prove with. Add one."
             )
+
+
+def _refuse_parallel_suite_runs(fleet: Document, file: FleetFile) -> None:
+    """Report a `parallel_tasks` that could have no effect. At the top of a mixed fleet, it is for the builtin repos."""
+    problem = "needs `worker: builtin`, since an autospec-run repo has one run at a time. Set that, or remove this key."
+    workers = [entry.worker if "worker" in entry.model_fields_set else file.worker for entry in file.repos]
+    if file.parallel_tasks > 1 and WorkerKind.BUILTIN not in (file.worker, *workers):
+        fleet.add_problem(("parallel_tasks",), problem)
+    for index, (entry, worker) in enumerate(zip(file.repos, workers, strict=True)):
+        if entry.parallel_tasks > 1 and worker is not WorkerKind.BUILTIN:
+            fleet.add_problem(("repos", index, "parallel_tasks"), problem)
 
 
 def load_control(sources: Sources, drafts: Drafts | None = None) -> ControlRepo | None:

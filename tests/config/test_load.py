@@ -186,6 +186,16 @@ def test_credential_is_refused_without_being_repeated(problems, line, secret):
     assert secret not in problem
 
 
+def test_parallel_tasks_is_refused_where_it_could_reach_only_autospec_run_repos(read, problems):
+    suite, builtin = "url: https://example.org/org/api", "url: https://example.org/org/web, worker: builtin"
+    (at_top,) = problems(f"version: 1\nparallel_tasks: 2\nrepos: [{{{suite}}}]")
+    (in_entry,) = problems(f"version: 1\nrepos: [{{{builtin}}}, {{{suite}, parallel_tasks: 2}}]")
+    assert "fleet.yml:2: parallel_tasks: needs `worker: builtin`" in at_top
+    assert "repos[1].parallel_tasks: needs `worker: builtin`" in in_entry
+    mixed = read(f"version: 1\nparallel_tasks: 2\nrepos: [{{{builtin}}}, {{{suite}}}]")
+    assert [repo.most_runs for repo in mixed.repos.values()] == [2, 1]
+
+
 def test_reference_to_a_secret_is_no_secret(read):
     read(
         ONE_REPO + "setup: NPM_TOKEN=$NPM_TOKEN_FOR_THE_FLEET curl https://me:$TOKEN@example.org/task-runner-for-all\n"

@@ -45,6 +45,7 @@ REPOS = [
     a_repo(f"org/r{n}", profile=PROFILES[n % 3].name, max_attempts=1 + n % 4, max_usd=(None, 4.0)[n % 2])
     for n in range(8)
 ]
+REPOS[:3] = [replace(repo, parallel_tasks=3) for repo in REPOS[:3]]
 CONFIG = a_config(REPOS, PROFILES, slots=5, accounts=ACCOUNTS, active_hours=Hours(6 * 60, 4 * 60))
 OUTCOMES = [*Outcome, *[Outcome.VERIFIED] * 4]
 OUTCOMES = [outcome for outcome in OUTCOMES if outcome not in (Outcome.FINISHED, Outcome.ROUTED)]
@@ -105,7 +106,8 @@ class Simulation:
         for repo, decision in decided.repos.items():
             self.seen[str(decision.code)] += not isinstance(decision, Start)
             if decision.code is Code.IDLE and self.random.random() < 0.3:
-                self.store.tasks.add(repo, "A task", "", (), self.now)
+                for _ in range(2 * CONFIG.repos[repo].parallel_tasks - 1):
+                    self.store.tasks.add(repo, "A task", "", (), self.now)
 
     def disturb(self):
         roll, profile = self.random.random(), self.random.choice(PROFILES)
@@ -138,6 +140,7 @@ class Simulation:
         # The stale one stands for another node's, which was worked out before ours were admitted.
         grant = self.random.choice((stale_grant, snapshot.ledger(self.now).grant(profile, task)))
         work = Assignment(f"run-{self.seen['run']}", CONFIG.repos[task.repo], profile, task, "base", grant=grant)
+        work = replace(work, shares_repo=bool(snapshot.runs_in(task.repo)))
         if not (run := admit(self.store, CONFIG, work, task, self.now)):
             self.seen["refused"] += 1
             return
@@ -164,7 +167,9 @@ class Simulation:
             assert sum(entry.tokens for entry in ledger) <= account.daily_tokens, f"{name} passed daily_tokens"
         assert not account.reserve or self.now >= self.reserved_until, f"{name} used its reserve"
         assert sum(run.account == name for run in live) <= (account.max_parallel or 99), f"{name} passed max_parallel"
-        assert len({run.repo for run in live}) == len(live) <= CONFIG.slots, "too many runs"
+        assert len({run.task for run in live}) == len(live) <= CONFIG.slots, "too many runs"
+        assert sum(run.repo == repo.name for run in live) <= repo.parallel_tasks, f"{repo.name} passed parallel_tasks"
+        self.seen["shared_repo"] += work.shares_repo
 
     def end(self, entry):
         run, outcome = entry.run, self.random.choice(OUTCOMES)

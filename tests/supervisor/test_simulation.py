@@ -8,7 +8,7 @@ from tests.supervisor.simulation import Simulation
 def test_no_allowance_or_budget_is_ever_passed(tmp_path):
     seen = Simulation(tmp_path, seed=1).run(ticks=1500)
     limits = ("budget", "budget_in_use", "reserve", "account_full", "off_hours", "park", "refused", "retry", "restart")
-    assert [limit for limit in limits if not seen[limit]] == []
+    assert [limit for limit in (*limits, "shared_repo") if not seen[limit]] == []
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,18 @@ def test_unverified_work_is_a_draft_and_max_open_prs_holds_the_rest_back(fleet, 
 
 
 @pytest.mark.parametrize("hub", ["gitea"], indirect=True)
+def test_parallel_runs_pay_for_no_more_changes_than_max_open_prs(fleet, use, repo):
+    use(repo, parallel_repos=3, parallel_tasks=3, max_open_prs=2)
+    for _ in range(3):
+        queue(fleet, repo, "#!\ngate go; date > work")
+    fleet.run("run", "--once")
+    assert len(fleet.runs()) == 2
+    fleet.open_gate("go")
+    assert (len(fleet.drain()), len(repo.pulls())) == (2, 2)
+    assert fleet.status()["repos"][0]["state"] == "pr_limit"
+
+
+@pytest.mark.parametrize("hub", ["gitea"], indirect=True)
 def test_lfs_objects_reach_the_forges_own_store_and_come_back_from_it(fleet, use, repo):
     use_git(fleet, "system")
     use(repo, branch_prefix="bots/", verify="test ! -e model.bin || head -1 model.bin | grep -qx first")
