@@ -39,8 +39,10 @@ class Schedule:
         """The last occurrence up to that moment."""
         return _next(self.cron, moment + timedelta(microseconds=1), reverse=True)
 
-    def next_after(self, moment: datetime) -> datetime | None:
-        return _next(self.cron, moment)
+    def next_due(self, now: float) -> float | None:
+        """When this node's clock next shows an occurrence."""
+        occurrence = _next(self.cron, wall_clock(now))
+        return occurrence.timestamp() if occurrence else None
 
     def campaign_name(self, occurrence: datetime) -> str:
         return self.name + occurrence.strftime(_STAMP)

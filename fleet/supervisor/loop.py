@@ -47,7 +47,7 @@ from fleet.supervisor.open_files import OpenFiles
 from fleet.supervisor.runs.collector import Collector
 from fleet.supervisor.runs.restore import record_location
 from fleet.supervisor.runs.stopping import request_stop
-from fleet.supervisor.schedules import fire_due_schedules, next_occurrences
+from fleet.supervisor.schedules import fire_due_schedules
 from fleet.supervisor.uptime import UptimeRecorder
 from fleet.supervisor.wakeup import Wakeup
 from fleet.trackers.connections import Connections
@@ -251,9 +251,12 @@ class Supervisor:
     def _time_to_next_tick(self) -> float:
         snapshot, now, poll = self._plan.snapshot, self._store.now(), self._time_to_next_poll()
         ends = [decision.until for decision in self._plan.repos.values() if isinstance(decision, Waiting)]
+        # A repo that is running may have room for a task whose wait ends.
+        waiting = (decision for decision in self._plan.tasks.values() if isinstance(decision, Waiting))
+        ends += [decision.until for decision in waiting if decision.code in (Code.BACKOFF, Code.PROBING)]
         ends += [hold.until for hold in snapshot.holds]
         ends += [run.lease_ends_at for run in snapshot.live if not self._control.config.owns(run)]
-        ends += next_occurrences(self._control.config, self._plan.now)
+        ends += [schedule.next_due(self._plan.now) for schedule in self._control.config.schedules]
         waits = [end - now for end in ends if end and end > self._plan.now and self._mode is not Mode.ONCE]
         if self._store.node:
             waits.append(renewal_interval(self._control.config))

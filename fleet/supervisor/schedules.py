@@ -1,7 +1,6 @@
 """Starting the campaigns whose time has come."""
 
 import logging
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from fleet.model.campaigns import Campaign, matches
@@ -28,13 +27,6 @@ def fire_due_schedules(store: Store, config: Config, now: float) -> None:
             _fire_if_due(store, config, schedule, now)
         except UsageError as error:  # Nothing was recorded, so a later tick tries again.
             log.warning("the schedule %s cannot start: %s", schedule.name, error, extra={"event": "error"})
-
-
-def next_occurrences(config: Config, now: float) -> Iterator[float]:
-    """When each schedule is next due."""
-    for schedule in config.schedules:
-        if occurrence := schedule.next_after(wall_clock(now)):
-            yield occurrence.timestamp()
 
 
 def _fire_if_due(store: Store, config: Config, schedule: Schedule, now: float) -> None:

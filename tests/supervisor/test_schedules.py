@@ -14,7 +14,7 @@ from fleet.model.config import Sources
 from fleet.model.errors import ConfigError
 from fleet.model.tasks import TaskState
 from fleet.store.store import Store
-from fleet.supervisor.schedules import fire_due_schedules, next_occurrences
+from fleet.supervisor.schedules import fire_due_schedules
 
 NIGHTLY = 'schedules: [{name: tidy, cron: "30 2 * * *", title: Tidy up}]'
 BERLIN, NEW_YORK = "CET-1CEST,M3.5.0,M10.5.0/3", "EST5EDT,M3.2.0,M11.1.0"
@@ -83,7 +83,7 @@ def test_when_it_fires(tmp_path, store, ticks, expected):
 
 def test_nodes_in_two_time_zones_share_an_occurrence(tmp_path, store, set_zone):
     config = config_of(tmp_path, NIGHTLY)
-    assert list(next_occurrences(config, at("2027-01-04T12:00+01:00"))) == [at("2027-01-05T02:30+01:00")]
+    assert config.schedules[0].next_due(at("2027-01-04T12:00+01:00")) == at("2027-01-05T02:30+01:00")
     fired(store, config, "2027-01-04T12:00+01:00", "2027-01-05T02:30+01:00")
     set_zone(NEW_YORK)
     assert fired(store, config, "2027-01-05T02:31+01:00", "2027-01-05T02:30-05:00") == ["tidy-20270105-0230"]

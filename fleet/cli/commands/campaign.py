@@ -11,8 +11,10 @@ from fleet.cli.output import say, say_json, say_table, warn
 from fleet.cli.view import complete_names
 from fleet.model.campaigns import Campaign, resume_command, select_repos
 from fleet.model.config import Sources
+from fleet.model.schedules import wall_clock
 from fleet.model.tasks import Gate, TaskState
 from fleet.model.text import count
+from fleet.model.units import show_time
 from fleet.policy.holds import describe
 from fleet.reporting.formats.campaign import campaign_section, states_in_words
 from fleet.reporting.formats.report_json import campaign_json, cost_json
@@ -73,17 +75,22 @@ def add(
 @json_option
 @config_options
 def list_campaigns(sources: Sources, as_json: bool) -> None:
-    """List the campaigns, the oldest first."""
+    """List the campaigns, the oldest first, and when each schedule is next due."""
     with open_view(sources) as view:
-        fleet_status = view.status()
+        fleet_status, schedules, now = view.status(), view.config.schedules, view.store.now()
         reports = [build_campaign_report(view.store, fleet_status, each) for each in view.store.campaigns.all()]
     if as_json:
-        say_json(campaigns=[campaign_json(report) for report in reports])
-    elif reports:
+        due = [{"name": each.name, "cron": each.cron, "next_at": show_time(each.next_due(now))} for each in schedules]
+        say_json(campaigns=[campaign_json(report) for report in reports], schedules=due)
+        return
+    if reports:
         rows = list(map(_list_cells, reports))
         say_table(["Campaign", "State", "Repos", "Cost", "Tasks", "Title"], rows, wrap=3)
-    else:
+    elif not schedules:
         warn("No campaigns. Add one with `autospec-fleet campaign add NAME TITLE`.")
+    for schedule in schedules:
+        if moment := schedule.next_due(now):
+            say(f"The schedule {schedule.name} is next due at {wall_clock(moment):%H:%M on %a %d %b %Y}.")
 
 
 @campaign.command()
