@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from fleet.model.frozen import frozen
+from fleet.model.subtasks import Subtask
 
 
 class ReportStatus(StrEnum):
@@ -27,6 +28,10 @@ class AgentReport:
     """What a reviewing model holds against the change. None if it gave no opinion."""
     latest: str | None = None
     """In a report that covers several runs, the last one's summary."""
+    subtasks: tuple[Subtask, ...] = ()
+    """With `split`, the proposed list. It is never cut: one that breaks a limit is left out whole."""
+    subtasks_problem: str | None = None
+    """With `split` and no list, a clause that says why there is none. It quotes nothing of the agent's."""
 
     def continued_by(self, later: "AgentReport | None") -> "AgentReport":
         """The report on a whole change, after a later run has added to it. The title stays, and the texts add up."""

@@ -6,6 +6,7 @@ from enum import StrEnum
 from fleet.model.agent_report import SecondOpinion
 from fleet.model.frozen import frozen
 from fleet.model.hand_in import HandedIn
+from fleet.model.subtasks import Split
 
 
 class Kind(StrEnum):
@@ -163,6 +164,12 @@ class RouteHints:
     """Where its finished change stands with a reviewing model, if its repo has one."""
     handed_in: HandedIn | None = None
     """The work that its next run only checks, with no agent."""
+    split: Split | None = None
+    """The subtasks that its last run proposed, and how far they have been filed."""
+    split_problem: str | None = None
+    """Why its last run, which asked for a split, gave no list that can be filed."""
+    after: tuple[str, ...] = ()
+    """For a local subtask, the keys of the tasks that must end before it starts."""
 
     @property
     def pending_opinion(self) -> SecondOpinion | None:

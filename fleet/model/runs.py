@@ -186,6 +186,10 @@ class Assignment:
     """What went wrong in the attempt before, with the end of its log."""
     questions: tuple[str, ...] = ()
     """What the agents of earlier runs asked, oldest first. The answers are among the task's comments."""
+    depth: int = 0
+    """How many splits lie between its task and one that a person wrote."""
+    earlier_split: AgentReport | None = None
+    """The report of the last run that proposed subtasks, which were not filed."""
     text_digest: str | None = None
     """For a task run, a hash of the title and body that it is given."""
     objections: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from fleet.model.follow_up import FollowUp, PullStatus, Round, Signal
 from fleet.model.frozen import frozen
 from fleet.model.routes import Route, RouteHints
 from fleet.model.settings import Repo, TrackerKind
+from fleet.model.subtasks import Split
 
 URGENT_LABEL = "priority:high"
 
@@ -23,7 +24,12 @@ class TaskState(StrEnum):
     PUBLISHED = "published"
     DONE = "done"
     PARKED = "parked"
+    SPLIT = "split"
+    """Its subtasks were approved. They do the work, and it gets no more runs."""
     CANCELLED = "cancelled"
+
+
+_NOT_IN_LINE = (TaskState.PARKED, TaskState.SPLIT)
 
 
 class Gate(StrEnum):
@@ -138,6 +144,10 @@ class Task:
         return self.source is not TrackerKind.LOCAL
 
     @property
+    def approved_split(self) -> Split | None:
+        return self.hints.split if self.hints.split and self.hints.split.approved_by else None
+
+    @property
     def is_urgent(self) -> bool:
         return URGENT_LABEL in map(str.lower, self.labels)
 
@@ -149,11 +159,11 @@ class Task:
     @property
     def visible_state(self) -> TaskState:
         """The state with the gate taken into account."""
-        if self.gate is None or self.state not in (TaskState.READY, TaskState.PUBLISHING, TaskState.PARKED):
+        if self.gate is None or self.state not in (TaskState.READY, TaskState.PUBLISHING, *_NOT_IN_LINE):
             return self.state
         if self.gate is Gate.WITHDRAWN:
             return TaskState.CANCELLED
-        if self.state is TaskState.PARKED:
+        if self.state in _NOT_IN_LINE:
             return self.state
         return TaskState.HELD if self.gate in (Gate.UNTRUSTED, Gate.ASKED) else TaskState.BLOCKED
 

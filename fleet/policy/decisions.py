@@ -116,6 +116,18 @@ class EndReview(TaskAction):
     code = "end_review"
 
 
+class FileSubtasks(TaskAction):
+    """Create and queue the issues of the task's approved list."""
+
+    code = "file_subtasks"
+
+
+class EndSplit(TaskAction):
+    """End a local task whose subtasks have all ended."""
+
+    code = "end_split"
+
+
 class Reply(TaskAction):
     """Say on the pull request what came of a follow-up round."""
 
@@ -170,7 +182,7 @@ class Reclaim(RunAction):
 
 
 Action = Start | TaskAction | RunAction
-Decision = Start | Publish | Park | EndReview | Reply | Waiting
+Decision = Start | Publish | Park | EndReview | Reply | FileSubtasks | EndSplit | Waiting
 """What the planner decides for one task."""
 
 

@@ -3,8 +3,19 @@
 from dataclasses import replace
 
 from fleet.model.holds import CHANGE_REFUSED, PUSH_FAILED, RATE_LIMITED, Scope
-from fleet.model.tasks import Task, TaskState
-from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Reply, Start, Waiting
+from fleet.model.tasks import Gate, Task, TaskState
+from fleet.policy.decisions import (
+    Code,
+    Decision,
+    EndReview,
+    EndSplit,
+    FileSubtasks,
+    Park,
+    Publish,
+    Reply,
+    Start,
+    Waiting,
+)
 from fleet.policy.holds import waiting_for
 from fleet.policy.plan import Plan
 from fleet.policy.repos import last_failure
@@ -44,7 +55,8 @@ def task_state(task: Task, decision: Decision) -> TaskState:
     hold = decision.hold if isinstance(decision, Waiting) else None
     if hold and (hold.scope, hold.name) == (Scope.TASK, task.name) and hold.cause not in _DELAYS_PUBLISHING:
         return TaskState.HELD
-    return TaskState.BLOCKED if decision.code is Code.MISFIT else task.visible_state
+    is_blocked = decision.code is Code.MISFIT or (decision.code is Gate.WAITING and task.state is TaskState.READY)
+    return TaskState.BLOCKED if is_blocked else task.visible_state
 
 
 def repo_state(decision: Start | Waiting) -> str:
@@ -63,6 +75,8 @@ def _as_waiting(plan: Plan, decision: Decision, repo: str, task: Task | None) ->
             return waiting_for(failure, snapshot.config, plan.now)
         case Publish() | EndReview():
             return _for_the_supervisor(plan, TaskState.PUBLISHING, decision.reason)
+        case FileSubtasks() | EndSplit():
+            return _for_the_supervisor(plan, TaskState.SPLIT, decision.reason)
         case Reply():
             return _for_the_supervisor(plan, TaskState.PUBLISHED, decision.reason)
         case Start() if not is_supervised and (takers := _takers(plan, repo, decision.task)):

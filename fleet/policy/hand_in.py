@@ -15,6 +15,8 @@ PROFILE = Profile(NO_AGENT, HarnessKind.COMMAND, command=("true",), account=NO_A
 
 
 def refuse_if_busy_or_done(task: Task) -> None:
+    if task.approved_split:
+        raise UsageError(f"{task.name} was split, so its subtasks have the work. Publish one of those instead.")
     if task.state is TaskState.RUNNING or (task.round and task.state is not TaskState.CANCELLED):
         raise UsageError(f"the fleet is working on {task.name}. Wait for that to end, or cancel the task first.")
     if task.state is TaskState.DONE:

@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from fleet.model import holds
 from fleet.model.holds import Scope, fingerprint
 from fleet.model.runs import Outcome
+from fleet.model.subtasks import Split
 from fleet.model.sync import SyncState
 from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.text import count
 from fleet.policy.decisions import Code, PostStatus, Waiting, job_name
 from fleet.policy.explain import why_task
-from fleet.policy.parking import awaits_reply, failed_attempts, why_parked
+from fleet.policy.parking import awaits_reply, failed_attempts, proposed_split, why_parked
 from fleet.policy.plan import Plan
 from fleet.trackers.labels import CLAIM_LABEL, MARKER, PARKED_LABEL, PUBLISHED_LABEL, QUESTION_LABEL
 from fleet.trackers.proposal import escape_references
@@ -90,6 +92,8 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
         case TaskState.PUBLISHED:
             wait = f" Its next round {_waiting_words(task, waiting)}" if waiting.code in _IN_PUBLIC else ""
             return PUBLISHED_LABEL, f"opened {task.pull_url}.{wait}"
+        case TaskState.SPLIT | TaskState.DONE if split := task.approved_split:
+            return None, _split_words(task, split, waiting)
         case TaskState.DONE:
             more = " If there is more to do here, comment `/fleet retry`." if task.is_done_but_queued else ""
             return None, f"is done: {task.pull_url} was merged.{more}"
@@ -100,6 +104,9 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
         case TaskState.PARKED if awaits_reply(task):
             how = "A reply by someone with triage access starts it again."
             return QUESTION_LABEL, f"is waiting for an answer to the agent's question below. {how}"
+        case TaskState.PARKED if split := proposed_split(task):
+            how = "Someone with triage access can comment `/approve` to file that list."
+            return QUESTION_LABEL, f"proposes {count(len(split.subtasks), 'subtask')} in a comment of its own. {how}"
         case _ if waiting.code == TaskState.PARKED:
             how = "Someone with triage access can comment `/fleet retry`, or `/fleet` and an instruction for the agent."
             why = why_parked(task, waiting.reason)
@@ -109,6 +116,15 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
             how = "Someone with triage access can reply with a number or a name."
             return QUESTION_LABEL, f"has one question before it starts. {question.text}\n{choices}\n\n{how}"
     return None, _waiting_words(task, waiting) + failed
+
+
+def _split_words(task: Task, split: Split, waiting: Waiting) -> str:
+    if not split.is_filed:
+        trouble = f" That {_waiting_words(task, waiting)}" if waiting.code in _IN_PUBLIC else ""
+        return f"is filing the approved list of {count(len(split.subtasks), 'subtask')}.{trouble}"
+    items = "".join(f"\n- #{key}" for key in split.keys)
+    standing = "All are merged or closed." if task.state is TaskState.DONE else "It starts no more runs here."
+    return f"has split this into:\n{items}\n\n{standing} This issue stays open until a person closes it."
 
 
 def _waiting_words(task: Task, waiting: Waiting) -> str:

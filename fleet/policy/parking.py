@@ -1,6 +1,7 @@
 """Why a task is parked, in words that are safe to publish. Its stored reason may quote an agent, a log or a path."""
 
 from fleet.model.runs import Outcome
+from fleet.model.subtasks import Split
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
 from fleet.policy.hand_in import NOT_PUBLISHED
@@ -22,6 +23,12 @@ def awaits_reply(task: Task) -> bool:
     return task.state is TaskState.PARKED and task.hints.last_outcome == Outcome.ASKED and not _was_closed(task)
 
 
+def proposed_split(task: Task) -> Split | None:
+    """The list of subtasks that the task is parked on, if any."""
+    is_current = task.state is TaskState.PARKED and task.hints.last_outcome == Outcome.SPLIT and not _was_closed(task)
+    return task.hints.split if is_current else None
+
+
 def failed_attempts(task: Task) -> str:
     """Sentences on the attempts that failed, with a space before them, or nothing if none did."""
     if not task.attempts:
@@ -39,7 +46,8 @@ def why_parked(task: Task, reason: str) -> str:
     if reason.startswith(NOT_PUBLISHED):
         return "the work that was handed in did not pass its checks"
     if task.hints.last_outcome == Outcome.SPLIT:
-        return "the agent finds it too large for one change, and it should be split into smaller issues"
+        problem = task.hints.split_problem or "it lists no subtasks"
+        return f"the agent finds it too large for one change, but {problem}"
     if reason.startswith("parked after using"):
         return "it has used the money that one task may spend"
     if reason.startswith("parked after"):

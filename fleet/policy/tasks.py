@@ -10,7 +10,9 @@ from fleet.model.text import count
 from fleet.policy import follow_up, hand_in
 from fleet.policy.decisions import Code, Decision, EndReview, Park, Publish, Reply, Waiting, job_name
 from fleet.policy.holds import waiting_for
+from fleet.policy.parking import proposed_split
 from fleet.policy.snapshot import Snapshot
+from fleet.policy.subtasks import behind_siblings, decide_parent
 
 _GATE_CLEARS = {
     Gate.BLOCKED: "that label is removed",
@@ -27,8 +29,9 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
     """The decision that follows from the task itself. None if it is running, or is in line for a run."""
     repo, reason = snapshot.config.repos.get(task.repo), task.reason or ""
     if task.is_done_but_queued:
-        reason += f" Its issue is still queued: close it, or run `{retry_command(task)}` for more work."
-        return Waiting(Code.STILL_QUEUED, reason, None, "its issue is closed", retry_command(task), needs_you=True)
+        retry = None if task.approved_split else retry_command(task)
+        reason += " Its issue is still queued: close it" + (f", or run `{retry}` for more work." if retry else ".")
+        return Waiting(Code.STILL_QUEUED, reason, None, "its issue is closed", retry, needs_you=True)
     if task.gate and task.visible_state is not task.state:
         return _gated(task, task.gate)
     match task.state:
@@ -36,6 +39,10 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
             return Waiting(task.state, reason)
         case TaskState.CANCELLED:
             return Waiting(task.state, reason, command=retry_command(task))
+        case TaskState.SPLIT if task.hints.split:
+            return decide_parent(task, task.hints.split, snapshot, now)
+        case TaskState.PARKED if proposed_split(task):
+            return replace(as_parked(task, reason), command=f"autospec-fleet task approve {task.name}")
         case TaskState.PARKED:
             return as_parked(task, reason)
         case TaskState.PUBLISHED:
@@ -48,6 +55,8 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
         return None
     if work := task.hints.handed_in:  # Its run spends nothing, so neither its allowance nor its profile matters.
         return hand_in.left_to_its_node(task, work, snapshot.config) or _own_hold(task, snapshot, now)
+    if waiting := behind_siblings(task, snapshot):
+        return waiting
     if task.hints.pending_opinion and (decision := _reviewing(task, repo, snapshot)):
         return decision
     if used := _used_up(task, repo):

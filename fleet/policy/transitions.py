@@ -1,15 +1,19 @@
 """Every way in which a task's state changes. Each function returns the changed task, for the store to save."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fleet.model.agent_report import AgentReport
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.follow_up import Round
 from fleet.model.hand_in import HandedIn
 from fleet.model.routes import Tier
 from fleet.model.runs import AWAITS_A_PERSON, CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
 from fleet.model.spending import ASSUMED, counted
+from fleet.model.subtasks import Split
 from fleet.model.tasks import Change, Task, TaskState
+from fleet.model.text import count
 from fleet.model.units import DAY, back_off
 from fleet.policy import follow_up, hand_in, second_opinion
 from fleet.routing.doubt import advice_in
@@ -23,9 +27,10 @@ LEGAL = {
     RUNNING: {READY, PUBLISHING, TaskState.PUBLISHED, PARKED, CANCELLED},
     PUBLISHING: {READY, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
     TaskState.PUBLISHED: {READY, RUNNING, PARKED, DONE, CANCELLED},
-    PARKED: {READY, TaskState.PUBLISHED, DONE, CANCELLED},
-    DONE: {READY},
-    CANCELLED: {READY, DONE},
+    PARKED: {READY, TaskState.PUBLISHED, TaskState.SPLIT, DONE, CANCELLED},
+    TaskState.SPLIT: {DONE, CANCELLED},
+    DONE: {READY, TaskState.SPLIT},
+    CANCELLED: {READY, TaskState.SPLIT, DONE},
 }
 """The states that can follow each state. A task reaches an agent from `ready`, or from `published` for a round."""
 
@@ -46,7 +51,8 @@ def started(task: Task, run_id: str, builds_on: str | None = None, round_: Round
         change = follow_up.built_on(change, builds_on)
     if change and round_:
         change = follow_up.admitted(change, round_)
-    return _move(task, RUNNING, run_id=run_id, change=change, hints=replace(task.hints, last_outcome=None))
+    hints = replace(task.hints, last_outcome=None, split=None, split_problem=None)
+    return _move(task, RUNNING, run_id=run_id, change=change, hints=hints)
 
 
 def restarted(task: Task, run_id: str) -> Task:
@@ -59,8 +65,11 @@ def restored_round(task: Task, before: Change, round_: Round, builds_on: str) ->
     return replace(task, change=follow_up.admitted(follow_up.built_on(before, builds_on), round_))
 
 
-def after_run(task: Task, run: Run, result: Result, first_wait: float, now: float) -> Task:
-    """Apply a run's result. A failure of the task's own costs an attempt, and waits `first_wait`, doubled each time."""
+def after_run(task: Task, run: Run, result: Result, first_wait: float, now: float, depth: int = 0) -> Task:
+    """Apply a run's result. A failure of the task's own costs an attempt, and waits `first_wait`, doubled each time.
+
+    `depth` is the task's own, as its run was given it.
+    """
     if not run.has_agent:
         task, state, why = hand_in.after_check(task, result)
         return _move(task, state, reason=why)
@@ -85,6 +94,9 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
     task = replace(task, hints=hints)
     if result.outcome in PUBLISHED:
         return _move(task, PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
+    if result.outcome is Outcome.SPLIT and result.report:
+        task, proposal = _with_proposal(task, run, result.report, depth)
+        saved += proposal
     if result.outcome in AWAITS_A_PERSON:
         again = f"`autospec-fleet retry {task.name}` starts it again."
         return parked(task, f"{result.detail}{saved} No attempt was charged. {again}")
@@ -95,6 +107,21 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         task = _escalated(task, run)
     attempts = task.attempts + 1
     return replace(task, attempts=attempts, not_before=min(now, result.ended_at) + back_off(first_wait, attempts, DAY))
+
+
+def with_split(task: Task, split: Split) -> Task:
+    """Record an approved list, or the progress of filing it."""
+    reason = f"{split.approved_by} approved its subtasks."
+    return _move(task, TaskState.SPLIT, reason=reason, hints=replace(task.hints, split=split))
+
+
+def split_ended(task: Task, reason: str) -> Task:
+    return _move(task, DONE, reason=reason)
+
+
+def waiting_for(task: Task, keys: Sequence[str]) -> Task:
+    """Make a local task wait until these others of its repo have ended."""
+    return replace(task, hints=replace(task.hints, after=tuple(keys)))
 
 
 def round_failed(task: Task, failure: str, reason: str) -> Task:
@@ -192,6 +219,8 @@ def retried(task: Task, *, is_stranded: bool = False) -> Task:
     """Refill the allowance and start over. Work that is under way goes on, unless it is stranded on a dead node."""
     if task.state is DONE and not task.has_issue:
         raise UsageError(f"{task.name} is done. Add a new task instead.")
+    if split := task.approved_split:  # Another run would do, or propose, the same work again.
+        return with_split(task, split)
     task = replace(
         task,
         attempts=0,
@@ -227,6 +256,16 @@ def answered(task: Task, choice: str | None) -> Task:
     """Close the question about the task's route. With no `choice`, a correction has settled it."""
     route = task.route and replace(task.route, question=None)
     return replace(task, route=route, hints=replace(task.hints, answer=choice or task.hints.answer))
+
+
+def _with_proposal(task: Task, run: Run, report: AgentReport, depth: int) -> tuple[Task, str]:
+    """The task with the subtasks that its run proposed, and sentences for its reason."""
+    if not report.subtasks:
+        problem = report.subtasks_problem or "it lists no subtasks"
+        return replace(task, hints=replace(task.hints, split_problem=problem)), f" Nothing can be filed: {problem}."
+    how = "A comment `/approve` on its issue" if task.has_issue else f"`autospec-fleet task approve {task.name}`"
+    words = f" It proposes {count(len(report.subtasks), 'subtask')}, each with runs of its own. {how} files them."
+    return replace(task, hints=replace(task.hints, split=Split(run.id, report.subtasks, depth + 1))), words
 
 
 def _escalated(task: Task, run: Run) -> Task:

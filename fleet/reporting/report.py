@@ -155,7 +155,8 @@ def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
         return Group.MERGED if state is TaskState.DONE and task.change and task.change.is_merged else Group.CLOSED
     if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):
         return Group.FAILED
-    return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
+    is_under_way = state in (TaskState.RUNNING, TaskState.PUBLISHING, TaskState.SPLIT)
+    return Group.RUNNING if is_under_way else Group.NOT_STARTED
 
 
 def _group_of_published(task: Task, why: Waiting, latest: Run | None) -> Group:

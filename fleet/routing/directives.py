@@ -7,8 +7,9 @@ from itertools import chain, islice
 
 from fleet.model.fit import REASONING, parse_ctx
 from fleet.model.frozen import frozen
-from fleet.model.routes import Question, Source, Thinking, Tier
+from fleet.model.routes import Question, Source, Thinking, Tier, Workflow
 from fleet.model.routing import FIELDS, TaskText, allowed
+from fleet.model.subtasks import EPIC_LABEL, is_epic, origin_of
 from fleet.routing.kind import kind_of_labels
 
 _NAMES = {"t": "thinking", "think": "thinking"} | {
@@ -40,11 +41,13 @@ class FieldChoice:
 
 def stated(task_text: TaskText) -> Iterator[FieldChoice]:
     """The choices in directives and labels, strongest first. Older comments count only if they hold nothing else."""
+    if is_epic(task_text.labels):
+        yield FieldChoice("workflow", Workflow.PLAN, Source.LABEL, f"it has the label {EPIC_LABEL}")
     comments = [text for _, text in reversed(task_text.comments)]
     sticky = [text for text in comments if _is_only_directives(text)]
     if comments and comments[0] not in sticky:
         yield from _directives(comments[0], "the latest comment")
-    if task_text.author_is_trusted:
+    if task_text.author_is_trusted and not origin_of(task_text.body):  # An agent wrote a subtask's text.
         yield from _directives(task_text.title, "its text")
         yield from _directives(task_text.body, "its text")
     for text in sticky:

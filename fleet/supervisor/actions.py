@@ -17,6 +17,8 @@ from fleet.policy.decisions import (
     Action,
     Dismiss,
     EndReview,
+    EndSplit,
+    FileSubtasks,
     Park,
     PostStatus,
     Publish,
@@ -34,6 +36,7 @@ from fleet.supervisor.conversation.listener import Listener
 from fleet.supervisor.delivery.issue_status import post_status
 from fleet.supervisor.delivery.publish import Publisher
 from fleet.supervisor.delivery.reply import post_reply
+from fleet.supervisor.delivery.subtasks import file_subtasks
 from fleet.supervisor.intake.polling import Poller
 from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import Isolation
@@ -99,6 +102,10 @@ class Actions:
                 in_background(JobKind.POST, task.id, "posting its status", partial(self._post, action, config))
             case Reply(task=task):
                 in_background(JobKind.POST, f"{task.id} reply", "replying", partial(self._reply, task, config))
+            case FileSubtasks(task=task):
+                in_background(JobKind.POST, f"{task.id} subtasks", "filing subtasks", partial(self._file, task, config))
+            case EndSplit(task=task):
+                in_background(JobKind.SETTLE, task.id, "ending it", partial(self._end_split, action))
             case Park(task=task):
                 self._park(task, action.reason, config)
             case EndReview(task=task):
@@ -129,6 +136,15 @@ class Actions:
         with self._store.job_claims.doing(job_name(Reply, task.name), _claim_duration(config)) as is_ours:
             if is_ours:
                 await post_reply(self._store, self._state, self._connections, task, config)
+
+    async def _file(self, task: Task, config: Config) -> None:
+        with self._store.job_claims.doing(job_name(FileSubtasks, task.name), _claim_duration(config)) as is_ours:
+            if is_ours:
+                await file_subtasks(self._store, self._connections, task, config)
+                self.poller.read_queue(task.repo, config)  # A drain would otherwise end before it saw them.
+
+    async def _end_split(self, action: EndSplit) -> None:
+        self._store.tasks.advance(action.task, transitions.split_ended(action.task, action.reason))
 
     async def _reclaim(self, action: Reclaim) -> None:
         reclaim(self._store, action.run, action.reason, self._store.now())

@@ -144,6 +144,8 @@ def retry_named(view: View, name: str) -> str:
         return f"The hold on {repo} is lifted." if was_held else f"{repo} was not held."
     before = view.task(name)
     task = retry(view.store, view.state, before)
+    if task.state is TaskState.SPLIT:
+        return f"{task.name} gets no run, since its subtasks do the work. Any that are still missing are filed."
     message = f"{task.name} is {task.state}, with all its attempts."
     if before.state is TaskState.PUBLISHED:
         message += f" It will start over and replace {task.branch}, or build on that if a person has added to it."

@@ -28,6 +28,8 @@ Clients = tuple[RemoteIssueSource, RemoteCodeHost]
 
 DEADLINE_FACTOR = 2
 """How long a whole request may take, in multiples of git_timeout."""
+LANDING_FACTOR = 4
+"""How long a write that timed out is given to land, in multiples of git_timeout. A retry could duplicate it."""
 
 
 class Connections(AsyncExitStack):

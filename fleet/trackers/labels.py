@@ -25,6 +25,11 @@ def question_marker(run_id: str) -> str:
     return f"{_MARKER_PREFIX}question {run_id} -->"
 
 
+def split_marker(run_id: str) -> str:
+    """What starts the comment that shows the subtasks that a run proposed."""
+    return f"{_MARKER_PREFIX}split {run_id} -->"
+
+
 def acknowledgement_marker(comment_id: str) -> str:
     return f"{_MARKER_PREFIX}acknowledges {comment_id} -->"
 

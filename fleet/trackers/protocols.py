@@ -203,6 +203,18 @@ class RemoteIssueSource(IssueSource, Protocol):
         A request that timed out can land after its retry, so any later comment of that kind is deleted.
         """
 
+    async def create_issue(self, repo: str, title: str, body: str) -> str:
+        """Open an issue with no labels, and return its key.
+
+        It is never retried here, since a reply may be lost after the server has acted.
+        """
+
+    async def own_issues(self, repo: str, since: float) -> dict[str, str]:
+        """Return the body, by key, of each issue that our own login opened since then, open or closed, newest first.
+
+        Older ones may be among them.
+        """
+
 
 class CodeHost(Protocol):
     """Finds, opens and updates the pull requests for branches that have been pushed."""

@@ -27,6 +27,10 @@ class Verdict:
     """The approval's time and a hash of the text that it covers. Pass it to the next check."""
 
 
+def is_approval(comment: str) -> bool:
+    return bool(_APPROVE.match(comment))
+
+
 def participants(issue: Issue, history: IssueHistory) -> set[str]:
     """Return the logins of the author and of everyone who labelled, edited or commented."""
     events = (*history.labellings, *history.edits, *history.comments)
@@ -46,7 +50,7 @@ def check_approval(
             for event in history.labellings
             if event.actor in trusted and event.text.casefold() == queue_label.casefold()
         ),
-        *(event.at for event in history.comments if event.actor in trusted and _APPROVE.match(event.text)),
+        *(event.at for event in history.comments if event.actor in trusted and is_approval(event.text)),
     ]
     if not approvals:
         return Verdict(f"an outsider wrote it, and it has not been approved. {remedy}")

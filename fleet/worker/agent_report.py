@@ -8,7 +8,9 @@ from pathlib import Path
 
 from fleet.model.agent_report import AgentReport, ReportStatus
 from fleet.model.secrets import Redactor
+from fleet.model.subtasks import Subtask
 from fleet.model.text import one_line, printable
+from fleet.worker.subtasks import BadListError, read_subtasks
 
 LARGEST_REPORT = 1_000_000
 
@@ -42,6 +44,12 @@ def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
         return [printable(redactor.text(item)).strip() for item in written]
 
     objections = tuple(text[:_LONGEST_OBJECTION] for text in texts("objections")[:_MOST_OBJECTIONS])
+    subtasks, problem = tuple[Subtask, ...](), None
+    if said is ReportStatus.SPLIT:
+        try:
+            subtasks = read_subtasks(fields.get("subtasks"), redactor)
+        except BadListError as error:
+            problem = str(error)
     return AgentReport(
         status=said,
         title=one_line(" ".join(texts("title")))[:_LONGEST_TITLE],
@@ -50,4 +58,6 @@ def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
             :_LONGEST_TEXT
         ],
         objections=objections if objections or fields.get("objections") == [] else None,
+        subtasks=subtasks,
+        subtasks_problem=problem,
     )

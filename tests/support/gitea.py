@@ -133,6 +133,11 @@ class Repo:
     def comments(self, number):
         return [comment["body"] for comment in self.call("GET", f"/issues/{number}/comments")]
 
+    def issues(self):
+        """The title and the body of each issue, by its number."""
+        found = self.call("GET", "/issues?state=all&type=issues&limit=50")
+        return {issue["number"]: (issue["title"], issue["body"]) for issue in reversed(found)}
+
     def is_open(self, number):
         return self.call("GET", f"/issues/{number}")["state"] == "open"
 

@@ -246,6 +246,10 @@ class Repo:
     def comments(self, number):
         return [comment.body for comment in self.items[number].comments]
 
+    def issues(self):
+        """The title and the body of each issue, by its number."""
+        return {number: (item.title, item.body) for number, item in list(self.items.items()) if not item.branch}
+
     def is_open(self, number):
         return self.items[number].state == "open"
 

@@ -113,6 +113,30 @@ def _delete_comment(repo, user, request, comment_id):
     return Reply(204, b"")
 
 
+def _show_issue(item):
+    shown = {"number": item.number, "user": item.author and {"login": item.author}, "body": item.body or None}
+    return shown | ({"pull_request": {}} if item.branch else {})
+
+
+def _issues(repo, user, request):
+    if not repo.has_issues:
+        return refusal(410, "Issues are disabled for this repo")
+    if request.method == "POST":
+        if len(request.body["title"]) > 256 or len(request.body["body"]) > 65536:
+            return refusal(422, "Validation Failed")
+        number = repo.open_issue(request.body["title"], request.body["body"], labels=(), by=user)
+        return Reply(201, _show_issue(repo.items[number]))
+    wanted = request.params
+    items = [
+        item
+        for item in reversed(repo.items.values())
+        if wanted.get("state", "open") in ("all", item.state)
+        and wanted.get("creator", item.author) == item.author
+        and show_time(item.updated) >= wanted.get("since", "")
+    ]
+    return _page(repo, request, list(map(_show_issue, items)))
+
+
 def _show_pull(repo, pull):
     return {
         "number": pull.number,
@@ -236,6 +260,7 @@ def _job(repo, user, request, job_id, logs):
 
 
 _ROUTES = {
+    r"(?:GET|POST) /issues": _issues,
     r"GET /commits/(?P<sha>\w+)/check-runs": _needs("checks", _check_runs),
     r"GET /commits/(?P<sha>\w+)/status": _statuses,
     r"GET /actions/runs": _needs("actions", _runs),

@@ -1,4 +1,4 @@
-"""`task add`, `task list`, `task answer`, `task follow-up` and `task cancel`"""
+"""`task add`, `task list`, `task answer`, `task approve`, `task follow-up` and `task cancel`"""
 
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.settings import WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.model.text import decode
+from fleet.model.text import count, decode
 from fleet.observe.integrity import lost_history
 from fleet.policy.holds import describe
 from fleet.reporting.formats.pull_state import pull_state_json
@@ -24,7 +24,7 @@ from fleet.trackers import local
 
 @click.group()
 def task() -> None:
-    """List, answer, follow up and cancel tasks, and add them to the local tracker."""
+    """List, answer, approve, follow up and cancel tasks, and add them to the local tracker."""
 
 
 @task.command()
@@ -106,6 +106,24 @@ def answer(sources: Sources, name: str, reply: str) -> None:
         found = view.task(name)
         choice = requests.answer(view.store, found, reply)
     say(f"{found.name} goes ahead as {choice}.")
+
+
+@task.command()
+@click.argument("name", metavar="TASK", shell_complete=complete_names)
+@config_options
+def approve(sources: Sources, name: str) -> None:
+    """File the subtasks that a task's agent proposed. `why` shows them."""
+    from fleet.supervisor.conversation import approval
+
+    with open_view(sources, write=True) as view, view.store.transaction():
+        found = view.task(name)
+        if lost := lost_history(view.store, view.state, view.config):
+            raise UsageError(f"{lost} The subtasks may exist already. See `autospec-fleet status` first.")
+        split = approval.approve(view.store, view.config.find_repo(found.repo), found, "the operator")
+        routers = RouterCache(view.store, view.store.now)
+        added = [each for key in split.keys if (each := view.store.tasks.find(found.repo, key))]
+        names = [routers.route_local(each, view.config.routing).name for each in added]
+    say(*names or [f"{found.name} is approved. The supervisor files {count(len(split.subtasks), 'issue')} for it."])
 
 
 @task.command("follow-up")

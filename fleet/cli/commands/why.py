@@ -1,6 +1,6 @@
 """`why`"""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import click
 
@@ -10,8 +10,10 @@ from fleet.cli.output import say, say_json, say_styled
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.sandbox import describe_blocked
+from fleet.model.subtasks import LIMITS_IN_WORDS, Split, numbers_after
 from fleet.model.text import one_line
 from fleet.policy.explain import why_repo
+from fleet.policy.parking import proposed_split
 from fleet.reporting.blocked import still_blocked
 from fleet.reporting.formats.pull_state import pull_state_in_words, pull_state_json
 from fleet.reporting.formats.report_json import why_json
@@ -35,6 +37,7 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
     answer = row.why if row else why_repo(status.plan, repo)
     if blocked and describe_blocked(blocked) not in answer.reason:
         answer = replace(answer, reason=f"{answer.reason} {describe_blocked(blocked)}")
+    split = (task.approved_split or proposed_split(task)) if task else None
     if as_json:
         say_json(
             repo=repo,
@@ -42,6 +45,7 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
             state=row.state if row else None,
             **why_json(answer),
             blocked_hosts=blocked,
+            subtasks=split and [asdict(subtask) for subtask in split.subtasks],
             pull_request_state=task and pull_state_json(task),
             nodes=nodes_json(status.nodes),
         )
@@ -58,3 +62,13 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
         say(f"  Command: {answer.command}")
     for node in status.nodes if len(status.nodes) > 1 else ():
         say(f"  Node:    {node.node_id}: {node_in_words(node, status.now)}")
+    if split and not split.approved_by:
+        _show_proposal(split)
+
+
+def _show_proposal(split: Split) -> None:
+    say("", f"  The agent's list, in its own words. {LIMITS_IN_WORDS}")
+    for place, subtask in enumerate(split.subtasks, start=1):
+        say("", f"  {place}. {subtask.title}{numbers_after(subtask)}")
+        for line in subtask.body.splitlines():
+            say(f"     | {line}")

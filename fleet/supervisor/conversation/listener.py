@@ -11,6 +11,7 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Task
 from fleet.store.conversations import Acknowledgement
 from fleet.store.store import Store
+from fleet.supervisor.conversation.approval import approvals_of, find_proposal, obey_approval
 from fleet.supervisor.conversation.obey import obey
 from fleet.supervisor.conversation.questions import replies_to_question
 from fleet.supervisor.isolation import describe_item_error
@@ -86,7 +87,10 @@ class Listener:
             comments = []
         handled = self._store.conversations.handled(task)
         replies = replies_to_question(task, comments) if thread == task.key else []
-        new = [each for each in comments if each.id not in handled and (each in replies or command_in(each.text))]
+        proposal = await find_proposal(source, task, comments) if thread == task.key else None
+        approvals = approvals_of(proposal, comments)
+        answers = [*replies, *approvals]
+        new = [each for each in comments if each.id not in handled and (each in answers or command_in(each.text))]
         first_run = next(iter(self._store.runs.of_task(task)), None) if new else None
         earliest = math.floor(max(since, first_run.started_at if first_run else 0))  # Forges count in seconds.
         for comment in new:
@@ -96,16 +100,27 @@ class Listener:
             elif not all([await _is_trusted(source, repo, editor) for editor in set(comment.editors)]):
                 self._store.conversations.mark_handled(task, thread, comment.id, _EDITED)
             else:
-                self._obey_once(task, thread, comment, comments)
+                self._obey_once(repo, task, thread, comment, comments, proposal if comment in approvals else None)
         self._store.conversations.mark_read(task, thread, version)
 
-    def _obey_once(self, read: Task, thread: str, comment: IssueComment, comments: Sequence[IssueComment]) -> None:
+    def _obey_once(
+        self,
+        repo: Repo,
+        read: Task,
+        thread: str,
+        comment: IssueComment,
+        comments: Sequence[IssueComment],
+        proposal: IssueComment | None,
+    ) -> None:
+        """`proposal` is the comment with the list of subtasks that `comment` approves, if it does."""
         with self._store.transaction():
             task = self._store.tasks.get(read.id)
             if not task or comment.id in self._store.conversations.handled(task):  # Another node was first.
                 return
             command, said = command_in(comment.text), None
-            if command:
+            if proposal:
+                said = obey_approval(self._store, repo, task, proposal, comment)
+            elif command:
                 said = obey(self._store, self._state, task, command, comment, is_on_issue=thread == task.key)
             elif comment in replies_to_question(task, comments):  # The status comment shows that it was heard.
                 obey(self._store, self._state, task, Command(None, comment.text), comment, is_on_issue=True)

@@ -49,13 +49,16 @@ def _has_open_pull(task: Task) -> bool:
     if task.state is TaskState.PUBLISHED:
         return True
     is_current = task.change is not None and task.pull not in (None, task.change.past_pull)
-    return is_current and task.state not in (*_ENDED, TaskState.PARKED)
+    return is_current and task.state not in (*_ENDED, TaskState.PARKED, TaskState.SPLIT)
 
 
 def _retry(store: Store, state: StateFolder, task: Task) -> str:
     if task.gate is Gate.WITHDRAWN:
         return "did not retry this, because its issue is closed or has lost the queue's label."
-    if requests.retry(store, state, task).state in (TaskState.RUNNING, TaskState.PUBLISHING):
+    retried = requests.retry(store, state, task)
+    if retried.state is TaskState.SPLIT:
+        return "starts no run here, because the work is in the approved subtasks. It files any that are still missing."
+    if retried.state in (TaskState.RUNNING, TaskState.PUBLISHING):
         return "is still at work on this. It has reset the count of attempts, and lifted any hold."
     if task.state is TaskState.PUBLISHED:
         return "will start over and replace its work in the pull request, or build on that if a person has added to it."
@@ -86,6 +89,8 @@ def _publish(store: Store, task: Task, comment: IssueComment) -> str:
 
 def _instruct(store: Store, state: StateFolder, task: Task) -> str:
     """Handle an instruction for a task with no open pull request. Its next prompt has the issue's trusted comments."""
+    if task.approved_split:
+        return "did nothing, because the work is in the approved subtasks. Comment on one of those instead."
     match task.state:
         case TaskState.PARKED:
             requests.retry(store, state, task)

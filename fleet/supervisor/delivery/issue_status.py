@@ -11,19 +11,17 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.runs import current_assignment
 from fleet.policy.decisions import PostStatus
-from fleet.policy.parking import awaits_reply
+from fleet.policy.parking import awaits_reply, proposed_split
 from fleet.routing.doubt import with_question_gate
 from fleet.store.store import Store
+from fleet.supervisor.conversation.approval import post_proposal
 from fleet.supervisor.conversation.questions import post_question
 from fleet.supervisor.isolation import remote_retry_wait
-from fleet.trackers.connections import Connections
+from fleet.trackers.connections import LANDING_FACTOR, Connections
 from fleet.trackers.labels import MARKER, POSTING, labels_posted
 from fleet.trackers.protocols import RequestTimeoutError, TrackerError, TrackerFault
 
 log = logging.getLogger(__name__)
-
-_LANDING_FACTOR = 4
-"""How long a write that timed out is given to land, in multiples of git_timeout. A retry could duplicate a comment."""
 
 
 async def post_status(
@@ -38,13 +36,16 @@ async def post_status(
                 return  # It has moved on while we waited, and the next plan says what to post.
             remove = [label for label in labels_posted(task) if label != update.label]
             store.tasks.mark_posted(task, POSTING)
+            secrets = [*connections.tokens, *credential_values(os.environ)]
             try:
                 if (
                     awaits_reply(task)
                     and task.visible_state is TaskState.PARKED
                     and (run := store.runs.get(task.run_id))
                 ):
-                    await post_question(issues, task, run, [*connections.tokens, *credential_values(os.environ)])
+                    await post_question(issues, task, run, secrets)
+                if task.visible_state is TaskState.PARKED and (split := proposed_split(task)):
+                    await post_proposal(issues, task, split, secrets)
                 await issues.relabel(repo.name, task.key, add=[update.label] if update.label else [], remove=remove)
                 await issues.put_comment(repo.name, task.key, MARKER, update.text)
             except TrackerError as error:
@@ -53,7 +54,7 @@ async def post_status(
                     raise
     except TrackerError as error:
         detail = f"its labels and comment are out of date: {error}"
-        landed_by = store.now() + _LANDING_FACTOR * config.git_timeout
+        landed_by = store.now() + LANDING_FACTOR * config.git_timeout
         until = landed_by if isinstance(error, RequestTimeoutError) else error.retry_at
         hold = Hold(Scope.ISSUE, task.name, POST_FAILED, detail, store.now(), until)
         store.holds.record_failure(hold, remote_retry_wait(config))

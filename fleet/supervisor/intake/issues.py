@@ -151,7 +151,7 @@ class Intake:
         verdict = trust.check_approval(issue, history, trusted, self._repo.label, task.approved_digest)
         text = trust.task_text(task.repo, issue, history, trusted)
         task = replace(task, labels=text.labels, approved_digest=verdict.approved_digest)
-        if verdict.objection:
+        if verdict.objection and not self._others.is_approved_subtask(issue):
             return replace(task, gate=Gate.UNTRUSTED, gate_reason=verdict.objection), None
         return self._routed(task, text), text
 

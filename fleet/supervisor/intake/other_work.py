@@ -7,6 +7,7 @@ from fleet.model.settings import Repo, WorkerKind
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.units import DAY
 from fleet.store.store import Store
+from fleet.supervisor.intake.subtasks import is_as_approved
 from fleet.trackers.protocols import CodeHost, Issue, IssueSource, Pull
 
 OUTSIDERS_TURN = 7 * DAY
@@ -36,6 +37,10 @@ class OtherWork:
         repo, _, key = name.partition("#")
         task = self._store.tasks.find(repo, key)
         return bool(task and task.has_issue and task.change and task.change.is_merged)
+
+    def is_approved_subtask(self, issue: Issue) -> bool:
+        """Return whether the approval of another task's list covers the issue, whatever access our own login has."""
+        return is_as_approved(self._store, self._repo.name, issue)
 
     async def with_gate(self, task: Task, issue: Issue | None) -> Task:
         """Return the task, gated if a person covers its issue and we have no pull request for it."""

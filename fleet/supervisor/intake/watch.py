@@ -24,6 +24,7 @@ from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.intake.pulls import PullWatcher
 from fleet.supervisor.intake.renames import follow_renames
 from fleet.supervisor.intake.routers import RouterCache
+from fleet.supervisor.intake.subtasks import end_finished_parents
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import CLAIM_LABEL
@@ -133,6 +134,8 @@ class Watcher:
             if intake.waits_for_merged_work():  # This very read found the merge.
                 tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=False)
             self._note_issue_versions(tasks, issues)
+            if any(task.state is TaskState.SPLIT for task in tasks):
+                await end_finished_parents(self._store, source, self._store.tasks.of(repo.name))
             pushed, prefix = {task.branch for task in tasks}, repo.task_branch("")
             pulls = [
                 pull for pull in pulls if pull.branch and (pull.branch in pushed or pull.branch.startswith(prefix))

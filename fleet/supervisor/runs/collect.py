@@ -36,7 +36,8 @@ def record(store: Store, run: Run, folder: RunFolder, result: Result, now: float
         task = store.tasks.of_run(run)
         if task and (task.state, task.run_id) == (TaskState.RUNNING, run.id):
             first_wait = assignment.repo.retry_backoff if assignment else 0
-            store.tasks.advance(task, transitions.after_run(task, run, result, first_wait, now))
+            depth = assignment.depth if assignment else 0
+            store.tasks.advance(task, transitions.after_run(task, run, result, first_wait, now, depth))
             learn_from(store, task, run, result, now)
         fields = {"event": "ended", "repo": run.repo, "task": run.task, "run": run.id, "outcome": result.outcome}
         level = logging.WARNING if result.outcome in FAILURES else logging.INFO

@@ -11,6 +11,7 @@ from fleet.model.holds import NO_PROGRESS, UNREADABLE, Hold, Scope
 from fleet.model.routing import OnDoubt, TaskText
 from fleet.model.runs import Run, RunKind
 from fleet.model.settings import Repo
+from fleet.model.subtasks import depth_of
 from fleet.model.sync import Synced
 from fleet.model.tasks import Task, TaskState
 from fleet.observe.snapshot import observe, repo_fingerprint
@@ -135,7 +136,7 @@ class Starter:
             return
         assignment = make_assignment(self._store, self._state, snapshot, action, result, head, now)
         if text and action.kind is RunKind.TASK:
-            assignment = replace(assignment, text_digest=text_digest(text.title, text.body))
+            assignment = replace(assignment, text_digest=text_digest(text.title, text.body), depth=depth_of(text.body))
         run = self.launcher.launch(config, assignment, action.task, text, lock, now)
         if run and is_suite:
             if run.pid is None or missing_requirement(action.profile, os.environ, needs_skill=True):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import anyio
 
+from fleet.model.units import show_time
 from fleet.trackers.api import MOST_PAGES, issue_number, number_in
 from fleet.trackers.gitea import responses
 from fleet.trackers.gitea.comments import read_comments
@@ -164,6 +165,19 @@ class GiteaIssues:
             await self.session.call("PATCH", repo, f"/issues/comments/{ours[0]['id']}", json={"body": text})
         for duplicate in ours[1:]:
             await self.session.call("DELETE", repo, f"/issues/comments/{duplicate['id']}")
+
+    @parses_responses
+    async def create_issue(self, repo: str, title: str, body: str) -> str:
+        return responses.issue(
+            await self.session.call("POST", repo, "/issues", json={"title": title, "body": body})
+        ).key
+
+    @parses_responses
+    async def own_issues(self, repo: str, since: float) -> dict[str, str]:
+        login = await self.login()
+        query = {"state": "all", "type": "issues", "created_by": login, "since": show_time(since) or ""}
+        issues = map(responses.issue, await self.session.counted_list(repo, "/issues", query))
+        return {issue.key: issue.body for issue in issues if issue.author == login}
 
     @parses_responses
     async def _queue_version(self, repo: str, labels: Sequence[str]) -> QueueVersion:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from fleet.model.units import show_time
 from fleet.trackers.api import issue_number, number_in
 from fleet.trackers.github import queries, responses
 from fleet.trackers.github.comments import read_comments
@@ -174,6 +175,23 @@ class GitHubIssues:
                 await self._transport.call("PATCH", ours[0][0], json={"body": text})
             for duplicate, _ in ours[1:]:
                 await self._transport.call("DELETE", duplicate)
+
+    async def create_issue(self, repo: str, title: str, body: str) -> str:
+        with self._transport.parsing():
+            created = await self._transport.call(
+                "POST", f"{repo_path(repo)}/issues", json={"title": title, "body": body}
+            )
+            return str(responses.typed(created["number"], int))
+
+    async def own_issues(self, repo: str, since: float) -> dict[str, str]:
+        login, path = await self.login(), f"{repo_path(repo)}/issues"
+        with self._transport.parsing():
+            # Not the search API, whose index lags behind a write.
+            return {
+                str(responses.typed(item["number"], int)): responses.typed(item["body"] or "", str)
+                for item in await self._transport.pages(path, state="all", creator=login, since=show_time(since) or "")
+                if "pull_request" not in item and (item["user"] or {}).get("login") == login
+            }
 
     async def _batch_versions(self, batch: Mapping[str, Sequence[str]]) -> dict[str, QueueVersion | TrackerError]:
         variables = {

@@ -13,6 +13,7 @@ from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step, Usage
 from fleet.model.sandbox import Access
 from fleet.model.settings import Command
+from fleet.model.subtasks import MOST_DEPTH
 from fleet.model.text import count, one_line
 from fleet.sandbox.base import Sandbox
 from fleet.worker.commands import Commands
@@ -113,7 +114,7 @@ class TaskDriver(Driver):
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
         if result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED) and (unfinished := _by_its_own_report(result)):
-            return unfinished
+            return _within_depth(unfinished, self._assignment.depth)
         if result.outcome is not Outcome.FINISHED:
             may_be_idle = self._conflicts or result.commit_id in (None, self._started_from)
             return self._agent.classify_idle_failure(result) if may_be_idle else result
@@ -196,6 +197,14 @@ def _by_its_own_report(result: Result) -> Result | None:
     outcome, what = _UNFINISHED[result.report.status]
     words = one_line(result.report.summary)[:_LONGEST_QUOTE]
     return replace(result, outcome=outcome, detail=f'the agent {what}: "{words}"' if words else f"the agent {what}.")
+
+
+def _within_depth(result: Result, depth: int) -> Result:
+    """The result, less any subtasks that would lie beyond the limit of depth."""
+    if result.outcome is not Outcome.SPLIT or result.report is None or depth < MOST_DEPTH:
+        return result
+    problem = f"it is a subtask at the limit of {MOST_DEPTH} levels already"
+    return replace(result, report=replace(result.report, subtasks=(), subtasks_problem=problem))
 
 
 def _missing_program(command: Command | None, cwd: Path, commands: Commands) -> str | None:
