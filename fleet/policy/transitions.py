@@ -24,7 +24,7 @@ PARKED, DONE, CANCELLED = TaskState.PARKED, TaskState.DONE, TaskState.CANCELLED
 
 LEGAL = {
     READY: {RUNNING, PUBLISHING, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
-    RUNNING: {READY, PUBLISHING, TaskState.PUBLISHED, PARKED, CANCELLED},
+    RUNNING: {READY, PUBLISHING, TaskState.PUBLISHED, PARKED, DONE, CANCELLED},
     PUBLISHING: {READY, PARKED, TaskState.PUBLISHED, DONE, CANCELLED},
     TaskState.PUBLISHED: {READY, RUNNING, PARKED, DONE, CANCELLED},
     PARKED: {READY, TaskState.PUBLISHED, TaskState.SPLIT, DONE, CANCELLED},
@@ -94,6 +94,9 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
     task = replace(task, hints=hints)
     if result.outcome in PUBLISHED:
         return _move(task, PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
+    if result.outcome is Outcome.NO_CHANGE and task.campaign:
+        left = f" Its earlier work stays as it is, in {task.pull_url or task.branch}." if task.branch else ""
+        return _move(task, DONE, reason=f"no change was needed: {result.detail}{left}")
     if result.outcome is Outcome.SPLIT and result.report:
         task, proposal = _with_proposal(task, run, result.report, depth)
         saved += proposal
@@ -217,7 +220,7 @@ def cancelled(task: Task) -> Task:
 
 def retried(task: Task, *, is_stranded: bool = False) -> Task:
     """Refill the allowance and start over. Work that is under way goes on, unless it is stranded on a dead node."""
-    if task.state is DONE and not task.has_issue:
+    if task.state is DONE and not (task.has_issue or task.needed_no_change):
         raise UsageError(f"{task.name} is done. Add a new task instead.")
     if split := task.approved_split:  # Another run would do, or propose, the same work again.
         return with_split(task, split)
