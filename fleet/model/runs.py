@@ -329,6 +329,10 @@ class Run:
     def task(self) -> str | None:
         return self.task_key and f"{self.repo}#{self.task_key}"
 
+    def is_document(self, repo: Repo) -> bool:
+        """Whether its change is a document, which settles no issue."""
+        return bool((self.route and not self.route.yields_code) or (repo.verify and self.outcome is Outcome.UNVERIFIED))
+
 
 def new_run_id(now: float) -> str:
     """An id that sorts by time, and is random enough that no other fleet's sweep can match it."""

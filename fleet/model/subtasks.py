@@ -17,6 +17,7 @@ LONGEST_LIST = 32_000
 LIMITS_IN_WORDS = f"A list has at most {MOST_SUBTASKS} subtasks, and subtasks go at most {MOST_DEPTH} levels deep."
 
 _MARKER = re.compile(r"<!-- autospec-fleet:subtask (\S{1,80}) ([0-9]{1,3}) depth ([1-9]) -->")
+_ENDS_IN_A_FENCE = re.compile(r"(?s)([^`]*\n)(`{3,})\w*\n(.*)\n\2\s*")
 
 
 @frozen
@@ -69,6 +70,13 @@ def origin_of(body: str) -> Origin | None:
 
 def depth_of(body: str) -> int:
     return origin.depth if (origin := origin_of(body)) else 0
+
+
+def as_proposed(body: str) -> str:
+    """Return a subtask's body without the fence and the word joiners that disarm it on a forge."""
+    match = _ENDS_IN_A_FENCE.fullmatch(body)
+    text = match[1] + match[3] if match and match[2] not in match[3] else body
+    return text.replace("\N{WORD JOINER}", "")
 
 
 def is_epic(labels: Iterable[str]) -> bool:

@@ -157,12 +157,17 @@ def build_report(store: Store, status: Status, since: float) -> Report:
 
 
 def build_campaign_report(store: Store, status: Status, campaign: Campaign) -> CampaignReport:
-    """Report on a campaign with two queries, however many tasks it has."""
+    """Report on a campaign with two queries, however many tasks it has. Only one that was split takes more."""
     histories = defaultdict(list)
     for run in store.runs.of_campaign(campaign.name):
         histories[run.task_id].append(run)
-    rows = tuple(_task_report(status, task, histories[task.id]) for task in store.tasks.of_campaign(campaign.name))
-    return CampaignReport(campaign, rows, cost_of([run for row in rows for run in row.history]))
+    rows, runs = [], []
+    for task in store.tasks.of_campaign(campaign.name):
+        row = _task_report(status, task, histories[task.id])
+        of_subtasks = [status.run(run) for each in store.tasks.subtasks(task) for run in store.runs.of_task(each)]
+        rows.append(replace(row, cost=cost_of([*row.history, *of_subtasks])) if of_subtasks else row)
+        runs += [*row.history, *of_subtasks]
+    return CampaignReport(campaign, tuple(rows), cost_of(runs))
 
 
 def _task_report(status: Status, task: Task, recorded: Sequence[Run]) -> TaskReport:

@@ -20,6 +20,7 @@ from fleet.model.routes import (
     Workflow,
 )
 from fleet.model.routing import FIELDS, Correction, OnDoubt, Routing, TaskText, allowed
+from fleet.model.subtasks import as_proposed, origin_of
 from fleet.model.tasks import Task
 from fleet.routing.classifier import KindModel, predict
 from fleet.routing.corrections import choices_from_corrections, corrected_tier
@@ -50,7 +51,8 @@ class Router:
 
     def route(self, task_text: TaskText, task: Task | None = None) -> Route:
         """Decide every field of the route. Pass `task` if the text is queued for work, and not only asked about."""
-        reading, hints = read(task_text.title, task_text.body), task.hints if task else RouteHints()
+        body = as_proposed(task_text.body) if origin_of(task_text.body) else task_text.body
+        reading, hints = read(task_text.title, body), task.hints if task else RouteHints()
         choices = [
             *stated(task_text),
             *self._rules(reading),

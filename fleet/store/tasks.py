@@ -51,6 +51,7 @@ class Tasks:
         labels: Iterable[str],
         now: float,
         tracker: TrackerKind = TrackerKind.LOCAL,
+        profile: str | None = None,
     ) -> Task:
         """Add a ready task to the local list. Its key is the repo's next number, which on a forge has a prefix."""
         prefix = "" if tracker is TrackerKind.LOCAL else LOCAL_KEY_PREFIX
@@ -60,7 +61,7 @@ class Tasks:
                 " WHERE repo = ? AND source = 'local' AND campaign IS NULL",
                 repo,
             )
-            task = Task(repo, f"{prefix}{last['n'] + 1}", title, tuple(labels), tracker=tracker)
+            task = Task(repo, f"{prefix}{last['n'] + 1}", title, tuple(labels), tracker=tracker, profile=profile)
             self.save_issue(task, now, body)
         return task
 
@@ -177,6 +178,12 @@ class Tasks:
 
     def of(self, repo: str) -> list[Task]:
         return self._select("repo = ?", repo)
+
+    def subtasks(self, parent: Task) -> list[Task]:
+        """The tasks that were filed from the parent's approved list, and from theirs in turn."""
+        split = parent.approved_split
+        found = filter(None, (self.find(parent.repo, key) for key in (split.keys if split else ())))
+        return [each for task in found for each in (task, *self.subtasks(task))]
 
     def of_campaign(self, name: str) -> list[Task]:
         return self._select("campaign = ?", name)

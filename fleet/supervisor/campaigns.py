@@ -40,13 +40,14 @@ def add_campaign(store: Store, config: Config, campaign: Campaign, repos: Sequen
 
 
 def cancel_campaign(store: Store, state: StateFolder, campaign: Campaign) -> list[Task]:
-    """Cancel the campaign's tasks that have not ended, and return them as they were before."""
+    """Cancel the campaign's tasks that have not ended, with their subtasks, and return them as they were before."""
     with store.transaction():
         ended = (TaskState.DONE, TaskState.CANCELLED)
         tasks = [task for task in store.tasks.of_campaign(campaign.name) if task.state not in ended]
+        subtasks = [each for task in tasks for each in store.tasks.subtasks(task) if each.state not in ended]
         for task in tasks:
             requests.cancel(store, state, task)
-    return tasks
+    return tasks + subtasks
 
 
 def _checked(campaign: Campaign, config: Config) -> Campaign:

@@ -38,6 +38,7 @@ from fleet.supervisor.runs.stopping import dismiss, ignores_stop, request_stop, 
 
 _POLL = 0.1
 _LONGEST_REQUEST = 65_536
+_ENDED = (TaskState.DONE, TaskState.CANCELLED)
 
 
 def stop(state: StateFolder, mode: StopMode) -> str | None:
@@ -145,7 +146,7 @@ def retry_named(view: View, name: str) -> str:
     before = view.task(name)
     task = retry(view.store, view.state, before)
     if task.state is TaskState.SPLIT:
-        return f"{task.name} gets no run, since its subtasks do the work. Any that are still missing are filed."
+        return f"{task.name} goes on through its subtasks, and gets no run of its own."
     message = f"{task.name} is {task.state}, with all its attempts."
     if before.state is TaskState.PUBLISHED:
         message += f" It will start over and replace {task.branch}, or build on that if a person has added to it."
@@ -153,9 +154,13 @@ def retry_named(view: View, name: str) -> str:
 
 
 def retry(store: Store, state: StateFolder, task: Task) -> Task:
-    """Refill the allowance, and lift the holds on the task and its repo."""
+    """Refill the allowance, and lift the holds on the task and its repo. It undoes a `cancel` of its subtasks too."""
     retried = transitions.retried(task, is_stranded=_is_stranded(store, task))
-    store.tasks.advance(task, retried)
+    with store.transaction():
+        store.tasks.advance(task, retried)
+        for subtask in _local_subtasks(store, task) if task.state is TaskState.CANCELLED else ():
+            if subtask.state is TaskState.CANCELLED:
+                store.tasks.advance(subtask, transitions.retried(subtask))
     if task.gate is Gate.UNREADABLE:  # Its next launch reads it afresh.
         store.tasks.save_issue(replace(retried, gate=None, gate_reason=None), store.now())
     store.holds.lift(Scope.TASK, task.name)
@@ -235,7 +240,19 @@ def answer(store: Store, task: Task, reply: str) -> str:
 
 
 def cancel(store: Store, state: StateFolder, task: Task) -> None:
-    """Cancel a task. A live run on it is ended, with its work saved."""
+    """Cancel a task, and its local subtasks that have not ended. A live run is ended, with its work saved."""
+    with store.transaction():  # Otherwise one subtask's end could start the next.
+        unended = (each for each in _local_subtasks(store, task) if each.state not in _ENDED)
+        for each in (task, *unended):
+            _cancel_one(store, state, each)
+
+
+def _local_subtasks(store: Store, task: Task) -> list[Task]:
+    """A subtask that is an issue is stopped and started on its own, since the fleet may not have read it yet."""
+    return [] if task.has_issue else store.tasks.subtasks(task)
+
+
+def _cancel_one(store: Store, state: StateFolder, task: Task) -> None:
     store.tasks.advance(task, transitions.cancelled(task))
     store.holds.lift(Scope.TASK, task.name)
     if task.run_id and (folder := state.run(task.run_id)).path.exists():  # Another node sees to its own.

@@ -28,7 +28,9 @@ class LocalList:
     def __init__(self, store: Store) -> None:
         self._tasks = store.tasks
 
-    def add(self, repo: Repo, title: str, body: str, labels: Iterable[str], now: float) -> Task:
+    def add(
+        self, repo: Repo, title: str, body: str, labels: Iterable[str], now: float, profile: str | None = None
+    ) -> Task:
         if repo.has_forge and repo.worker is WorkerKind.AUTOSPEC_RUN:
             raise UsageError(
                 f"/autospec-run takes the tasks of {repo.name} from {repo.tracker}, so file an issue there. "
@@ -37,7 +39,7 @@ class LocalList:
         title = checked_title(title)
         self.archive_previous_trackers([repo])
         labels = dict.fromkeys(filter(None, map(one_line, labels)))
-        return self._tasks.add(repo.name, title, body, labels, now, repo.tracker)
+        return self._tasks.add(repo.name, title, body, labels, now, repo.tracker, profile)
 
     def archive_previous_trackers(self, repos: Iterable[Repo]) -> None:
         """Call this before adding to the repos, or a new task would be archived along with the old ones."""

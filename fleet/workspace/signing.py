@@ -1,7 +1,7 @@
 """Signing and signing off. The supervisor does both just before a push, so that no run needs a key."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.repository import Repository
@@ -22,8 +22,8 @@ class Signer:
     def has_work(self) -> bool:
         return self._signs or self._signs_off
 
-    def rewrite(self, base: str, commit: str, published: Iterable[str]) -> str:
-        """Make each commit after `base` again, with its tree, author and message, and return the new tip.
+    def rewrite(self, base: str, commit: str, published: Iterable[str], reword: Callable[[str], str] = str) -> str:
+        """Make each commit after `base` again, with its tree, its author and its reworded message. Returns the new tip.
 
         What the `published` tips reach is someone else's, merged in by the agent, and stays as it is.
         """
@@ -32,7 +32,9 @@ class Signer:
         history = self._repository.git(*listing, f"{base}..{commit}", stdin="".join(f"^{tip}\n" for tip in published))
         for old, *parents in map(str.split, history.splitlines()):
             headers, _, message = self._repository.git("cat-file", "commit", old).partition("\n\n")
-            remade[old] = self.commit(f"{old}^{{tree}}", [remade.get(p, p) for p in parents], message, headers)
+            new_parents, new_message = [remade.get(parent, parent) for parent in parents], reword(message)
+            if self.has_work or (new_parents, new_message) != (parents, message):
+                remade[old] = self.commit(f"{old}^{{tree}}", new_parents, new_message, headers)
         return remade.get(commit, commit)
 
     def commit(self, tree: str, parents: list[str], message: str, headers: str = "") -> str:

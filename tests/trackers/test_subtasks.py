@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 
 from fleet.model.secrets import Redactor
-from fleet.model.subtasks import LONGEST_LIST, MOST_SUBTASKS, Split, Subtask
+from fleet.model.subtasks import LONGEST_LIST, MOST_SUBTASKS, Split, Subtask, as_proposed
 from fleet.trackers import rules
+from fleet.trackers.proposal.references import without_closing
 from fleet.trackers.subtasks import issue_text, proposal_comment
 from fleet.worker.subtasks import read_subtasks
 from tests.cluster.nodes import Cluster, finish, kill
@@ -42,6 +43,20 @@ def test_agents_text_does_nothing_in_the_proposal_or_in_an_issue():
     for text in (title, body.partition("#7")[2], proposal_comment(split, ()).partition("\n")[2]):
         assert not re.search(r"@ana|#[0-9]|<!--|(?<!\S)/[a-z]", text)
     assert HOSTILE in proposal_comment(split, ()).replace("\N{WORD JOINER}", "")
+    assert as_proposed(body).endswith(f"Depends on #7\n\n{HOSTILE}")
+
+
+@pytest.mark.parametrize(
+    ("message", "reworded"),
+    [
+        ("Plan it\n\nCloses #1", "Plan it\n\nRefers to #1"),
+        ("It fixes: a/b#1 and resolved gh-2", "It refers to: a/b#1 and refers to gh-2"),
+        ("FIX https://example.org/a/b/issues/1", "Refers to https://example.org/a/b/issues/1"),
+        ("Fix the plan for #1\n\nFleet-Task: a/fix#1", "Fix the plan for #1\n\nFleet-Task: a/fix#1"),
+    ],
+)
+def test_documents_commit_message_only_refers_to_issues(message, reworded):
+    assert without_closing(message) == reworded
 
 
 def test_largest_list_fits_in_one_comment():
@@ -89,7 +104,7 @@ def test_epic_is_split_once_on_approval_and_is_left_for_a_person_to_close(fleet,
 
 @ON_GITHUB
 def test_only_an_unedited_approval_of_the_latest_list_counts(fleet, hub, use, repo):
-    number, task = proposed(fleet, repo)
+    number, task = proposed(fleet, repo, [each | {"body": "No script."} for each in THREE])
     repo.comment(number, "Looks fine.")
     repo.edit_last_comment(number, "/approve")
     repo.edit(number, body=f"#!\n{proposes([{'title': 'Only this', 'body': HOSTILE}])}")
@@ -179,3 +194,25 @@ def test_pull_request_that_holds_only_a_plan_closes_nothing(fleet, repo):
     (pull,) = repo.pulls()
     words = "\n".join((pull["title"], pull["body"], repo.git("log", "--format=%B", "fleet/task-1")))
     assert not re.search(r"(?i)(closes|fixes|resolves) #1", words)
+    assert ("Plan it\n\nRefers to #1" in words, repo.git("show", "fleet/task-1:plan.md")) == (True, "plan\nmore")
+
+
+@ON_GITHUB
+def test_campaigns_task_on_a_forge_is_split_into_local_tasks_that_stay_its_own(fleet, use, repo):
+    script = f"#!\n{proposes(THREE)}"
+    task = fleet.ask(
+        "campaign", "add", "big", "Move on", "--profile", "script", "--body-file", "-", stdin=script
+    ).strip()
+    fleet.drain(code=1)
+    names = fleet.run("task", "approve", task).stdout.split()
+    assert names == [f"{repo.name}#local-{number}" for number in (1, 2, 3)]
+    fleet.drain()
+    status = fleet.json("campaign", "status", "big")
+    assert (status["state"], status["cost"]["runs"], status["tasks"][0]["state"]) == ("open", 2, "split")
+    assert (repo.issues(), [pull["branch"] for pull in repo.pulls()]) == ({}, ["fleet/task-local-1"])
+
+    assert "Cancelled 4 tasks" in fleet.ask("campaign", "cancel", "big")
+    assert {each["state"] for each in fleet.json("task", "list")["tasks"]} == {"cancelled"}
+    fleet.ask("retry", task)
+    states = {each["task"]: each["state"] for each in fleet.json("task", "list")["tasks"]}
+    assert [states[name] for name in (task, *names[1:])] == ["split", "blocked", "blocked"]

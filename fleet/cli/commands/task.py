@@ -90,6 +90,9 @@ def cancel(sources: Sources, name: str) -> None:
     with open_view(sources, write=True) as view, view.store.transaction():
         found = view.task(name)
         requests.cancel(view.store, view.state, found)
+    if found.approved_split:
+        go_on = "Its queued issues go on until each is cancelled."
+        say(go_on if found.has_issue else "Its subtasks that had not ended are cancelled with it.")
     say(f"{found.name} is cancelled. `autospec-fleet retry {found.name}` brings it back.")
 
 
@@ -116,8 +119,7 @@ def approve(sources: Sources, name: str) -> None:
 
     with open_view(sources, write=True) as view, view.store.transaction():
         found = view.task(name)
-        if lost := lost_history(view.store, view.state, view.config):
-            raise UsageError(f"{lost} The subtasks may exist already. See `autospec-fleet status` first.")
+        refuse_if_history_is_lost(view)
         split = approval.approve(view.store, view.config.find_repo(found.repo), found, "the operator")
         routers = RouterCache(view.store, view.store.now)
         added = [each for key in split.keys if (each := view.store.tasks.find(found.repo, key))]

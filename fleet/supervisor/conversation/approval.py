@@ -62,6 +62,8 @@ def approve(store: Store, repo: Repo, task: Task, approver: str) -> Split:
         raise UsageError(f"{task.name} has no proposed subtasks. `autospec-fleet why {task.name}` says where it is.")
     if task.gate is Gate.WITHDRAWN:
         raise UsageError(f"{task.name} cannot be split: {task.gate_reason}")
+    if not task.is_on_tracker(repo.tracker):
+        raise UsageError(f"{task.name} cannot be split, because {repo.name} has changed its tracker since.")
     split = replace(split, approved_by=approver)
     if not task.has_issue:
         split = _add_local_subtasks(store, repo, task, split)
@@ -77,7 +79,8 @@ def _add_local_subtasks(store: Store, repo: Repo, parent: Task, split: Split) ->
         alike = (task for task in known if task.title == subtask.title)
         task = next((task for task in alike if store.tasks.body(task).startswith(split.marker(index))), None)
         if task is None:
-            task = LocalList(store).add(repo, subtask.title, local_body(split, index, parent.key), (), store.now())
+            body = local_body(split, index, parent.key)
+            task = LocalList(store).add(repo, subtask.title, body, (), store.now(), parent.profile)
             store.tasks.advance(task, transitions.waiting_for(task, [keys[other] for other in subtask.after]))
         keys.append(task.key)
     return replace(split, keys=tuple(keys), queued=len(keys))

@@ -73,6 +73,8 @@ def _stop(store: Store, state: StateFolder, task: Task) -> str:
     if task.state in _ENDED:
         return "had already stopped working on this."
     requests.cancel(store, state, task)
+    if task.approved_split and task.has_issue:
+        return "has stopped working on this, and files no more subtasks. Queued ones go on until each is stopped."
     kept = "The pull request stays as it is." if _has_open_pull(task) else "Any work so far is saved."
     return f"has stopped working on this. {kept} {_how_to_restart(task)}"
 

@@ -39,6 +39,7 @@ from fleet.supervisor.runs.branch_head import replaceable_commits
 from fleet.supervisor.runs.preflight import record_push
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import HOLDS_A_SECRET, NOT_ADDED
+from fleet.trackers.proposal.references import without_closing
 from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
 from fleet.worker.run_files import read_result
 from fleet.workspace import lfs
@@ -251,17 +252,21 @@ class Publisher:
 
 
 async def _sign(work: Assignment, run: Run, branch: str, config: Config) -> str:
-    """The commit to push. It is signed once, since a second signature would give a repeated push another id."""
+    """The commit to push: signed if that is asked for, and for a document, reworded so that it closes no issue.
+
+    That is done once, since doing it again would give a repeated push another id.
+    """
     assert run.commit_id
     checkout = Repository(work.repo.checkout)
     signer = await run_sync(lambda: Signer(checkout, sign_off=work.repo.sign_off))
     if signed := await run_sync(checkout.resolve, signed_ref(run.id)):
         return signed
-    if not signer.has_work or await run_sync(checkout.resolve, published_ref(run.id)) is not None:
+    is_document = work.repo.has_forge and run.is_document(work.repo)
+    if not (signer.has_work or is_document) or await run_sync(checkout.resolve, published_ref(run.id)) is not None:
         return run.commit_id
     heads = await Remote(work.repo.url, config.git_timeout).heads(checkout.path)
     others = [tip for name, tip in heads.tips.items() if name != branch] + list(filter(None, [work.builds_on]))
-    signed = await run_sync(signer.rewrite, work.base, run.commit_id, others)
+    signed = await run_sync(signer.rewrite, work.base, run.commit_id, others, without_closing if is_document else str)
     await run_sync(checkout.git, "update-ref", signed_ref(run.id), signed)
     return signed
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fleet.model.subtasks import origin_of
-from fleet.model.tasks import Task, TaskState
+from fleet.model.tasks import Gate, Task, TaskState
 from fleet.policy import transitions
 from fleet.store.store import Store
 from fleet.trackers.protocols import Issue, IssueSource
@@ -25,7 +25,7 @@ def is_as_approved(store: Store, repo: str, issue: Issue) -> bool:
 async def end_finished_parents(store: Store, source: IssueSource, tasks: Sequence[Task]) -> None:
     """End each task whose subtasks are all merged or closed. Its issue stays open, for a person to close."""
     merged = {task.key for task in tasks if task.state is TaskState.DONE}
-    queued = {task.key for task in tasks if task.visible_state is not TaskState.CANCELLED}
+    queued = {task.key for task in tasks if task.gate is not Gate.WITHDRAWN}
     for parent in tasks:
         split = parent.approved_split
         if parent.visible_state is not TaskState.SPLIT or not (parent.has_issue and split and split.is_filed):

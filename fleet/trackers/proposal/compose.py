@@ -37,7 +37,7 @@ class Background:
 def propose(task: Task, run: Run, work: Assignment, background: Background) -> Proposal:
     """Return the pull request for a run's work."""
     escaper, template = Escaper(Redactor(background.secrets)), background.template or Template()
-    is_document = _is_document(run, work)
+    is_document = run.is_document(work.repo)
     stays_open = is_document or background.was_rewritten
     also_closed = closed_by(background.commit_messages) - (set() if stays_open else {f"#{task.key}", task.name})
     care = list(cautions(run, background.result, task.hints.second_opinion, also_closed, escaper))
@@ -76,10 +76,6 @@ def _reference(task: Task, escaper: Escaper, *, is_document: bool, was_rewritten
     return f"Closes #{task.key}."
 
 
-def _is_document(run: Run, work: Assignment) -> bool:
-    return bool((run.route and not run.route.yields_code) or (work.repo.verify and run.outcome is Outcome.UNVERIFIED))
-
-
 def _summary(run: Run, result: Result | None, escaper: Escaper) -> Iterator[str]:
     if summary := (run.report.summary.strip() if run.report else "") or (result.summary.strip() if result else ""):
         yield "*The agent's own words. These are its claims, and were not checked.*"
@@ -87,7 +83,7 @@ def _summary(run: Run, result: Result | None, escaper: Escaper) -> Iterator[str]
 
 
 def _verification(run: Run, work: Assignment, escaper: Escaper) -> Iterator[str]:
-    if _is_document(run, work):
+    if run.is_document(work.repo):
         yield f"**Nothing checked this change**: {escaper.prose(run.detail or '')}"
     elif run.evidence:
         yield from findings.checks(run.evidence, escaper)
