@@ -29,7 +29,7 @@ LEGAL = {
     TaskState.PUBLISHED: {READY, RUNNING, PARKED, DONE, CANCELLED},
     PARKED: {READY, TaskState.PUBLISHED, TaskState.SPLIT, DONE, CANCELLED},
     TaskState.SPLIT: {DONE, CANCELLED},
-    DONE: {READY, TaskState.SPLIT},
+    DONE: {READY},
     CANCELLED: {READY, TaskState.SPLIT, DONE},
 }
 """The states that can follow each state. A task reaches an agent from `ready`, or from `published` for a round."""
@@ -220,7 +220,7 @@ def cancelled(task: Task) -> Task:
 
 def retried(task: Task, *, is_stranded: bool = False) -> Task:
     """Refill the allowance and start over. Work that is under way goes on, unless it is stranded on a dead node."""
-    if task.state is DONE and not (task.has_issue or task.needed_no_change):
+    if task.state is DONE and (task.approved_split or not (task.has_issue or task.needed_no_change)):
         raise UsageError(f"{task.name} is done. Add a new task instead.")
     if split := task.approved_split:  # Another run would do, or propose, the same work again.
         return with_split(task, split)

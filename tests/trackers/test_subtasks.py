@@ -100,6 +100,7 @@ def test_epic_is_split_once_on_approval_and_is_left_for_a_person_to_close(fleet,
         repo.close(subtask)
     assert len(fleet.drain()) == 2
     assert (fleet.task(task)["state"], repo.is_open(number), len(filed(repo))) == ("done", True, 3)
+    assert replies(repo, number)[-1] == "did not retry this, because it is done."
 
 
 @ON_GITHUB

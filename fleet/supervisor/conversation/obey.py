@@ -57,7 +57,7 @@ def _has_open_pull(task: Task) -> bool:
 def _retry(store: Store, state: StateFolder, task: Task) -> str:
     if task.gate is Gate.WITHDRAWN:
         return "did not retry this, because its issue is closed or has lost the queue's label."
-    if task.state is TaskState.DONE and not task.has_issue:
+    if task.state is TaskState.DONE and (task.approved_split or not task.has_issue):
         return "did not retry this, because it is done."
     retried = requests.retry(store, state, task)
     if retried.state is TaskState.SPLIT:
