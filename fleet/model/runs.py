@@ -190,6 +190,10 @@ class Assignment:
     """What went wrong in the attempt before, with the end of its log."""
     questions: tuple[str, ...] = ()
     """What the agents of earlier runs asked, oldest first. The answers are among the task's comments."""
+    depth: int = 0
+    """How many splits lie between its task and one that a person wrote."""
+    earlier_split: AgentReport | None = None
+    """The report of the last run that proposed subtasks, which were not filed."""
     text_digest: str | None = None
     """For a task run, a hash of the title and body that it is given."""
     objections: tuple[str, ...] = ()
@@ -330,6 +334,10 @@ class Run:
     @property
     def task(self) -> str | None:
         return self.task_key and f"{self.repo}#{self.task_key}"
+
+    def is_document(self, repo: Repo) -> bool:
+        """Whether its change is a document, which settles no issue."""
+        return bool((self.route and not self.route.yields_code) or (repo.verify and self.outcome is Outcome.UNVERIFIED))
 
 
 def new_run_id(now: float) -> str:

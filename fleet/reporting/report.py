@@ -157,12 +157,17 @@ def build_report(store: Store, status: Status, since: float) -> Report:
 
 
 def build_campaign_report(store: Store, status: Status, campaign: Campaign) -> CampaignReport:
-    """Report on a campaign with two queries, however many tasks it has."""
+    """Report on a campaign with two queries, however many tasks it has. Only one that was split takes more."""
     histories = defaultdict(list)
     for run in store.runs.of_campaign(campaign.name):
         histories[run.task_id].append(run)
-    rows = tuple(_task_report(status, task, histories[task.id]) for task in store.tasks.of_campaign(campaign.name))
-    return CampaignReport(campaign, rows, cost_of([run for row in rows for run in row.history]))
+    rows, runs = [], []
+    for task in store.tasks.of_campaign(campaign.name):
+        row = _task_report(status, task, histories[task.id])
+        of_subtasks = [status.run(run) for each in store.tasks.subtasks(task) for run in store.runs.of_task(each)]
+        rows.append(replace(row, cost=cost_of([*row.history, *of_subtasks])) if of_subtasks else row)
+        runs += [*row.history, *of_subtasks]
+    return CampaignReport(campaign, tuple(rows), cost_of(runs))
 
 
 def _task_report(status: Status, task: Task, recorded: Sequence[Run]) -> TaskReport:
@@ -203,7 +208,8 @@ def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
         return Group.MERGED if state is TaskState.DONE and task.change and task.change.is_merged else Group.CLOSED
     if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):
         return Group.FAILED
-    return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
+    is_under_way = state in (TaskState.RUNNING, TaskState.PUBLISHING, TaskState.SPLIT)
+    return Group.RUNNING if is_under_way else Group.NOT_STARTED
 
 
 def _group_of_published(task: Task, why: Waiting, latest: Run | None) -> Group:

@@ -1,4 +1,4 @@
-"""`task add`, `task list`, `task answer`, `task follow-up` and `task cancel`"""
+"""`task add`, `task list`, `task answer`, `task approve`, `task follow-up` and `task cancel`"""
 
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.settings import WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.model.text import decode
+from fleet.model.text import count, decode
 from fleet.observe.integrity import lost_history
 from fleet.policy.holds import describe
 from fleet.reporting.formats.pull_state import pull_state_json
@@ -24,7 +24,7 @@ from fleet.trackers import local
 
 @click.group()
 def task() -> None:
-    """Add, list, answer, follow up and cancel tasks."""
+    """Add, list, answer, approve, follow up and cancel tasks."""
 
 
 @task.command()
@@ -90,6 +90,9 @@ def cancel(sources: Sources, name: str) -> None:
     with open_view(sources, write=True) as view, view.store.transaction():
         found = view.task(name)
         requests.cancel(view.store, view.state, found)
+    if found.approved_split:
+        go_on = "Its queued issues go on until each is cancelled."
+        say(go_on if found.has_issue else "Its subtasks that had not ended are cancelled with it.")
     say(f"{found.name} is cancelled. `autospec-fleet retry {found.name}` brings it back.")
 
 
@@ -105,6 +108,23 @@ def answer(sources: Sources, name: str, reply: str) -> None:
         found = view.task(name)
         choice = requests.answer(view.store, found, reply)
     say(f"{found.name} goes ahead as {choice}.")
+
+
+@task.command()
+@click.argument("name", metavar="TASK", shell_complete=complete_names)
+@config_options
+def approve(sources: Sources, name: str) -> None:
+    """File the subtasks that a task's agent proposed. `why` shows them."""
+    from fleet.supervisor.conversation import approval
+
+    with open_view(sources, write=True) as view, view.store.transaction():
+        found = view.task(name)
+        refuse_if_history_is_lost(view)
+        split = approval.approve(view.store, view.config.find_repo(found.repo), found, "the operator")
+        routers = RouterCache(view.store, view.store.now)
+        added = [each for key in split.keys if (each := view.store.tasks.find(found.repo, key))]
+        names = [routers.route_local(each, view.config.routing).name for each in added]
+    say(*names or [f"{found.name} is approved. The supervisor files {count(len(split.subtasks), 'issue')} for it."])
 
 
 @task.command("follow-up")
