@@ -18,7 +18,7 @@ from fleet.workspace.setup_cache import storage
 from fleet.workspace.setup_cache.capture import Capture, NotCacheableError
 from fleet.workspace.setup_cache.entry import DamagedError, EntryReader, Summary
 from fleet.workspace.setup_cache.key import cache_key, digest, matching, possible_sources, read_tree, unmatched_globs
-from fleet.workspace.setup_cache.reads import ReadTracker
+from fleet.workspace.setup_cache.reads import ReadTracker, records_reads
 from fleet.workspace.setup_cache.restore import restore
 
 _CHECKPOINT_INTERVAL = 0.25
@@ -81,7 +81,10 @@ class CachedSetup:
         if not matching(tree, repo.setup_inputs):
             self._why = "setup_inputs matches no tracked file, so nothing is reused"
             return False
-        key = cache_key(repo, self._commands.env_of(self._step), self._clone.path, tree)
+        sees_reads = records_reads(self._folder.work)
+        if not sees_reads and possible_sources(repo, tree):
+            self._note("This disk does not record reads, so every tracked file counts as an input of setup.")
+        key = cache_key(repo, self._commands.env_of(self._step), self._clone.path, tree, sees_reads=sees_reads)
         files = storage.KeyFiles(self._folder.state.setup_cache(repo.name), key)
         seen = files.entries()
         if self._restore_any(seen):
@@ -138,6 +141,7 @@ class CachedSetup:
         private = self._commands.sandbox.prepare(self._command)
         reads = ReadTracker(self._clone.path, possible_sources(self._repo, self._tree))
         capture = Capture(self._folder, self._clone.path, self._tree, private, self._checkpoint)
+        reads.track_folders()
         self._note(f"setup runs, and its result will be saved: {self._why}.")
         self._is_fresh = False
         with self._moved_aside() as work:
@@ -148,8 +152,8 @@ class CachedSetup:
         try:
             if self._index_version() != index:
                 raise NotCacheableError("it changed git's index")
-            files_read = self._files_read(reads)
-            files.add(lambda writer: capture.write(writer, self._size_limit, files_read), self._checkpoint)
+            self._note_reads(reads.files_read())
+            files.add(lambda writer: capture.write(writer, self._size_limit, reads), self._checkpoint)
         except NotCacheableError as error:
             refusal = Summary(time.time(), "", refusal=str(error), size_limit=self._size_limit)
             files.add(lambda _: refusal, self._checkpoint)
@@ -158,14 +162,10 @@ class CachedSetup:
             spare = storage.spare_files(self._folder.state.setup_caches, self._size_limit)
             storage.delete(path for path in spare if path.suffix != ".lock")  # Another run may be about to take one.
 
-    def _files_read(self, reads: ReadTracker) -> list[str]:
-        if not reads.is_supported:
-            self._note("This disk does not record reads, so setup_inputs must list every file that setup builds from.")
-            return []
-        if paths := sorted(reads.files_read()):
+    def _note_reads(self, paths: list[str]) -> None:
+        if paths:
             examples = one_line(", ".join(paths[:_MOST_NAMED])) + (", ..." if len(paths) > _MOST_NAMED else "")
             self._note(f"The result also depends on {count(len(paths), 'file')} outside setup_inputs ({examples}).")
-        return paths
 
     @contextmanager
     def _moved_aside(self) -> Iterator[Path]:

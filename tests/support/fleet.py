@@ -50,7 +50,7 @@ class Remote:
 
     def push(self, files, *, branch="main", amend=False):
         for name, text in files.items():
-            (self.clone / name).parent.mkdir(exist_ok=True)
+            (self.clone / name).parent.mkdir(parents=True, exist_ok=True)
             (self.clone / name).write_text(text)
         self.fleet.git(self.clone, "add", "-A")
         self.fleet.git(self.clone, "commit", "-qm", "By a person", *["--amend"] * amend)

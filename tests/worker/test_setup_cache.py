@@ -3,11 +3,13 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
 from tests.support.sandbox import sandboxed
 from tests.support.toolchains import use_npm
+from tests.support.waiting import missing
 
 COUNT = 'echo "$FLEET_RUN_ID" >> "${SIGNALS:-$HOME}/setups"'
 # A build backend of the project's own, so that pip needs no network.
@@ -141,6 +143,35 @@ def test_build_is_repeated_only_when_what_it_read_has_changed(fleet):
     assert (run_task(fleet, remote, "echo c > notes")["outcome"], setups(fleet)) == ("verified", before)
 
 
+def test_new_file_that_setup_would_find_or_a_readme_that_it_would_miss_fails_the_check(fleet):
+    files = {"pyproject.toml": "", "README.md": "hello\n", "db/steps/1.sql": "sound\n", "db/seed.sql": ""}
+    remote = fleet.remote(files=files)
+    setup = "cat READ*.md db/steps/*.sql > built"
+    configure(fleet, remote, setup, ["pyproject.toml"], verify="! grep broken built")
+    for script in ("echo broken > db/steps/2.sql", "git mv README.md README.rst"):
+        fleet.add(remote, script)
+    assert [run["outcome"] for run in fleet.drain(code=1)] == ["verify_failed"] * 2
+
+
+@pytest.fixture
+def noatime_disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "noatime", "tmpfs", folder], capture_output=True).returncode:
+        missing("a disk without access times needs the right to mount a tmpfs; run the tests as root on Linux")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_every_file_that_is_not_excluded_counts_on_a_disk_that_records_no_reads(noatime_disk, fleet):
+    remote = fleet.remote(files={"README": "hello\n", "src/a.c": "sound\n"})
+    fleet.configure_node(min_free_disk=0)
+    setup, verify = "cat src/*.c | gzip > built", "! zcat < built | grep broken"
+    configure(fleet, remote, setup, ["README", "!work"], verify=verify, work_dir=str(noatime_disk))
+    assert (run_task(fleet, remote)["outcome"], setups(fleet)) == ("verified", 1)
+    assert run_task(fleet, remote, "echo broken > src/a.c")["outcome"] == "verify_failed"
+    assert "does not record reads" in fleet.ask("doctor")
+
+
 def test_link_in_the_commit_is_not_followed(fleet):
     remote = fleet.remote(files={"README": "hello\n", ".gitignore": "made\n", "lib/a": "a\n"})
     (outside := fleet.root / "outside").mkdir()
@@ -184,9 +215,10 @@ def test_damage_a_killed_filler_gc_and_retry_only_mean_another_setup(fleet):
     [
         ("git tag made", {}, "it changed git's own state (.git/refs/tags/made)"),
         ("head -c 200000 /dev/zero > made", {"max_setup_cache": "100KB"}, "larger than max_setup_cache"),
+        ("cp README ~/installed", {}, "it leaves nothing in the clone"),
         ("true", {"inputs": ["missing.lock"]}, "setup_inputs matches no tracked file"),
     ],
-    ids=["refs", "too-large", "no-match"],
+    ids=["refs", "too-large", "elsewhere", "no-match"],
 )
 def test_setup_that_cannot_be_reused_runs_and_says_why(fleet, setup, settings, reason):
     remote = fleet.remote()

@@ -44,12 +44,18 @@ def test_copy_makes_its_source_and_its_neighbours_count(tmp_path, source, copy, 
         ("src/a.ts src/b.ts", "test/new.ts", False),
         ("only.c", "new.c", True),
         ("Makefile", "NEWS", False),
+        ("src/a.ts src/", "src/new.ts", True),
+        ("src/", "src/new.ts", False),
+        ("bin/tool", "bin/new", True),
+        ("LICENSE.txt /", "new.txt", False),
+        ("db/", "db/first.sql", True),
     ],
 )
 def test_read_file_counts_and_so_does_a_new_one_that_a_build_would_find(tmp_path, read, changed, counts):
-    tree = dict.fromkeys(("Makefile", "only.c", "src/a.test.ts", "src/a.ts", "src/b.ts"), "100644 blob 1")
+    names = ("LICENSE.txt", "Makefile", "bin/tool", "db/.gitkeep", "only.c", "src/a.test.ts", "src/a.ts", "src/b.ts")
+    tree = dict.fromkeys(names, "100644 blob 1")
     finder = SourceFinder(tmp_path, tree)
-    finder.add_read(read.split())
+    finder.add_read(tree.keys() & read.split(), [name[:-1] for name in read.split() if name.endswith("/")])
     sources = finder.found()
     assert (sources.version_in(tree | {changed: "100644 blob 2"}) != sources.version_in(tree)) == counts
 

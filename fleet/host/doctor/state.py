@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -17,6 +17,7 @@ from fleet.observe.integrity import check_integrity
 from fleet.process.files import disk_is_full
 from fleet.store.database import Sqlite
 from fleet.store.store import Store
+from fleet.workspace.setup_cache.reads import records_reads
 
 _NETWORK = frozenset(
     {
@@ -29,7 +30,7 @@ _RESTORE = "Restore it from a backup, or move it aside to start with no history.
 
 def check_state(state: StateFolder, config: Config | None) -> list[Finding]:
     mounts = [(mount.mountpoint, mount.fstype) for mount in psutil.disk_partitions(all=True)]
-    findings = [*_disks(state, config), check_folder(state, mounts)]
+    findings = [*_disks(state, config), *_access_times(config), check_folder(state, mounts)]
     return findings if config and config.database else [*findings, check_database(state, config)]
 
 
@@ -99,6 +100,18 @@ def _disks(state: StateFolder, config: Config | None) -> Iterator[Finding]:
             yield warn("disk", f"{detail}.", remedy)
         else:
             yield ok("disk", f"{detail}.")
+
+
+def _access_times(config: Config | None) -> Iterator[Finding]:
+    if not (config and config.max_setup_cache and any(repo.setup_inputs for repo in config.repos.values())):
+        return
+    with suppress(OSError):  # A folder that cannot be written says nothing of its disk.
+        if not records_reads(_existing(config.work_dir)):
+            detail = (
+                f"the disk of {config.work_dir} does not record reads, so `setup` runs again for a change to any file "
+                "that `setup_inputs` does not exclude."
+            )
+            yield warn("setup cache", detail, "Put `work_dir` on a disk mounted without `noatime` or `nodiratime`.")
 
 
 def _existing(path: Path) -> Path:

@@ -14,6 +14,7 @@ from fleet.model.units import show_size
 from fleet.sandbox.base import PrivateFolder
 from fleet.workspace.setup_cache.entry import CHUNK, Action, Checkpoint, EntryWriter, Item, Summary
 from fleet.workspace.setup_cache.key import Tree, file_version
+from fleet.workspace.setup_cache.reads import ReadTracker
 from fleet.workspace.setup_cache.sources import SourceFinder
 
 WORK = "work"
@@ -55,9 +56,9 @@ class Capture:
         roots = (PrivateFolder(WORK, folder.work), *private)
         self._roots = [(root, self._list(root.path, {root.path / name for name in root.caches})) for root in roots]
 
-    def write(self, writer: EntryWriter, size_limit: int, files_read: Collection[str]) -> Summary:
+    def write(self, writer: EntryWriter, size_limit: int, reads: ReadTracker) -> Summary:
         """Write all that has changed since. Raises NotCacheableError."""
-        self._finder.add_read(files_read)
+        self._finder.add_read(reads.files_read(), reads.folders_listed())
         self._writer, self._size_limit = writer, size_limit
         try:
             self._find_originals(str(self._folder.work), "", self._roots[0][1])
@@ -67,6 +68,8 @@ class Capture:
             raise NotCacheableError(f"{error.filename} cannot be read") from None
         except RecursionError:
             raise NotCacheableError("its folders are nested too deeply") from None
+        if not writer.size:  # Restoring would only skip it, and a check would use what another run last installed.
+            raise NotCacheableError("it leaves nothing in the clone, so all of its work is elsewhere")
         sources = self._finder.found()
         return Summary(time.time(), self._folder.setup_work.name, sources, sources.version_in(self._tree), self._linked)
 

@@ -17,6 +17,7 @@ Tree = Mapping[str, str]
 
 _FORMAT = 1
 _GIT_FILES = (".gitmodules", ".gitattributes")
+_README = "/README*"
 _INTERPRETERS = ("python", "python3", "node", "ruby", "php", "perl", "java", "go", "rustc", "cc")
 
 
@@ -43,12 +44,16 @@ def key_files(repo: Repo, tree: Tree) -> Tree:
 def possible_sources(repo: Repo, tree: Tree) -> set[str]:
     """The files outside the key that count if `setup` reads them: all but those that `setup_inputs` excludes."""
     # Installing a Python project always reads its README, only to quote it in the package's metadata.
-    quoted = ["!/README*"] if "pyproject.toml" in tree or "setup.py" in tree else []
+    # It fails if the file is gone, so the name is in the key.
+    quoted = [f"!{_README}"] if "pyproject.toml" in tree or "setup.py" in tree else []
     return set(matching(tree, ["*", *quoted, *repo.setup_inputs])) - key_files(repo, tree).keys()
 
 
-def cache_key(repo: Repo, env: Mapping[str, str], clone: Path, tree: Tree) -> str:
-    """A hash of all that must be equal for two fresh clones to share a `setup`."""
+def cache_key(repo: Repo, env: Mapping[str, str], clone: Path, tree: Tree, *, sees_reads: bool) -> str:
+    """A hash of all that must be equal for two fresh clones to share a `setup`.
+
+    Where the disk does not show which files `setup` reads, it is taken to read them all.
+    """
     programs = sorted(word for word in {*_words(repo), *_INTERPRETERS} if word.startswith("/") or "/" not in word)
     found = (shutil.which(program, path=env.get("PATH")) for program in programs)
     run_id = clone.parent.name
@@ -57,6 +62,8 @@ def cache_key(repo: Repo, env: Mapping[str, str], clone: Path, tree: Tree) -> st
             (_FORMAT, repo.setup, repo.setup_inputs, repo.sandbox),
             sorted(item for item in env.items() if not item[0].startswith("FLEET_") or item in repo.env),
             key_files(repo, tree),
+            None if sees_reads else [(path, tree[path]) for path in sorted(possible_sources(repo, tree))],
+            matching(tree, [_README]),
             [file_version(path) for path in found if path],
             [str(path).replace(run_id, "") for path in (clone.absolute(), clone.resolve())],
             (len(run_id), (clone / ".git" / "config").read_bytes().replace(run_id.encode(), b"")),

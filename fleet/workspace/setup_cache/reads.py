@@ -7,7 +7,7 @@ disk with `relatime` records the first read after a write, and each file of a fr
 import os
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,26 +15,49 @@ _CLOCK_LAG = 0.02
 """The most by which the times of files lag behind the clock."""
 
 
+def records_reads(folder: Path) -> bool:
+    """Whether the disk that has this folder records the reading of a file and the listing of a folder."""
+    with tempfile.TemporaryDirectory(prefix=".probe-", dir=folder) as name:
+        file = Path(name, "file")
+        file.write_bytes(b"probe")
+        probes = (file, file.parent)
+        for path in probes:
+            os.utime(path, ns=(0, path.stat().st_mtime_ns))
+        file.read_bytes()
+        list(file.parent.iterdir())
+        return all(map(_access_time, probes))
+
+
 class ReadTracker:
     def __init__(self, clone: Path, paths: Iterable[str]) -> None:
         """Start to track these files of a fresh clone. This takes up to a second."""
         self._clone = clone
-        self._before: dict[str, int] = {}
-        for path in paths:
-            with suppress(FileNotFoundError):
-                self._before[path] = _mark_unread(clone / path)
-        with tempfile.TemporaryFile(dir=clone.parent, buffering=0) as probe:
-            probe.write(b"probe")
-            written = os.fstat(probe.fileno()).st_atime_ns
-            # Git distrusts the index for files from the same second as it, so `git status` would read them all.
-            time.sleep(1 - time.time() % 1 + _CLOCK_LAG)
-            os.utime(clone / ".git" / "index")
-            os.pread(probe.fileno(), 1, 0)
-            self.is_supported = os.fstat(probe.fileno()).st_atime_ns != written
-            """Whether the disk records reads at all."""
+        self._files = self._mark(paths)
+        self._folders: dict[str, int] = {}
+        # Git distrusts the index for files from the same second as it, so `git status` would read them all.
+        time.sleep(1 - time.time() % 1 + _CLOCK_LAG)
+        os.utime(clone / ".git" / "index")
+
+    def track_folders(self) -> None:
+        """Start to track the folders that hold the files. The caller must have finished listing them itself."""
+        self._folders = self._mark({path.rpartition("/")[0] for path in self._files})
 
     def files_read(self) -> list[str]:
-        return [path for path, before in self._before.items() if _access_time(self._clone / path) != before]
+        return self._accessed(self._files)
+
+    def folders_listed(self) -> list[str]:
+        """Their paths, where that of the clone itself is empty."""
+        return self._accessed(self._folders)
+
+    def _mark(self, paths: Iterable[str]) -> dict[str, int]:
+        before = {}
+        for path in paths:
+            with suppress(FileNotFoundError):
+                before[path] = _mark_unread(self._clone / path)
+        return before
+
+    def _accessed(self, before: Mapping[str, int]) -> list[str]:
+        return sorted(path for path, marked in before.items() if _access_time(self._clone / path) != marked)
 
 
 def _mark_unread(path: Path) -> int:

@@ -10,7 +10,8 @@ from pathlib import Path, PurePosixPath
 from fleet.model.frozen import frozen
 from fleet.workspace.setup_cache.key import Tree, digest
 
-_USUALLY_EMPTY = ("__init__.py", "py.typed", ".gitkeep", ".keep")
+_PLACEHOLDERS = (".gitkeep", ".keep")
+_USUALLY_EMPTY = ("__init__.py", "py.typed", *_PLACEHOLDERS)
 _NOTICES = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|AUTHORS|README)\b")
 """The files that even an editable install copies. They say nothing of their neighbours."""
 
@@ -50,13 +51,21 @@ class SourceFinder:
         self._groups: set[str] = set()
         self._tree = tree
 
-    def add_read(self, paths: Collection[str]) -> None:
-        """Note all the tracked files that `setup` read, apart from those in the key."""
+    def add_read(self, paths: Collection[str], folders_listed: Collection[str]) -> None:
+        """Note all the tracked files that `setup` read, apart from those in the key, and the folders that it listed."""
         self._files.update(paths)
         sizes = Counter(map(_group, self._tree))
-        # One file among others, such as the module that holds the version, was read by name and not by a search.
-        reads = Counter(map(_group, paths))
-        self._groups = {group for group, number in reads.items() if group and number >= min(2, sizes[group])}
+        paths = [path for path in paths if not _NOTICES.match(path)]
+        reads, listed = Counter(map(_group, paths)), set(folders_listed)
+        for path in paths:
+            # One file among others, such as the module that holds the version, may have been read by its name.
+            group, was_searched_for = _group(path), path.rpartition("/")[0] in listed
+            if group and (was_searched_for or reads[group] >= min(2, sizes[group])):
+                self._groups.add(group)
+        # A search of a folder that is still empty, such as one for migrations, would find its first file.
+        places = (path.rpartition("/") for path in self._tree)
+        in_use = {folder for folder, _, name in places if name not in _PLACEHOLDERS}
+        self._folders.update(f"{folder}/" for folder in listed - in_use if folder)
 
     def add_original(self, path: str, size: int) -> None:
         """Note a regular file that `setup` left as it was. All of these come before the first `add_output`."""
@@ -98,9 +107,10 @@ class SourceFinder:
 
 
 def _group(path: str) -> str:
-    """The top folder and the ending of a path, as in `src/*.ts`, or "" if it has no ending."""
+    """The top folder and the ending of a path, as in `src/*.ts`, or "" if it has neither."""
     suffix = os.path.splitext(path)[1]  # noqa: PTH122  A Path for each tracked file would be slow.
-    return suffix and f"{path[: path.find('/') + 1]}*{suffix}"
+    top = path[: path.find("/") + 1]
+    return f"{top}*{suffix}" if top or suffix else ""
 
 
 def _content(path: Path) -> bytes:
