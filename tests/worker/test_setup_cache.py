@@ -213,7 +213,7 @@ def test_damage_a_killed_filler_gc_and_retry_only_mean_another_setup(fleet):
 @pytest.mark.parametrize(
     ("setup", "settings", "reason"),
     [
-        ("git tag made", {}, "it changed git's own state (.git/refs/tags/made)"),
+        ("git tag made", {"inputs": ["README", ".npmrc"]}, "it changed git's own state (.git/refs/tags/made)"),
         ("head -c 200000 /dev/zero > made", {"max_setup_cache": "100KB"}, "larger than max_setup_cache"),
         ("cp README ~/installed", {}, "it leaves nothing in the clone"),
         ("true", {"inputs": ["missing.lock"]}, "setup_inputs matches no tracked file"),
@@ -226,7 +226,7 @@ def test_setup_that_cannot_be_reused_runs_and_says_why(fleet, setup, settings, r
     run = run_task(fleet, remote)
     assert run["outcome"] == "verified"
     assert all(reason in log(fleet, run, step) for step in ("setup", "verify"))
-    assert ("no tracked file matches missing.lock" in fleet.ask("doctor")) == ("inputs" in settings)
+    assert ("no tracked file matches" in fleet.ask("doctor")) == ("matches no" in reason)
 
 
 def test_submodules_are_restored(fleet):

@@ -18,7 +18,7 @@ from fleet.workspace.gitcall import GitError, git
 from fleet.workspace.push_check import name_conflict, try_push
 from fleet.workspace.remote import Heads, Remote, is_login_failure
 from fleet.workspace.repository import Repository
-from fleet.workspace.setup_cache.key import read_tree, unmatched_globs
+from fleet.workspace.setup_cache.key import matching, read_tree
 from fleet.workspace.sync import AT_ONCE
 
 _CHECK = "remote"
@@ -51,11 +51,11 @@ async def check_remotes(config: Config) -> list[Finding]:
 
 
 def _unmatched_inputs(repo: Repo) -> Finding | None:
-    """A warning of the globs in `setup_inputs` that match nothing in the checkout, if there is a checkout yet."""
+    """A warning if `setup_inputs` matches nothing in the checkout. A single glob may be for a file yet to come."""
     if repo.setup_inputs and Checkout(repo.checkout).is_clone():
         with suppress(GitError):
-            if globs := unmatched_globs(read_tree(Repository(repo.checkout)), repo.setup_inputs):
-                detail = f"no tracked file matches {', '.join(globs)}."
+            if not matching(read_tree(Repository(repo.checkout)), repo.setup_inputs):
+                detail = f"no tracked file matches {', '.join(repo.setup_inputs)}, so `setup` runs every time."
                 return warn("setup_inputs", detail, "Name the files that `setup` reads.", repo=repo.name)
     return None
 
