@@ -28,6 +28,8 @@ class Queue:
     trouble: str | None = None
     """The kind of `error`, if a forge gave it."""
     open_prs: int | None = None
+    newest_pr: int | None = None
+    """The highest number among those, or 0. A pull request with a higher one was opened after they were counted."""
     waiting: int = 0
     """How many of the blocked wait for an issue outside the queue."""
     version: str = ""

@@ -16,10 +16,11 @@ class PullLimit:
         self._repo = repo
         busy = [task for task in tasks if repo.is_parallel and _is_under_way(task)]
         coming = [task for task in busy if not task.round]
+        published = [task for task in tasks if task.visible_state is TaskState.PUBLISHED]
+        published += [task for task in busy if task.round]
         # The forge also counts those of cancelled tasks, and a retried task reuses its own.
         reused = {task.id for task in (*coming, *(t for t in tasks if t.visible_state is TaskState.READY)) if task.pull}
-        published = sum(task.visible_state is TaskState.PUBLISHED for task in tasks) + len(busy) - len(coming)
-        self._open = max(published, (queue.open_prs or 0) - len(reused) if queue else 0)
+        self._open = max(len(published), _open_on_forge(queue, published) - len(reused))
         self._coming = {task.id for task in coming}
 
     def add(self, task: Task) -> None:
@@ -41,6 +42,14 @@ class PullLimit:
         reason = f"{is_open} and {count(len(self._coming), 'change')} under way, and its max_open_prs is {most}."
         clears_when = "one of those changes fails, or a pull request is merged or closed"
         return Waiting(Code.PR_LIMIT, reason, clears_when=clears_when, is_shared=True)
+
+
+def _open_on_forge(queue: Queue | None, published: Sequence[Task]) -> int:
+    """The forge's last count, and those that have been opened since."""
+    if queue is None:
+        return 0
+    newest = queue.newest_pr
+    return (queue.open_prs or 0) + sum(newest is not None and (task.pull or 0) > newest for task in published)
 
 
 def _is_under_way(task: Task) -> bool:

@@ -62,6 +62,17 @@ def test_unverified_work_is_a_draft_and_max_open_prs_holds_the_rest_back(fleet, 
 
 
 @pytest.mark.parametrize("hub", ["gitea"], indirect=True)
+def test_new_pull_request_counts_beside_a_cancelled_tasks_before_the_next_poll(fleet, use, repo):
+    use(repo, parallel_tasks=2, max_open_prs=2)
+    _, cancelled = queue(fleet, repo)
+    fleet.drain()
+    fleet.run("task", "cancel", cancelled)
+    for _ in range(2):
+        queue(fleet, repo)
+    assert (len(fleet.drain()), len(repo.pulls())) == (2, 2)
+
+
+@pytest.mark.parametrize("hub", ["gitea"], indirect=True)
 def test_parallel_runs_pay_for_no_more_changes_than_max_open_prs(fleet, use, repo):
     use(repo, parallel_repos=3, parallel_tasks=3, max_open_prs=2)
     for _ in range(3):

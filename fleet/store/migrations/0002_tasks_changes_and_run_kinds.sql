@@ -205,3 +205,6 @@ CREATE TABLE handled_comments (
     unposted   TEXT,  -- its acknowledgement, until that is on the forge
     PRIMARY KEY (task_id, comment_id)
 );
+
+-- The highest number among the pull requests that open_prs counts.
+ALTER TABLE queues ADD COLUMN newest_pr INTEGER;

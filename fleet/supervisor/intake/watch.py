@@ -150,6 +150,7 @@ class Watcher:
                 queue,
                 waiting=intake.waiting_on_the_unlisted(),
                 open_prs=len(pulls or ()),
+                newest_pr=max((pull.number for pull in pulls or ()), default=0),
                 version="" if intake.failures else version,  # What failed is read again at the next poll.
                 changed_at=changed_at,
             )
