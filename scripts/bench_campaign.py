@@ -37,4 +37,5 @@ def campaign(root: Path) -> Iterator[Row]:
     theirs = total_cpu(fleet, "sh", "-c", f"mkdir theirs; cd theirs; xargs -P{_AT_ONCE} -n1 sh ../by-hand.sh <../urls")
 
     assert [task["state"] for task in fleet.ask("campaign", "status", "rename")["tasks"]] == ["published"] * REPOS
+    assert {run["outcome"] for run in fleet.ask("runs")["runs"]} == {"verified"}
     yield Row(f"A campaign over {REPOS} repos of {_FILES} files, CPU", "s", ours, 2.0, theirs, "`xargs -P4` with git")
