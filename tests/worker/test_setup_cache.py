@@ -153,6 +153,12 @@ def test_new_file_that_setup_would_find_or_a_readme_that_it_would_miss_fails_the
     assert [run["outcome"] for run in fleet.drain(code=1)] == ["verify_failed"] * 2
 
 
+def test_empty_file_counts_though_setup_had_no_need_to_read_it(fleet):
+    remote = fleet.remote(files={"README": "hello\n", "src/a.c": "sound\n", "src/empty.h": ""})
+    configure(fleet, remote, "tar -czf built src", verify="! zcat < built | grep -aq broken")
+    assert run_task(fleet, remote, "echo broken > src/empty.h")["outcome"] == "verify_failed"
+
+
 @pytest.fixture
 def noatime_disk(tmp_path):
     (folder := tmp_path / "disk").mkdir()

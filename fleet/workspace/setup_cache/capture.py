@@ -59,6 +59,7 @@ class Capture:
     def write(self, writer: EntryWriter, size_limit: int, reads: ReadTracker) -> Summary:
         """Write all that has changed since. Raises NotCacheableError."""
         self._finder.add_read(reads.files_read(), reads.folders_listed())
+        self._finder.add_files(reads.empty_files)
         self._writer, self._size_limit = writer, size_limit
         try:
             self._find_originals(str(self._folder.work), "", self._roots[0][1])

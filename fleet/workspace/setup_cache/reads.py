@@ -34,6 +34,8 @@ class ReadTracker:
         self._clone = clone
         self._files = self._mark(paths)
         self._folders: dict[str, int] = {}
+        self.empty_files = [path for path in self._files if not (clone / path).lstat().st_size]
+        """These may have been used without a read, since `tar` and compilers see from the size that none is needed."""
         # Git distrusts the index for files from the same second as it, so `git status` would read them all.
         time.sleep(1 - time.time() % 1 + _CLOCK_LAG)
         os.utime(clone / ".git" / "index")

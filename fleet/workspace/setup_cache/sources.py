@@ -53,19 +53,17 @@ class SourceFinder:
 
     def add_read(self, paths: Collection[str], folders_listed: Collection[str]) -> None:
         """Note all the tracked files that `setup` read, apart from those in the key, and the folders that it listed."""
-        self._files.update(paths)
-        sizes = Counter(map(_group, self._tree))
-        paths = [path for path in paths if not _NOTICES.match(path)]
-        reads, listed = Counter(map(_group, paths)), set(folders_listed)
-        for path in paths:
-            # One file among others, such as the module that holds the version, may have been read by its name.
-            group, was_searched_for = _group(path), path.rpartition("/")[0] in listed
-            if group and (was_searched_for or reads[group] >= min(2, sizes[group])):
-                self._groups.add(group)
+        self.add_files(paths)
+        listed = set(folders_listed)
+        self._add_searched_groups([path for path in paths if not _NOTICES.match(path)], listed)
         # A search of a folder that is still empty, such as one for migrations, would find its first file.
         places = (path.rpartition("/") for path in self._tree)
         in_use = {folder for folder, _, name in places if name not in _PLACEHOLDERS}
         self._folders.update(f"{folder}/" for folder in listed - in_use if folder)
+
+    def add_files(self, paths: Collection[str]) -> None:
+        """Note tracked files that count by themselves, and say nothing of their neighbours."""
+        self._files.update(paths)
 
     def add_original(self, path: str, size: int) -> None:
         """Note a regular file that `setup` left as it was. All of these come before the first `add_output`."""
@@ -89,6 +87,14 @@ class SourceFinder:
 
     def found(self) -> Sources:
         return Sources(*(tuple(sorted(names)) for names in (self._files, self._folders, self._suffixes, self._groups)))
+
+    def _add_searched_groups(self, files_read: Collection[str], folders_listed: Collection[str]) -> None:
+        """One file among others, in a folder that was not listed, was read by its name and not found by a search."""
+        sizes, reads = Counter(map(_group, self._tree)), Counter(map(_group, files_read))
+        for path in files_read:
+            group, is_listed = _group(path), path.rpartition("/")[0] in folders_listed
+            if group and (is_listed or reads[group] >= min(2, sizes[group])):
+                self._groups.add(group)
 
     def _add_copy(self, source: PurePosixPath, copy: PurePosixPath, *, is_empty: bool) -> None:
         shared = 0
