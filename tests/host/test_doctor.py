@@ -193,3 +193,13 @@ def test_model_that_prints_tool_calls_fails_the_rehearsal_and_no_paid_profile_ta
     assert "<tool_call>" in checks["rehearsal of profile local"]["detail"]
     assert "may cost about $0.50" in done.stderr
     assert (fleet.runs(), fleet.status()["holds"]) == (runs, [])
+
+
+def test_setup_that_installs_the_project_for_other_runs_too_is_warned_of(fleet):
+    risky = ["pip install -e .", "python3 -m pip install '.[test]'", "./mvnw -q install"]
+    safe = [".venv/bin/pip install -e .", "uv pip install .", "pip install -r ./a.txt", "npm install ."]
+    entries = [{"setup": setup, "parallel_tasks": 2} for setup in risky + safe]
+    entries += [{"setup": risky[0]}, {"setup": risky[0], "setup_inputs": ["README"]}]
+    fleet.configure(*((fleet.remote(f"org/r{number}"), keys) for number, keys in enumerate(entries)))
+    warned = [subject for subject in doctor(fleet, code=0) if subject.startswith("setup of ")]
+    assert sorted(warned) == [f"setup of org/r{number}" for number in (0, 1, 2, 8)]

@@ -12,6 +12,7 @@ from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.profiles import check_profiles
 from fleet.host.doctor.remotes import check_remotes
 from fleet.host.doctor.sandbox import check_sandboxes
+from fleet.host.doctor.shared_install import check_shared_installs
 from fleet.host.doctor.state import empty_store, readable_copy
 from fleet.host.doctor.trackers import check_trackers
 from fleet.model.config import Config, Sources
@@ -30,6 +31,7 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
     if config is None:
         return [git]
     findings = [git, *await check_profiles(config, sources, os.environ), *_queue_probe(config), *_verify(config)]
+    findings += check_shared_installs(config.repos.values())
     findings += await run_sync(check_sandboxes, config, os.environ)
     if not git.remedy:
         findings += await check_remotes(config)
