@@ -170,6 +170,8 @@ class RouteHints:
     """Why its last run, which asked for a split, gave no list that can be filed."""
     after: tuple[str, ...] = ()
     """For a local subtask, the keys of the tasks that must end before it starts."""
+    earlier_pull: int = 0
+    """The last pull request that an earlier task of the same name had on its branch. It does not count."""
 
     @property
     def pending_opinion(self) -> SecondOpinion | None:

@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from fleet.model.agent_report import AgentReport
+from fleet.model.campaigns import Campaign
 from fleet.model.evidence import Evidence, FileStat, Results
 from fleet.model.follow_up import Round
 from fleet.model.frozen import frozen
@@ -206,6 +207,8 @@ class Assignment:
     """For a review run, what the agent said of the change and what the checks found."""
     slash_command: str | None = None
     """The name of the installed command that the prompt is handed to."""
+    campaign: Campaign | None = None
+    """Its task's campaign as it stood at the launch, from which a lost database is restored."""
     schema: int = 2
 
     @property

@@ -205,7 +205,16 @@ def with_pull(task: Task, pull: Pull) -> Task:
 
 def has_ended_since_retry(task: Task, pull: Pull) -> bool:
     """Whether the pull request was merged or closed after the task's last `retry`, and so ends the task."""
-    return pull.state is not PullState.OPEN and pull.number > (task.change.past_pull if task.change else 0)
+    past_pull = max(task.change.past_pull if task.change else 0, task.hints.earlier_pull)
+    return pull.state is not PullState.OPEN and pull.number > past_pull
+
+
+def with_earlier_pull(task: Task, pull: Pull) -> Task:
+    """Disown a pull request that an earlier task of the same name left on the branch. An open one is in the way."""
+    if pull.state is not PullState.OPEN:
+        return replace(task, hints=replace(task.hints, earlier_pull=pull.number))
+    reason = f"its branch has {pull.url}, from an earlier task of the same name. Merge or close that first."
+    return parked(task, reason)
 
 
 def branch_ended(task: Task, branch: str, *, is_merged: bool) -> Task:

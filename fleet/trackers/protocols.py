@@ -45,6 +45,14 @@ class RenamedError(TrackerError):
         self.new_name = new_name
 
 
+class NoIssuesError(TrackerError):
+    """The repo's issues are turned off, so its queue has only pull requests. `version` covers those."""
+
+    def __init__(self, message: str, version: "QueueVersion") -> None:
+        super().__init__(TrackerFault.NO_ISSUES, message)
+        self.version = version
+
+
 class RequestTimeoutError(TrackerError):
     """We stopped waiting for an answer. The server may still act on the request."""
 

@@ -88,6 +88,7 @@ def test_campaign_is_restored_from_the_run_folders_and_can_be_added_again(fleet)
         file.unlink()
     fleet.ask("resume")
     assert fleet.ask(*add, stdin=body) == "org/web#node-22\n"
+    assert fleet.json("campaign", "resume", "node-22")["resumed"] == ["org/web#node-22"]
     assert [run["task"] for run in fleet.drain()] == ["org/api#node-22", "org/web#node-22"]
 
 
@@ -100,6 +101,7 @@ def test_bad_usage_changes_nothing(fleet):
         (["add", "other", "Title", "--repo", "off"], "must be enabled"),
         (["add", "other", "Title", "--profile", "scrip"], 'Did you mean "script"?'),
         (["add", "node-22", "Other", "--profile", "script"], 'exists already, with the title "Title" and no profile'),
+        (["add", "other", "Title", "--body-file", "-"], "is empty"),
         (["status", "node-2"], 'Did you mean "node-22"?'),
     ):
         assert says in fleet.run("campaign", *arguments, code=2).stderr

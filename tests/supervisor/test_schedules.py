@@ -158,6 +158,10 @@ def test_passes_from_cron_publish_each_occurrence_and_skip_a_repo_whose_last_one
     ]
     assert repos[0].files(f"fleet/task-{name}") == []
 
+    for file in fleet.state.glob("fleet.db*"):  # The run folders still know whose campaign it was.
+        file.unlink()
+    fleet.ask("resume")
+    fleet.drain()
     rewind("tidy-earlier")
     assert "skipped 1 repo whose last task is still open" in fleet.run("run", "--drain").stderr
     assert fleet.journal()[2:] == [f"org/web#{name}"]

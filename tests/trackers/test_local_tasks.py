@@ -79,3 +79,31 @@ def test_local_task_is_answered_by_command_and_followed_up_and_stopped_on_its_pu
     assert f"autospec-fleet retry {task}" in repo.comments(pull["number"])[-1]
     fleet.ask("retry", task)
     assert (len(fleet.drain()), len(repo.pulls()), fleet.task(task)["state"]) == (3, 1, "published")
+
+
+def test_campaign_needs_no_issues_and_sees_red_ci_and_a_merge_after_its_cancel(fleet, hub, use, repo):
+    repo.disable_issues()
+    use(repo, follow_up_delay="0s")
+    task = fleet.ask("campaign", "add", "node-22", "Move on", "--body-file", "-", stdin=APPENDS).strip()
+    fleet.drain()
+    (pull,) = repo.pulls()
+    repo.set_check(pull["branch"], "ci", "failure")
+    assert [run["kind"] for run in fleet.drain()] == ["task", "follow_up"]
+    assert "1 failed check" in repo.comments(pull["number"])[-1]
+    fleet.ask("campaign", "cancel", "node-22")
+    repo.merge(pull["number"])
+    fleet.drain()
+    assert fleet.task(task)["state"] == "done"
+
+
+@pytest.mark.parametrize("hub", ["github"], indirect=True)
+def test_new_task_does_not_take_the_pull_request_of_an_earlier_one_with_its_name(fleet, repo):
+    repo.commit({"earlier": "work\n"}, branch="fleet/task-local-1", new=True)
+    earlier = repo.open_pull("fleet/task-local-1")
+    task = fleet.add(repo.name)
+    assert fleet.drain(code=1) == []
+    assert "an earlier task" in fleet.task(task)["reason"]
+    repo.merge(earlier)
+    fleet.ask("retry", task)
+    fleet.drain()
+    assert (fleet.task(task)["state"], [pull["state"] for pull in repo.pulls()]) == ("published", ["merged", "open"])

@@ -11,6 +11,7 @@ from fleet.cli.output import say, say_json, say_table, warn
 from fleet.cli.view import complete_names
 from fleet.model.campaigns import Campaign, resume_command, select_repos
 from fleet.model.config import Sources
+from fleet.model.errors import UsageError
 from fleet.model.schedules import wall_clock
 from fleet.model.tasks import Gate, TaskState
 from fleet.model.text import count
@@ -55,6 +56,8 @@ def add(
     from fleet.supervisor.campaigns import add_campaign
 
     body = read_body(body_file) if body_file else ""
+    if body_file and not body.strip():  # As a failed pipe leaves it. Every repo would pay to work from the title.
+        raise UsageError("--body-file is empty. Write the instruction there, or leave the option out.")
     with open_view(sources, write=True) as view:
         warn(*(f"warning: {problem}" for problem in view.loaded.problems))
         repos = select_repos(view.config.repos.values(), globs)
@@ -144,7 +147,7 @@ def cancel(sources: Sources, name: str, as_json: bool) -> None:
         return
     say(f"Cancelled {count(len(cancelled), 'task')} of {name}. `autospec-fleet retry TASK` brings one back.")
     if published:
-        say("These pull requests and branches stay as they are, and are no longer followed. Merge or close them:")
+        say("These pull requests and branches stay as they are, and get no more rounds. Merge or close them:")
         say(*(f"  {task.repo}: {task.pull_url or task.branch}" for task in published))
 
 

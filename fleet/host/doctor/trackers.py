@@ -2,11 +2,11 @@
 
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.config import Config
-from fleet.model.settings import Repo
+from fleet.model.settings import Repo, WorkerKind
 from fleet.model.text import count
 from fleet.store.store import Store
 from fleet.trackers.connections import Connections, by_server
-from fleet.trackers.protocols import CodeHost, IssueSource, RemoteIssueSource, TrackerError, TrackerFault
+from fleet.trackers.protocols import CodeHost, IssueSource, NoIssuesError, RemoteIssueSource, TrackerError, TrackerFault
 
 _CHECK = "tracker"
 _SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
@@ -69,5 +69,8 @@ async def _check_access(issues: IssueSource, repo: Repo, login: str, queued: int
 
 def _finding_for(repo: Repo, error: TrackerError) -> Finding:
     otherwise = _REMEDIES.get(error.fault, "Check the repo's URL, its settings and the token's permissions.")
+    if isinstance(error, NoIssuesError) and repo.worker is WorkerKind.BUILTIN:
+        problem = "its issues are turned off, so it takes only campaigns and `task add`."
+        return warn(_CHECK, problem, "To queue issues too, turn them on in its settings.", repo=repo.name)
     level = warn if error.fault is TrackerFault.RATE_LIMITED else fail
     return level(_CHECK, *split_remedy(str(error), otherwise), repo=repo.name)

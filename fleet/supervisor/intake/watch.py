@@ -32,6 +32,7 @@ from fleet.trackers.protocols import (
     CodeHost,
     Issue,
     IssueSource,
+    NoIssuesError,
     Pull,
     PullState,
     QueueVersion,
@@ -68,6 +69,9 @@ class Watcher:
         try:
             async with self._connections.server(config, repos[0]) as (source, _):
                 versions = await source.queue_versions({repo.name: _labels(repo) for repo in due})
+                for repo in due:
+                    if isinstance(found := versions[repo.name], NoIssuesError) and self._has_only_local_tasks(repo):
+                        versions[repo.name] = found.version
                 versions |= await follow_renames(self._store, source, config, versions, last)
         except Exception as error:
             versions = dict.fromkeys((repo.name for repo in due), _as_tracker_error(error))
@@ -96,6 +100,12 @@ class Watcher:
             self._connections.forget_login(repo)
         words = f"on node {self._store.node}, {error}" if self._store.node else str(error)
         self._store.queues.save(Queue(repo.name, self._clock(), error=words, trouble=error.fault.value))
+
+    def _has_only_local_tasks(self, repo: Repo) -> bool:
+        """Whether the repo is given tasks by command, and none of its issues is in the queue. It then needs none."""
+        tasks = self._store.tasks.of(repo.name) if repo.worker is WorkerKind.BUILTIN else []
+        is_queued = any(task.has_issue and task.gate is not Gate.WITHDRAWN for task in tasks)
+        return not is_queued and any(not task.has_issue for task in tasks)
 
     def _is_current(self, before: Queue, found: QueueVersion, repo: Repo, config: Config) -> bool:
         """Whether the last read still holds. A version can miss a change, so some reads are made anyway."""
@@ -194,6 +204,8 @@ class Watcher:
         # After a `retry`, a `cancel` or a reopening that no poll saw, only the issue's closing tells of a merge.
         is_idle = task.state in (TaskState.READY, TaskState.PUBLISHING, TaskState.PARKED, TaskState.CANCELLED)
         may_be_merged = is_idle and task.gate is Gate.WITHDRAWN and before.gate is not Gate.WITHDRAWN
+        if not task.has_issue:  # Nothing tells of its merge, so each read asks. Work that is paid for is published.
+            may_be_merged = is_idle and task.state is not TaskState.PUBLISHING and not is_listed
         if not (was_closed or was_reopened or may_be_merged):
             return
         pull = await host.find_pull(task.repo, task.branch_in(repo), issue=task.key)

@@ -56,6 +56,7 @@ def make_assignment(
         grant=snapshot.ledger(now).grant(action.profile, action.task),
         reserve=config.account(action.profile.account).reserve,
         max_setup_cache=config.max_setup_cache,
+        campaign=store.campaigns.get(action.task.campaign) if action.task and action.task.campaign else None,
     )
     match action.kind:
         case RunKind.FOLLOW_UP:

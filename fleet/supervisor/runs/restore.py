@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from fleet.model.campaigns import Campaign
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
 from fleet.model.runs import Outcome, Progress, Result, Run, RunKind, run_id_time
@@ -61,10 +60,14 @@ def _restore_runs(store: Store, folders: list[RunFolder], config: Config) -> lis
     Returns the tasks that would now run again, which it parks.
     """
     state = folders[0].state
+    folders = sorted(folders, key=lambda folder: (run_id_time(folder.run_id), _modified(folder.prompt)))
     with store.transaction():
         for run in store.runs.here():  # The store may have lost the end of these too.
             _record_if_ended(store, run, state.run(run.id))
-        for folder in sorted(folders, key=lambda folder: (run_id_time(folder.run_id), _modified(folder.prompt))):
+        for work in map(read_assignment, reversed(folders)):  # The latest run knows best whether it was resumed.
+            if work and work.campaign:
+                store.campaigns.add(work.campaign)
+        for folder in folders:
             _record_if_ended(store, _admit_again(store, folder, config), folder)
         restored = {folder.run_id for folder in folders}
         for task in store.tasks.open():
@@ -99,10 +102,7 @@ def _task_again(store: Store, task: Task, folder: RunFolder) -> Task | None:
     """The task as the store has it, after adding it if the store has lost it. The run's prompt still holds its text."""
     if not store.tasks.find(task.repo, task.key):
         prompt = folder.prompt.read_text(errors="replace") if folder.prompt.exists() and not task.has_issue else ""
-        body, added_at = task_body_in(prompt), run_id_time(folder.run_id)
-        if task.campaign:
-            store.campaigns.add(Campaign(task.campaign, task.title, body, task.profile, created_at=added_at))
-        store.tasks.save_issue(task, added_at, body)
+        store.tasks.save_issue(task, run_id_time(folder.run_id), task_body_in(prompt))
     return store.tasks.find(task.repo, task.key)
 
 

@@ -114,6 +114,11 @@ class Starter:
             return task, None
         if self._store.holds.get(Scope.TASK, task.name, UNREADABLE):
             self._store.holds.lift(Scope.TASK, task.name, UNREADABLE)
+        # An issue's number is never used twice, but `local-1` and a campaign's name can be.
+        if pull and not (task.has_issue or task.run_id or task.change):
+            disowned = transitions.with_earlier_pull(task, pull)
+            can_start = self._store.tasks.advance(task, disowned) and disowned.state is TaskState.READY
+            return disowned, text if can_start else None
         # A pull request that the store does not know of, because it was lost or is another node's, counts too.
         is_unknown = pull and pull.state is PullState.OPEN and pull.number != task.pull
         if pull and (is_unknown or transitions.has_ended_since_retry(task, pull)):

@@ -16,6 +16,7 @@ from fleet.trackers.protocols import (
     IssueComment,
     IssueEvent,
     IssueHistory,
+    NoIssuesError,
     QueueVersion,
     TrackerError,
     TrackerFault,
@@ -183,7 +184,14 @@ class GiteaIssues:
     async def _queue_version(self, repo: str, labels: Sequence[str]) -> QueueVersion:
         # With no ETags, and times in whole seconds, nothing less than the whole queue shows every change.
         self.session.drop_cached(repo)
-        queue = await self._read_queue(repo, labels)
+        try:
+            queue = await self._read_queue(repo, labels)
+        except TrackerError as error:
+            if error.fault is not TrackerFault.NO_ISSUES:
+                raise
+            with not_found_as_forbidden(repo):
+                pulls = await self.session.open_pulls(repo, await self.session.usable_repo(repo))
+            raise NoIssuesError(str(error), QueueVersion(responses.digest([], pulls), may_have_issues=False)) from None
         # This shows a pull request that came and went between two polls, and a blocker that was closed.
         closed = await self.session.send("GET", repo, "/issues", params={"state": "closed", "limit": 1})
         self._api.json(closed)

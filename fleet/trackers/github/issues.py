@@ -206,8 +206,7 @@ class GitHubIssues:
             try:
                 with self._transport.parsing():
                     node = self._transport.repository(repo, answer, f"r{index}")
-                    responses.check_health(repo, node)
-                    found[repo] = responses.queue_version(node, answer.read_after)
+                    found[repo] = responses.queue_version(repo, node, answer.read_after)
             except TrackerError as error:
                 found[repo] = error
         return found

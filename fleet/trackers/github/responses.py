@@ -12,6 +12,7 @@ from fleet.trackers.protocols import (
     Issue,
     IssueEvent,
     IssueHistory,
+    NoIssuesError,
     Pull,
     PullState,
     QueueVersion,
@@ -22,6 +23,7 @@ from fleet.trackers.protocols import (
 
 _T = TypeVar("_T")
 EDITS_KEPT = 100
+_NO_ISSUES = "{} has issues turned off. Turn them on in its settings."
 
 
 def typed(value: object, kind: type[_T]) -> _T:
@@ -32,6 +34,12 @@ def typed(value: object, kind: type[_T]) -> _T:
 
 def check_health(repo: str, node: Any) -> None:
     """Raise if the repo is renamed, disabled or archived, or if the query asked about issues and they are off."""
+    _check_is_usable(repo, node)
+    if "issues" in node:
+        check_has_issues(repo, node)
+
+
+def _check_is_usable(repo: str, node: Any) -> None:
     name = typed(node["nameWithOwner"], str)
     if name.casefold() != repo.casefold():
         raise RenamedError(f"{repo} is now {name}. Change its url in the config.", name)
@@ -41,17 +49,18 @@ def check_health(repo: str, node: Any) -> None:
         )
     if node["isArchived"]:
         raise TrackerError(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or take it out of the config.")
-    if "issues" in node:
-        check_has_issues(repo, node)
 
 
 def check_has_issues(repo: str, node: Any) -> None:
     if not node["hasIssuesEnabled"]:
-        raise TrackerError(TrackerFault.NO_ISSUES, f"{repo} has issues turned off. Turn them on in its settings.")
+        raise TrackerError(TrackerFault.NO_ISSUES, _NO_ISSUES.format(repo))
 
 
-def queue_version(node: Any, read_after: float) -> QueueVersion:
+def queue_version(repo: str, node: Any, read_after: float) -> QueueVersion:
+    _check_is_usable(repo, node)
     issues, pulls = node["issues"], node["pullRequests"]
+    if not node["hasIssuesEnabled"]:
+        raise NoIssuesError(_NO_ISSUES.format(repo), QueueVersion(digest(pulls), may_have_issues=False))
     nonces = [nonce_if_recent(issue, read_after) for issue in issues["nodes"]]
     has_issues, has_pulls = typed(issues["totalCount"], int) > 0, typed(pulls["totalCount"], int) > 0
     return QueueVersion(digest(issues, pulls, nonces), has_issues, has_pulls)
