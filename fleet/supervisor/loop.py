@@ -13,6 +13,7 @@ from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint
 
 from fleet.model.errors import DatabaseDownError, FleetError, explain
 from fleet.model.folders import RunFolder
@@ -47,7 +48,7 @@ from fleet.supervisor.open_files import OpenFiles
 from fleet.supervisor.runs.collector import Collector
 from fleet.supervisor.runs.restore import record_location
 from fleet.supervisor.runs.stopping import request_stop
-from fleet.supervisor.schedules import fire_due_schedules
+from fleet.supervisor.schedules import due_schedules, fire_due_schedules
 from fleet.supervisor.uptime import UptimeRecorder
 from fleet.supervisor.wakeup import Wakeup
 from fleet.trackers.connections import Connections
@@ -91,6 +92,7 @@ class Supervisor:
         self._parked_before = self._parked()
         self._plan = plan(Snapshot(replace(control.config, repos={})), now=0.0)
         self._polled_at: float | None = None
+        self._schedule_due_since: float | None = None
         self._error: str | None = None
         self._ticked_at = time.monotonic()
         self._announcements = Announcements()
@@ -125,9 +127,7 @@ class Supervisor:
             self._pass_stop_on()
             self._collect()
         now = self._plan.now if self._mode is Mode.ONCE and self._plan.now else self._store.now()
-        # With `--repo` the other repos would miss their turn, so that occurrence is left to a whole pass.
-        if not (self._distrust or self._control.halt or self._control.sources.overrides.repos):
-            fire_due_schedules(self._store, config, now)
+        self._keep_schedules(now)
         self._plan = plan(self._observe(now), now)  # Time stands still for one pass, so it tries nothing twice.
         self._announcements.obstacles(self._plan)
         if not self._distrust:
@@ -173,6 +173,27 @@ class Supervisor:
         # A pass that collected its own quick runs would free their slots, and never end.
         runs = [run for run in self._store.runs.here() if self._mode is not Mode.ONCE or run.id in self._inherited]
         self._collector.collect(runs, self._control.config, on_recorded)
+
+    def _keep_schedules(self, now: float) -> None:
+        """Start the schedules that are due, but poll first.
+
+        Since the last poll, which from cron may be a day old, a merge may have freed a repo that would be skipped,
+        or the control repo may have dropped the schedule.
+        """
+        control, config = self._control, self._control.config
+        # With `--repo` the other repos would miss their turn, so that occurrence is left to a whole pass.
+        may_fire = not (self._distrust or control.halt or control.sources.overrides.repos)
+        if not (may_fire and due_schedules(self._store, config, now)):
+            self._schedule_due_since = None
+        elif self._schedule_due_since is None:
+            self._schedule_due_since, self._polled_at = time.monotonic(), None
+            # The poll may find nothing to read. This job's end then brings the next tick.
+            self._jobs.start(JobKind.POLL, "", checkpoint)
+        elif (
+            not self._jobs.any_of(JobKind.CONTROL, JobKind.PROBE, JobKind.POLL, JobKind.START)  # A start syncs too.
+            or time.monotonic() - self._schedule_due_since >= config.poll_interval
+        ):
+            fire_due_schedules(self._store, config, now)
 
     def _observe(self, now: float) -> Snapshot:
         control, starting = self._control, self._actions.starting

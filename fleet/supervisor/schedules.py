@@ -18,27 +18,31 @@ _FURTHEST_AHEAD = timedelta(days=2)
 """No time zone is this far ahead of another, so a later record was made by a clock that was wrong."""
 
 
-def fire_due_schedules(store: Store, config: Config, now: float) -> None:
-    """Start one campaign for each schedule that has had an occurrence, however many it has missed."""
+def due_schedules(store: Store, config: Config, now: float) -> list[tuple[Schedule, datetime]]:
+    """Take note of new schedules, and return each one that is due with its latest occurrence."""
     if not config.database:  # Another node may not have read the same fleet file yet.
         store.schedules.keep_only(config.schedules)
+    clock, due = wall_clock(now), []
     for schedule in config.schedules:
+        handled, occurrence = store.schedules.handled_until(schedule), schedule.latest(clock)
+        if handled is None or handled > clock + _FURTHEST_AHEAD:  # What came before we knew of it was not missed.
+            store.schedules.mark_handled(schedule, clock)
+        elif occurrence and occurrence > handled:
+            due.append((schedule, occurrence))
+    return due
+
+
+def fire_due_schedules(store: Store, config: Config, now: float) -> None:
+    """Start one campaign for each schedule that has had an occurrence, however many it has missed."""
+    for schedule, occurrence in due_schedules(store, config, now):
         try:
-            _fire_if_due(store, config, schedule, now)
+            with store.transaction():
+                handled = store.schedules.handled_until(schedule)
+                if handled and occurrence > handled:  # Or another node has just done it.
+                    store.schedules.mark_handled(schedule, occurrence)
+                    _fire(store, config, schedule, occurrence, now)
         except UsageError as error:  # Nothing was recorded, so a later tick tries again.
             log.warning("the schedule %s cannot start: %s", schedule.name, error, extra={"event": "error"})
-
-
-def _fire_if_due(store: Store, config: Config, schedule: Schedule, now: float) -> None:
-    clock = wall_clock(now)
-    handled, occurrence = store.schedules.handled_until(schedule), schedule.latest(clock)
-    if handled is None or handled > clock + _FURTHEST_AHEAD:  # What came before we knew of it was not missed.
-        store.schedules.mark_handled(schedule, clock)
-    elif occurrence and occurrence > handled:
-        with store.transaction():
-            if store.schedules.handled_until(schedule) == handled:  # Or another node has just done it.
-                store.schedules.mark_handled(schedule, occurrence)
-                _fire(store, config, schedule, occurrence, now)
 
 
 def _fire(store: Store, config: Config, schedule: Schedule, occurrence: datetime, now: float) -> None:

@@ -138,19 +138,19 @@ def test_passes_from_cron_publish_each_occurrence_and_skip_a_repo_whose_last_one
     repos = [fleet.remote("org/api", {"old": "\n"}), fleet.remote("org/web"), fleet.remote("other/tool")]
     schedule = {"name": "tidy", "cron": "@yearly", "title": "Tidy up", "body": "#!\nrm -f old\n", "repos": ["org/*"]}
     fleet.configure(*repos, schedules=[schedule])
+    name = f"tidy-{time.strftime('%Y')}0101-0000"
 
     def rewind(rename_to):
         """Make the last New Year lie after the schedule was last handled, and its campaign an earlier one."""
         with closing(sqlite3.connect(fleet.state / "fleet.db")) as database, database:
             database.execute("UPDATE schedules SET handled_until = '2020-06-01T00:00:00'")
-            database.execute("UPDATE campaigns SET name = ?", (rename_to,))
-            database.execute("UPDATE tasks SET campaign = ?, key = ?", (rename_to, rename_to))
+            database.execute("UPDATE campaigns SET name = ? WHERE name = ?", (rename_to, name))
+            database.execute("UPDATE tasks SET campaign = ?, key = ? WHERE key = ?", (rename_to, rename_to, name))
 
     assert fleet.drain() == []
     rewind("none")
     fleet.run("run", "--once")
     fleet.drain()
-    name = f"tidy-{time.strftime('%Y')}0101-0000"
     tasks = fleet.json("campaign", "status", name)["tasks"]
     assert [(task["task"], task["state"]) for task in tasks] == [
         (f"org/api#{name}", "published"),
@@ -165,4 +165,9 @@ def test_passes_from_cron_publish_each_occurrence_and_skip_a_repo_whose_last_one
     rewind("tidy-earlier")
     assert "skipped 1 repo whose last task is still open" in fleet.run("run", "--drain").stderr
     assert fleet.journal()[2:] == [f"org/web#{name}"]
+
+    # The pass that finds an occurrence due is also the first to see this merge.
+    repos[0].git("update-ref", "refs/heads/main", f"fleet/task-{name}")
+    rewind("tidy-merged")
+    assert f"started {name} in 2 repos." in fleet.run("run", "--once").stderr
     assert [each["name"] for each in fleet.json("campaign", "list")["schedules"]] == ["tidy"]
