@@ -30,9 +30,15 @@ def add_campaign(store: Store, config: Config, campaign: Campaign, repos: Sequen
         LocalList(store).archive_previous_trackers(repos)
         taken = {task.repo for task in store.tasks.of_campaign(campaign.name)}
         tasks = [_task_for(repo, campaign) for repo in repos if repo.name not in taken]
+        has_new_canary = campaign.canary not in (None, earlier and earlier.canary)
+        if earlier and has_new_canary and not tasks:
+            raise UsageError(
+                f"the campaign {earlier.name} has all those repos already, so --canary would hold nothing back. "
+                f"To start over, run `autospec-fleet campaign cancel {earlier.name}` and add it under another name."
+            )
         if earlier and earlier.awaits_resume:
             tasks = list(map(_behind_canary, tasks))
-        elif tasks and campaign.canary and campaign.canary != (earlier and earlier.canary):
+        elif campaign.canary and has_new_canary:
             store.campaigns.set_canary(campaign.name, campaign.canary)
             tasks[campaign.canary :] = map(_behind_canary, tasks[campaign.canary :])
         store.tasks.add_all(tasks, campaign.created_at)

@@ -62,6 +62,9 @@ def test_command_goes_through_a_canary_to_every_repo_and_never_to_a_paid_profile
     assert [left["task"] for left in said["left_open"]] == ["org/late#node-22", "org/old#node-22"]
     assert fleet.json("campaign", "list")["campaigns"][0]["state"] == "ended"
 
+    fleet.configure(old, "/srv/org/x.git", "/srv/org/y.git", "/srv/org/z.git", **settings)
+    assert "None of them waits" in fleet.run(*ADD, "--canary", 2).stderr
+
 
 def test_command_that_fails_alike_in_many_repos_is_charged_to_each(fleet):
     remotes = [fleet.remote(f"org/{name}", {"broken": ""}) for name in "abc"]
@@ -101,6 +104,7 @@ def test_bad_usage_changes_nothing(fleet):
         (["add", "other", "Title", "--repo", "off"], "must be enabled"),
         (["add", "other", "Title", "--profile", "scrip"], 'Did you mean "script"?'),
         (["add", "node-22", "Other", "--profile", "script"], 'exists already, with the title "Title" and no profile'),
+        (["add", "node-22", "Title", "--canary", "1"], "--canary would hold nothing back"),
         (["add", "other", "Title", "--body-file", "-"], "is empty"),
         (["status", "node-2"], 'Did you mean "node-22"?'),
     ):

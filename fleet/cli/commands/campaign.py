@@ -72,6 +72,8 @@ def add(
     warn(f"Added {count(len(added), 'task')} to the campaign {name}.{known}")
     if waiting := sum(task.gate is Gate.CANARY for task in added):
         warn(f"{waiting} of them will wait until you run `{resume_command(name)}`.")
+    elif canary and len(added) > canary:
+        warn(f"None of them waits, because the campaign's canary of {canary} has been resumed already.")
 
 
 @campaign.command("list")
