@@ -171,7 +171,7 @@ class RouteHints:
     after: tuple[str, ...] = ()
     """For a local subtask, the keys of the tasks that must end before it starts."""
     earlier_pull: int = 0
-    """The last pull request that an earlier task of the same name had on its branch. It does not count."""
+    """The last pull request on its branch that does not count: an earlier task's, or after a restore one it retried."""
 
     @property
     def pending_opinion(self) -> SecondOpinion | None:

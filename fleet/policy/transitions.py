@@ -60,6 +60,12 @@ def restarted(task: Task, run_id: str) -> Task:
     return started(_move(task, READY), run_id)
 
 
+def restored(task: Task, at_launch: Task, run_id: str) -> Task:
+    """Make the task a lost run's again. Pull requests that had ceased to count at its launch still do not."""
+    earlier_pull = max(task.hints.earlier_pull, _last_past_pull(at_launch))
+    return restarted(replace(task, hints=replace(task.hints, earlier_pull=earlier_pull)), run_id)
+
+
 def restored_round(task: Task, before: Change, round_: Round, builds_on: str) -> Task:
     """Record again a round that the store has lost. `before` is the change as the round's run was given it."""
     return replace(task, change=follow_up.admitted(follow_up.built_on(before, builds_on), round_))
@@ -195,8 +201,9 @@ def with_pull(task: Task, pull: Pull) -> Task:
         PullState.CLOSED: (PARKED, f"{pull.url} was closed unmerged. Only {retry} opens another."),
     }[pull.state]
     change = task.change or Change(pull.branch or "")
-    task = replace(task, hints=replace(task.hints, handed_in=None))
     past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
+    earlier_pull = min(task.hints.earlier_pull, pull.number - 1)
+    task = replace(task, hints=replace(task.hints, handed_in=None, earlier_pull=earlier_pull))
     change = replace(change, pull=pull.number, pull_url=pull.url, past_pull=past_pull, is_merged=state is DONE)
     return _move(
         task, state, reason=reason, change=change if pull.state is PullState.OPEN else follow_up.dropped(change)
@@ -205,8 +212,11 @@ def with_pull(task: Task, pull: Pull) -> Task:
 
 def has_ended_since_retry(task: Task, pull: Pull) -> bool:
     """Whether the pull request was merged or closed after the task's last `retry`, and so ends the task."""
-    past_pull = max(task.change.past_pull if task.change else 0, task.hints.earlier_pull)
-    return pull.state is not PullState.OPEN and pull.number > past_pull
+    return pull.state is not PullState.OPEN and pull.number > _last_past_pull(task)
+
+
+def _last_past_pull(task: Task) -> int:
+    return max(task.change.past_pull if task.change else 0, task.hints.earlier_pull)
 
 
 def with_earlier_pull(task: Task, pull: Pull) -> Task:

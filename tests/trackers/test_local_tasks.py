@@ -3,8 +3,10 @@
 import pytest
 
 from tests.support.issues import queue
+from tests.support.waiting import until
 
-APPENDS = "#!\necho more >> work\n"
+# In a file of its own, or its merge would give the other pull requests a conflict, and each a round.
+APPENDS = "#!\necho more >> notes\n"
 
 
 def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(fleet, hub, use, repo, proxy):
@@ -29,9 +31,9 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
 
     hub.next_second()
     repo.comment(pull, "/fleet Once more.")
-    assert (fleet.drain()[-1]["kind"], repo.git("show", "fleet/task-node-22:work")) == ("follow_up", "more\nmore")
+    assert (fleet.drain()[-1]["kind"], repo.git("show", "fleet/task-node-22:notes")) == ("follow_up", "more\nmore")
     repo.merge(pull)
-    fleet.drain()
+    assert len(fleet.drain()) == 4
     (row,) = fleet.json("campaign", "status", "node-22")["tasks"]
     assert (row["state"], row["cost"]["runs"], repo.is_open(number)) == ("done", 2, True)
     # Outside the text of a pull request or a comment, a key is sent only as the end of its branch's name.
@@ -105,5 +107,10 @@ def test_new_task_does_not_take_the_pull_request_of_an_earlier_one_with_its_name
     assert "an earlier task" in fleet.task(task)["reason"]
     repo.merge(earlier)
     fleet.ask("retry", task)
+    fleet.run("run", "--once")
+    until(lambda: any(fleet.state.glob("runs/*/result.json")))
+    for file in fleet.state.glob("fleet.db*"):  # Only the run's folder still knows whose pull request that was.
+        file.unlink()
+    fleet.ask("resume")
     fleet.drain()
     assert (fleet.task(task)["state"], [pull["state"] for pull in repo.pulls()]) == ("published", ["merged", "open"])

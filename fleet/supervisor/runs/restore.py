@@ -88,9 +88,9 @@ def _admit_again(store: Store, folder: RunFolder, config: Config) -> Run:
         run = Run(folder.run_id, "(unknown)", RunKind.TASK, config.node_id, "", started_at)
         store.runs.add(run)
         store.runs.finish(run.id, Result(Outcome.LOST, f"it could not be restored from {folder.path}.", started_at))
-    elif task:
-        running = transitions.restarted(task, run.id)
-        if work and work.round and work.builds_on and work.task and work.task.change:
+    elif task and work and work.task:
+        running = transitions.restored(task, work.task, run.id)
+        if work.round and work.builds_on and work.task.change:
             running = transitions.restored_round(running, work.task.change, work.round, work.builds_on)
         store.tasks.advance(task, running)
     if progress := read_record(folder.progress, Progress):
