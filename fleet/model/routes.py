@@ -170,6 +170,8 @@ class RouteHints:
     """Why its last run, which asked for a split, gave no list that can be filed."""
     after: tuple[str, ...] = ()
     """For a local subtask, the keys of the tasks that must end before it starts."""
+    earlier_pull: int = 0
+    """The last pull request on its branch that does not count: an earlier task's, or after a restore one it retried."""
 
     @property
     def pending_opinion(self) -> SecondOpinion | None:
