@@ -162,6 +162,10 @@ class Task:
         return self.hints.split if self.hints.split and self.hints.split.approved_by else None
 
     @property
+    def is_done_by_subtasks(self) -> bool:
+        return self.state is TaskState.DONE and self.approved_split is not None
+
+    @property
     def is_urgent(self) -> bool:
         return URGENT_LABEL in map(str.lower, self.labels)
 

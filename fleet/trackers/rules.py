@@ -64,12 +64,13 @@ def dependencies(repo: str, body: str, *, as_the_suite_reads: bool) -> list[str]
     return list(dict.fromkeys(found))
 
 
-def is_met(dependency: Issue | None, dependent: str) -> bool:
+def is_met(dependency: Issue | None, dependent: str, *, is_subtask: bool = False) -> bool:
     """Return whether `dependency` has stopped blocking the issue whose key is `dependent`.
 
     One that cannot be read still blocks. One that only gathers other issues never blocks them.
+    But a subtask depends only on earlier parts of its list, whose work it needs even if they become epics.
     """
-    if dependency is None:
+    if dependency is None or (is_subtask and dependency.is_open):
         return False
     if not dependency.is_open or _UMBRELLA_LABELS & {label.casefold() for label in dependency.labels}:
         return True

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fleet.model.routing import Routing, TaskText
 from fleet.model.settings import Repo, WorkerKind
+from fleet.model.subtasks import origin_of
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import one_line
 from fleet.routing.doubt import open_question, with_question_gate
@@ -103,8 +104,8 @@ class Intake:
         return task, None if task.gate is Gate.COVERED else text
 
     def waits_for_merged_work(self) -> bool:
-        """Whether a task was found to wait for an issue whose pull request is by now known to be merged."""
-        return any(self._others.was_merged(name) for unmet in self._waits_for.values() for name in unmet)
+        """Whether a task was found to wait for an issue whose work is by now known to be merged."""
+        return any(self._others.was_delivered(name) for unmet in self._waits_for.values() for name in unmet)
 
     def waiting_on_the_unlisted(self) -> int:
         """How many tasks wait for an issue or a pull request whose change would not show in the queue's version."""
@@ -172,10 +173,13 @@ class Intake:
         )
         if len(written) > rules.MOST_DEPENDENCIES:
             return [f"more than {rules.MOST_DEPENDENCIES} issues, which is too many to check"]
-        unmet = [name for name in written if not rules.is_met(await self._dependency(name), issue.key)]
+        is_subtask = origin_of(issue.body) is not None
+        unmet = [
+            name for name in written if not rules.is_met(await self._dependency(name), issue.key, is_subtask=is_subtask)
+        ]
         if issue.may_have_blockers and not self._is_suite:
             unmet += await self._source.blockers(repo, issue.key)
-        return [name for name in dict.fromkeys(unmet) if not self._others.was_merged(name)]
+        return [name for name in dict.fromkeys(unmet) if not self._others.was_delivered(name)]
 
     async def _dependency(self, name: str) -> Issue | None:
         if name not in self._issues:

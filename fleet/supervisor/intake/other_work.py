@@ -32,11 +32,15 @@ class OtherWork:
         self.behind_pulls: set[str] = set()
         """The tasks that wait for a pull request. An edit of its text may not show in the queue's version."""
 
-    def was_merged(self, name: str) -> bool:
-        """Return whether our pull request for the issue `owner/name#7` was merged, which need not have closed it."""
+    def was_delivered(self, name: str) -> bool:
+        """Return whether our pull request for the issue `owner/name#7` was merged, or its subtasks have all ended.
+
+        Neither need have closed it.
+        """
         repo, _, key = name.partition("#")
-        task = self._store.tasks.find(repo, key)
-        return bool(task and task.has_issue and task.change and task.change.is_merged)
+        if not ((task := self._store.tasks.find(repo, key)) and task.has_issue):
+            return False
+        return task.is_done_by_subtasks or bool(task.change and task.change.is_merged)
 
     def is_approved_subtask(self, issue: Issue) -> bool:
         """Return whether the approval of another task's list covers the issue, whatever access our own login has."""

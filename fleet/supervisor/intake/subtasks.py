@@ -26,13 +26,15 @@ async def end_finished_parents(store: Store, source: IssueSource, tasks: Sequenc
     """End each task whose subtasks are all merged or closed. Its issue stays open, for a person to close."""
     merged = {task.key for task in tasks if task.state is TaskState.DONE}
     queued = {task.key for task in tasks if task.gate is not Gate.WITHDRAWN}
-    for parent in tasks:
+    for parent in sorted(tasks, key=lambda task: task.order, reverse=True):  # A subtask's end may end its parent.
         split = parent.approved_split
         if parent.visible_state is not TaskState.SPLIT or not (parent.has_issue and split and split.is_filed):
             continue
         left = [key for key in split.keys if key not in merged]
         if queued.isdisjoint(left) and await _are_closed(source, parent.repo, left):
-            store.tasks.advance(parent, transitions.split_ended(parent, "all of its subtasks are merged or closed."))
+            ended = transitions.split_ended(parent, "all of its subtasks are merged or closed.")
+            if store.tasks.advance(parent, ended):
+                merged.add(parent.key)
 
 
 async def _are_closed(source: IssueSource, repo: str, keys: Sequence[str]) -> bool:

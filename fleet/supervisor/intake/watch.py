@@ -131,11 +131,11 @@ class Watcher:
             refresh = refresh or (before is not None and before.read_at // HOUR != now // HOUR)
             refresh = refresh or (before is not None and before.version.split()[-1:] != version.split()[-1:])
             tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=refresh)
+            if any(task.state is TaskState.SPLIT for task in tasks):
+                await end_finished_parents(self._store, source, self._store.tasks.of(repo.name))
             if intake.waits_for_merged_work():  # This very read found the merge.
                 tasks = await self._update_tasks(source, host, repo, intake, pulls, refresh=False)
             self._note_issue_versions(tasks, issues)
-            if any(task.state is TaskState.SPLIT for task in tasks):
-                await end_finished_parents(self._store, source, self._store.tasks.of(repo.name))
             pushed, prefix = {task.branch for task in tasks}, repo.task_branch("")
             pulls = [
                 pull for pull in pulls if pull.branch and (pull.branch in pushed or pull.branch.startswith(prefix))
