@@ -27,8 +27,10 @@ async def find_proposal(source: RemoteIssueSource, task: Task, comments: Sequenc
     """Return our comment that shows the task's latest list, if that has been posted."""
     if not task.hints.split:
         return None
-    marker, authors = split_marker(task.hints.split.run_id), (await source.login(), None)  # An app has no login here.
-    return next((each for each in reversed(comments) if each.text.startswith(marker) and each.author in authors), None)
+    marker, login = split_marker(task.hints.split.run_id), await source.login()
+    # No app has a login here, so ours is told from another's copy only by coming first.
+    author = None if login.endswith("[bot]") else login
+    return next((each for each in comments if each.text.startswith(marker) and each.author == author), None)
 
 
 def approvals_of(proposal: IssueComment | None, comments: Sequence[IssueComment]) -> list[IssueComment]:
@@ -45,6 +47,11 @@ def obey_approval(store: Store, repo: Repo, task: Task, proposal: IssueComment, 
         return "filed nothing, because that list is no longer proposed."
     if comment.editors:
         return "filed nothing, because that comment was edited. Write `/approve` in a new one."
+    if len(comment.text.split()) > 1:  # It may be a condition, which filing the list as it is would ignore.
+        return (
+            "filed nothing, because that comment says more than `/approve`. "
+            "Write that alone, or comment `/fleet` and what to change."
+        )
     if proposal.editors:
         return "filed nothing, because the comment with its list was edited. Comment `/fleet` and what to change."
     approve(store, repo, task, comment.author or "")
