@@ -164,7 +164,8 @@ def after_late_result(task: Task, run: Run, result: Result) -> Task:
 def refunded(task: Task, reason: str) -> Task:
     """Give back an attempt that turned out not to be the task's fault."""
     task = replace(task, attempts=max(task.attempts - 1, 0), not_before=0.0)
-    return _move(task, READY, reason=reason) if task.state in (READY, PARKED) else task
+    goes_on = task.state is READY or (task.state is PARKED and task.hints.last_outcome not in AWAITS_A_PERSON)
+    return _move(task, READY, reason=reason) if goes_on else task
 
 
 def parked(task: Task, reason: str) -> Task:
