@@ -94,6 +94,9 @@ AWAITS_A_PERSON = frozenset({Outcome.ASKED, Outcome.SPLIT})
 FAILURES = frozenset(Outcome) - PUBLISHED - AWAITS_A_PERSON
 FAILURES -= {Outcome.STOPPED, Outcome.FINISHED, Outcome.ROUTED, Outcome.REVIEWED}
 
+DOCUMENT = "it is a document, which nothing checked."
+"""What starts the detail of a run whose change was found to be a document."""
+
 
 class MissingResource(StrEnum):
     """What the node lacked, in a run that ended through no fault of the provider."""
@@ -190,6 +193,8 @@ class Assignment:
     """What went wrong in the attempt before, with the end of its log."""
     questions: tuple[str, ...] = ()
     """What the agents of earlier runs asked, oldest first. The answers are among the task's comments."""
+    extends_document: bool = False
+    """Whether the round adds to a document, which stays one for as long as it holds only Markdown."""
     depth: int = 0
     """How many splits lie between its task and one that a person wrote."""
     earlier_split: AgentReport | None = None
@@ -337,7 +342,10 @@ class Run:
 
     def is_document(self, repo: Repo) -> bool:
         """Whether its change is a document, which settles no issue."""
-        return bool((self.route and not self.route.yields_code) or (repo.verify and self.outcome is Outcome.UNVERIFIED))
+        was_judged_one = self.outcome is Outcome.UNVERIFIED and (
+            repo.verify or (self.detail or "").startswith(DOCUMENT)
+        )
+        return bool((self.route and not self.route.yields_code) or was_judged_one)
 
 
 def new_run_id(now: float) -> str:

@@ -137,6 +137,7 @@ def _with_round(work: Assignment, store: Store, state: StateFolder, config: Conf
         start=last.commit_id if last and is_unfinished and not round_.merges_base else None,
         earlier_report=pushed.report if pushed else None,
         earlier_results=pushed.evidence.results if pushed and pushed.evidence else None,
+        extends_document=pushed is not None and pushed.is_document(work.repo),
         slash_command=None,
     )
 

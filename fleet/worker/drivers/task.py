@@ -10,7 +10,7 @@ from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.follow_up import Trigger
 from fleet.model.routes import Tier
-from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Step, Usage
+from fleet.model.runs import DOCUMENT, Assignment, MissingResource, Outcome, Result, Step, Usage
 from fleet.model.settings import Command
 from fleet.model.subtasks import MOST_DEPTH
 from fleet.model.text import count, one_line
@@ -173,16 +173,16 @@ class TaskDriver(Driver):
         Passing tests say nothing of a document, so it is never called verified.
         """
         route = self._route
-        if not route or (route.yields_code and route.tier is not Tier.NONE):
+        if not route or (route.yields_code and route.tier is not Tier.NONE and not self._assignment.extends_document):
             return None
         names = [change.path for change in changes(self._repo.checkout, base, commit)]
         others = [name for name in names if not name.lower().endswith((".md", ".markdown"))]
-        if route.yields_code and others:  # It seemed to ask for nothing, but the agent found work to do.
+        if route.yields_code and others:  # It seemed to need no code, but the agent found some to write.
             return None
         remark = f" It also changes {count(len(others), 'other file')}." if others else ""
         if names == others:
             return Result(Outcome.UNVERIFIED, f"a document was asked for, and the change holds none.{remark}")
-        return Result(Outcome.UNVERIFIED, f"it is a document, which nothing checked.{remark}")
+        return Result(Outcome.UNVERIFIED, DOCUMENT + remark)
 
     def _verify(self, commit: str, so_far: Result) -> Result:
         if not self._repo.verify:
