@@ -37,6 +37,8 @@ class Group(StrEnum):
     """Tasks that failed and have attempts left. One that has none is in `NEEDS_YOU`."""
     NOT_STARTED = "not_started"
     RUNNING = "running"
+    SPLIT = "split"
+    """Tasks whose work is, or was, in their subtasks. Those are listed by where they stand themselves."""
     MERGED = "merged"
     UNCHANGED = "unchanged"
     """A campaign's tasks that found nothing to change."""
@@ -202,14 +204,15 @@ def _group_of(task: Task, why: Waiting, latest: Run | None) -> Group:
         return _group_of_published(task, why, latest)
     if why.needs_you and not why.is_shared:
         return Group.NEEDS_YOU
+    if state is TaskState.SPLIT or task.is_done_by_subtasks:
+        return Group.SPLIT
     if task.needed_no_change:
         return Group.UNCHANGED
     if state in (TaskState.DONE, TaskState.CANCELLED):
         return Group.MERGED if state is TaskState.DONE and task.change and task.change.is_merged else Group.CLOSED
     if latest and latest.outcome in CHARGED and (task.attempts or state is TaskState.RUNNING):
         return Group.FAILED
-    is_under_way = state in (TaskState.RUNNING, TaskState.PUBLISHING, TaskState.SPLIT)
-    return Group.RUNNING if is_under_way else Group.NOT_STARTED
+    return Group.RUNNING if state in (TaskState.RUNNING, TaskState.PUBLISHING) else Group.NOT_STARTED
 
 
 def _group_of_published(task: Task, why: Waiting, latest: Run | None) -> Group:

@@ -32,6 +32,7 @@ _GROUPS = {
     Group.FAILED: ("Failed, with attempts left", "yellow"),
     Group.NOT_STARTED: ("Not started", None),
     Group.RUNNING: ("Running", "cyan"),
+    Group.SPLIT: ("Split into subtasks", None),
     Group.MERGED: ("Merged", "green"),
     Group.UNCHANGED: ("Needed no change", None),
     Group.CLOSED: ("Closed unmerged", None),
