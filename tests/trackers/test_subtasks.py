@@ -14,7 +14,7 @@ from fleet.trackers.proposal.references import without_closing
 from fleet.trackers.subtasks import issue_text, proposal_comment
 from fleet.worker.subtasks import read_subtasks
 from tests.cluster.nodes import Cluster, finish, kill
-from tests.support.issues import QUEUED, queue
+from tests.support.issues import QUEUED, WORK, queue
 from tests.support.postgres import query
 from tests.support.subtasks import CREATING, IN_ORDER, THREE, comments_with, filed, proposes
 from tests.support.waiting import until
@@ -34,6 +34,12 @@ def proposed(fleet, repo, subtasks=THREE, **options):
     number, task = queue(fleet, repo, f"#!\n{proposes(subtasks)}", **options)
     fleet.drain(code=1)
     return number, task
+
+
+def start_no_agents(*nodes):
+    """Filing needs none, and each subtask's run would cost more than the rest of the test."""
+    for node in nodes:
+        node.ask("pause", "--profile", "script")
 
 
 def test_agents_text_does_nothing_in_the_proposal_or_in_an_issue():
@@ -119,9 +125,12 @@ def test_only_an_unedited_approval_of_the_latest_list_counts(fleet, hub, use, re
 
     latest = next(each for each in repo.items[number].comments if "Only this" in each.body)
     latest.editors.append("maintainer")
+    repo.comment(number, latest.body.replace("Only this", "Something harmless"), by="echo[bot]")
+    repo.comment(number, "/approve\nBut leave the tests out.")
     repo.comment(number, "/approve")
-    fleet.drain()
-    assert ("its list was edited" in replies(repo, number)[-1], filed(repo)) == (True, [])
+    fleet.run("run", "--once")
+    qualified, forged = replies(repo, number)[-2:]
+    assert ("says more" in qualified, "its list was edited" in forged, filed(repo)) == (True, True, [])
 
     use(repo, max_attempts=1)
     fleet.run("task", "approve", task)
@@ -132,10 +141,11 @@ def test_only_an_unedited_approval_of_the_latest_list_counts(fleet, hub, use, re
 @ON_GITHUB
 def test_request_with_no_answer_is_repeated_only_after_it_has_had_time_to_land(fleet, repo, proxy):
     number, task = proposed(fleet, repo)
+    start_no_agents(fleet)
     repo.comment(number, "/approve")
     proxy.fail(CREATING + ".*Add the CLI")
     fleet.drain(code=1)
-    fleet.run("retry", task)
+    fleet.ask("retry", task)
     fleet.drain()
     assert (filed(repo), repo.labels(number + 1)) == (IN_ORDER[:1], set())
 
@@ -150,6 +160,7 @@ def test_request_with_no_answer_is_repeated_only_after_it_has_had_time_to_land(f
 @ON_GITHUB
 def test_supervisor_killed_while_filing_is_followed_by_one_that_files_the_rest(fleet, repo, proxy):
     number, _ = proposed(fleet, repo)
+    start_no_agents(fleet)
     repo.comment(number, "/approve")
     with proxy.delayed(CREATING + ".*Add the CLI") as is_held:
         supervisor = fleet.daemon()
@@ -169,6 +180,7 @@ def test_node_that_takes_over_from_a_stalled_one_files_nothing_twice(fleet, hub,
         for node in (first, second):
             node.env |= hub.env
         number, _ = proposed(first, repo)
+        start_no_agents(first, second)
         repo.comment(number, "/approve")
         with proxy.delayed(CREATING + ".*Add the CLI") as is_held:
             stalled = first.start("run", "--drain")
@@ -187,15 +199,39 @@ def test_node_that_takes_over_from_a_stalled_one_files_nothing_twice(fleet, hub,
 
 
 @ON_GITHUB
-def test_pull_request_that_holds_only_a_plan_closes_nothing(fleet, repo):
-    script = """#!\necho plan > plan.md; git add -A; git commit -qm 'Plan it' -m 'Closes #1'; echo more >> plan.md
+def test_pull_request_that_holds_only_a_plan_closes_nothing(fleet, use, repo):
+    script = """#!\necho plan >> plan.md; git add -A; git commit -qm 'Plan it' -m 'Closes #1'; echo more >> plan.md
     echo '{"title": "Fixes #1", "summary": "Resolves #1"}' > "$FLEET_REPORT" """
-    queue(fleet, repo, script, labels=("epic", *QUEUED))
+    number, task = queue(fleet, repo, script, labels=("epic", *QUEUED))
+    use(repo, verify=None)
+    fleet.drain()
+    repo.unlabel(number, "epic")  # The round is routed as code.
+    fleet.ask("task", "follow-up", task, "Say it again.")
     fleet.drain()
     (pull,) = repo.pulls()
     words = "\n".join((pull["title"], pull["body"], repo.git("log", "--format=%B", "fleet/task-1")))
     assert not re.search(r"(?i)(closes|fixes|resolves) #1", words)
-    assert ("Plan it\n\nRefers to #1" in words, repo.git("show", "fleet/task-1:plan.md")) == (True, "plan\nmore")
+    assert (words.count("Plan it\n\nRefers to #1"), pull["body"].startswith("A document about #1")) == (2, True)
+    assert repo.git("show", "fleet/task-1:plan.md").split() == ["plan", "more"] * 2
+
+
+@ON_GITHUB
+def test_subtask_that_is_split_again_holds_the_next_until_its_own_have_ended(fleet, repo):
+    middle = {"title": "Middle", "body": f"#!\n{proposes([{'title': 'Leaf'}])}"}
+    _, parent = proposed(fleet, repo, [middle, {"title": "Last", "body": WORK, "after": [0]}])
+    fleet.ask("task", "approve", parent)
+    fleet.drain(code=1)
+    middle, last = f"{repo.name}#2", f"{repo.name}#3"
+    repo.label(2, "epic")
+    fleet.ask("status", "--refresh")
+    assert fleet.task(last)["state"] == "blocked"
+
+    fleet.ask("task", "approve", middle)
+    start_no_agents(fleet)
+    fleet.drain()
+    repo.close(4)
+    fleet.ask("status", "--refresh")
+    assert [fleet.task(name)["state"] for name in (parent, middle, last)] == ["split", "done", "ready"]
 
 
 @ON_GITHUB

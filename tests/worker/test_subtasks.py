@@ -4,8 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from fleet.model.routes import RouteHints
 from fleet.model.secrets import Redactor
 from fleet.model.subtasks import Subtask
+from fleet.model.tasks import Task, TaskState
+from fleet.policy import transitions
 from fleet.worker.subtasks import BadListError, read_subtasks
 from tests.cluster.nodes import Cluster
 from tests.support.subtasks import IN_ORDER, THREE, proposes
@@ -50,6 +53,7 @@ def test_local_subtasks_wait_for_each_other_and_stop_at_the_limit_of_depth(fleet
     parent = fleet.add(remote, proposes([middle, {"title": "Last", "body": "#!\ndate > work", "after": [0]}]))
     fleet.drain(code=1)
     assert all(words in fleet.ask("why", parent) for words in ("2. Last (after 1)", "| date > work", "task approve"))
+    assert "Nothing is waiting" in fleet.ask("retry", "--all")
     middle, last = fleet.run("task", "approve", parent).stdout.split()
     fleet.drain(code=1)
     (deepest,) = fleet.run("task", "approve", middle).stdout.split()
@@ -63,6 +67,15 @@ def test_local_subtasks_wait_for_each_other_and_stop_at_the_limit_of_depth(fleet
     fleet.run("task", "cancel", deepest)
     fleet.drain()
     assert [fleet.task(name)["state"] for name in (parent, middle, last)] == ["split", "done", "published"]
+    totals = fleet.json("report")["totals"]
+    assert (totals["split"], totals["running"], totals["closed"]) == (2, 0, 1)
+
+
+@pytest.mark.parametrize(("outcome", "state"), [("split", "parked"), ("asked", "parked"), ("agent_failed", "ready")])
+def test_refund_of_an_earlier_attempt_leaves_a_task_that_waits_for_a_person(outcome, state):
+    task = Task("org/api", "1", "Do it", state=TaskState.PARKED, attempts=1, hints=RouteHints(last_outcome=outcome))
+    after = transitions.refunded(task, "Its harness was broken.")
+    assert (after.state, after.attempts) == (state, 0)
 
 
 @pytest.mark.parametrize("is_shared", [False, True], ids=["sqlite", "postgres"])
