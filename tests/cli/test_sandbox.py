@@ -91,12 +91,12 @@ def test_blocked_host_of_a_parked_task_is_named_once(fleet):
 
 @needs_bubblewrap
 @pytest.mark.parametrize("step", ["setup", "verify"])
-def test_mending_the_sandbox_frees_a_held_repo_or_a_task_on_a_red_base(fleet, step):
+def test_mending_the_sandbox_frees_a_repo_whose_base_it_broke(fleet, step):
     (data := fleet.root / "data").write_text("needed")
     settings = {step: f"cat {data}", "model_profiles": {"p": {"command": "echo done > work"}}}
     api = fleet.with_repo(sandbox=True, **settings)
     fleet.add(api)
-    assert [run["outcome"] for run in fleet.drain()] == [{"setup": "setup_failed", "verify": "base_red"}[step]]
+    assert [run["outcome"] for run in fleet.drain()] == ["setup_failed"]
     fleet.configure(api, sandbox={"read": [str(data)]}, **settings)
     assert fleet.drain()[-1]["outcome"] == "verified"
 
