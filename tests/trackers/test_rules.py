@@ -156,9 +156,11 @@ def test_github_versions_taken_in_the_second_of_a_change_never_match():
     issue = {"number": 1, "title": "", "body": "", "state": "OPEN", "author": None, "lastEditedAt": None}
     issue["updatedAt"] = updated_at.strftime("%Y-%m-%dT%H:%M:%SZ")
     repo = {"issues": {"totalCount": 1, "nodes": [issue]}, "pullRequests": {"totalCount": 0}}
+    repo |= {"nameWithOwner": "o/n", "isDisabled": False, "isArchived": False, "hasIssuesEnabled": True}
 
     def versions(read_after):
-        return responses.queue_version(repo, read_after).version, responses.issue(issue, [], read_after).version
+        queue = responses.queue_version("o/n", repo, read_after)
+        return queue.version, responses.issue(issue, [], read_after).version
 
     early, late = updated_at.timestamp(), updated_at.timestamp() + 1
     assert set(versions(early)).isdisjoint(versions(early))
