@@ -22,7 +22,8 @@ COMPARISONS = {each.__name__: each for each in _PARTS}
 
 def cells(row: Row) -> list[str]:
     def amount(value: float) -> str:
-        return f"{value:,.0f} {row.unit}" if value >= 100 else f"{value:.3g} {row.unit}"
+        number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        return f"{number} {row.unit}".rstrip()
 
     verdict = "met" if row.is_met else "**missed**"
     if row.against is None:

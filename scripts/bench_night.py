@@ -42,7 +42,7 @@ def night(root: Path) -> Iterator[Row]:
     ours, setups = _work(root / "ours", root / "packages", lock_file, None)
     theirs, _ = _work(root / "theirs", root / "packages", lock_file, _install_release(root / "release"))
     yield Row(f"A night of {2 * _TASKS} tasks in two projects, wall time", "s", ours, 0.4, theirs, "release 0.1.0")
-    yield Row("Runs of `setup` in that night, in the project with more", "runs", setups, 2 * _SLOTS)
+    yield Row("Most runs of `setup` for one project in that night", "", setups, 2 * _SLOTS)
 
 
 def _download_packages(folder: Path) -> str:
