@@ -171,6 +171,15 @@ def test_opencode_is_not_started_among_plugins_that_it_would_run(fleet, model, c
 
 
 @only_opencode
+def test_opencode_keeps_within_the_profiles_context(fleet, model, configure):
+    remote = configure(ctx="64k")
+    model.script(Shell("date > work"), Say())
+
+    assert run_a_task(fleet, remote)["outcome"] == "verified"
+    assert {request.body["max_tokens"] for request in model.requests} == {16_000}
+
+
+@only_opencode
 def test_opencodes_hot_loop_is_ended(fleet, model, configure):
     model.script(BreakOff())
 

@@ -37,6 +37,7 @@ CONFIG_VARIABLES = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
 REPORTS_WEEKLY_USAGE = False
 
 _FAILED_REQUEST = r'timestamp=\S+ level=ERROR \S+ message="stream error" (.*?) error\.error\S*?=(.*)'
+_USUAL_OUTPUT_LIMIT = 32_000
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 
 
@@ -81,7 +82,7 @@ def invocation(request: AgentRequest) -> Invocation:
     if profile.base_url:
         name = bare_model(profile) or "default"
         model = f"{PROVIDER}/{name}"
-        provider = _provider(needs.gateway_url or profile.base_url, name, variant, request.env)
+        provider = _provider(needs.gateway_url or profile.base_url, name, variant, request)
         config |= {"enabled_providers": [PROVIDER], "small_model": model, "provider": {PROVIDER: provider}}
     if model:
         argv += ["--model", model]
@@ -100,13 +101,19 @@ def _outside_folders(request: AgentRequest) -> dict[str, str]:
     return {f"{folder}/*": "allow" for folder in folders}
 
 
-def _provider(base_url: str, model: str, variant: str | None, passed: Mapping[str, str]) -> dict[str, object]:
-    key = "{env:OPENAI_API_KEY}" if passed.get("OPENAI_API_KEY") else PLACEHOLDER_KEY
+def _provider(base_url: str, model: str, variant: str | None, request: AgentRequest) -> dict[str, object]:
+    key = "{env:OPENAI_API_KEY}" if request.env.get("OPENAI_API_KEY") else PLACEHOLDER_KEY
+    # A variant that the model does not declare is dropped without a word.
+    entry: dict[str, object] = (
+        {"reasoning": True, "variants": {variant: {"reasoningEffort": variant}}} if variant else {}
+    )
+    if ctx := request.profile.ctx:
+        # It keeps the output limit free for the answer. Its own 32,000 would leave a small context no room at all.
+        entry["limit"] = {"context": ctx, "output": min(ctx // 4, _USUAL_OUTPUT_LIMIT)}
     return {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": openai_url(base_url), "apiKey": key},
-        # A variant that the model does not declare is dropped without a word.
-        "models": {model: {"reasoning": True, "variants": {variant: {"reasoningEffort": variant}}} if variant else {}},
+        "models": {model: entry},
     }
 
 
