@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
+from fleet.harness.versions import SupportedVersions, Version
 from fleet.model.frozen import frozen
 from fleet.model.logins import LoginSharing
 from fleet.model.runs import Outcome, Usage
@@ -40,6 +41,8 @@ class AgentRequest:
     sandbox: SandboxSettings | None = None
     login: str = field(default="", repr=False)
     """The text of the adapter's `login_file`. It is read only for a run that `has_own_home`."""
+    version: Version | None = None
+    """The version of the harness's program, if it named one."""
 
     @property
     def has_own_home(self) -> bool:
@@ -128,6 +131,7 @@ class Adapter(Protocol):
     """The product's name in messages, such as "Claude Code"."""
     LOGIN_COMMAND: str
     """What a person runs to log in."""
+    VERSIONS: SupportedVersions
     TIER_MODELS: tuple[str | None, str | None]
     """The models of the built-in profiles: the cheaper one, then the top one. None leaves the choice to the harness."""
     MODEL_PATTERN: str | None

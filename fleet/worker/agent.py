@@ -4,12 +4,14 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill, adapter_for
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
-from fleet.model.errors import explain
+from fleet.harness.versions import Version, show_version, usage_error
+from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step
 from fleet.model.text import one_line
@@ -17,11 +19,13 @@ from fleet.process.files import last_line, remove_tree, tail, write_atomically
 from fleet.worker.agent_access import AgentAccess
 from fleet.worker.agent_report import read_report
 from fleet.worker.commands import Commands, End, Exit
+from fleet.worker.harness_version import installed_version
 from fleet.worker.meter import UsageMeter
 
 _SHELL_CANNOT_RUN = (126, 127)
 _EARLY_EXIT_SECONDS = 15.0
 _SHORTEST_LINGER = 2.0
+_LONGEST_HELP = 20_000
 
 
 class Agent:
@@ -36,6 +40,7 @@ class Agent:
         self._adapter = None if self._profile.command else adapter_for(self._profile.harness)
         self._reader = self._adapter.reader() if self._adapter else None
         self._access = AgentAccess(assignment, self._adapter, commands.env)
+        self._version: Version | None = None
         self._ended = Exit(End.NOT_STARTED)
         self._took = 0.0
         self._report = HarnessReport()
@@ -50,7 +55,7 @@ class Agent:
         if missing := missing_requirement(self._profile, self._commands.env, needs_skill=False):
             return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.PROGRAM)
         missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
-        return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL) if missing else None
+        return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL) if missing else self._too_old()
 
     def run(
         self,
@@ -117,6 +122,26 @@ class Agent:
         said = f' It said: "{words}"' if words else ""
         return said + (f" It was denied: {self._quote(', '.join(dict.fromkeys(denials)))}." if denials else "")
 
+    def _too_old(self) -> Result | None:
+        if not self._adapter:
+            return None
+        with suppress(FleetError):  # The run itself shows best why a program does not start.
+            self._version = installed_version(self._profile.harness, self._commands.env)
+        refusal = self._adapter.VERSIONS.refusal(self._profile.harness, self._version)
+        return Result(Outcome.UNAVAILABLE, refusal, lacking=MissingResource.PROGRAM) if refusal else None
+
+    def _rejected_flags(self) -> Result | None:
+        """The result of a harness that did not take its command line, as it would not for any other task."""
+        if not (self._adapter and self._ended.code) or self._report.model_answered:
+            return None
+        output = "\n".join(tail(self._folder.log(name), _LONGEST_HELP) for name in ("stderr", Step.AGENT))
+        if not (complaint := usage_error(output)):
+            return None
+        name, tested = self._profile.harness, show_version(self._adapter.VERSIONS.tested[-1])
+        remedy = f"Correct `args` in the profile {self._profile.name}, or install" if self._profile.args else "Install"
+        detail = f"{name} rejected its command line: {complaint}. {remedy} a version that was tested, such as {tested}."
+        return Result(Outcome.UNAVAILABLE, detail, lacking=MissingResource.PROGRAM)
+
     def _invocation(self, cwd: Path, writable: tuple[Path, ...], postscript: str) -> Invocation:
         text, env = self._folder.prompt.read_text() + postscript, self._commands.env
         if not self._adapter:
@@ -132,7 +157,7 @@ class Agent:
             )
         sandbox, login = self._repo.sandbox, self._access.login_text()
         request = AgentRequest(self._profile, text, cwd, writable, env, skill, self._grant.usd, sandbox, login)
-        return self._adapter.invocation(request)
+        return self._adapter.invocation(replace(request, version=self._version))
 
     def _supervise(self, silence: float) -> End | None:
         self._access.maintain_login()
@@ -152,6 +177,8 @@ class Agent:
         by_itself = ended.end in (End.EXITED, End.DISMISSED)
         if ended.end is End.NOT_STARTED:
             result = replace(result, outcome=Outcome.UNAVAILABLE, lacking=MissingResource.PROGRAM)
+        elif ended.end is End.EXITED and (rejected := self._rejected_flags()):
+            result = rejected
         elif by_itself and (used_up := self._meter.used_up(report)):
             result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=MissingResource.BUDGET)
         elif report.fault in PROVIDER_FAULTS and (by_itself or ended.end is End.STALLED):

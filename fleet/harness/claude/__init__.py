@@ -23,12 +23,14 @@ from fleet.harness.events import (
 )
 from fleet.harness.faults import MAX_RETRIES, MAX_RETRY_WAIT, Fault, StderrMessage, classify
 from fleet.harness.resets import plausible_reset
+from fleet.harness.versions import SupportedVersions
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
 
 DISPLAY_NAME = "Claude Code"
 LOGIN_COMMAND = "claude auth login"
+VERSIONS = SupportedVersions(oldest=(2, 1, 0), tested=((2, 1, 358),))
 TIER_MODELS = ("sonnet", "opus")
 MODEL_PATTERN = r"(claude-|sonnet|opus|haiku|fable)[^/:]*"
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")

@@ -13,12 +13,14 @@ from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai
 from fleet.harness.events import JsonValue, parse, show_call, show_note, show_output, show_raw, show_text, sum_tokens
 from fleet.harness.faults import MAX_RETRIES, Fault, Retries, StderrMessage, classify
 from fleet.harness.resets import stated_reset
+from fleet.harness.versions import SupportedVersions
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
 
 DISPLAY_NAME = "Codex"
 LOGIN_COMMAND = "codex login"
+VERSIONS = SupportedVersions(oldest=(0, 100, 0), tested=((0, 177, 3),))
 TIER_MODELS = ("gpt-6.2-sol", "gpt-6.3-astra")
 MODEL_PATTERN = r"(gpt-[0-9]|o[0-9]|codex)[^/:]*"
 API_KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")

@@ -24,12 +24,14 @@ from fleet.harness.opencode.files import login_file as login_file
 from fleet.harness.opencode.plugins import refuse_plugins
 from fleet.harness.opencode.sandbox import sandbox_setup
 from fleet.harness.resets import plausible_reset, stated_reset, stated_wait
+from fleet.harness.versions import SupportedVersions
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
 from fleet.model.settings import Permissions
 
 DISPLAY_NAME = "OpenCode"
 LOGIN_COMMAND = "opencode auth login"
+VERSIONS = SupportedVersions(oldest=(1, 2, 0), tested=((1, 19, 5),))
 TIER_MODELS = (None, None)
 MODEL_PATTERN = None
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")

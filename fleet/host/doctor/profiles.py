@@ -1,23 +1,18 @@
 """Whether each profile in use can start, how it was understood, and who would pay for it."""
 
-import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from anyio.to_thread import run_sync
 
 from fleet.config.document import read_document
 from fleet.harness.adapter import adapter_for, all_adapters, display_names
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
-from fleet.harness.environment import ALLOWED
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
+from fleet.host.doctor.harnesses import check_harness
 from fleet.model.config import Config, Sources
-from fleet.model.errors import FleetError, explain
+from fleet.model.errors import FleetError
 from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, WorkerKind
-from fleet.model.text import one_line
-from fleet.process.capture import capture
-
-_VERSION_TIMEOUT = 30.0
 
 
 def profiles_in_use(config: Config) -> dict[str, bool]:
@@ -46,7 +41,7 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
         else:
             findings.append(ok(check, _describe(profile)))
             if not profile.command and profile.harness not in harnesses:
-                harnesses[profile.harness] = await _harness(profile.harness, env)
+                harnesses[profile.harness] = await run_sync(check_harness, profile.harness, env)
         findings += _keys(profile, env)
     suites = [profile for profile in profiles if used[profile.name] and not profile.command]
     findings += [*harnesses.values(), *_skills(suites, env), *_profiles_file(suites, sources.profiles_file)]
@@ -65,28 +60,6 @@ def _describe(profile: Profile) -> str:
         profile.escalate_to and f"escalates to {profile.escalate_to}",
     )
     return ", ".join(part for part in parts if part) + "."
-
-
-async def _harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
-    """Check that the harness starts. Being on PATH is not enough: its interpreter, such as node, may not be."""
-    check, program = f"harness {harness}", shutil.which(harness, path=env.get("PATH")) or harness
-    usual = {name: value for name, value in env.items() if name in ALLOWED}
-    with tempfile.TemporaryDirectory(prefix="autospec-fleet-") as home:
-        # Even for --version these programs write in HOME. The real one comes second, for a version manager's shim.
-        for given in ({"PATH": env.get("PATH", ""), "HOME": home, "TMPDIR": home}, usual):
-            try:
-                done = await capture(
-                    [program, "--version"], silence=_VERSION_TIMEOUT, env=given, cwd=Path(home), inherit=False
-                )
-            except OSError as error:
-                words = explain(error) or "no answer"
-                break
-            words = one_line((done.stdout + done.stderr).decode(errors="replace"))[:200]
-            if not done.returncode:
-                version = re.search(r"\d+\.\d+[\w.+-]*", words)
-                return ok(check, f"version {version[0] if version else 'unknown'}, at {program}.")
-    remedy = "Install it again, or put what it needs, such as node, on the fleet's PATH."
-    return fail(check, f'`{program} --version` failed: "{words}".', remedy)
 
 
 def _keys(profile: Profile, env: Mapping[str, str]) -> Iterator[Finding]:
