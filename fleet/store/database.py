@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,8 @@ from fleet.process.files import disk_is_full
 Row = dict[str, Any]
 # PostgreSQL takes no NUL, and neither database takes the surrogates by which Python carries a name that is not UTF-8.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# RETURNING and DROP COLUMN came in 3.35.0, but until 3.35.5 the latter put wrong values in the columns that remain.
+_OLDEST_SQLITE = (3, 35, 5)
 
 
 class Database(Protocol):
@@ -40,6 +43,7 @@ class Database(Protocol):
 class Sqlite:
     def __init__(self, path: Path | None) -> None:
         """Open the file or, with no path, an empty database in memory."""
+        _check_sqlite_version()
         self._path = path or Path()
         self._connection = self._connect(path)
         try:
@@ -114,6 +118,15 @@ class Sqlite:
                 "SQLITE_CORRUPT": "Restore it from a backup, or move it aside to start with no history.",
             }.get(getattr(error, "sqlite_errorname", ""), "Check the file and its folder's permissions.")
             raise StoreError(f"{self._path}: {error}. {remedy}") from error
+
+
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        needed = ".".join(map(str, _OLDEST_SQLITE))
+        raise StoreError(
+            f"{sys.executable} has SQLite {sqlite3.sqlite_version}, and the fleet needs {needed} or later. "
+            "Install autospec-fleet with a Python that has a newer one, such as uv's or conda-forge's."
+        )
 
 
 def storable(value: object) -> object:

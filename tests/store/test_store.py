@@ -130,6 +130,20 @@ def test_store_from_a_newer_release_is_refused_untouched(fleet, command):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize(("version", "command"), [((3, 34, 1), "status"), ((3, 35, 4), "run"), ((3, 7, 17), "doctor")])
+def test_old_sqlite_is_refused_with_the_version_needed_before_anything_is_written(fleet, version, command):
+    fleet.add(fleet.with_repo())
+    before, name = (fleet.state / "fleet.db").read_bytes(), ".".join(map(str, version))
+    pretence = f"import sqlite3; sqlite3.sqlite_version_info, sqlite3.sqlite_version = {version}, {name!r}"
+    (fleet.root / "sitecustomize.py").write_text(pretence)
+    fleet.env["PYTHONPATH"] = str(fleet.root)
+
+    done = fleet.run(command, code=1)
+
+    assert f"has SQLite {name}, and the fleet needs 3.35.5 or later" in done.stdout + done.stderr
+    assert (fleet.state / "fleet.db").read_bytes() == before
+
+
 def test_damaged_store_is_reported_and_kept(fleet):
     fleet.add(fleet.with_repo())
     (fleet.state / "fleet.db").write_text("not a database" * 100)
