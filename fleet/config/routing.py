@@ -1,6 +1,6 @@
 """The `routing` block of the fleet file, and what it resolves to."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -10,6 +10,8 @@ from fleet.model.routes import Thinking
 from fleet.model.routing import FIELDS, AutoThink, OnDoubt, Routing, Rule
 
 _MATCH = "An RE2 pattern, in any letter case. One that is not valid is a plain string."
+_OPENCLAW_LEVELS = dict.fromkeys(("xhigh", "max", "ultra"), Thinking.HIGH) | {"adaptive": Thinking.MEDIUM}
+"""The levels that OpenClaw, whose `agents` block we read, has beyond ours, each with the nearest of ours."""
 
 
 class ThinkingRule(ConfigSection):
@@ -80,10 +82,17 @@ class RoutingBlock(ConfigSection):
 
 
 class AgentDefaults(ConfigSection):
-    """`agents.defaults`."""
+    """`agents.defaults`. Its other keys are ignored."""
 
     autoThink: AutoThinkBlock | None = key("As `routing.auto_think`.")  # noqa: N815 (another tool's names)
-    thinkingDefault: values.Thinking | None = key("As `routing.thinking_default`.")  # noqa: N815
+    thinkingDefault: values.Thinking | None = key(  # noqa: N815
+        "As `routing.thinking_default`. Here and in `autoThink`, `xhigh`, `max` and `ultra` are read as `high`, and "
+        "`adaptive` as `medium`."
+    )
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return _with_our_levels(_known_keys(cls, data))
 
     @property
     def auto_think(self) -> AutoThinkBlock | None:
@@ -95,9 +104,30 @@ class AgentDefaults(ConfigSection):
 
 
 class AgentsBlock(ConfigSection):
-    """`agents` in the fleet file."""
+    """`agents` in the fleet file, as OpenClaw writes it."""
 
     defaults: AgentDefaults | None = key("Nothing else of this block is read.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return _known_keys(cls, data)
+
+
+def _known_keys(section: type[ConfigSection], data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    return {name: value for name, value in data.items() if name in section.model_fields}
+
+
+def _with_our_levels(data: Any, name: str = "") -> Any:
+    """Replace OpenClaw's own thinking levels, at any depth of `data`, which is the value of the key `name`."""
+    if isinstance(data, dict):
+        return {inner: _with_our_levels(value, inner) for inner, value in data.items()}
+    if isinstance(data, list):
+        return [_with_our_levels(item) for item in data]
+    if isinstance(data, str) and name in ("thinkingDefault", "floor", "ceiling", "level"):
+        return _OPENCLAW_LEVELS.get(data.strip().lower(), data)
+    return data
 
 
 def resolve_routing(block: RoutingBlock | None, agents: AgentsBlock | None) -> Routing:
