@@ -84,6 +84,7 @@ _PRODUCT_VERBS = vocabulary("validate verify inspect compare explore study revie
 _QUALITIES = vocabulary("parallel end-to-end document presentation creative")
 _CORE_VERBS = vocabulary("research investigate explore review audit analyze compare")
 _ADDING = vocabulary("add support allow enable introduce provide expose")
+_JOINING = vocabulary("and plus including")
 _VAGUE = vocabulary("""it this that these those them something anything everything stuff thing things one some all new
     better good nice cool great work please me us my our your i we you can could should would want need let's help to
     for of in on with and or is be do just now up here there more""")
@@ -163,8 +164,16 @@ def _is_meant(hit: KeywordMatch[Workflow], words: IntentWords, kind: Kind | None
         return True
     if words.verb in _ADDING and hit.keyword in _QUALITIES:
         return False
+    if hit.value is Workflow.DOCS and kind is Kind.FEATURE and _follows_other_work(hit, words):
+        return False
     is_topic = kind is Kind.QUESTION and words.verb_at is None and hit.keyword in _TOPICS
     return not is_topic and hit.keyword not in _PRODUCT_VERBS
+
+
+def _follows_other_work(hit: KeywordMatch[Workflow], words: IntentWords) -> bool:
+    """Whether the keyword is only a later item of a list of work, as in "add a CLI and docs"."""
+    start = (words.verb_at or 0) + 2  # In "write and publish docs", the verbs are what is joined.
+    return not _JOINING.isdisjoint(words.title[max(start, hit.start - 3) : hit.start])
 
 
 def _has_target(words: IntentWords) -> bool:

@@ -32,6 +32,13 @@ def said(*texts):
     return tuple(("maintainer", text) for text in texts)
 
 
+@pytest.mark.parametrize(("labels", "workflow"), [(("epic",), "plan"), (("Epic", "docs"), "plan"), ((), "develop")])
+def test_list_of_work_that_ends_in_docs_is_planned_as_an_epic_and_otherwise_built(labels, workflow):
+    assert (
+        route("Rewrite the parser, add serde support, a CLI, and docs", labels=labels, task=TASK).workflow == workflow
+    )
+
+
 def test_each_source_outranks_the_next():
     given = {
         "body": "/workflow tdd",
