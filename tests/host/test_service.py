@@ -105,6 +105,11 @@ def test_the_plist_parses(fleet):
     assert not fleet.state.exists()
 
 
+def test_launchd_is_told_not_to_throttle_the_runs(fleet):
+    fleet.with_repo()
+    assert plistlib.loads(fleet.ask("service", "print", "--launchd").encode())["ProcessType"] == "Interactive"
+
+
 @pytest.mark.parametrize("kind", ["systemd", "launchd", "cron"])
 def test_a_service_reads_back_as_installed_and_holds_no_secret(fleet, monkeypatch, kind):
     fleet.with_repo(model_profiles={"own": {"harness": "command", "command": "true", "pass_env": ["KEY", "OTHER"]}})

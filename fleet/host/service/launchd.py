@@ -29,6 +29,8 @@ def render(sources: Sources, service: Service) -> str:
         "EnvironmentVariables": service.env,
         "RunAtLoad": True,
         "KeepAlive": True,
+        # With "Standard", or none, launchd throttles the CPU and disk use of the job, and so of every build and test.
+        "ProcessType": "Interactive",
         "AbandonProcessGroup": True,
         "ExitTimeOut": _EXIT_SECONDS,
     }
