@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.frozen import frozen
+from fleet.model.proxies import check_proxy_variables
 from fleet.model.secrets import HIDDEN, redact
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Installer:
 
 def download(address: str) -> Installer:
     import httpx2
+    from socksio import SOCKSError
 
     try:
         url = httpx2.URL(address.strip())
@@ -57,6 +59,7 @@ def download(address: str) -> Installer:
         raise UsageError(f"--installer-url or {URL_VARIABLE}: that is not a web address. {_USE_HTTPS}")
     if not _is_secure(url):
         raise UsageError(f"--installer-url or {URL_VARIABLE}: {_redacted(url)} is not encrypted. {_USE_HTTPS}")
+    check_proxy_variables(os.environ)
     try:
         # Uncompressed, so that the declared length covers the script itself. Loopback never goes through a proxy.
         with httpx2.Client(
@@ -70,8 +73,7 @@ def download(address: str) -> Installer:
                 request = response.next_request
                 if not _is_secure(request.url):
                     raise _download_error(url, f"it redirects to {_redacted(request.url)}, which is not https")
-    # The last two come from a proxy variable that the client cannot use.
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, SOCKSError) as error:
         raise _download_error(url, f"the download failed ({str(error) or type(error).__name__})") from error
     raise _download_error(url, f"it redirects more than {_MAX_REDIRECTS} times")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import anyio
 import httpx2
+from socksio import SOCKSError
 
 from fleet.model.secrets import Redactor
 from fleet.model.text import one_line
@@ -62,6 +63,9 @@ class Api:
         except (TimeoutError, httpx2.ReadTimeout):
             message = f"{self.host} did not answer in time (git_timeout)."
             raise RequestTimeoutError(TrackerFault.UNREACHABLE, message) from None
+        except SOCKSError:  # The client passes this on as it is.
+            message = f"{self.host} was not reached: the proxy did not answer in SOCKS5. Check the proxy's URL."
+            raise TrackerError(TrackerFault.UNREACHABLE, message) from None
         except httpx2.HTTPError as error:
             why = self.quote(str(error)) or type(error).__name__
             raise TrackerError(TrackerFault.UNREACHABLE, f"{self.host} did not answer: {why}.") from None
@@ -123,7 +127,7 @@ class Api:
                     async for chunk in response.aiter_bytes():
                         was_cut = was_cut or len(tail) + len(chunk) > _TAIL_BYTES
                         tail = (tail + chunk)[-_TAIL_BYTES:]
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError):
+        except (httpx2.HTTPError, httpx2.InvalidURL, SOCKSError, TimeoutError):
             return ""
         # A cut line goes, since it may start with part of a secret that could no longer be recognised.
         return (tail.partition(b"\n")[2] if was_cut else tail).decode(errors="replace")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import anyio
 import httpx2
+from socksio import SOCKSError
 
 from fleet.model.attachments import Attachment
 
@@ -42,7 +43,7 @@ class Downloader:
                     done.append(replace(file, content=await self._get(url, has_token=True)))
             except _NotFetchedError as error:
                 done.append(replace(file, problem=str(error)))
-            except (httpx2.HTTPError, TimeoutError):
+            except (httpx2.HTTPError, SOCKSError, TimeoutError):
                 done.append(replace(file, problem="its download failed or took too long"))
             except httpx2.InvalidURL:
                 done.append(replace(file, problem="its address is not valid"))

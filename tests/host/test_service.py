@@ -133,6 +133,14 @@ def test_a_service_reads_back_as_installed_and_holds_no_secret(fleet, monkeypatc
     assert "No service" in fleet.ask("service", "uninstall")
 
 
+def test_socks_proxy_is_recorded_unless_it_has_a_login(fleet):
+    fleet.with_repo()
+    fleet.env |= {"ALL_PROXY": "socks5://127.0.0.1:9", "all_proxy": f"socks5://me:{SECRET}@127.0.0.1:9"}
+    done = fleet.run("service", "print", "--cron")
+    assert ("ALL_PROXY=socks5://127.0.0.1:9 " in done.stdout, SECRET in done.stdout) == (True, False)
+    assert "not in the service: all_proxy." in done.stderr
+
+
 def test_other_cron_lines_and_other_fleets_are_left_alone(fleet):
     fleet.with_repo()
     other = fleet.root / "elsewhere" / AWKWARD / fleet.file.name

@@ -11,6 +11,7 @@ import pytest
 from fleet.host.skill import skill_text, with_digest
 from fleet.host.suite_installer import MAX_BYTES, URL_VARIABLE
 from tests.support.servers import QuietHandler, serving
+from tests.support.socks import socks_server
 from tests.support.waiting import is_alive, until
 
 CLAUDE = ".claude/skills/autospec-fleet/SKILL.md"
@@ -202,6 +203,16 @@ def test_plain_http_is_only_for_loopback(fleet, site):
     error = fleet.run("update", "--suite", "--yes", "--installer-url", f"{site.url}/moved", code=1).stderr
     assert f"redirects to {elsewhere}" in error
     assert len(site.requests) == 1
+
+
+def test_download_goes_through_a_socks_proxy_and_a_bad_one_is_named(fleet, site):
+    arguments = ("update", "--suite", "--yes", "--installer-url", site.url.replace("http", "https"))
+    with socks_server(fleet.root) as socks:
+        fleet.env["ALL_PROXY"] = socks.url
+        assert "SSL" in fleet.run(*arguments, code=1).stderr  # Only https is proxied, which the site does not speak.
+        assert socks.reached() == {site.url.removeprefix("http://")}
+        fleet.env["ALL_PROXY"] = f"socks://{socks.address}"
+        assert "ALL_PROXY names a kind of proxy" in fleet.run(*arguments, code=1).stderr
 
 
 def test_loopback_does_not_go_through_a_proxy(fleet):

@@ -19,6 +19,7 @@ from fleet.reporting.notifications.notifier import Notifier
 from tests.support.builders import a_config
 from tests.support.clock import WallClock
 from tests.support.servers import serving, silent_server
+from tests.support.socks import socks_server
 from tests.support.waiting import until
 
 SECRET = "s3cr3t-webhook-path"
@@ -154,3 +155,13 @@ def test_report_is_sent_when_asked_and_says_why_it_cannot_be(fleet, endpoint):
     assert "autospec-fleet[notify]" in fleet.run("report", "--notify", code=2).stderr
     del fleet.env["ALERTS"]
     assert "ALERTS, which notify_env names, is not set" in fleet.run("report", "--notify", code=2).stderr
+
+
+def test_notification_goes_through_a_socks_proxy_and_a_bad_one_is_named(fleet, endpoint):
+    fleet.with_repo()
+    with socks_server(fleet.root) as socks:
+        fleet.env["ALL_PROXY"] = socks.url
+        fleet.run("report", "--notify")
+        assert (len(endpoint.letters), socks.reached()) == (1, {endpoint.url.split("/")[2]})
+        fleet.env["ALL_PROXY"] = f"socks://{socks.address}"
+        assert "ALL_PROXY names a kind of proxy" in fleet.run("report", "--notify", code=1).stderr

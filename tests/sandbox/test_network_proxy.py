@@ -15,6 +15,7 @@ import pytest
 from fleet.model.sandbox import Gateway
 from fleet.sandbox.network.proxy import Proxy
 from fleet.sandbox.network.rules import Rules
+from tests.support.socks import socks_server
 from tests.support.waiting import until
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: keep-alive\r\n\r\nok"
@@ -390,3 +391,70 @@ def test_the_gateway_uses_the_upstream_proxy(net, certificate, scheme):
     upstream.sendall(outgoing.read())
     assert read_head(client).startswith("HTTP/1.1 200")
     assert net.used == []
+
+
+@pytest.fixture
+def socks(tmp_path, monkeypatch):
+    """It can reach only loopback, for which the sandbox would otherwise use no upstream proxy."""
+    monkeypatch.setattr("fleet.sandbox.network.upstream._is_local", lambda destination: False)
+    with socks_server(tmp_path) as server:
+        yield server
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+def test_a_tunnel_goes_through_a_socks_proxy(net, socks, scheme):
+    net.target = f"127.0.0.1:{net.port}"
+    net.start(net.target, env={"ALL_PROXY": socks.url.replace("socks5", scheme)})
+    client, server = net.tunnel()
+    client.sendall(b"ping")
+    server.sendall(b"pong")
+    assert (read(server, 4), read(client, 4), socks.reached()) == (b"ping", b"pong", {net.target})
+
+
+def test_a_plain_request_goes_through_a_socks_proxy_without_its_login(net, socks):
+    target = f"127.0.0.1:{net.port}"
+    net.start(target, env={"all_proxy": socks.url})
+    client, server = net.send(f"GET http://{target}/file HTTP/1.1\r\n\r\n", 0), net.accept()
+    assert read_head(server) == f"GET /file HTTP/1.1\r\nHost: {target}\r\nConnection: close\r\n\r\n"
+    server.sendall(OK)
+    assert (read_head(client).split()[1], read(client, 2), socks.reached()) == ("200", b"ok", {target})
+
+
+@pytest.mark.parametrize(
+    ("login", "says"),
+    [("", "refused the login"), ("me:wrong@", "refused the login"), ("me:p%40ss-word@", "the connection was refused")],
+)
+def test_a_socks_proxys_refusal_is_explained(net, socks, login, says):
+    unused = net.keep(socket.socket())
+    unused.bind(("127.0.0.1", 0))
+    target = f"127.0.0.1:{unused.getsockname()[1]}"
+    net.start(target, env={"ALL_PROXY": f"socks5://{login}{socks.address}"})
+    answer = read(net.send(f"CONNECT {target} HTTP/1.1\r\n\r\n", 0)).decode()
+    assert answer.startswith("HTTP/1.1 502")
+    assert f"the upstream proxy {socks.address}" in answer
+    assert says in answer
+
+
+def test_the_gateway_verifies_its_server_through_a_socks_proxy(net, certificate):
+    env = {"SSL_CERT_FILE": certificate[0], "ALL_PROXY": f"socks5://{net.target}"}
+    net.start(origin="https://b.example.com", env=env)
+    net.send("GET / HTTP/1.1\r\napi-key: placeholder\r\n\r\n")
+    server = play_socks_proxy(net, b"\1\0\0\0\0\0\0")
+    assert "api-key: real-key" in read_head(net.secure(server, certificate[1]))
+
+
+@pytest.mark.parametrize("bound", [b"\1" + bytes(6), b"\4" + bytes(18), b"\3\4host\0\0"])
+def test_bytes_that_arrive_with_a_socks_proxys_reply_reach_the_client(net, bound):
+    net.start("b.example.com", env={"ALL_PROXY": f"socks5://{net.target}"})
+    client = net.send("CONNECT b.example.com:443 HTTP/1.1\r\n\r\n")
+    play_socks_proxy(net, bound + b"banner").close()
+    assert read(client).endswith(b"established\r\n\r\nbanner")
+
+
+def play_socks_proxy(net, end_of_reply):
+    server = net.accept()
+    assert read(server, 3) == b"\5\1\0"
+    server.sendall(b"\5\0")
+    assert read(server, 20) == b"\5\1\0\3\x0db.example.com\x01\xbb"
+    server.sendall(b"\5\0\0" + end_of_reply)
+    return server

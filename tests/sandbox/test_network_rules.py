@@ -102,7 +102,7 @@ def test_choosing_the_upstream_proxy(env, host, expected):
 
 
 @pytest.mark.parametrize(
-    ("url", "cause"), [("socks5h://me:secret@proxy.example.com", "SOCKS"), ("http://me:secret", "not a proxy's URL")]
+    ("url", "cause"), [("socks4://me:secret@proxy.example.com", "socks5://"), ("http://me:secret", "not a proxy's URL")]
 )
 def test_an_unusable_upstream_proxy_is_explained_without_its_password(url, cause):
     with pytest.raises(HttpError, match=cause) as error:

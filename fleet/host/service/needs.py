@@ -43,7 +43,7 @@ def left_behind(config: Config, shell: Mapping[str, str], service: Mapping[str, 
     named = {config.notify_env, *(name for profile in _profiles(config) for name in profile.pass_env)}
     named.update(name for repo in repos for name in repo.pass_env)
     patterns = {adapter_for(repo.tracker).TOKEN_VARIABLES for repo in repos if repo.tracker in FORGES}
-    patterns.add(r"(?i)https?_proxy")
+    patterns.add(r"(?i)(https?|all)_proxy")
     if any(repo.worker is WorkerKind.AUTOSPEC_RUN for repo in repos):
         patterns.add(r"AUTOSPEC_\w+")
     if config.database:

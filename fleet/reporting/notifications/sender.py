@@ -19,7 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from fleet.model import codec
+from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
+from fleet.model.proxies import check_proxy_variables
 from fleet.model.secrets import Redactor
 from fleet.model.text import one_line
 from fleet.store.store import Store
@@ -128,8 +130,16 @@ def _deliver(urls: str, notification: Notification) -> SendResult:
         if not answers.get(index):
             fault = "refused it or could not be reached" if index in answers else "did not answer in time"
             faults.append(f"service {index + 1} ({service.service_name}) {fault}")
-    error = f"{'; '.join(faults)}. `apprise -vv -b test URL` shows why." if faults else None
+    error = f"{'; '.join(faults)}. {_remedy()}" if faults else None
     return SendResult(sum(answers.copy().values()), error)
+
+
+def _remedy() -> str:
+    try:
+        check_proxy_variables(os.environ)
+    except FleetError as error:
+        return str(error)
+    return "`apprise -vv -b test URL` shows why."
 
 
 def _main() -> None:

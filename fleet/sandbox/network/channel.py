@@ -97,11 +97,23 @@ class Channel:
         deadline = time.monotonic() + seconds
         data = b""
         while not (split := split_head(data)):
-            if not (more := self.complete(self.receive, deadline)):
-                raise ConnectionError("the connection was closed")
-            data += more
+            data += self._receive_more(deadline)
         head, self._unread = split
         return head
+
+    def read_exactly(self, size: int, seconds: float) -> bytes:
+        """Read so many bytes, and keep what follows for `receive`. Raises OSError."""
+        deadline = time.monotonic() + seconds
+        data = b""
+        while len(data) < size:
+            data += self._receive_more(deadline)
+        self._unread = data[size:]
+        return data[:size]
+
+    def _receive_more(self, deadline: float) -> bytes:
+        if not (more := self.complete(self.receive, deadline)):
+            raise ConnectionError("the connection was closed")
+        return more
 
     def end_output(self) -> None:
         with suppress(OSError):

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from fleet.model.hosts import HostPattern
+from fleet.model.proxies import ProxyAddress
 from fleet.sandbox.network.channel import CONNECT_SECONDS, Channel, connect
 from fleet.sandbox.network.exchange import Exchange
 from fleet.sandbox.network.messages import HttpError, Request, host_header, parse_status
 from fleet.sandbox.network.relay import forward
 from fleet.sandbox.network.rules import Destination, Resolver, addresses_of
-from fleet.sandbox.network.upstream import Upstream, upstream_for
+from fleet.sandbox.network.socks import request_connection
+from fleet.sandbox.network.upstream import login_headers, upstream_for
 
 
 class Outbound:
@@ -28,12 +30,13 @@ class Outbound:
         """A stream to the destination. The scheme chooses between the user's proxies."""
         upstream = upstream_for(self._env, scheme, destination)
         channel = self._connect(destination, upstream, stop)
-        if upstream is None:
+        if upstream is None or upstream.is_socks:
             return channel
         target = str(HostPattern(destination.host, destination.port))
+        request = Request("CONNECT", target, "HTTP/1.1", (("Host", target), *login_headers(upstream)))
         with ExitStack() as on_failure, _as_bad_gateway(f"the upstream proxy {upstream}"):
             on_failure.enter_context(channel)
-            channel.send_all(Request("CONNECT", target, "HTTP/1.1", (("Host", target), *upstream.headers)).encode())
+            channel.send_all(request.encode())
             status = parse_status(channel.read_head(CONNECT_SECONDS))
             if not 200 <= status < 300:
                 raise _refusal(upstream, destination, status)
@@ -43,16 +46,17 @@ class Outbound:
     def send_http(self, client: Channel, request: Request, destination: Destination, path: str) -> None:
         """Pass on one request without TLS, and its response."""
         upstream = upstream_for(self._env, "http", destination)
+        http_proxy = None if upstream and upstream.is_socks else upstream
         authority = host_header("http", destination.host, destination.port)
 
         def check_upstream(status: int) -> None:
-            if upstream and status == 407:
-                raise _refusal(upstream, destination, status)
+            if http_proxy and status == 407:
+                raise _refusal(http_proxy, destination, status)
 
         exchange = Exchange(request, check_upstream)
         with self._connect(destination, upstream, client.stop) as server:
-            if upstream:
-                request = request.forwarded(f"http://{authority}{path}", authority, upstream.headers)
+            if http_proxy:
+                request = request.forwarded(f"http://{authority}{path}", authority, login_headers(http_proxy))
             else:
                 request = request.forwarded(path, authority)
             forward(client, server, request.encode(), exchange)
@@ -66,12 +70,18 @@ class Outbound:
         with server:
             forward(client, server, request.forwarded(path, authority).encode(), exchange)
 
-    def _connect(self, destination: Destination, upstream: Upstream | None, stop: socket.socket) -> Channel:
+    def _connect(self, destination: Destination, upstream: ProxyAddress | None, stop: socket.socket) -> Channel:
+        """A stream to the upstream proxy if that speaks HTTP, and otherwise to the destination itself."""
         if upstream is None:
             with _as_bad_gateway(str(HostPattern(destination.host, destination.port))):
                 return connect(destination.addresses, destination.port, stop)
         with _as_bad_gateway(f"the upstream proxy {upstream}"):
             channel = connect(addresses_of(upstream.host, self._resolver), upstream.port, stop)
+            if upstream.is_socks:
+                with ExitStack() as on_failure:
+                    on_failure.enter_context(channel)
+                    request_connection(channel, destination.host, destination.port, upstream.login)
+                    on_failure.pop_all()
             return self._start_tls(channel, upstream.host) if upstream.scheme == "https" else channel
 
     def _start_tls(self, channel: Channel, host: str) -> Channel:
@@ -94,7 +104,7 @@ def _as_bad_gateway(peer: str) -> Iterator[None]:
         raise HttpError(502, f"The sandbox could not connect to {peer}: {cause.rstrip('.')}.") from None
 
 
-def _refusal(upstream: Upstream, destination: Destination, status: int) -> HttpError:
+def _refusal(upstream: ProxyAddress, destination: Destination, status: int) -> HttpError:
     target = HostPattern(destination.host, destination.port)
     advice = " Check the user name and password in its URL." if status == 407 else ""
     return HttpError(502, f"The upstream proxy {upstream} answered {status} for {target}.{advice}")
