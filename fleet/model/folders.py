@@ -63,6 +63,11 @@ class StateFolder:
         return self.path / "supervisor.json"
 
     @cached_property
+    def starts(self) -> Path:
+        """The folder with the last start of `run` for each way in which it was invoked."""
+        return self.path / "starts"
+
+    @cached_property
     def log(self) -> Path:
         return self.path / "supervisor.log"
 

@@ -28,6 +28,8 @@ class Process:
     """Its CPU time, with that of its children that have ended."""
     memory: int = field(compare=False)
     """Resident bytes."""
+    name: str = field(compare=False)
+    """Its program's name, which the system may have cut short."""
 
 
 class Table(Protocol):
@@ -52,15 +54,16 @@ class ProcTable:
         return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208  Paths take twice as long.
 
     def get(self, pid: int) -> Process | None:
-        fields = self._read(pid, "stat").rpartition(b")")[2].split()
-        if not fields:
+        head, _, rest = self._read(pid, "stat").rpartition(b")")
+        if not (fields := rest.split()):
             return None
         state, parent, threads, started = fields[0], int(fields[1]), int(fields[17]), int(fields[19])
         # A process whose main thread has exited shows as a zombie while its other threads work on.
         if state in b"ZX" and threads <= 1:
             return None
         cpu_seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-        return Process(pid, started, parent, state == b"T", cpu_seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE"))
+        memory, name = int(fields[21]) * os.sysconf("SC_PAGE_SIZE"), os.fsdecode(head.partition(b"(")[2])
+        return Process(pid, started, parent, state == b"T", cpu_seconds, memory, name)
 
     def has_variable(self, pid: int, name: str, value: str) -> bool:
         return f"{name}={value}".encode() in self._read(pid, "environ").split(b"\0")
@@ -102,7 +105,8 @@ class PortableTable:
                 is_frozen, cpu_seconds, memory = status == self._psutil.STATUS_STOPPED, 0.0, 0
                 with suppress(self._psutil.AccessDenied):
                     cpu_seconds, memory = sum(process.cpu_times()[:4]), process.memory_info().rss
-                return Process(pid, process.create_time(), process.ppid(), is_frozen, cpu_seconds, memory)
+                started, parent = process.create_time(), process.ppid()
+                return Process(pid, started, parent, is_frozen, cpu_seconds, memory, process.name())
         return None
 
     def has_variable(self, pid: int, name: str, value: str) -> bool:

@@ -23,6 +23,7 @@ from fleet.model.tasks import TaskState
 from fleet.observe.heartbeat import Heartbeat
 from fleet.observe.integrity import check_integrity
 from fleet.observe.snapshot import observe
+from fleet.observe.starts import this_invocation
 from fleet.policy.decisions import Code, Waiting
 from fleet.policy.issue_status import status_updates
 from fleet.policy.plan import plan
@@ -312,6 +313,7 @@ class Supervisor:
             starting=self._actions.starting,
             error=self._error,
             store_format=latest_format(),
+            invocation=this_invocation(),
         )
         write_record(self._state.heartbeat, beat, durable=False)
 

@@ -9,6 +9,7 @@ import anyio
 
 from fleet.config.snapshot import ConfigSnapshot
 from fleet.model.config import Sources
+from fleet.observe.starts import record_start
 from fleet.process import wakeup_pipe
 from fleet.process.locks import Lock
 from fleet.store.store import Store
@@ -33,6 +34,7 @@ def serve(
     """
     state = sources.state
     state.create()
+    record_start(state)  # Even with another supervisor in the way, it shows that a service is alive.
     lock = Lock.take(state.supervisor_lock, timeout=0.3)
     if lock is None:
         return None

@@ -14,7 +14,7 @@ from fleet.host.service.env_file import read_env_file
 from fleet.host.service.installed import installed_services
 from fleet.model.errors import ConfigError
 from tests.support.fleet import SCRIPTED_AGENT, Fleet
-from tests.support.managers import stand_in, stand_in_managers
+from tests.support.managers import private_cron, stand_in, stand_in_managers
 from tests.support.waiting import missing, until
 
 AWKWARD = r"""a b%h $HOME'"\%\\#é"""
@@ -42,29 +42,13 @@ def calls(fleet):
     return [line.removeprefix("--user ").partition(" autospec-fleet")[0] for line in lines]
 
 
-# In a mount namespace, where cron's folders are empty ones of our own. `@reboot` saves waiting for the minute.
-PRIVATE_CRON = """
-set -e
-for folder in /var/spool/cron /etc/cron.d /run; do mount -t tmpfs -o mode=755 none $folder; done
-mount --bind /dev/null /etc/crontab
-mkdir -m 1730 /var/spool/cron/crontabs
-autospec-fleet service install --cron
-{ echo 'MAILTO=""'; crontab -l; } | sed 's|^[*]/5 [*] [*] [*] [*]|@reboot|' | crontab -
-exec env -i /usr/sbin/cron -f
-"""
-
-
 def test_real_cron_gets_a_task_done(fleet):
-    can_isolate = shutil.which("unshare") and not subprocess.run(["unshare", "--mount", "true"]).returncode
-    if not Path("/usr/sbin/cron").exists() or not can_isolate:
-        missing("this needs root with a mount namespace, and `scripts/install-test-tools cron`")
-    (fleet.root / "bin" / "crontab").unlink()
     stand_in(fleet, "agent", SCRIPTED_AGENT)
     remote = fleet.with_repo(model_profiles={"own": {"harness": "command", "command": ["agent"], "pass_env": ["KEY"]}})
     write_env_file(fleet, f"KEY={SECRET}\n")
     task = fleet.add(remote, f'test "$KEY" = {SECRET} && echo done > work')
 
-    cron = fleet.spawn(["unshare", "--mount", "--propagation", "private", "sh", "-c", PRIVATE_CRON])
+    cron = private_cron(fleet, "autospec-fleet service install --cron")
     until(lambda: cron.poll() is not None or list(fleet.state.glob("runs/*/result.json")))
     assert cron.poll() is None
     os.kill(cron.pid, signal.SIGTERM)
@@ -165,6 +149,7 @@ def test_a_crontab_that_cannot_be_read_is_not_replaced(fleet):
     stand_in(fleet, "crontab", '[ "$1" = -l ] || touch "$HOME/written"; echo "Permission denied" >&2; exit 1')
     assert "Permission denied" in fleet.run("service", "install", "--cron", code=1).stderr
     assert not (fleet.home / "written").exists()
+    assert "Installed" in fleet.ask("service", "install", "--systemd")
 
 
 def test_a_path_too_long_for_cron_is_cut_to_what_is_needed(fleet):

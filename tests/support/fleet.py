@@ -15,6 +15,8 @@ from fleet.worker.recovery import end_processes
 from tests.support.waiting import until
 from tests.support.warm import TIMEOUT, can_run_warm, run_warm
 
+STAND_INS = Path(__file__).with_name("bin")
+
 # The agent of most tests. It runs the task's body as a shell script, with two words of its own:
 # `mark NAME` records the caller's pid for the test, and `gate NAME` waits until the test opens that gate.
 SCRIPTED_AGENT = r"""
@@ -79,7 +81,7 @@ class Fleet:
         self.home.mkdir()
         self.folder.mkdir(exist_ok=True)
         self.env = {
-            "PATH": f"{Path(sys.executable).parent}:{os.defpath}:/usr/local/bin:/opt/homebrew/bin",
+            "PATH": f"{Path(sys.executable).parent}:{STAND_INS}:{os.defpath}:/usr/local/bin:/opt/homebrew/bin",
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",

@@ -1,10 +1,24 @@
-"""Stand-ins for crontab, systemctl and launchctl, which keep their state in the fleet's home."""
+"""A real cron, and stand-ins for systemctl and launchctl, which keep their state in the fleet's home."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.support.fleet import STAND_INS
+from tests.support.waiting import missing
+
+# In a mount namespace, where cron's folders are empty ones of our own. `@reboot` saves waiting for the minute.
+_PRIVATE_CRON = """
+set -e
+for folder in /var/spool/cron /etc/cron.d /run; do mount -t tmpfs -o mode=755 none $folder; done
+mount --bind /dev/null /etc/crontab
+mkdir -m 1730 /var/spool/cron/crontabs
+eval "$0"
+{ echo 'MAILTO=""'; crontab -l; } | sed 's|^[*]/5 [*] [*] [*] [*]|@reboot|' | crontab -
+exec env -i /usr/sbin/cron -f
+"""
 
 _SCRIPTS = {
-    "crontab": """
-        if [ "$1" = - ]; then cat >"$HOME/crontab"
-        elif [ -e "$HOME/crontab" ]; then cat "$HOME/crontab"
-        else echo "no crontab for you" >&2; exit 1; fi""",
     "systemctl": 'echo "$*" >>"$HOME/calls"',
     "launchctl": """
         case $1 in
@@ -29,3 +43,13 @@ def stand_in(fleet, name, script, *, interpreter="/bin/sh"):
 def stand_in_managers(fleet):
     for name, script in _SCRIPTS.items():
         stand_in(fleet, name, script)
+
+
+def private_cron(fleet, write_crontab):
+    """Start the real cron, after a command that writes its crontab. A line for every five minutes runs at once."""
+    can_isolate = shutil.which("unshare") and not subprocess.run(["unshare", "--mount", "true"]).returncode
+    if not Path("/usr/sbin/cron").exists() or not can_isolate:
+        missing("this needs root with a mount namespace, and `scripts/install-test-tools cron`")
+    env = fleet.env | {"PATH": fleet.env["PATH"].replace(f":{STAND_INS}", "")}
+    argv = ["unshare", "--mount", "--propagation", "private", "sh", "-c", _PRIVATE_CRON, write_crontab]
+    return fleet.spawn(argv, env=env)

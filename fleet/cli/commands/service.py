@@ -17,6 +17,7 @@ from fleet.config import snapshot
 from fleet.host.service import env_file as env_files
 from fleet.host.service.definition import ServiceKind
 from fleet.host.service.draft import ServiceDraft, draft_service
+from fleet.host.service.hand_written import hand_written_services
 from fleet.host.service.installed import BACKENDS
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError
@@ -56,7 +57,7 @@ def service() -> None:
 @_kind_options
 @_every_option
 @_env_file_option
-@click.option("--force", is_flag=True, help="Install it even if a program is missing.")
+@click.option("--force", is_flag=True, help="Install it even if a program is missing, or your own cron line exists.")
 @config_options
 def install(sources: Sources, kind: ServiceKind | None, every: str | None, env_file: Path | None, force: bool) -> None:
     """Install the service and start it. Repeat it after an upgrade: live runs carry on."""
@@ -66,6 +67,10 @@ def install(sources: Sources, kind: ServiceKind | None, every: str | None, env_f
         raise FleetError("\n".join((*draft.missing, remedy)))
     warn(*draft.missing)
     new = draft.service
+    if by_hand := _hand_written_lines(sources):
+        if not force and new.kind not in _installed(sources):  # An upgrade adds nothing, and must not be held up.
+            raise FleetError("\n".join((*by_hand, "Nothing was installed. Repeat this afterwards, or add --force.")))
+        warn(*by_hand)
     sources.state.create()
     BACKENDS[new.kind].install(sources, new)
     say(f"Installed {new.place}.")
@@ -95,6 +100,7 @@ def uninstall(sources: Sources, kind: ServiceKind | None) -> None:
         say("Any run that is still live carries on; `autospec-fleet run --once` collects it afterwards.")
     else:
         say(f"No {f'{kind} ' if kind else ''}service is installed for {sources.fleet_file}.")
+    warn(*_hand_written_lines(sources))
 
 
 @service.command("print")
@@ -137,6 +143,13 @@ def _installed(sources: Sources) -> list[ServiceKind]:
             return True  # Damaged, but there to be replaced or removed.
 
     return list(filter(is_there, ServiceKind))
+
+
+def _hand_written_lines(sources: Sources) -> list[str]:
+    return [
+        f"{service.place} starts this fleet. It was written by hand, so it is left for you to remove with `crontab -e`."
+        for service in hand_written_services(sources)
+    ]
 
 
 def _native_kind() -> ServiceKind:

@@ -3,16 +3,29 @@
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from fleet.host.service.definition import Service, ServiceKind, failure, run_program, service_name
 from fleet.model.config import Sources
+from fleet.model.errors import FleetError
+from fleet.model.frozen import frozen
 
 LONGEST_COMMAND = 990
 """The longest command that we write, in bytes. Vixie's cron and its heirs refuse or cut one at about 1,000."""
 
 _VARIABLE = re.compile(r"""\s*([A-Za-z_]\w*)\s*=\s*(["']?)(.*?)\2\s*""")
 _JOB = re.compile(r"\s*(@\w+|(?:\S+\s+){4}\S+)\s+(.*)")
+
+
+@frozen
+class CronJob:
+    line_number: int
+    schedule: str
+    command: str
+    env: dict[str, str]
+    """The variables that the lines above it set."""
+    is_ours: bool
 
 
 def place(sources: Sources) -> str:
@@ -31,18 +44,30 @@ def command(sources: Sources, service: Service) -> str:
 
 
 def read(sources: Sources) -> Service | None:
-    if not _marker_file(sources).exists():
-        return None
-    env = {}
-    for line in _lines():
-        if variable := _VARIABLE.fullmatch(line):
-            env[variable[1]] = variable[3]
-        elif _is_ours(sources, line) and (job := _JOB.fullmatch(line)):
-            words = shlex.split(job[2].rstrip().removesuffix(_comment_tag(sources)).replace("\\%", "%"))
+    for job in jobs(sources):
+        if job.is_ours:
+            env = dict(job.env)
+            words = shlex.split(job.command.rstrip().removesuffix(_comment_tag(sources)).replace("\\%", "%"))
             while words and re.match(r"\w+=", words[0]):
                 name, _, env[name] = words.pop(0).partition("=")
-            return Service(ServiceKind.CRON, tuple(words), env, _interval(job[1]), place(sources))
+            return Service(ServiceKind.CRON, tuple(words), env, _interval(job.schedule), place(sources))
     return None
+
+
+def jobs(sources: Sources) -> Iterator[CronJob]:
+    """Yield every job in the crontab. Raises FleetError only if that is unreadable and we have put a line in it."""
+    try:
+        lines = _lines()
+    except FleetError:
+        if _marker_file(sources).exists():
+            raise
+        return
+    env: dict[str, str] = {}
+    for number, line in enumerate(lines, start=1):
+        if variable := _VARIABLE.fullmatch(line):
+            env = env | {variable[1]: variable[3]}
+        elif not line.lstrip().startswith("#") and (job := _JOB.fullmatch(line)):
+            yield CronJob(number, job[1], job[2], env, _is_ours(sources, line))
 
 
 def install(sources: Sources, service: Service) -> None:
@@ -69,8 +94,8 @@ def uninstall(sources: Sources) -> bool:
 def _marker_file(sources: Sources) -> Path:
     """The file that records that our line is installed.
 
-    Without it we never call `crontab` to read, since that may be absent, forbidden or audited. It is not in the
-    state folder, whose removal would leave the line running and unknown to us.
+    Without it, a `crontab` that is absent or forbidden is no fault. It is not in the state folder, which may be removed
+    while the line stays.
     """
     return Path.home() / ".autospec" / f"{service_name(sources)}.cron"
 

@@ -1,14 +1,13 @@
 """The services that start this fleet, read back from where they are installed."""
 
-import getpass
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from fleet.host.service import cron, launchd, systemd
-from fleet.host.service.definition import Service, ServiceKind
+from fleet.host.service.definition import Service, ServiceKind, default_environment
 from fleet.host.service.env_file import read_env_file
+from fleet.host.service.hand_written import hand_written_services
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError
 
@@ -31,7 +30,10 @@ BACKENDS: dict[ServiceKind, ServiceBackend] = {
 
 
 def installed_services(sources: Sources) -> list[Service]:
-    """This fleet's installed services. Raises FleetError if a definition, the crontab or an env file is unreadable."""
+    """This fleet's services, those written by hand first.
+
+    Raises FleetError if a definition, an env file, or a crontab that has our line is unreadable.
+    """
     found = []
     for system in BACKENDS.values():
         try:
@@ -40,23 +42,13 @@ def installed_services(sources: Sources) -> list[Service]:
             remedy = "Write it again with `autospec-fleet service install`."
             raise FleetError(f"{system.place(sources)} cannot be read ({error}). {remedy}") from error
         if service:
-            found.append(replace(service, env=whole_environment(service)))
-    return found
+            found.append(service)
+    return [replace(each, env=whole_environment(each)) for each in (*hand_written_services(sources), *found)]
 
 
 def whole_environment(service: Service) -> dict[str, str]:
     """The environment that the service gets: the system's defaults, then its definition, then its env file."""
-    user = getpass.getuser()
-    env = {"HOME": str(Path.home()), "LOGNAME": user, "SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
-    if service.kind is not ServiceKind.CRON:
-        env["USER"] = user
-    # These come from the login session, so the shell's are the best guess.
-    from_the_session = {
-        ServiceKind.SYSTEMD: ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
-        ServiceKind.LAUNCHD: ("TMPDIR", "SSH_AUTH_SOCK"),
-    }
-    env |= {name: os.environ[name] for name in from_the_session.get(service.kind, ()) if name in os.environ}
-    env |= service.env
+    env = default_environment(service.kind) | service.env
     if "--env-file" in service.argv[:-1]:
         env |= read_env_file(Path(service.argv[service.argv.index("--env-file") + 1]))
     return env
