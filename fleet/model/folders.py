@@ -310,6 +310,11 @@ class RunFolder:
         return self.path / "drain"
 
     @cached_property
+    def known_usage(self) -> Path:
+        """The least that is used of the account's week, written when an autospec-run worker crosses the reserve."""
+        return self.path / "usage.json"
+
+    @cached_property
     def idle(self) -> Path:
         """A marker that tells an autospec-run worker that it has nothing left to do."""
         return self.path / "idle"

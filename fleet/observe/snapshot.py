@@ -1,7 +1,9 @@
 """Gathering what the planner needs from the store."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from fleet.model.config import Config
@@ -9,12 +11,12 @@ from fleet.model.folders import StateFolder
 from fleet.model.holds import PROTECTED, Hold, Scope, fingerprint
 from fleet.model.nodes import RETIRED_AFTER, Node
 from fleet.model.queues import Queue, queue_signature
-from fleet.model.runs import Outcome
+from fleet.model.runs import Outcome, Run, RunKind, Usage
 from fleet.model.settings import Repo, SandboxSettings, WorkerKind
 from fleet.model.tasks import Task, TaskState
 from fleet.model.units import show_size
 from fleet.policy.snapshot import Halt, Snapshot
-from fleet.process.files import free_space
+from fleet.process.files import free_space, read_record
 from fleet.process.stopfile import Stop
 from fleet.process.suiteflag import flag_in_force
 from fleet.routing.doubt import with_question_gate
@@ -41,7 +43,7 @@ def observe(
     queues = _queues(store, config, tasks, now)
     accounts = config.accounts
     reserved = (name for name, account in accounts.items() if account.reserve)
-    weeks = (store.runs.latest_with_weekly_quota(name, now) for name in reserved)
+    weeks = [*(store.runs.latest_with_weekly_quota(name, now) for name in reserved), *_at_reserve(live, state)]
     return Snapshot(
         config=config,
         tasks=tasks,
@@ -71,6 +73,14 @@ def stop_halt(stop: Stop | None) -> Halt | None:
 def peers(store: Store, now: float) -> list[Node]:
     nodes = store.nodes.all() if store.node else []
     return [node for node in nodes if node.name != store.node and now - node.last_tick_at < RETIRED_AFTER]
+
+
+def _at_reserve(live: Iterable[Run], state: StateFolder) -> Iterator[Run]:
+    """This node's live suite runs that have crossed their account's reserve, each with what it knows of the week."""
+    for run in live:
+        with suppress(OSError):  # A folder that cannot be read is for collection to report.
+            if run.kind is RunKind.SUITE and (usage := read_record(state.run(run.id).known_usage, Usage)):
+                yield replace(run, usage=usage)
 
 
 def _publishers(store: Store, config: Config, tasks: list[Task]) -> dict[str, str]:

@@ -141,7 +141,9 @@ def limit_holds(config: Config, ledger: BudgetLedger, weeks: Mapping[str, Run], 
 def _reserve_hold(run: Run, reserve: float) -> Hold | None:
     if not run.usage.crosses(reserve):
         return None
-    ended_at = run.ended_at or run.started_at
+    if (ended_at := run.ended_at) is None:  # Its result will give the figure and the week's end.
+        detail = f"a live run has reached its reserve, which leaves {reserve:.0%} of its week for you."
+        return Hold(Scope.ACCOUNT, run.account, RESERVE, detail, run.started_at)
     detail = f"{run.usage.week_used:.0%} of its week is used, and its reserve leaves {reserve:.0%} for you."
     # Only a run can measure again, so a week with no stated end is looked at once a day.
     return Hold(Scope.ACCOUNT, run.account, RESERVE, detail, ended_at, run.usage.week_ends_at or ended_at + DAY)

@@ -1,11 +1,13 @@
 """The driver of a suite run: the suite's skill, in the checkout. It claims, reviews and merges by itself."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Outcome, Result, Step
+from fleet.model.runs import Assignment, Outcome, Result, Step, Usage
+from fleet.process.files import write_record
 from fleet.process.stopfile import StopMode, requested_stop
 from fleet.process.suiteflag import flag_path, forward_stop
 from fleet.sandbox.base import Sandbox
@@ -51,9 +53,16 @@ class SuiteDriver(Driver):
 
     def _monitor(self) -> bool:
         """Keep the suite's stop flag right, with or without a supervisor. True once the run has been found idle."""
-        if self._agent.crosses_reserve and not self._stop:
-            self._folder.drain.touch()
+        if self._agent.crosses_reserve and not self._folder.known_usage.exists():
+            self._stop_at_reserve()
         before, self._stop = self._stop, requested_stop(self._folder)
         if before or self._stop:
             forward_stop(self._folder.state, time.time())
         return self._folder.idle.exists()
+
+    def _stop_at_reserve(self) -> None:
+        """Ask the suite to stop, and tell the supervisor, which would go on starting other runs until this one ends."""
+        at_least = Usage(quota={"seven_day": 1 - (self._assignment.reserve or 0)})
+        with suppress(OSError):  # On a full disk, it is tried again.
+            write_record(self._folder.known_usage, at_least, durable=False)
+        self._folder.drain.touch()
