@@ -7,11 +7,15 @@ from urllib.parse import urlsplit
 
 from fleet.config.schema import ProfileEntry
 from fleet.harness.adapter import adapter_for, all_adapters
+from fleet.harness.endpoint import LOCAL_SERVERS, is_cloud_model, is_loopback, server_keys
 from fleet.model.address import absolute
+from fleet.model.hosts import is_address
 from fleet.model.routes import Thinking
 from fleet.model.settings import TIER_A, TIER_B, HarnessKind, Profile
 
 OLLAMA = "http://127.0.0.1:11434"
+_LOCAL_SERVER_PORTS = (":11434", ":1234")
+"""Ollama's and LM Studio's. Those of llama.cpp and vLLM, 8080 and 8000, are everyone's."""
 
 
 def built_in_profiles(harness: HarnessKind) -> dict[str, Profile]:
@@ -59,7 +63,7 @@ def complete_profile(
         account=entry.account or (name if command or base_url else harness),
         fallback_to=entry.fallback_to,
         escalate_to=entry.escalate_to,
-        is_free=base_url is not None and _is_on_local_network(base_url),
+        is_free=_seems_free(entry, harness, base_url) if entry.free is None else entry.free,
     )
 
 
@@ -71,7 +75,21 @@ def _vendor_harness(model: str) -> HarnessKind | None:
     return None
 
 
-def _is_on_local_network(url: str) -> bool:
+def _seems_free(entry: ProfileEntry, harness: HarnessKind, base_url: str | None) -> bool:
+    """Guess whether the server runs the model itself. In doubt it does not, since no cap counts a free run's cost."""
+    model = (entry.model or "").lower()
+    if not (base_url and is_on_local_network(base_url)) or is_cloud_model(model):
+        return False
+    url, (prefix, slash, _) = urlsplit(base_url), model.partition("/")
+    if (slash and prefix in LOCAL_SERVERS) or url.netloc.endswith(_LOCAL_SERVER_PORTS):
+        return True
+    # The signs of a gateway to a paid provider: a name on the network, a key, or a vendor's model.
+    host = url.hostname or ""
+    has_key = not set(server_keys(harness)).isdisjoint(entry.pass_env)
+    return (is_loopback(host) or is_address(host)) and not has_key and not _vendor_harness(model.rpartition("/")[2])
+
+
+def is_on_local_network(url: str) -> bool:
     """Whether the server is on this machine or its network. One on the internet may well send a bill."""
     host = urlsplit(url).hostname or ""
     try:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fleet.config.profiles import built_in_profiles, complete_profile
+from fleet.config.profiles import built_in_profiles, complete_profile, is_on_local_network
 from fleet.config.routing import resolve_routing
 from fleet.config.schema import (
     WORKER_DEFAULTS,
@@ -51,7 +51,8 @@ def resolve(files: Files, sources: Sources, control: ControlRepo | None) -> Conf
     default_profile = _default_profile(files) or (TIER_B if harness and not defined else None)
     # The suite can pick a profile itself, but its skill needs a model to run in. Never a paid one among free ones.
     only_the_suites = defined.keys() == files.profiles.profiles.keys()
-    may_host_the_skill = not defined or (only_the_suites and not all(profile.is_free for profile in defined.values()))
+    are_local = all(each.is_free or (each.base_url and is_on_local_network(each.base_url)) for each in defined.values())
+    may_host_the_skill = not defined or (only_the_suites and not are_local)
     workspace = _Workspace(flags.workspace or files.node.workspace or files.fleet.workspace)
 
     def repo(entry: RepoEntry) -> Repo:

@@ -153,11 +153,14 @@ class ProfileEntry(ConfigSection):
     )
     model: values.Model | None = key("Default: whatever the harness is set to use.")
     thinking: values.Thinking | None = key("Mapped to the harness's nearest level. Default: the harness's own.")
-    ctx: values.Ctx | None = key("The largest `ctx:` label that it takes, such as `64k`. Default: any.")
+    ctx: values.Ctx | None = key(
+        "The largest `ctx:` label that it takes, such as `64k`. With `base_url`, also the harness's context size."
+    )
     reasoning: values.Reasoning | None = key("The deepest `reasoning:` label that it takes. Default: any.")
     base_url: values.Server | None = key(
         "An Ollama or other compatible server. Default for `ollama/` models: Ollama's."
     )
+    free: values.Flag | None = key("Whether its runs cost nothing. Default: guessed from `base_url` and `model`.")
     permissions: values.Permissions = key("`full` lifts the harness's own restrictions.", default="narrow")
     repo_hooks: values.Flag = key("Let a repo's own agent hooks, plugins and settings take effect.", default="false")
     args: values.Arguments | None = key("More arguments for the harness.")

@@ -13,8 +13,10 @@ MAX_RETRY_WAIT = 180.0
 """Seconds that a harness may sleep on a limit. After that we end it and place a hold, which frees its slot."""
 
 # Left to `re` to compile on first use, since most runs never need them.
-_TOO_LONG = r"context.(window|length)|prompt is too long|ran out of room"
+_TOO_LONG = r"context.(window|length|size)|prompt is too long|ran out of room"
 _NO_QUOTA = r"usage.?limit|quota|credit balance|out of credits|insufficient.(credit|balance|funds)|spend cap|billing"
+_UNFIT_MODEL = r"does not support (thinking|tools|chat)|invalid reasoning value"
+"""Ollama's words for a request that it would refuse for any task."""
 _BY_WORDS = (
     (Outcome.USAGE_LIMIT, r"rate.?limit|too many requests|usage exceeded|hit your .{0,20}limit"),
     (
@@ -50,7 +52,7 @@ def _outcome(words: str, status: float | None) -> Outcome | None:
         return Outcome.USAGE_LIMIT
     if status in (401, 403):
         return Outcome.AUTH_FAILED
-    if status in (404, 408) or (status or 0) >= 500:
+    if status in (404, 408) or (status or 0) >= 500 or re.search(_UNFIT_MODEL, words):
         return Outcome.UNAVAILABLE
     return next((outcome for outcome, pattern in _BY_WORDS if re.search(pattern, words)), None)
 

@@ -15,8 +15,8 @@ from fleet.sandbox.mounts import ISOLATION, MountTable, system_folders
 _TIMEOUT = 60.0
 _APPARMOR_SIGNS = ("RTM_NEWADDR", "setting up uid map")
 _APPARMOR_REMEDY = (
-    "Ubuntu's AppArmor forbids it until bubblewrap has a profile. Run `sudo apt install apparmor-profiles`, copy "
-    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and run "
+    "Ubuntu's AppArmor forbids it until bubblewrap has a profile. Run `sudo apt install bubblewrap apparmor-profiles`, "
+    "copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and run "
     "`sudo systemctl reload apparmor`."
 )
 _GENERAL_REMEDY = (
@@ -58,11 +58,15 @@ def find_bubblewrap(env: Mapping[str, str]) -> str:
     raise SandboxError("bwrap is not on PATH. Install bubblewrap, for example with `sudo apt install bubblewrap`.")
 
 
+def apparmor_remedy(complaint: str) -> str | None:
+    """The remedy for bubblewrap's complaint, if AppArmor is the cause."""
+    return _APPARMOR_REMEDY if any(sign in complaint for sign in _APPARMOR_SIGNS) else None
+
+
 def explain_failure(complaint: str) -> str:
     """Bubblewrap's complaint, followed by the remedy."""
-    is_apparmor = any(sign in complaint for sign in _APPARMOR_SIGNS)
     needs_namespaces = "namespace" in complaint or "Operation not permitted" in complaint
-    remedy = _APPARMOR_REMEDY if is_apparmor else _GENERAL_REMEDY if needs_namespaces else ""
+    remedy = apparmor_remedy(complaint) or (_GENERAL_REMEDY if needs_namespaces else "")
     return f"bubblewrap failed: {one_line(complaint)[-300:].rstrip('.')}. {remedy}".rstrip()
 
 

@@ -13,7 +13,7 @@ from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requi
 from fleet.harness.versions import Version, show_version, usage_error
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
-from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step
+from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step, Usage
 from fleet.model.text import one_line
 from fleet.process.files import last_line, remove_tree, tail, write_atomically
 from fleet.worker.agent_access import AgentAccess
@@ -21,6 +21,9 @@ from fleet.worker.agent_report import read_report
 from fleet.worker.commands import Commands, End, Exit
 from fleet.worker.harness_version import installed_version
 from fleet.worker.meter import UsageMeter
+from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
+from fleet.worker.preflight.served_model import ServedModel, ServerKind, fitted, overflow, refusal
+from fleet.worker.preflight.server import ask_server
 
 _SHELL_CANNOT_RUN = (126, 127)
 _EARLY_EXIT_SECONDS = 15.0
@@ -41,6 +44,7 @@ class Agent:
         self._reader = self._adapter.reader() if self._adapter else None
         self._access = AgentAccess(assignment, self._adapter, commands.env)
         self._version: Version | None = None
+        self._served = ServedModel()
         self._ended = Exit(End.NOT_STARTED)
         self._took = 0.0
         self._report = HarnessReport()
@@ -55,7 +59,9 @@ class Agent:
         if missing := missing_requirement(self._profile, self._commands.env, needs_skill=False):
             return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.PROGRAM)
         missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
-        return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL) if missing else self._too_old()
+        if missing:
+            return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL)
+        return self._too_old() or self._no_own_sandbox() or self._unfit_server()
 
     def run(
         self,
@@ -77,6 +83,8 @@ class Agent:
         except OSError as error:
             # An adapter may refuse a repo, and that is no reason to hold the profile for all the others.
             return Result(Outcome.SETUP_FAILED, f"the agent could not start: {explain(error)}")
+        if self._adapter and (too_long := overflow(self._profile, self._served, invocation.stdin)):
+            return Result(Outcome.AGENT_FAILED, too_long, usage=Usage(0.0, 0, 0))
         self._meter.watches_cost = not invocation.caps_cost
         began = time.monotonic()
         self._ended = self._commands.run(
@@ -127,8 +135,27 @@ class Agent:
             return None
         with suppress(FleetError):  # The run itself shows best why a program does not start.
             self._version = installed_version(self._profile.harness, self._commands.env)
-        refusal = self._adapter.VERSIONS.refusal(self._profile.harness, self._version)
-        return Result(Outcome.UNAVAILABLE, refusal, lacking=MissingResource.PROGRAM) if refusal else None
+        too_old = self._adapter.VERSIONS.refusal(self._profile.harness, self._version)
+        return Result(Outcome.UNAVAILABLE, too_old, lacking=MissingResource.PROGRAM) if too_old else None
+
+    def _no_own_sandbox(self) -> Result | None:
+        problem = None if self._repo.sandbox else codex_sandbox_problem(self._profile, self._commands.env)
+        return Result(Outcome.UNAVAILABLE, problem, lacking=MissingResource.PROGRAM) if problem else None
+
+    def _unfit_server(self) -> Result | None:
+        """Fit the profile to what its own server gives, or return the result of a server that can run no task."""
+        if not (self._adapter and self._profile.base_url):
+            return None
+        commands, sandbox = self._commands, self._repo.sandbox
+        served = ask_server(self._profile, commands.env, self._repo.stall_timeout, commands.interrupted)
+        if ended := commands.interrupted():
+            return commands.failure(Step.AGENT, ended)
+        if sandbox and sandbox.command and served.server is ServerKind.OTHER:
+            return None  # In the user's wrapper, the address may lead to a server that we cannot see.
+        if problem := refusal(self._profile, served):
+            return Result(Outcome.UNAVAILABLE, commands.redactor.text(problem))
+        self._served, self._profile = served, fitted(self._profile, served)
+        return None
 
     def _rejected_flags(self) -> Result | None:
         """The result of a harness that did not take its command line, as it would not for any other task."""

@@ -22,7 +22,7 @@ def installed_version(program: str, env: Mapping[str, str]) -> Version | None:
         # Even for --version these programs write in HOME. The real one comes second, for a version manager's shim.
         for given in ({"PATH": env.get("PATH", ""), "HOME": home, "TMPDIR": home}, usual):
             try:
-                done = _ask(program, given, home)
+                done = ask_program([program, "--version"], given, home)
             except subprocess.TimeoutExpired:
                 raise FleetError("no answer") from None
             except OSError as error:
@@ -32,9 +32,10 @@ def installed_version(program: str, env: Mapping[str, str]) -> Version | None:
     raise FleetError(one_line(done.stdout + done.stderr)[:200])
 
 
-def _ask(program: str, env: Mapping[str, str], folder: str) -> "subprocess.CompletedProcess[str]":
+def ask_program(argv: list[str], env: Mapping[str, str], folder: str) -> "subprocess.CompletedProcess[str]":
+    """Run a harness's program for a short answer. Raises TimeoutExpired if it gives none."""
     with subprocess.Popen(
-        [program, "--version"],
+        argv,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -267,7 +267,7 @@ def test_generated_files_are_current_and_the_example_is_valid(read):
         ("{model: 'ollama/qwen3:32b', harness: opencode}", None, ("opencode", OLLAMA, "p", True)),
         ("{model: openrouter/some/model}", None, ("opencode", None, "opencode", False)),
         ("{ctx: 64k}", "harness: codex", ("codex", None, "codex", False)),
-        ("{model: m, base_url: 'http://gpu:8000/v1/'}", None, ("opencode", "http://gpu:8000/v1", "p", True)),
+        ("{model: m, base_url: 'http://gpu:8000/v1/'}", None, ("opencode", "http://gpu:8000/v1", "p", False)),
         (
             "{model: m, base_url: 'https://example.org', account: a}",
             None,
@@ -282,11 +282,36 @@ def test_harness_server_account_and_price_are_inferred(read, entry, node, expect
 
 
 @pytest.mark.parametrize(
+    ("entry", "is_free"),
+    [
+        ("model: 'glm-5:cloud'", False),
+        ("model: 'ollama/gpt-oss:120b-cloud'", False),
+        ("model: 'word-cloud:7b'", True),
+        ("model: m, base_url: 'https://llm.corp.internal'", False),
+        ("model: m, base_url: 'http://litellm:4000'", False),
+        ("model: m, base_url: 'http://10.0.0.5:4000', pass_env: [OPENAI_API_KEY]", False),
+        ("model: anthropic/claude-opus-5, base_url: 'http://localhost:4000'", False),
+        ("model: ollama/m, base_url: 'https://example.org:11434'", False),
+        ("model: m, base_url: 'http://localhost:8080'", True),
+        ("model: m, base_url: 'http://192.168.1.5:8000'", True),
+        ("model: m, base_url: 'http://gpu.lan:11434'", True),
+        ("model: vllm/m, base_url: 'http://gpu:8000', pass_env: [OPENAI_API_KEY]", True),
+        ("model: m, base_url: 'https://example.org', free: true", True),
+        ("model: 'qwen3:32b', free: false", False),
+        ("command: [ruff], free: true", True),
+    ],
+)
+def test_only_a_server_that_seems_to_run_the_model_itself_is_free_unless_the_profile_says(read, entry, is_free):
+    assert read(ONE_REPO, profiles=f"p: {{{entry}}}\n").profiles["p"].is_free is is_free
+
+
+@pytest.mark.parametrize(
     ("profiles", "chosen"),
     [
         (None, "tier-b"),
         ("a: {model: 'q:1'}\nb: {model: sonnet}\n", "tier-b"),
         ("a: {model: 'q:1'}\nb: {model: 'q:2'}\n", None),
+        ("a: {model: 'q:1'}\nb: {model: 'q:2', base_url: 'http://gpu:8000'}\n", None),
     ],
 )
 def test_suite_repo_with_no_profile_never_gets_a_paid_one_among_free_ones(read, profiles, chosen):

@@ -26,7 +26,7 @@ from fleet.harness.resets import plausible_reset
 from fleet.harness.versions import SupportedVersions
 from fleet.model.routes import Thinking
 from fleet.model.runs import Outcome, Usage
-from fleet.model.settings import Permissions
+from fleet.model.settings import Permissions, Profile
 
 DISPLAY_NAME = "Claude Code"
 LOGIN_COMMAND = "claude auth login"
@@ -49,9 +49,14 @@ _WIDER_TOOLS = ("Agent", "Task", "Skill", "Monitor", "WebFetch", "WebSearch")
 _SUITE_EDITS = ("Edit(//tmp/**)", "Edit(//private/tmp/**)", "Edit(~/.autospec/**)")
 _MESSAGE_INPUTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _CHARACTERS_PER_TOKEN = 3
+_USUAL_OUTPUT_LIMIT = 32_000
 _ALIASES = ("haiku", "sonnet", "opus", "fable")
 _OUTCOMES = {
     "authentication_failed": Outcome.AUTH_FAILED,
+    "cloud_credential_error": Outcome.AUTH_FAILED,
+    "oauth_org_not_allowed": Outcome.AUTH_FAILED,
+    "verification_required": Outcome.AUTH_FAILED,
+    "account_on_hold": Outcome.AUTH_FAILED,
     "billing_error": Outcome.USAGE_LIMIT,
     "rate_limit": Outcome.USAGE_LIMIT,
     "model_not_found": Outcome.UNAVAILABLE,
@@ -86,6 +91,7 @@ def invocation(request: AgentRequest) -> Invocation:
     needs = sandbox_needs(request) if request.sandbox else SandboxNeeds()
     if url := needs.gateway_url or profile.base_url:
         server = _server(url, model, request.env) if profile.base_url else {"ANTHROPIC_BASE_URL": url}
+        server |= _served_model(profile, request.env) if profile.base_url else {}
         env |= server
         # The user's settings outrank the environment, and may name another server or a real key. None of this
         # is secret: a key that the user passed stays in the environment.
@@ -124,6 +130,19 @@ def _server(base_url: str, model: str | None, passed: Mapping[str, str]) -> dict
         names = (f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL" for alias in _ALIASES)
         env |= {name: model for name in names if name not in passed}
     return env
+
+
+def _served_model(profile: Profile, passed: Mapping[str, str]) -> dict[str, str]:
+    """What Claude cannot know about another server's model. A variable that the user passed is left as it is."""
+    env = {}
+    if profile.ctx:
+        env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(profile.ctx)
+        # It keeps room for an answer of this length. At its own limit, a small context is full from the start.
+        env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(min(profile.ctx // 8, _USUAL_OUTPUT_LIMIT))
+    if profile.thinking is Thinking.OFF:
+        # Claude would only leave `thinking` out, and Ollama would then think at the level of the effort.
+        env["CLAUDE_CODE_EXTRA_BODY"] = json.dumps({"thinking": {"type": "disabled"}})
+    return {name: value for name, value in env.items() if name not in passed}
 
 
 class _Reader:

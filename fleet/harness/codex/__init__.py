@@ -74,6 +74,8 @@ def invocation(request: AgentRequest) -> Invocation:
     if profile.base_url:
         env[_KEY_VARIABLE] = {**request.env, **needs.env}.get("OPENAI_API_KEY") or PLACEHOLDER_KEY
         url = openai_url(needs.gateway_url or profile.base_url)
+        if profile.ctx:
+            settings.append(f"model_context_window={profile.ctx}")
         settings += [
             f'model_provider="{PROVIDER}"',
             f'model_providers.{PROVIDER}={{name="{PROVIDER}",base_url={_toml(url)},'

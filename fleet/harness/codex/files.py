@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def config_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env["HOME"], ".codex"))
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
 
 
 def login_file(env: Mapping[str, str]) -> Path:

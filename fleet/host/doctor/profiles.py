@@ -7,12 +7,16 @@ from anyio.to_thread import run_sync
 
 from fleet.config.document import read_document
 from fleet.harness.adapter import adapter_for, all_adapters, display_names
+from fleet.harness.codex.settings import key_variable
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
+from fleet.harness.endpoint import server_keys
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.harnesses import check_harness
+from fleet.host.doctor.model_servers import check_server
 from fleet.model.config import Config, Sources
 from fleet.model.errors import FleetError
-from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, WorkerKind
+from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, Repo, WorkerKind
+from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
 
 
 def profiles_in_use(config: Config) -> dict[str, bool]:
@@ -42,7 +46,9 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
             findings.append(ok(check, _describe(profile)))
             if not profile.command and profile.harness not in harnesses:
                 harnesses[profile.harness] = await run_sync(check_harness, profile.harness, env)
-        findings += _keys(profile, env)
+        findings += _keys(profile, _repos_of(profile, config), env)
+        if not (missing or profile.command):
+            findings += await run_sync(_preflight, profile, _repos_of(profile, config), env)
     suites = [profile for profile in profiles if used[profile.name] and not profile.command]
     findings += [*harnesses.values(), *_skills(suites, env), *_profiles_file(suites, sources.profiles_file)]
     return [*findings, *_budgets(config, profiles)]
@@ -62,12 +68,50 @@ def _describe(profile: Profile) -> str:
     return ", ".join(part for part in parts if part) + "."
 
 
-def _keys(profile: Profile, env: Mapping[str, str]) -> Iterator[Finding]:
-    check = f"profile {profile.name}"
-    keys = adapter_for(profile.harness).API_KEY_VARIABLES if profile.harness in AGENT_HARNESSES else ()
-    for key in filter(env.get, keys):
-        if key not in profile.pass_env:
+def _repos_of(profile: Profile, config: Config) -> list[Repo]:
+    """The repos that name the profile. One that none names is a fallback or a tier, and may work in any."""
+    enabled = [repo for repo in config.repos.values() if repo.enabled]
+    return [repo for repo in enabled if profile.name in (repo.profile, repo.review_profile)] or enabled
+
+
+def _passed_names(profile: Profile, repos: list[Repo]) -> set[str]:
+    return {*profile.pass_env, *(name for repo in repos for name in repo.pass_env)}
+
+
+def _preflight(profile: Profile, repos: list[Repo], env: Mapping[str, str]) -> list[Finding]:
+    """Make the checks that a worker makes before it starts this profile's agent."""
+    findings = []
+    if not all(repo.sandbox for repo in repos) and (problem := codex_sandbox_problem(profile, env)):
+        findings.append(fail(f"profile {profile.name}", *split_remedy(problem, "Set `permissions: full`.")))
+    if profile.base_url:
+        findings += check_server(profile, {name: env[name] for name in _passed_names(profile, repos) & env.keys()})
+    return findings
+
+
+def usable_keys(profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:
+    """The variables that the profile's harness would take an API key from."""
+    if profile.harness not in AGENT_HARNESSES:
+        return ()
+    if profile.base_url:
+        return server_keys(profile.harness)
+    if profile.harness is HarnessKind.CODEX:
+        return (name,) if (name := key_variable(profile, env)) else ()
+    return adapter_for(profile.harness).API_KEY_VARIABLES
+
+
+def _keys(profile: Profile, repos: list[Repo], env: Mapping[str, str]) -> Iterator[Finding]:
+    check, passed, usable = f"profile {profile.name}", _passed_names(profile, repos), usable_keys(profile, env)
+    known = adapter_for(profile.harness).API_KEY_VARIABLES if profile.harness in AGENT_HARNESSES else ()
+    has_a_key = any(env.get(key) and key in passed for key in usable)
+    for key in filter(env.get, dict.fromkeys((*known, *usable))):
+        if key not in passed:
             yield ok(check, f"{key} is set, but the agent does not get it: pass_env omits it.")
+        elif key not in usable and (has_a_key or not usable or key not in profile.pass_env):
+            yield ok(check, f"pass_env gives it {key}, which {profile.harness} does not use here.")
+        elif key not in usable:
+            so = f"{profile.base_url} gets no key" if profile.base_url else "that key does not pay, and any login does"
+            detail = f"pass_env gives it {key}, but {profile.harness} reads {' or '.join(usable)}, so {so}."
+            yield warn(check, detail, f"If the key should be used, put it in {usable[0]}, and name that in pass_env.")
         elif profile.base_url:
             yield ok(check, f"pass_env gives it {key}, for {profile.base_url}.")
         else:
@@ -98,7 +142,8 @@ def _profiles_file(profiles: list[Profile], path: Path) -> Iterator[Finding]:
             detail = f"{path} does not exist, and /{SUITE_SKILL} will look there for {', '.join(passed)}."
             yield warn(check, detail, "Create it with those profiles, or set AUTOSPEC_MODEL_PROFILES.")
         else:
-            yield ok(check, f"{path} does not exist, and no profile's name is passed to /{SUITE_SKILL}.")
+            detail = f"{path} does not exist, so the first /{SUITE_SKILL} will only write it, and do no work."
+            yield warn(check, detail, f"Run /{SUITE_SKILL} once by hand, and check the profiles that it writes.")
         return
     try:
         data = read_document(path).data or {}

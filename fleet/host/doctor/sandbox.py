@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fleet.harness.adapter import adapter_for, all_adapters
 from fleet.host.doctor.findings import Finding, fail, ok, warn
-from fleet.host.doctor.profiles import profiles_in_use
+from fleet.host.doctor.profiles import profiles_in_use, usable_keys
 from fleet.model.config import Config
 from fleet.model.settings import AGENT_HARNESSES, Profile, Repo, SandboxSettings, WorkerKind, as_written
 from fleet.sandbox.availability import why_unavailable
@@ -79,7 +79,7 @@ def _readable_credentials(profile: Profile, sandbox: SandboxSettings, env: Mappi
     keys = [name for name in passed if is_an_agent and name in adapter_for(profile.harness).API_KEY_VARIABLES]
     has_gateway = is_an_agent and not sandbox.command
     sentences = []
-    if is_an_agent and not keys and not profile.base_url:
+    if is_an_agent and set(passed).isdisjoint(usable_keys(profile, env)) and not profile.base_url:
         sentences.append(f"If it uses the stored {profile.harness} login, the agent can read that.")
     if readable := [name for name in passed if not (has_gateway and name in keys)]:
         exception = ", except a key or token that the fleet adds to its requests for it" if has_gateway else ""

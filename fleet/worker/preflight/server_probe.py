@@ -1,0 +1,125 @@
+"""Asks a profile's server about its model. It sends no prompt, but it makes Ollama load the model.
+
+A worker runs this as a program, since an HTTP client would stay in its memory for the whole run:
+`python -P -m fleet.worker.preflight.server_probe SECONDS`, with the profile on stdin and the answer on stdout.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from http.client import HTTPException
+from urllib import request
+from urllib.parse import quote, urlsplit
+
+from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, is_cloud_model, is_loopback, server_keys, server_root
+from fleet.harness.events import JsonValue, parse, shorten
+from fleet.model import codec
+from fleet.model.settings import Profile
+from fleet.worker.preflight.served_model import ServedModel, ServerKind
+
+_TIMEOUT = 10.0
+_LONGEST_REPLY = 16_000_000
+_OLLAMAS_GREETING = b"Ollama is running"
+
+
+class _Server:
+    def __init__(self, profile: Profile, env: Mapping[str, str]) -> None:
+        self.url = server_root(profile.base_url or "")
+        key = next(filter(None, map(env.get, server_keys(profile.harness))), PLACEHOLDER_KEY)
+        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        proxies: dict[str, str] | None = {} if is_loopback(urlsplit(self.url).hostname or "") else None
+        # No handler for redirects, which would take the key to another host, and none that raises for a status.
+        self._opener = request.OpenerDirector()
+        schemes = (request.HTTPHandler(), request.HTTPSHandler(), request.UnknownHandler())
+        for handler in (request.ProxyHandler(proxies), *schemes):
+            self._opener.add_handler(handler)
+
+    def send(self, path: str, body: object = None, timeout: float = _TIMEOUT) -> tuple[int, bytes]:
+        data = None if body is None else json.dumps(body).encode()
+        with self._opener.open(request.Request(self.url + path, data, self._headers), timeout=timeout) as reply:
+            return reply.status, reply.read(_LONGEST_REPLY)
+
+    def ask(self, path: str, body: object = None, timeout: float = _TIMEOUT) -> tuple[int, JsonValue]:
+        status, text = self.send(path, body, timeout)
+        return status, parse(text)
+
+
+def probe(profile: Profile, env: Mapping[str, str], load_timeout: float) -> ServedModel:
+    """Describe the profile's model as its server gives it. `env` holds the variables that the agent gets."""
+    server, model, is_ollama = _Server(profile, env), bare_model(profile) or "", False
+    try:
+        is_ollama = server.send("/")[1].strip() == _OLLAMAS_GREETING
+        return _ollama(server, model, load_timeout) if is_ollama else _other(server, model)
+    except ValueError:  # Its text would quote the key.
+        return ServedModel(doubt=f"{server.url} cannot be asked. Check the address, and the key in pass_env.")
+    except (OSError, HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        if isinstance(cause, ConnectionRefusedError):
+            return ServedModel(problem=f"nothing listens at {server.url}. Start the server, or correct `base_url`.")
+        words = f"{server.url} did not answer: {shorten(str(cause), 200).rstrip('.')}."
+        if is_ollama:
+            remedy = f"It may still be loading {model}: see `ollama ps` and its log."
+            return ServedModel(ServerKind.OLLAMA, problem=f"{words} {remedy}")
+        return ServedModel(doubt=f"{words} Check the server, and `base_url`.")
+
+
+def _ollama(server: _Server, model: str, load_timeout: float) -> ServedModel:
+    status, shown = server.ask("/api/show", {"model": model})
+    served = ServedModel(ServerKind.OLLAMA, is_remote=is_cloud_model(model) or bool(shown["remote_host"]))
+    if status == 404 and shown["error"]:
+        return replace(served, problem=f"Ollama at {server.url} has no model {model}. Run `ollama pull {model}`.")
+    if status != 200:  # Such as a proxy in front that lets only the harness's API through.
+        return replace(served, doubt=f"{_failure(f'describe {model}', status, shown)} Try `ollama show {model}`.")
+    info, capabilities = shown["model_info"], [each.text for each in shown["capabilities"]]
+    if capabilities and "tools" not in capabilities:
+        return replace(served, problem=f"{model} cannot call tools in Ollama. Choose a model that can.")
+    longest = _tokens(info[f"{info['general.architecture'].text}.context_length"])
+    served = replace(served, longest_context=longest, can_think="thinking" in capabilities if capabilities else None)
+    if served.is_remote:
+        return replace(served, context=longest)
+    # Only a loaded model shows its context, and another client may have loaded it with a size of its own.
+    # The second try is for a server that is set to unload a model as soon as it is idle.
+    for stay in ({}, {"keep_alive": "10s"}):
+        status, loaded = server.ask("/api/generate", {"model": model, "stream": False, **stay}, load_timeout)
+        if status >= 500:
+            return replace(served, problem=f"{_failure(f'load {model}', status, loaded)} See Ollama's log.")
+        for running in server.ask("/api/ps")[1]["models"]:
+            if _full_name(running["name"].text) == _full_name(model):
+                context = _tokens(running["context_length"])
+                return replace(served, context=context and min(context, longest or context))
+    return served
+
+
+def _other(server: _Server, model: str) -> ServedModel:
+    # The name matters only to a llama.cpp that serves several models.
+    properties = server.ask(f"/props?model={quote(model, safe='')}")[1]
+    status, listing = server.ask("/v1/models")
+    models = {each["id"].text: each for each in listing["data"]}
+    if context := _tokens(properties["default_generation_settings"]["n_ctx"]):
+        entry = models.get(properties["model_alias"].text, JsonValue())
+        return ServedModel(ServerKind.LLAMA_CPP, context=context, longest_context=_tokens(entry["meta"]["n_ctx_train"]))
+    if status in (401, 403) or any(properties["error"]["code"].number == code for code in (401, 403)):
+        return ServedModel(doubt=f"{server.url} refuses the key. Name a valid one in the profile's pass_env.")
+    if models and model not in models:
+        listed = shorten(", ".join(models), 200)
+        return ServedModel(doubt=f"{server.url} does not list {model}, but only {listed}. Check the profile's `model`.")
+    return ServedModel()
+
+
+def _full_name(model: str) -> str:
+    name = model.lower().removesuffix(":local").removeprefix("registry.ollama.ai/").removeprefix("library/")
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def _failure(action: str, status: int, reply: JsonValue) -> str:
+    return f"Ollama could not {action}: {shorten(reply['error'].text, 200).rstrip('.') or f'status {status}'}."
+
+
+def _tokens(value: JsonValue) -> int | None:
+    return int(value.number or 0) or None
+
+
+if __name__ == "__main__":
+    print(codec.dumps(probe(codec.loads(Profile, sys.stdin.read()), os.environ, float(sys.argv[1]))))

@@ -1,0 +1,201 @@
+"""The real harnesses against real Ollama and llama.cpp servers, whose model reads everything and changes nothing."""
+
+import json
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support import agents, local_servers
+from tests.support.local_servers import WITH_THINKING, WITHOUT_TOOLS
+from tests.support.model_server import Say, Shell, model_server
+from tests.support.tiny_model import ANSWER, write_tiny_model
+
+every_harness = pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
+TASK = "Write the file called work."
+OLLAMAS_DEFAULT = 4096
+
+
+@pytest.fixture(scope="session")
+def model_file(tmp_path_factory):
+    write_tiny_model(path := tmp_path_factory.mktemp("model") / "tiny.gguf")
+    return path
+
+
+@pytest.fixture
+def harness():
+    """The quickest to start, for a test of what comes before the harness."""
+    return "codex"
+
+
+@pytest.fixture
+def scripted(fleet, harness):
+    with agents.loopback_only(), model_server() as model:
+        agents.install(fleet, harness, model.url)
+        yield model
+
+
+@pytest.fixture
+def start(fleet, scripted, model_file):
+    with ExitStack() as stack:
+        yield lambda server, *options, **env: stack.enter_context(server(fleet.root, model_file, *options, **env))
+
+
+@pytest.fixture
+def configure(fleet, harness):
+    remote = fleet.remote()
+
+    def configure(url, model="ollama/tiny", pass_env=(), **keys):
+        profile = {"harness": harness, "model": model, "base_url": url, "permissions": "full", **keys}
+        profile["pass_env"] = [*agents.PASS_ENV, *pass_env]
+        fleet.configure(remote, model_profiles={"local": profile}, max_attempts=1)
+        return remote
+
+    return configure
+
+
+def run_a_task(fleet, remote, text=TASK, code=1):
+    fleet.add(remote, text)
+    return fleet.drain(code=code)[-1]
+
+
+def server_checks(fleet, code=0):
+    checks = fleet.json("doctor", code=code)["checks"]
+    return [check for check in checks if check["subject"] == "server of profile local"]
+
+
+def assert_answered_for_free(run):
+    assert (run["outcome"], run["cost_usd"]) == ("no_change", 0), run["detail"]
+    assert ANSWER in run["detail"]
+    assert run["input_tokens"] > OLLAMAS_DEFAULT
+
+
+@every_harness
+def test_model_that_cannot_think_gets_the_whole_prompt_from_ollama(fleet, harness, start, configure):
+    server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="48000")
+    server.create("tiny")
+
+    run = run_a_task(fleet, configure(server.url, thinking="high"))
+
+    assert_answered_for_free(run)
+    [prompt] = server.prompts()
+    assert prompt.startswith("tools: ")
+    assert TASK in prompt
+    assert "truncating" not in server.log.read_text()
+    if harness == "claude":  # The others do not say what they were told.
+        assert '"contextWindow":48000' in fleet.run("logs", "--raw", run["id"]).stdout
+
+
+@pytest.mark.parametrize(
+    ("harness", "thinking", "rendered"),
+    [
+        ("claude", "off", "think=false"),
+        ("claude", "high", "think=true level=high;"),
+        ("codex", "off", "think=false"),
+        ("codex", "minimal", "think=true level=low;"),
+        ("opencode", "high", "think=true level=high;"),
+    ],
+)
+def test_thinking_level_reaches_a_model_in_ollama(fleet, start, configure, thinking, rendered):
+    server = start(local_servers.ollama)
+    server.create("tiny", WITH_THINKING, num_ctx=64_000)
+
+    assert_answered_for_free(run_a_task(fleet, configure(server.url, thinking=thinking)))
+    assert rendered in server.prompts()[0]
+
+
+@every_harness
+def test_model_gets_the_whole_prompt_from_llama_cpp(fleet, start, configure):
+    server = start(local_servers.llama_cpp, "--ctx-size", "65536")
+
+    assert_answered_for_free(run_a_task(fleet, configure(f"{server.url}/v1", model="tiny", thinking="high")))
+    [slot] = json.loads(server.send("/slots"))
+    assert all(words in slot["prompt"] for words in ("tools: ", TASK))
+
+
+def test_context_that_would_cut_every_prompt_holds_the_profile_and_costs_no_attempt(fleet, start, configure):
+    server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH=str(OLLAMAS_DEFAULT))
+    server.create("tiny")
+    # Another client has loaded it with a size that our requests would not get.
+    server.send("/api/generate", {"model": "tiny", "options": {"num_ctx": 64_000}})
+
+    run = run_a_task(fleet, configure(server.url, ctx="64k"), code=0)
+
+    assert (run["outcome"], server.prompts()) == ("unavailable", [])
+    [hold] = fleet.status()["holds"]
+    assert hold["scope"] == "profile"
+    assert all(words in hold["detail"] for words in ("4,096 tokens", "OLLAMA_CONTEXT_LENGTH=64000"))
+    [check] = server_checks(fleet, code=1)
+    assert (check["level"], "OLLAMA_CONTEXT_LENGTH=64000" in check["remedy"]) == ("fail", True)
+
+    server.create("tiny", num_ctx=64_000)
+    fleet.ask("resume", "--profile", "local")
+    assert_answered_for_free(fleet.drain(code=1)[-1])  # The task still had its only attempt.
+
+
+def test_task_that_is_too_long_for_the_context_is_not_sent_and_holds_nothing(fleet, start, configure):
+    server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="16384", OLLAMA_KEEP_ALIVE="0")
+    server.create("tiny")
+
+    run = run_a_task(fleet, configure(server.url), "Mend this. " * 2000)
+
+    assert (run["outcome"], server.prompts(), fleet.status()["holds"]) == ("agent_failed", [], [])
+    assert all(words in run["detail"] for words in ("16,384", "not started", "OLLAMA_CONTEXT_LENGTH"))
+
+
+def test_doctor_asks_ollama_about_the_model(fleet, start, configure):
+    server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="32768")
+    server.create("team/Tiny:1b")
+    server.create("chatty", WITHOUT_TOOLS)
+    for keys, level, words in (
+        ({"model": "ollama/team/tiny:1b"}, "ok", "told to use 32,768. It cannot think"),
+        ({"model": "ollama/team/tiny:1b", "ctx": "120k"}, "warn", "OLLAMA_CONTEXT_LENGTH=120000"),
+        ({"model": "ollama/team/tiny:1b", "ctx": "1m"}, "warn", "at most 131,072"),
+        ({"model": "absent"}, "fail", "ollama pull absent"),
+        ({"model": "chatty"}, "fail", "cannot call tools"),
+    ):
+        configure(server.url, **keys)
+        [check] = server_checks(fleet, code=int(level == "fail"))
+        assert (check["level"], words in f"{check['detail']} {check['remedy']}") == (level, True), check
+    assert server.prompts() == []
+
+
+def test_doctor_asks_llama_cpp_with_the_key_that_the_agent_gets(fleet, start, configure):
+    server = start(local_servers.llama_cpp, "--ctx-size", "8192", "--api-key", "made-up-key")
+    fleet.env["OPENAI_API_KEY"] = "made-up-key"
+
+    configure(server.url)
+    assert ["refuses the key" in check["detail"] for check in server_checks(fleet)] == [True]
+
+    configure(server.url, pass_env=["OPENAI_API_KEY"])
+    [check] = server_checks(fleet, code=1)
+    assert ("8,192 tokens" in check["detail"], "--ctx-size 64000" in check["remedy"]) == (True, True)
+
+
+def test_server_that_is_not_running_fails_doctor_and_holds_the_profile(fleet, scripted, configure):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        run = run_a_task(fleet, configure(f"http://127.0.0.1:{closed.getsockname()[1]}"), code=0)
+        assert [check["level"] for check in server_checks(fleet, code=1)] == ["fail"]
+    assert (run["outcome"], "Start the server" in run["detail"]) == ("unavailable", True)
+
+
+def test_codex_compacts_at_the_profiles_ctx_where_the_server_names_none(fleet, scripted, configure):
+    configure(scripted.url)
+    assert ["Set `ctx`" in check["remedy"] for check in server_checks(fleet)] == [True]
+    scripted.script(Shell("date > work"), Say())
+
+    fleet.add(configure(scripted.url, ctx=1250), TASK, "--label", "ctx:1k")
+
+    assert [run["outcome"] for run in fleet.drain()] == ["verified"]
+    assert "COMPACTION" in scripted.requests[1].text
+
+
+@pytest.mark.parametrize("harness", ["claude"])
+def test_claude_is_left_room_to_work_in_a_small_context(fleet, scripted, configure):
+    scripted.script(Shell("date > work"), Say())
+
+    fleet.add(configure(scripted.url, ctx="32k"), TASK, "--label", "ctx:32k")
+
+    assert [run["outcome"] for run in fleet.drain()] == ["verified"]
+    assert [request.body["max_tokens"] for request in scripted.requests] == [4000, 4000]
