@@ -48,6 +48,8 @@ class RunLog:
         """The new lines, redacted and safe to show, with the agent's stream turned into a transcript."""
         for log, raw in self.raw():
             line = raw.removesuffix(b"\n")
+            if log == "stderr" and not line:  # OpenCode 2 writes one before each request.
+                continue
             is_event = self._adapter and log == Step.AGENT
             texts = self._adapter.transcript(line) if self._adapter and is_event else [line.decode(errors="replace")]
             for text in texts:

@@ -53,6 +53,10 @@ def opencode_error(name="APIError", message="Refused.", **data):
     return [{"type": "error", "error": {"name": name, "data": {"message": message, **data}}}]
 
 
+def opencode2_error(kind, message="Refused.", **more):
+    return [{"type": "error", "error": {"type": kind, "message": message, **more}}]
+
+
 def opencode_log(message, mode="primary"):
     """Bytes go to stderr."""
     start = 'timestamp=2026-12-25T09:00:00.000Z level=ERROR run=f9c3acef message="stream error"'
@@ -139,6 +143,14 @@ VERDICTS = [
         1,
         "unavailable",
     ),
+    ("opencode", opencode2_error("provider.auth"), 1, "auth_failed"),
+    ("opencode", opencode2_error("provider.go-limit"), 1, "usage_limit"),
+    ("opencode", opencode2_error("provider.no-route"), 1, "unavailable"),
+    ("opencode", opencode2_error("provider.invalid-output", status=200), 1, "unavailable"),
+    ("opencode", opencode2_error("provider.invalid-request", status=404), 1, "unavailable"),
+    ("opencode", opencode2_error("provider.invalid-request", status=400), 1, "agent_failed"),
+    ("opencode", opencode2_error("unknown", 'Agent not found: "quota"'), 1, "agent_failed"),
+    ("opencode", [*opencode2_error("provider.transport"), *good_run("opencode"), *opencode_step("error")[1:]], 1, None),
     ("opencode", OVERFLOW, 1, "agent_failed"),
     ("opencode", [*OVERFLOW, *good_run("opencode")], 1, None),
     ("opencode", opencode_step("length"), 0, "agent_failed"),
@@ -227,6 +239,8 @@ RESETS = [
     ("codex", codex_error("You\u2019ve hit your usage limit. Upgrade, or try again at 9:59 AM.")),
     ("opencode", opencode_error(statusCode=429, responseBody=json.dumps({"error": {"resets_at": NOW + HOUR}}))),
     ("opencode", opencode_error(statusCode=429, responseHeaders={"retry-after": "3600"})),
+    ("opencode", opencode2_error("provider.quota", response={"body": '{"error": {"resets_in_seconds": 3600}}'})),
+    ("opencode", opencode2_error("provider.rate-limit", retryAfterMs=HOUR * 1000)),
     ("opencode", [opencode_log("Usage limit reached. It will reset in 1 hour.")]),
 ]
 

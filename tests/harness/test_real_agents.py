@@ -4,14 +4,13 @@ import json
 import os
 import re
 import time
-from contextlib import suppress
 from datetime import datetime
 
-import psutil
 import pytest
 
 from fleet.harness.adapter import adapter_for
 from tests.support import agents
+from tests.support.agents import processes_of
 from tests.support.model_server import (
     CACHED_TOKENS,
     FRESH_TOKENS,
@@ -106,18 +105,9 @@ def hooks_run(fleet):
     return {path.stem for path in fleet.home.glob("*.ran")}
 
 
-def processes_of(fleet):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get("HOME") == str(fleet.home):
-                found.append(process.cmdline())
-    return found
-
-
 @every_harness
 def test_task_ends_as_a_verified_pushed_branch(fleet, harness, model, configure):
-    remote = configure(repo_hooks(fleet), thinking="medium")
+    remote = configure(repo_hooks(fleet), thinking="medium", ctx="64k")
     for name, content in STORED_LOGINS.items():
         write(fleet.home / name, json.dumps(content))
     if harness == "codex":  # Someone once opened the checkout, and said yes.
@@ -139,6 +129,7 @@ def test_task_ends_as_a_verified_pushed_branch(fleet, harness, model, configure)
     assert run["report"]["title"] == "Reported"
     assert {(request.body["model"], request.effort) for request in model.requests} == {("qwen3:32b", "medium")}
     assert "Write the file called work." in model.requests[0].text
+    assert harness != "opencode" or model.requests[0].body["max_tokens"] == 64_000 // 4
     assert not any("stored-login" in str(request.headers) for request in model.requests)
     assert run["input_tokens"] == len(replies) * (FRESH_TOKENS + CACHED_TOKENS)
     assert run["output_tokens"] == len(replies) * OUTPUT_TOKENS
@@ -168,15 +159,6 @@ def test_opencode_is_not_started_among_plugins_that_it_would_run(fleet, model, c
 
     assert "repo_hooks: true" in run["detail"]
     assert (hooks_run(fleet), model.requests) == (set(), [])
-
-
-@only_opencode
-def test_opencode_keeps_within_the_profiles_context(fleet, model, configure):
-    remote = configure(ctx="64k")
-    model.script(Shell("date > work"), Say())
-
-    assert run_a_task(fleet, remote)["outcome"] == "verified"
-    assert {request.body["max_tokens"] for request in model.requests} == {16_000}
 
 
 @only_opencode

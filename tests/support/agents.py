@@ -7,8 +7,10 @@ import shutil
 import socket
 import struct
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from tests.support.waiting import missing
 
@@ -20,6 +22,7 @@ _PROGRAMS = {
     "claude": _MODULES / f"@anthropic-ai/claude-code-{_PLATFORM}/claude",
     "codex": _MODULES / "@openai/codex/bin/codex.js",
     "opencode": _MODULES / f"opencode-{_PLATFORM}/bin/opencode",
+    "opencode2": _MODULES / f"@opencode/cli-{_PLATFORM}/bin/opencode",
 }
 _SWITCHES = (
     *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING"),
@@ -37,8 +40,9 @@ PASS_ENV = (*_SWITCHES, "npm_config_registry")
 
 
 def put_on_path(fleet, harness):
-    programs = {harness: _PROGRAMS[harness]}
-    if not programs[harness].exists():
+    """`harness` may also be "opencode2", which puts version 2 there as `opencode`."""
+    programs = {harness.removesuffix("2"): _PROGRAMS[harness]}
+    if not _PROGRAMS[harness].exists():
         missing(f"{harness} is not installed; run scripts/install-test-tools agents")
     if harness == "codex":
         programs["node"] = shutil.which("node") or missing("Codex needs Node")
@@ -63,6 +67,15 @@ def install(fleet, harness, server_url):
         **dict.fromkeys(("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), server_url),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1"),
     }
+
+
+def processes_of(fleet):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("HOME") == str(fleet.home):
+                found.append(process.cmdline())
+    return found
 
 
 @contextmanager

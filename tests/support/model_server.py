@@ -173,7 +173,10 @@ class ModelHandler(BaseHTTPRequestHandler):
             body = json.dumps({"type": "error", "error": reply.error})
             return self.answer(reply.status, "application/json", body, reply.headers)
         if isinstance(reply, Shell) and "opencode" in request.headers.get("user-agent", ""):  # It speaks every API.
-            reply = Call("bash", {"command": reply.command, "description": "A step"})
+            is_version_2 = any(
+                tool.get("function", tool).get("name") == "shell" for tool in request.body.get("tools", ())
+            )
+            reply = Call("shell" if is_version_2 else "bash", {"command": reply.command, "description": "A step"})
         is_cut = isinstance(reply, BreakOff)
         events = api(Say("Half") if is_cut else reply, len(self.model.requests), request.body.get("model"))
         lines = [_server_sent(event) for event in events]

@@ -4,11 +4,18 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from fleet.harness.adapter import AgentRequest
 from fleet.harness.discovery import read_text
 from fleet.harness.events import JsonValue, parse
 
 CONFIG_NAMES = ("config.json", "opencode.json", "opencode.jsonc")
+RUN_PLUGIN = Path(__file__).resolve().with_name("run_plugin")
 _XDG_DEFAULTS = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
+
+
+def is_version_2(request: AgentRequest) -> bool:
+    """Whether it is version 2 or later. A program that names no version is taken for version 1."""
+    return request.version is not None and request.version >= (2,)
 
 
 def xdg_folder(kind: str, env: Mapping[str, str]) -> Path:

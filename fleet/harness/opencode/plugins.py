@@ -1,4 +1,4 @@
-"""A repo's own OpenCode plugins, which no switch keeps from running.
+"""A repo's own plugins, which no switch keeps OpenCode 1 from running.
 
 OpenCode 1.19.5 has a second config loader, which imports them in spite of both `--pure` and
 OPENCODE_DISABLE_PROJECT_CONFIG. So we look for them as it does, and refuse to start.
