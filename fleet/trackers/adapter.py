@@ -4,12 +4,12 @@ Loading a config imports the adapters, so an adapter imports the HTTP client onl
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
 from fleet.model.address import Address
-from fleet.model.settings import TrackerKind, WorkerKind
+from fleet.model.settings import Repo, TrackerKind, WorkerKind
 from fleet.trackers.protocols import RemoteIssueSource
 from fleet.trackers.pull_reader import RemoteCodeHost
 
@@ -53,6 +53,13 @@ def adapter_for(kind: TrackerKind) -> ForgeAdapter:
     """Return the adapter of one of `FORGES`. The local list has none."""
     adapter: ForgeAdapter = import_module(f"fleet.trackers.{kind}")
     return adapter
+
+
+async def token_for(kind: TrackerKind, api_url: str, repos: Iterable[Repo], env: Mapping[str, str]) -> str:
+    """Return the token for one server of a fleet with these repos, or raise TrackerError with the remedy."""
+    adapter = adapter_for(kind)
+    servers = {api_url, *(repo.api_url or "" for repo in repos if repo.tracker is kind)}
+    return await adapter.find_token(adapter.host_of(api_url), set(map(adapter.host_of, servers)), env)
 
 
 def default_tracker(host: str | None) -> TrackerKind:

@@ -14,7 +14,7 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Task
 from fleet.process.clock import Clock
 from fleet.store.store import Store
-from fleet.trackers.adapter import adapter_for
+from fleet.trackers.adapter import adapter_for, token_for
 from fleet.trackers.local import LocalList, PlainGit
 from fleet.trackers.protocols import CodeHost, IssueSource, RemoteIssueSource, TrackerError, TrackerFault
 from fleet.trackers.pull_reader import RemoteCodeHost
@@ -106,9 +106,7 @@ class Connections(AsyncExitStack):
     async def _connect(self, config: Config, repo: Repo) -> "tuple[Clients, Api]":
         assert repo.api_url
         adapter = adapter_for(repo.tracker)
-        others = (other for other in config.repos.values() if other.tracker is repo.tracker)
-        hosts = {adapter.host_of(other.api_url or "") for other in (repo, *others)}
-        token = await adapter.find_token(adapter.host_of(repo.api_url), hosts, os.environ)
+        token = await token_for(repo.tracker, repo.api_url, config.repos.values(), os.environ)
         self.tokens.add(token)
 
         import httpx2

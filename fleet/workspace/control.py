@@ -13,12 +13,12 @@ FLEET_FILE = "autospec-fleet.yml"
 _FETCHED = "refs/fleet/control"
 
 
-async def fetch_fleet_file(control: ControlRepo, cache: Path) -> bytes:
+async def fetch_fleet_file(control: ControlRepo, remote: Remote, cache: Path) -> bytes:
     """Fetch the control repo's fleet file.
 
     `cache` is a bare repository, so no working copy can get dirty or diverge.
     """
     cache.mkdir(parents=True, exist_ok=True)
     await run_sync(git, cache, "init", "--quiet", "--bare")
-    await Remote(control.url, control.git_timeout).fetch(cache, f"+{control.ref or 'HEAD'}:{_FETCHED}")
+    await remote.fetch(cache, f"+{control.ref or 'HEAD'}:{_FETCHED}")
     return await run_sync(git_bytes, cache, "cat-file", "blob", f"{_FETCHED}:{FLEET_FILE}")

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from anyio.to_thread import run_sync
 
@@ -17,6 +18,12 @@ _REFUSED_LOGIN = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied \(|Host key verification"
     r"|returned error: 40[13]|Access denied"
 )
+_NO_LOGIN = re.compile(r"could not read (Username|Password)|Git credentials for \S+ not found")
+_TOKEN_VARIABLE = "AUTOSPEC_FLEET_GIT_TOKEN"
+# GitHub asks for this user name with an app's token. Otherwise the forges take any.
+_TOKEN_HELPER = (
+    f'!f() {{ test "$1" != get || printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN_VARIABLE}"; }}; f'
+)
 _UNSAFE_SETTINGS = re.compile(
     r"(?im)\[(?:credential|url|include|http|protocol|gpg)\w*"
     r"|(?:^|\])\s*(?:sshcommand|gitproxy|askpass|alternaterefscommand|worktreeconfig|uploadpack|receivepack)\b"
@@ -26,6 +33,13 @@ _UNSAFE_SETTINGS = re.compile(
 
 _LFS_REMOTE = "autospec-fleet"
 _LFS_AT_ONCE = 1000
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port of a web address, which together name one server."""
+    parts = urlsplit(url.lower())
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].removesuffix(usual_port)}"
 
 
 def is_login_failure(error: GitError) -> bool:
@@ -52,6 +66,8 @@ class Remote:
     url: str
     timeout: float
     """The longest that a call may make no progress."""
+    find_token: Callable[[], Awaitable[str | None]]
+    """Finds a token that the server at `url` takes as a password. It is asked only once git has found no login."""
 
     async def heads(self, repository: Path) -> Heads:
         """List the remote's branch tips.
@@ -108,9 +124,21 @@ class Remote:
 
     async def _git(self, folder: Path, *arguments: str, env: dict[str, str] | None = None) -> str:
         _refuse_unsafe_settings(folder / ".git" / "config")
+        try:
+            return await self._call(folder, *arguments, env=env or {})
+        except GitError as error:
+            if not (_NO_LOGIN.search(error.stderr) and (token := await self.find_token())):
+                raise
+        # The empty value drops the user's own helpers, which git would tell to store the token once it has worked.
+        # That is also why this is a second call, and not one more helper on the first.
+        helper = f"credential.{origin_of(self.url)}.helper"
+        settings = ("-c", f"{helper}=", "-c", f"{helper}={_TOKEN_HELPER}")
+        return await self._call(folder, *settings, *arguments, env={**(env or {}), _TOKEN_VARIABLE: token})
+
+    async def _call(self, folder: Path, *arguments: str, env: dict[str, str]) -> str:
         # Git's own limit matters only if we are killed: an orphan would otherwise wait for ever.
         give_up = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(int(self.timeout * 4) + 60)}
-        env = UNATTENDED | give_up | (env or {})
+        env = UNATTENDED | give_up | env
         try:
             done = await capture([*GIT, "-C", folder, *arguments], silence=self.timeout, env=env)
         except FileNotFoundError:

@@ -27,13 +27,15 @@ AT_ONCE = 8
 _LOCK_TIMEOUT = 0.3
 
 
-async def sync_all(repos: Iterable[Repo], timeout: float, report: Callable[[Repo, Synced], None]) -> None:
+async def sync_all(
+    repos: Iterable[Repo], remote_of: Callable[[Repo], Remote], report: Callable[[Repo, Synced], None]
+) -> None:
     """Sync each repo and report it as it ends. One that fails or hangs holds up no other."""
     queue = iter(repos)
 
     async def work() -> None:
         for repo in queue:
-            async with synced(repo, timeout) as (result, _):
+            async with synced(repo, remote_of(repo)) as (result, _):
                 report(repo, result)
 
     async with anyio.create_task_group() as group:
@@ -43,13 +45,13 @@ async def sync_all(repos: Iterable[Repo], timeout: float, report: Callable[[Repo
 
 @asynccontextmanager
 async def synced(
-    repo: Repo, timeout: float, *, lock_timeout: float = _LOCK_TIMEOUT
+    repo: Repo, remote: Remote, *, lock_timeout: float = _LOCK_TIMEOUT
 ) -> AsyncIterator[tuple[Synced, Lock | None]]:
     """Clone or update the checkout, and keep the repo's lock until the block ends.
 
     `lock_timeout` is how long to wait for that lock before saying `busy`.
     """
-    remote, checkout = Remote(repo.url, timeout), Checkout(repo.checkout)
+    checkout = Checkout(repo.checkout)
     with ExitStack() as stack:
         lock = None
         try:
@@ -72,10 +74,18 @@ async def synced(
         yield result, lock
 
 
+def login_remedy(url: str, repo: Repo | None) -> str:
+    """What to do about a remote that refused git's login, or got none."""
+    own_login = f"a credential helper or an ssh key, so that `git ls-remote {url}` asks nothing."
+    takes_token = repo and repo.has_forge and repo.url.startswith("http")
+    return (
+        f"Give the fleet a valid token for that host, or set up {own_login}" if takes_token else f"Set up {own_login}"
+    )
+
+
 def _failure(error: GitError | OSError, repo: Repo) -> Synced:
     if isinstance(error, GitError) and is_login_failure(error):
-        remedy = f"Set up a credential helper or an ssh key, so that `git ls-remote {repo.url}` asks nothing."
-        return Synced(SyncState.AUTH_FAILED, f"{error}. {remedy}")
+        return Synced(SyncState.AUTH_FAILED, f"{error}. {login_remedy(repo.url, repo)}")
     state = SyncState.FETCH_FAILED if repo.checkout.exists() else SyncState.CLONE_FAILED
     return Synced(state, explain(error))
 

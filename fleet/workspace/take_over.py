@@ -27,14 +27,14 @@ class TakenOver:
     """Whether saved work was put on `SAVED_BRANCH`, because it lacks commits that a person has pushed."""
 
 
-async def clone_for_person(repo: Repo, task: Task, saved: str | None, folder: Path, timeout: float) -> TakenOver:
+async def clone_for_person(repo: Repo, task: Task, saved: str | None, folder: Path, remote: Remote) -> TakenOver:
     """Clone the remote, and switch to the task's branch. `saved` is work that the fleet's checkout has.
 
     The folder must be absent or empty, and is left that way if this fails.
     """
     existed = await run_sync(_claim, folder)
     try:
-        await Remote(repo.url, timeout).clone(folder)
+        await remote.clone(folder)
         return await run_sync(_switch_to_work, Repository(folder), repo, task, saved)
     except BaseException:
         _clear(folder, keep_folder=existed)

@@ -13,7 +13,7 @@ from fleet.workspace.repository import Repository
 _SHA256_LENGTH = 64
 
 
-async def conflicts(repo: Repo, timeout: float, head: tuple[str, str], base: tuple[str, str]) -> bool:
+async def conflicts(repo: Repo, remote: Remote, head: tuple[str, str], base: tuple[str, str]) -> bool:
     """Return whether the head conflicts with the base. Each is a branch and a commit on it. It may raise GitError.
 
     The checkout only lends its objects, if there is one, so its lock is not needed and no run is held up.
@@ -21,7 +21,7 @@ async def conflicts(repo: Repo, timeout: float, head: tuple[str, str], base: tup
     with tempfile.TemporaryDirectory(prefix="autospec-fleet-merge-") as folder:
         scratch = await run_sync(_create, Path(folder), repo.checkout, len(head[1]) == _SHA256_LENGTH)
         for name, (branch, _) in {"base": base, "head": head}.items():
-            await Remote(repo.url, timeout).fetch(scratch.path, f"refs/heads/{branch}:refs/fleet/{name}")
+            await remote.fetch(scratch.path, f"refs/heads/{branch}:refs/fleet/{name}")
         return await run_sync(_merge_conflicts, scratch, head[1], base[1])
 
 

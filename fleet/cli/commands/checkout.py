@@ -15,6 +15,7 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Task, TaskState
 from fleet.reporting.latest_work import latest_work
 from fleet.reporting.view import View, open_view
+from fleet.trackers.remotes import remote_of
 from fleet.workspace.repository import Repository
 from fleet.workspace.take_over import SAVED_BRANCH, clone_for_person
 
@@ -37,10 +38,10 @@ def checkout(sources: Sources, name: str, folder: Path | None, as_json: bool) ->
     """
     with open_view(sources) as view:
         task = view.task(name)
-        repo, timeout = view.config.find_repo(task.repo), view.config.git_timeout
+        config, repo = view.config, view.config.find_repo(task.repo)
         saved = _saved_commit(view, repo, task)
     folder = (folder or Path(f"{repo.name.rpartition('/')[2]}-{task.key}")).absolute()
-    found = anyio.run(clone_for_person, repo, task, saved, folder, timeout)
+    found = anyio.run(clone_for_person, repo, task, saved, folder, remote_of(config, repo))
     if found.has_saved_branch:
         warn(f"Saved work that lacks the newest commits of {found.branch} is on the branch {SAVED_BRANCH}.")
     if task.visible_state in (TaskState.READY, TaskState.RUNNING):

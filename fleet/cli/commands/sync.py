@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import click
 
@@ -72,6 +73,7 @@ def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_j
     import anyio
 
     from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
+    from fleet.trackers.remotes import remote_of
     from fleet.workspace.sync import sync_all
 
     results: dict[str, Synced] = {}
@@ -84,7 +86,7 @@ def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_j
                 results[repo.name] = result
                 advance()
 
-            anyio.run(sync_all, repos, config.git_timeout, report)
+            anyio.run(sync_all, repos, partial(remote_of, config), report)
         rows = [(repo, results[repo.name]) for repo in repos]
         if as_json:
             say_json(

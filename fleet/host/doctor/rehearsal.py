@@ -28,6 +28,7 @@ from fleet.process.files import last_line, write_atomically
 from fleet.process.locks import Lock
 from fleet.sandbox.availability import why_unavailable
 from fleet.supervisor.runs.launch import spawn_worker, worker_environment
+from fleet.trackers.remotes import remote_of
 from fleet.worker.recovery import end_processes
 from fleet.worker.run_files import assign_work_dir, read_result, write_assignment
 from fleet.worker.verification import UNCHECKED_BASE
@@ -149,7 +150,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
             clone = replace(
                 repo, checkout=folder.state.path / "repo", verify=verify, run_timeout=limit, stall_timeout=2 * limit
             )
-            async with synced(clone, config.git_timeout) as (fetched, _):
+            async with synced(clone, remote_of(config, repo)) as (fetched, _):
                 if not fetched.base:
                     return fail(check, f"{fetched.state}: {fetched.detail}", "Fix the remote first.", repo=name)
             work = Assignment(

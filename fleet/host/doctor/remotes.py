@@ -12,6 +12,7 @@ from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.address import parse_address
 from fleet.model.config import Config
 from fleet.model.settings import Repo, WorkerKind
+from fleet.trackers.remotes import control_remote, remote_of
 from fleet.workspace import lfs
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
@@ -19,7 +20,7 @@ from fleet.workspace.push_check import name_conflict, try_push
 from fleet.workspace.remote import Heads, Remote, is_login_failure
 from fleet.workspace.repository import Repository
 from fleet.workspace.setup_cache.key import matching, read_tree
-from fleet.workspace.sync import AT_ONCE
+from fleet.workspace.sync import AT_ONCE, login_remedy
 
 _CHECK = "remote"
 _SHA1_DIGITS = 40
@@ -33,14 +34,14 @@ def repos_in_use(config: Config) -> list[Repo]:
 
 
 async def check_remotes(config: Config) -> list[Finding]:
-    wanted: list[tuple[str, str, Repo | None]] = [(repo.name, repo.url, repo) for repo in repos_in_use(config)]
+    wanted: list[tuple[str, Remote, Repo | None]] = [(r.name, remote_of(config, r), r) for r in repos_in_use(config)]
     # The control repo's `ref` may be a tag, so it is not looked for among the branches.
-    wanted += [("the control repo", config.control.url, None)] if config.control else []
+    wanted += [("the control repo", control_remote(config.control), None)] if config.control else []
     queue, found = iter(wanted), {}
 
     async def work(checker: _RemoteChecker) -> None:
-        for name, url, repo in queue:
-            found[name] = await checker.check(name, url, repo)
+        for name, remote, repo in queue:
+            found[name] = await checker.check(name, remote, repo)
 
     with tempfile.TemporaryDirectory(prefix="autospec-fleet-") as folder:
         checker = _RemoteChecker(Path(folder), config)
@@ -67,17 +68,17 @@ class _RemoteChecker:
         self._timeouts_by_host: Counter[str | None] = Counter()
         """By host, since its last answer. A dead host must not cost a timeout for each of a thousand repos."""
 
-    async def check(self, name: str, url: str, repo: Repo | None) -> Finding:
-        host = parse_address(url, self._folder).host
+    async def check(self, name: str, remote: Remote, repo: Repo | None) -> Finding:
+        host = parse_address(remote.url, self._folder).host
         if host and self._timeouts_by_host[host] >= AT_ONCE:
             return fail(_CHECK, f"not tried, since {host} has stopped answering.", _UNREACHABLE, repo=name)
-        remote = Remote(url, self._config.git_timeout)
         try:
             heads = await remote.heads(self._folder)
         except GitError as error:
             self._timeouts_by_host[host] += error.stderr.startswith("no answer from")
-            log_in = "Set up a credential helper or an ssh key, so that `git ls-remote URL` asks nothing."
-            return fail(_CHECK, f"{url}: {error}.", log_in if is_login_failure(error) else _UNREACHABLE, repo=name)
+            log_in = login_remedy("URL", repo)
+            remedy = log_in if is_login_failure(error) else _UNREACHABLE
+            return fail(_CHECK, f"{remote.url}: {error}.", remedy, repo=name)
         self._timeouts_by_host[host] = 0
         branch = (repo and repo.branch) or heads.default
         if branch is None or not heads.tips:

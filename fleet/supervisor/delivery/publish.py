@@ -41,12 +41,13 @@ from fleet.trackers.connections import Connections
 from fleet.trackers.labels import HOLDS_A_SECRET, NOT_ADDED
 from fleet.trackers.proposal.references import without_closing
 from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
+from fleet.trackers.remotes import remote_of
 from fleet.worker.run_files import read_result
 from fleet.workspace import lfs
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.push_check import try_push
-from fleet.workspace.remote import Remote, is_rejection
+from fleet.workspace.remote import is_rejection
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import published_ref, rescue_ref, signed_ref
 from fleet.workspace.screening.leaks import MOST_FINDINGS, find_secrets
@@ -175,7 +176,7 @@ class Publisher:
         """Push the run's commit. Returns False if the task has moved on, or if the push would overwrite work."""
         repo, branch, commit = work.repo, task.branch_in(work.repo), run.commit_id
         assert commit
-        remote, checkout = Remote(repo.url, config.git_timeout), Checkout(repo.checkout)
+        remote, checkout = remote_of(config, repo), Checkout(repo.checkout)
         # Before the branch, which nobody could clone without them.
         await remote.push_lfs(repo.checkout, await run_sync(lfs.new_objects, repo.checkout, work.base, commit))
         ours = set() if work.builds_on else replaceable_commits(self._store, task)
@@ -214,7 +215,7 @@ class Publisher:
         await run_sync(Repository(work.repo.checkout).ask, "update-ref", "-d", signed_ref(work.run_id))
         try:
             if not self._store.holds.get(Scope.TASK, task.name, CHANGE_REFUSED):
-                await try_push(Remote(work.repo.url, config.git_timeout), work.repo.checkout, work.repo, config.node_id)
+                await try_push(remote_of(config, work.repo), work.repo.checkout, work.repo, config.node_id)
         except GitError:
             return PUSH_FAILED
         return CHANGE_REFUSED
@@ -266,7 +267,7 @@ async def _sign(work: Assignment, run: Run, branch: str, config: Config) -> str:
     is_document = work.repo.has_forge and run.is_document(work.repo)
     if not (signer.has_work or is_document) or await run_sync(checkout.resolve, published_ref(run.id)) is not None:
         return run.commit_id
-    heads = await Remote(work.repo.url, config.git_timeout).heads(checkout.path)
+    heads = await remote_of(config, work.repo).heads(checkout.path)
     others = [tip for name, tip in heads.tips.items() if name != branch] + list(filter(None, [work.builds_on]))
     signed = await run_sync(signer.rewrite, work.base, run.commit_id, others, without_closing if is_document else str)
     await run_sync(checkout.git, "update-ref", signed_ref(run.id), signed)

@@ -5,6 +5,7 @@ from fleet.config.load import Drafts, load, load_control
 from fleet.model.config import ControlRepo, Sources
 from fleet.model.errors import FleetError
 from fleet.process.files import write_atomically
+from fleet.trackers.remotes import control_remote
 from fleet.workspace.control import FLEET_FILE, fetch_fleet_file
 from fleet.workspace.gitcall import GitError
 
@@ -36,7 +37,7 @@ async def _adopt(control: ControlRepo, sources: Sources, drafts: Drafts) -> None
     state = sources.state
     state.create()
     try:
-        data = await fetch_fleet_file(control, state.control_repo)
+        data = await fetch_fleet_file(control, control_remote(control), state.control_repo)
     except GitError as error:
         raise FleetError(f"control repo {control.url}: {FLEET_FILE} could not be read: {error}.") from error
     if drafts or not state.control_copy.exists() or state.control_copy.read_bytes() != data:

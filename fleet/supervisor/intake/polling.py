@@ -20,6 +20,7 @@ from fleet.supervisor.intake.probing import Prober
 from fleet.supervisor.isolation import Isolation
 from fleet.supervisor.jobs import JobKind, Jobs
 from fleet.trackers.connections import by_server
+from fleet.trackers.remotes import remote_of
 from fleet.workspace.sync import synced
 
 _POLLS_CLAIMED = 1.2
@@ -126,7 +127,7 @@ class Poller:
     async def _sync(self, repo: Repo, config: Config) -> None:
         async with self._remotes:
             published = self._store.tasks.published_without_pull(repo.name)
-            async with synced(repo, config.git_timeout) as (result, _):
+            async with synced(repo, remote_of(config, repo)) as (result, _):
                 if result.base:
                     await apply_sync(self._store, repo, result, published)
                 elif result.state is not SyncState.BUSY:

@@ -21,6 +21,7 @@ from fleet.supervisor.intake.review_signals import ReviewReader
 from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import PullState, TrackerError
 from fleet.trackers.pull_reader import PullSummary
+from fleet.trackers.remotes import remote_of
 from fleet.workspace import trial_merge
 from fleet.workspace.gitcall import GitError
 
@@ -144,7 +145,7 @@ class PullWatcher:
         if not summary.may_conflict:
             return summary.conflicts
         head, base = (task.branch_in(repo), summary.head), (summary.base_branch, summary.base)
-        merge = partial(trial_merge.conflicts, repo, config.git_timeout, head, base)
+        merge = partial(trial_merge.conflicts, repo, remote_of(config, repo), head, base)
         try:
             return await readings.merge.get((head, base), self._clock(), merge, is_live=False)
         except (GitError, OSError) as error:

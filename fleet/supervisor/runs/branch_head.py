@@ -13,8 +13,8 @@ from fleet.model.sync import Synced
 from fleet.model.tasks import Task
 from fleet.policy import follow_up, transitions
 from fleet.store.store import Store
+from fleet.trackers.remotes import remote_of
 from fleet.workspace import lfs
-from fleet.workspace.remote import Remote
 from fleet.workspace.repository import Repository
 
 
@@ -71,7 +71,7 @@ def still_due(store: Store, repo: Repo, task: Task, head: str) -> Task | None:
 async def _fetch(config: Config, task: Task, branch: str) -> str:
     """Fetch a branch and its Git LFS objects into the checkout, and return its head."""
     repo = config.repos[task.repo]
-    remote, ref = Remote(repo.url, config.git_timeout), f"refs/remotes/origin/{branch}"
+    remote, ref = remote_of(config, repo), f"refs/remotes/origin/{branch}"
     await remote.fetch(repo.checkout, f"+refs/heads/{branch}:{ref}")
     head = await run_sync(Repository(repo.checkout).git, "rev-parse", ref)
     if await run_sync(lfs.is_used, repo.checkout, head):

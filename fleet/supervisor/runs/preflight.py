@@ -17,6 +17,7 @@ from fleet.policy.holds import describe_hold
 from fleet.process.files import tail, write_atomically
 from fleet.store.store import Store
 from fleet.supervisor.isolation import remote_retry_wait
+from fleet.trackers.remotes import remote_of
 from fleet.workspace import lfs
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.push_check import check_branch, name_conflict, try_push
@@ -34,7 +35,7 @@ class Preflight:
         """Whether the task may start. If not, a hold says why. The caller has the checkout's lock."""
         assert synced.base
         repo, branches = config.repos[task.repo], synced.branches or ()
-        remote, branch = Remote(repo.url, config.git_timeout), task.branch_in(repo)
+        remote, branch = remote_of(config, repo), task.branch_in(repo)
         if conflict := name_conflict(branch, branches):
             is_the_prefix = name_conflict(check_branch(repo, config.node_id), branches)
             return self._hold(config, repo, BRANCH_TAKEN, conflict, None if is_the_prefix else task)

@@ -35,6 +35,7 @@ from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
 from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
+from fleet.trackers.remotes import remote_of
 from fleet.trackers.rewriting import text_digest
 from fleet.workspace.sync import synced
 
@@ -56,7 +57,7 @@ class Starter:
         if is_suite and not await self._suite_has_work(config, repo):
             return
         published = self._store.tasks.published_without_pull(repo.name)
-        async with synced(repo, config.git_timeout, lock_timeout=config.git_timeout) as (result, lock):
+        async with synced(repo, remote_of(config, repo), lock_timeout=config.git_timeout) as (result, lock):
             if result.base and lock:
                 await apply_sync(self._store, repo, result, published)
                 if action.task is None:
