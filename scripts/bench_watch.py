@@ -22,7 +22,7 @@ import httpx2
 
 from fleet.config.load import load
 from fleet.model.config import Config, Sources
-from fleet.model.settings import Repo, TrackerKind
+from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.units import HOUR
 from fleet.store.store import Store
@@ -157,7 +157,7 @@ class SimulatedConnections(Connections):
         super().__init__(store, hub.clock)
         self._hub = hub
 
-    async def _connect(self, config: Config, repo: Repo) -> tuple[Clients, Api]:
+    async def _connect(self, config: Config, kind: TrackerKind, api_url: str) -> tuple[Clients, Api]:
         client = await self.enter_async_context(httpx2.AsyncClient(trust_env=False, timeout=60))
         api = Api(client, self._hub.api_url, self._hub.token, self._hub.clock)
         transport = Transport(api, self._hub.clock.sleep)

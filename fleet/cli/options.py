@@ -1,6 +1,7 @@
 """The options that every command takes."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Callable
 from functools import wraps
@@ -73,7 +74,7 @@ def here(path: str | Path) -> Path:
     return absolute(path, Path.cwd())
 
 
-def parse_urls(urls: tuple[str, ...]) -> list[Address]:
+def parse_urls(urls: tuple[str, ...], *, may_be_pages: bool = False) -> list[Address]:
     """Parse the URLs, or raise an error that lists every bad one. One that holds a credential is not repeated."""
     addresses, problems = [], []
     for position, url in enumerate(urls, start=1):
@@ -81,12 +82,19 @@ def parse_urls(urls: tuple[str, ...]) -> list[Address]:
             problems.append(f"URL {position} holds a credential. Leave it out, and use a git credential helper.")
             continue
         try:
-            addresses.append(parse_address(url, Path.cwd()))
+            addresses.append(parse_address(url, Path.cwd(), may_be_page=may_be_pages))
         except ValueError as error:
             problems.append(f'"{url}" {error}')
     if problems:
         raise ConfigError(*problems)
     return addresses
+
+
+def command_line(sources: Sources, *arguments: str) -> str:
+    """A command of ours for a person to run in the working folder, with the options that name the same files."""
+    options = [] if sources.fleet_file == Path.cwd() / DEFAULT_FLEET_FILE else ["--config", str(sources.fleet_file)]
+    options += ["--node-config", str(sources.node_file)] if sources.node_file in sources.required else []
+    return shlex.join(["autospec-fleet", *arguments, *options])
 
 
 def require_fleet(sources: Sources) -> None:

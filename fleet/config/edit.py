@@ -1,7 +1,10 @@
 """Changing a fleet file while keeping its comments, order, indentation, encoding and line ends."""
 
 import hashlib
+from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 from fleet.config.document import MAX_BYTES, Document, label_of, parse_document
 from fleet.config.splice import rewrite
@@ -41,8 +44,14 @@ class Draft:
         else:
             self.data[key] = value
 
-    def add_repo(self, url: str) -> None:
-        self.data["repos"] = [*(self.data.get("repos") or []), {"url": url}]
+    def add_repo(self, url: str, keys: Mapping[str, object]) -> None:
+        self.data["repos"] = [*(self.data.get("repos") or []), {"url": url, **keys}]
+
+    def copy(self) -> Self:
+        """Another draft with the same changes so far, on which to try more."""
+        other = copy(self)
+        other.data = dict(self.data)
+        return other
 
     def document(self) -> Document:
         """The file as it would be saved, for `load` to check."""

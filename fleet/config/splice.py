@@ -161,7 +161,8 @@ def _block(value: dict[str, Any] | list[Any], indent: str) -> list[str]:
             lines += [f"{indent}- {first.lstrip()}", *rest]
         return lines
     for name, item in value.items():
-        nested = _is_block(item)
+        is_short_list = indent and isinstance(item, list) and not any(map(_is_block, item))
+        nested = _is_block(item) and not is_short_list
         lines += [f"{indent}{name}:", *_block(item, f"{indent}  ")] if nested else [f"{indent}{name}: {_flow(item)}"]
     return lines
 

@@ -8,7 +8,19 @@ from urllib.parse import unquote
 from fleet.model.frozen import frozen
 
 _SCHEMES = ("https", "http", "ssh", "git", "file")
-_WEB_PAGES = {"-", "issues", "pulls", "pull", "tree", "blob", "commits", "actions", "wiki", "releases"}
+# Each matches the end of a page's path, from just after the repo's name.
+_PAGE = re.compile(
+    r"(issues|pulls?|tree|blob|commits|actions|wiki|releases)(/.*)?"
+    r"|(src|raw|media|blame)/(branch|tag|commit)/.+|commit/[0-9a-f]{7,64}(/.*)?|(pull-requests|merge_requests)/\d+(/.*)?"
+)
+_PAGE_OR_REPO = re.compile(
+    r"(src|raw|blame|commit|compare|branches|tags|labels|milestones?|projects|packages|activity|settings|forks|stars"
+    r"|discussions|security|pull-requests|merge_requests)(/.*)?"
+)
+"""These could also be a repo in a group of groups, so a URL in a config file keeps them."""
+_BITBUCKET_SERVER_PAGE = re.compile(r"(.*/)?(projects|users)/([^/]+)/repos/([^/]+)(/.*)?")
+_FLAT_HOSTS = ("github.com", "codeberg.org", "gitea.com", "bitbucket.org", "git.sr.ht")
+"""On these, a repo's path is only ever its owner and its name."""
 _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*)://(?P<authority>[^/]*)(?P<path>.*)")
 _SCP = re.compile(r"(?P<authority>[^/:]+):(?P<path>.*)")
 _AUTHORITY = re.compile(r"(?P<user>\w[\w.%+-]*@)?(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:]+\])(?P<port>:[0-9]+)?")
@@ -37,8 +49,11 @@ def slug(name: str) -> str:
     return name.replace("/", "__")
 
 
-def parse_address(text: str, base: Path) -> Address:
-    """Parse a git URL, or a path from `base`. Raises ValueError with the rest of a sentence about `text`."""
+def parse_address(text: str, base: Path, *, may_be_page: bool = False) -> Address:
+    """Parse a git URL, or a path from `base`. Raises ValueError with the rest of a sentence about `text`.
+
+    A forge's page gives its repo. With `may_be_page`, so does an address that could be either.
+    """
     text = text.strip()
     if not text or text.startswith("-") or not text.isprintable():
         raise ValueError(f"is not a git URL. {_EXAMPLE}")
@@ -53,7 +68,7 @@ def parse_address(text: str, base: Path) -> Address:
                 raise ValueError("lacks a slash. Write it like file:///srv/git/org/repo.git.")
             path = url["path"].rstrip("/")
             return Address(f"file://{path}", _name(os.path.normpath(unquote(path)).split("/")))
-        return _remote(f"{scheme}://", url["authority"], "/", url["path"])
+        return _remote(f"{scheme}://", url["authority"], "/", url["path"], may_be_page)
     if scp := _SCP.fullmatch(text):
         if scp["authority"].lower() in _SCHEMES:
             raise ValueError(f"lacks a slash. {_EXAMPLE}")
@@ -70,23 +85,41 @@ def absolute(path: str | Path, base: Path) -> Path:
     return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111
 
 
-def _remote(prefix: str, authority: str, separator: str, path: str) -> Address:
+def _remote(prefix: str, authority: str, separator: str, path: str, may_be_page: bool = False) -> Address:
     server = _AUTHORITY.fullmatch(authority)
     parts = [part for part in re.split("[?#]", path)[0].split("/") if part]
-    if not server or not parts or re.search(r"[\s:\\]", path) or {".", ".."} & set(parts):
+    if server and prefix.startswith("http"):
+        parts = _without_page(server["host"].lower().removeprefix("www."), parts, may_be_page)
+    if not server or not parts or re.search(r"[\s\\]", path) or ":" in "".join(parts) or {".", ".."} & set(parts):
         raise ValueError(f"is not a git URL. {_EXAMPLE}")
     host = server["host"].lower()
     if host in ("github.com", "www.github.com"):
         host, parts = "github.com", parts[:2]
         if len(parts) < 2 or parts[1] == ".git":
             raise ValueError(f"names an owner but no repository. {_EXAMPLE}")
-    elif prefix.startswith("http") and not parts[-1].lower().endswith(".git"):
-        # A page pasted from the browser. The first two parts are never one: a repo may be called "issues".
-        parts = parts[: next((i for i in range(2, len(parts)) if parts[i].lower() in _WEB_PAGES), None)]
     if parts[-1].lower().endswith(".git"):
         parts[-1] = parts[-1][:-4] + ".git"
     url = f"{prefix}{server['user'] or ''}{host}{server['port'] or ''}{separator}{'/'.join(parts)}"
     return Address(url, _name([host, *map(unquote, parts)]), host)
+
+
+def _without_page(host: str, parts: list[str], may_be_page: bool) -> list[str]:
+    """The path of the repo that a page belongs to. Its first two parts are never a page: a repo may be "issues"."""
+    if host in _FLAT_HOSTS:
+        return parts[:2]
+    if "-" in parts[2:]:  # GitLab's mark.
+        return parts[: parts.index("-", 2)]
+    if "_git" in parts:  # Azure DevOps.
+        return parts[: parts.index("_git") + 2]
+    if not parts or parts[-1].lower().endswith(".git"):
+        return parts
+    if may_be_page and (found := _BITBUCKET_SERVER_PAGE.fullmatch("/".join(parts))):
+        return f"{found[1] or ''}scm/{'~' * (found[2] == 'users')}{found[3]}/{found[4]}.git".split("/")
+    for start in range(2, len(parts)):
+        rest = "/".join(parts[start:]).lower()
+        if _PAGE.fullmatch(rest) or (may_be_page and "gitlab" not in host and _PAGE_OR_REPO.fullmatch(rest)):
+            return parts[:start]
+    return parts
 
 
 def _name(parts: list[str]) -> str:

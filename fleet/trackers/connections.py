@@ -10,7 +10,7 @@ import anyio
 
 from fleet.model.config import Config
 from fleet.model.holds import Hold, Scope
-from fleet.model.settings import Repo
+from fleet.model.settings import Repo, TrackerKind
 from fleet.model.tasks import Task
 from fleet.process.clock import Clock
 from fleet.store.store import Store
@@ -60,9 +60,8 @@ class Connections(AsyncExitStack):
             raise TrackerError(
                 TrackerFault.NOT_FOUND, f"the config does not say where its {repo.tracker} is. Set `api_url`."
             )
-        if repo.api_url not in self._servers:
-            self._servers.setdefault(repo.api_url, await self._connect(config, repo))
-        clients, api = self._servers[repo.api_url]
+        clients = await self.clients(config, repo.tracker, repo.api_url)
+        _, api = self._servers[repo.api_url]
         host = adapter_for(repo.tracker).host_of(repo.api_url)
         if (hold := self._store.holds.get(Scope.TRACKER, host, TrackerFault.RATE_LIMITED)) and hold.until:
             api.not_before = max(api.not_before, hold.until)
@@ -91,6 +90,12 @@ class Connections(AsyncExitStack):
             async with self.server(config, repo) as (issues, host):
                 yield LocalList(self._store) if task and not task.has_issue else issues, host
 
+    async def clients(self, config: Config, kind: TrackerKind, api_url: str) -> Clients:
+        """Return the clients of a server, which need not have any of the fleet's repos."""
+        if api_url not in self._servers:
+            self._servers.setdefault(api_url, await self._connect(config, kind, api_url))
+        return self._servers[api_url][0]
+
     def downloader(self, repo: Repo) -> "Downloader":
         """Return what fetches attachments from the repo's server, which must have been visited."""
         return self._downloaders[repo.api_url or ""]
@@ -103,10 +108,9 @@ class Connections(AsyncExitStack):
         """Drop the connection to the repo's server after a refusal, so that a renewed token is found."""
         self._servers.pop(repo.api_url or "", None)
 
-    async def _connect(self, config: Config, repo: Repo) -> "tuple[Clients, Api]":
-        assert repo.api_url
-        adapter = adapter_for(repo.tracker)
-        token = await token_for(repo.tracker, repo.api_url, config.repos.values(), os.environ)
+    async def _connect(self, config: Config, kind: TrackerKind, api_url: str) -> "tuple[Clients, Api]":
+        adapter = adapter_for(kind)
+        token = await token_for(kind, api_url, config.repos.values(), os.environ)
         self.tokens.add(token)
 
         import httpx2
@@ -114,13 +118,11 @@ class Connections(AsyncExitStack):
         from fleet.trackers.api import Api
         from fleet.trackers.downloads import Downloader
 
-        if repo.api_url not in self._http_clients:
-            self._http_clients[repo.api_url] = await self.enter_async_context(
-                httpx2.AsyncClient(timeout=config.git_timeout)
-            )
-        client, deadline = self._http_clients[repo.api_url], DEADLINE_FACTOR * config.git_timeout
-        self._downloaders[repo.api_url] = Downloader(client, adapter.site_of(repo.api_url), token, deadline)
-        api = Api(client, repo.api_url, token, self._clock, deadline)
+        if api_url not in self._http_clients:
+            self._http_clients[api_url] = await self.enter_async_context(httpx2.AsyncClient(timeout=config.git_timeout))
+        client, deadline = self._http_clients[api_url], DEADLINE_FACTOR * config.git_timeout
+        self._downloaders[api_url] = Downloader(client, adapter.site_of(api_url), token, deadline)
+        api = Api(client, api_url, token, self._clock, deadline)
         return adapter.connect(api), api
 
 

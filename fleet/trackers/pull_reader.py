@@ -6,6 +6,7 @@ from typing import Protocol
 
 from fleet.model.follow_up import CiState, ReviewState
 from fleet.model.frozen import frozen
+from fleet.trackers.admin import ForgeAdmin
 from fleet.trackers.protocols import CodeHost, Pull, TrackerError
 
 PullKey = tuple[str, int]
@@ -104,3 +105,6 @@ class RemoteCodeHost(CodeHost, Protocol):
 
     @property
     def reader(self) -> PullReader: ...
+
+    @property
+    def admin(self) -> ForgeAdmin: ...

@@ -1,6 +1,29 @@
+import shutil
+from pathlib import Path
+
 import pytest
+import yaml
 
 from tests.support.fleet import SCRIPTED_AGENT
+from tests.support.terminal import answering, on_terminal
+from tests.support.waiting import missing
+
+# Its tests pass only after `npm ci`, which needs no registry for a package in a folder.
+NODE_PROJECT = {
+    "package.json": '{"scripts": {"test": "node t.js"}, "devDependencies": {"same": "file:same"}}',
+    "package-lock.json": """{"lockfileVersion": 3, "packages": {
+        "": {"devDependencies": {"same": "file:same"}}, "same": {"version": "1.0.0", "dev": true},
+        "node_modules/same": {"resolved": "same", "link": true}}}""",
+    "same/package.json": '{"name": "same", "version": "1.0.0"}',
+    "same/index.js": "module.exports = require('assert').strictEqual",
+    "t.js": "require('same')(require('./sum.js')(1, 2), 3)",
+    "sum.js": "module.exports = (a, b) => a + b",
+    ".npmrc": "offline=true\naudit=false\nupdate-notifier=false\n",
+}
+
+
+def entries(fleet):
+    return yaml.safe_load(fleet.file.read_text())["repos"]
 
 
 def test_empty_folder_to_a_verified_branch(fleet):
@@ -62,6 +85,19 @@ def test_broken_file_is_never_overwritten(fleet):
 def test_failed_clone_is_exit_1_and_spares_the_others(fleet):
     rows = fleet.json("init", fleet.root / "no" / "such.git", fleet.remote().path, code=1)["repos"]
     assert [row["state"] for row in rows] == ["clone_failed", "cloned"]
+    assert [row["repo"] for row in fleet.status()["repos"]] == ["org/api"]
+    assert fleet.status()["holds"] == []
+
+
+def test_a_repo_that_cannot_be_added_leaves_the_folder_and_the_file_as_they_were(fleet):
+    absent = fleet.root / "no" / "such.git"
+    assert "Not added to the fleet file: no/such." in fleet.run("init", absent, code=1).stderr
+    assert list(fleet.folder.iterdir()) == []
+    remote = fleet.with_repo()
+    before = fleet.file.read_bytes()
+    fleet.run("init", absent, "--workspace", "elsewhere", code=1)
+    fleet.run("init", absent, remote.path, code=1)
+    assert fleet.file.read_bytes() == before
 
 
 def test_short_names_and_a_file_of_repos_are_understood(fleet):
@@ -71,11 +107,44 @@ def test_short_names_and_a_file_of_repos_are_understood(fleet):
     assert "no repo was given" in fleet.run("init", code=2).stderr
 
 
-def test_verify_is_suggested_from_the_checkout_but_never_written(fleet):
-    node = fleet.remote("org/web", {"package.json": '{"scripts": {"test": "vitest run"}}'})
-    said = fleet.run("init", node.path, fleet.remote("org/go", {"go.mod": ""}).path, fleet.remote().path).stderr
-    assert [line.split("`")[1] for line in said.splitlines() if "`verify:" in line] == [
-        "verify: npm test",
-        "verify: go test ./...",
-    ]
-    assert "\nverify" not in fleet.file.read_text()
+def test_a_node_project_gives_a_verified_branch_with_nothing_edited_but_the_profile(fleet):
+    fleet.env["PATH"] += f":{Path(shutil.which('npm') or missing('npm is not installed')).parent}"
+    remote = fleet.remote("org/web", NODE_PROJECT)
+    said = fleet.run("init", remote.path, stdin="y\n").stderr
+    assert "org/web uses npm (package-lock.json), so its entry has:\n  setup: npm ci\n" in said
+    assert "?" not in said
+    assert "package-lock.json" in entries(fleet)[0]["setup_inputs"]
+    with fleet.file.open("a") as file:
+        file.write("model_profiles:\n  agent: {command: \"echo '; exports.zero = 0' >>sum.js\"}\n")
+    fleet.run("task", "add", "web", "Export zero")
+    assert [run["outcome"] for run in fleet.drain()] == ["verified"]
+    assert remote.git("diff", "--name-only", "main", "fleet/task-1") == "sum.js"
+
+
+def test_what_the_file_sets_already_is_kept_and_a_listed_repo_only_gets_advice(fleet):
+    listed, new = fleet.remote("org/old", {"go.mod": ""}), fleet.remote("org/new", {"poetry.lock": "", "test_a.py": ""})
+    fleet.configure(listed, verify="my-check")
+    said = fleet.run("init", listed.path, new.path).stderr
+    assert "org/old uses Go (go.mod), so you could add to its entry:\n  setup: go mod download" in said
+    assert "poetry is not on PATH" in said
+    assert [sorted(entry) for entry in entries(fleet)] == [["url"], ["env", "setup", "setup_inputs", "url"]]
+    assert entries(fleet)[1]["env"] == {"POETRY_VIRTUALENVS_IN_PROJECT": True}
+
+
+def test_init_says_when_it_found_nothing(fleet):
+    said = fleet.run("init", fleet.remote().path, fleet.remote("org/web", {"package.json": "{}"}).path).stderr
+    assert "org/api has no lock file or manifest that init knows" in said
+    assert "org/web has no tests" in said
+
+
+def test_on_a_terminal_the_commands_are_tried_if_a_person_agrees(fleet):
+    good = fleet.remote("org/good", {"Makefile": "test:\n\ttrue"})
+    bad = fleet.remote("org/bad", {"Makefile": "test: absent"})
+    code, output = on_terminal(fleet, "init", bad.path, on_output=answering("n"))
+    assert (code, "Try setup and verify for org/bad now" in output, "rehearsal" in output) == (0, True, False)
+    code, output = on_terminal(fleet, "init", good.path, bad.path, on_output=answering("y"))
+    assert code == 1
+    assert "ok   rehearsal of org/good: verify passed" in output
+    assert "fail rehearsal of org/bad" in output
+    assert (len(entries(fleet)), fleet.runs()) == (2, [])
+    assert "verify passed" in fleet.run("init", good.path, "--yes").stderr

@@ -149,3 +149,36 @@ def test_size():
 @given(st.text(st.characters(max_codepoint=0x100)))
 def test_one_line_holds_no_control_character(text):
     assert not any(ord(character) < 32 or 127 <= ord(character) < 160 for character in one_line(text))
+
+
+@pytest.mark.parametrize(
+    ("page", "url"),
+    [
+        ("https://git.example.org/o/n/src/branch/main", "https://git.example.org/o/n"),
+        ("https://git.example.org/gitea/o/n/src/commit/0a1b2c3/a:b.py#L3", "https://git.example.org/gitea/o/n"),
+        ("https://git.example.org/o/n/commit/0a1b2c3d", "https://git.example.org/o/n"),
+        ("https://codeberg.org/o/n/activity", "https://codeberg.org/o/n"),
+        ("https://github.com/o/n/compare/main...them:fix", "https://github.com/o/n"),
+        ("bitbucket.org/o/n/src/master/", "https://bitbucket.org/o/n"),
+        ("https://git.sr.ht/~o/n/log/master", "https://git.sr.ht/~o/n"),
+        ("https://gitlab.com/g/sub/wiki/-/merge_requests/3/diffs", "https://gitlab.com/g/sub/wiki"),
+        ("https://dev.azure.com/o/p/_git/n/pullrequest/5", "https://dev.azure.com/o/p/_git/n"),
+    ],
+)
+def test_a_page_of_any_common_forge_gives_its_repo(page, url):
+    assert parse_address(page, Path("/")).url == url
+
+
+@pytest.mark.parametrize(
+    ("page", "url"),
+    [
+        ("https://git.example.org/o/n/settings/hooks", "https://git.example.org/o/n"),
+        ("https://git.example.org/o/n/tags", "https://git.example.org/o/n"),
+        ("https://git.example.org/projects/P/repos/n/browse/src", "https://git.example.org/scm/P/n.git"),
+        ("https://git.example.org/g/sub/tags.git", "https://git.example.org/g/sub/tags.git"),
+        ("https://gitlab.example.org/g/sub/packages", "https://gitlab.example.org/g/sub/packages"),
+    ],
+)
+def test_what_could_be_a_page_or_a_repo_is_a_page_only_when_it_is_pasted(page, url):
+    assert parse_address(page, Path("/")).url == page
+    assert parse_address(page, Path("/"), may_be_page=True).url == url

@@ -57,6 +57,8 @@ class Hub:
         """What a query takes for each repo in it. It needs a simulated clock."""
         self.most_repos = None
         """A query about more exceeds the resource limits."""
+        self.scopes = "repo, workflow"
+        """The scopes of a classic token. None makes every token a fine-grained one."""
         self.unknown_fields = set()
         """Those that an older server would lack."""
         self.intercept = lambda request, proceed: proceed()
@@ -107,6 +109,7 @@ class Hub:
                 "x-ratelimit-limit": self.hourly[resource],
                 "x-ratelimit-remaining": self._remaining(user, resource),
                 "x-ratelimit-reset": self._window(user, resource)["reset"],
+                **({} if self.scopes is None else {"x-oauth-scopes": self.scopes}),
             }
             return reply
 

@@ -119,6 +119,9 @@ def _root(hub, user):
     return {
         "viewer": {"login": user, "repositories": owned},
         "repository": repository,
+        "repositoryOwner": lambda _, login: (
+            {"__typename": "Organization", "repositories": owned} if login == "org" else None
+        ),
         "node": lambda _, id: _remark(hub.remarks[id]),
         "convertPullRequestToDraft": lambda _, input: set_draft(True, input["pullRequestId"]),
         "markPullRequestReadyForReview": lambda _, input: set_draft(False, input["pullRequestId"]),
@@ -171,6 +174,8 @@ def _repository(repo):
         "isArchived": repo.is_archived,
         "isDisabled": False,
         "hasIssuesEnabled": repo.has_issues,
+        "hasPullRequestsEnabled": repo.has_pulls,
+        "isFork": repo.is_fork,
         "issues": lambda _, **arguments: search(False, **arguments),
         "pullRequests": lambda _, **arguments: search(True, **arguments),
         "issue": lambda _, number: one(number, False),

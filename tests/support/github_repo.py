@@ -84,12 +84,12 @@ class Repo:
         self.commits = {}
         self.reruns = 0
         self.refuses = set()
-        """What the token lacks, of "checks", "actions" and "reruns"."""
+        """What the token lacks, of "pulls", "checks", "actions" and "reruns"."""
         self.made_up_tips = {}
         """Each branch's commit, in a repo that does without git."""
         self.roles = {"bot": "write", "maintainer": "write"}
-        self.is_archived = self.is_deleted = self.is_forbidden = False
-        self.has_issues = self.has_drafts = True
+        self.is_archived = self.is_fork = self.is_deleted = self.is_forbidden = False
+        self.has_issues = self.has_pulls = self.has_drafts = True
         self.description, self.visibility, self.pushed = None, "PUBLIC", hub.now()
         self._path = hub.folder / f"{name}.git"
         self._files = files

@@ -32,7 +32,7 @@ def refusal(status, message, **more):
 
 
 def answer(hub, user, request):
-    match = re.fullmatch(r"/api/v3/repos/([^/]+/[^/]+)(/.*)", request.path)
+    match = re.fullmatch(r"/api/v3/repos/([^/]+/[^/]+)(/.*|)", request.path)
     repo = match and hub.find(match[1])
     if not repo:
         return refusal(404, "Not Found")
@@ -75,6 +75,19 @@ def _labels(repo, user, request, item):
     for name in request.body["labels"] if request.method == "POST" else ():
         repo.label(item.number, name, user)
     return _page(repo, request, [{"name": name} for name in item.labels])
+
+
+def _defined_label(repo, user, request, name):
+    known = repo.defined_labels.get(name.casefold())
+    return Reply(200, {"name": known}) if known else refusal(404, "Not Found")
+
+
+def _define_label(repo, user, request):
+    name = request.body["name"]
+    if name.casefold() in repo.defined_labels or not re.fullmatch("[0-9a-f]{6}", request.body["color"]):
+        return refusal(422, "Validation Failed")
+    repo.defined_labels[name.casefold()] = name
+    return Reply(201, {"name": name})
 
 
 def _remove_label(repo, user, request, item, name):
@@ -164,6 +177,8 @@ def _open_pull(repo, user, request):
         return refusal(422, "Validation Failed", errors=[{"resource": "PullRequest", "code": "custom", **error}])
 
     fields = request.body
+    if "head" not in fields:
+        return refusal(422, 'Invalid request.\n\n"base", "head" weren\'t supplied.')
     head, base, draft = fields["head"], fields["base"], fields.get("draft", False)
     for name in ("base", "head"):
         if not repo.has_branch(fields[name]):
@@ -260,6 +275,9 @@ def _job(repo, user, request, job_id, logs):
 
 
 _ROUTES = {
+    r"GET ": lambda repo, user, request: Reply(200, {"private": repo.visibility != "PUBLIC"}),
+    r"GET /labels/(?P<name>[^/]+)": _defined_label,
+    r"POST /labels": _define_label,
     r"(?:GET|POST) /issues": _issues,
     r"GET /commits/(?P<sha>\w+)/check-runs": _needs("checks", _check_runs),
     r"GET /commits/(?P<sha>\w+)/status": _statuses,
@@ -275,7 +293,7 @@ _ROUTES = {
     r"PATCH /issues/comments/(?P<comment_id>\d+)": _edit_comment,
     r"DELETE /issues/comments/(?P<comment_id>\d+)": _delete_comment,
     r"GET /pulls": _pulls,
-    r"POST /pulls": _open_pull,
+    r"POST /pulls": _needs("pulls", _open_pull),
     r"POST /pulls/(?P<item>\d+)/requested_reviewers": _ask_review,
     r"(?:GET|PATCH) /pulls/(?P<item>\d+)": _pull,
 }

@@ -422,11 +422,11 @@ async def test_only_open_issues_block(repo, github):
 
 
 async def test_server_without_dependencies_is_asked_for_them_once(hub, repo, github):
-    hub.unknown_fields = {"issueDependenciesSummary", "blockedBy"}
+    hub.unknown_fields = {"issueDependenciesSummary", "blockedBy", "hasPullRequestsEnabled"}
     repo.open_issue()
     hub.next_second()
     assert await github.queued_issues(repo.name, QUEUE) == [await github.issue(repo.name, "1")]
-    assert len(hub.requests) == 3
+    assert len(hub.requests) == 2 + 2  # Each of the two fields is refused once.
     assert await github.blockers(repo.name, "1") == []
 
 

@@ -1,13 +1,13 @@
 """`doctor`"""
 
 import os
-import signal
 from dataclasses import replace
 
 import click
 
 from fleet.cli.commands.check import warnings_about
-from fleet.cli.options import config_options, json_option, sources_from
+from fleet.cli.interrupts import interrupt_on_any_signal
+from fleet.cli.options import command_line, config_options, json_option, sources_from
 from fleet.cli.output import say, say_json
 from fleet.cli.output import warn as tell
 from fleet.host.doctor.findings import Finding, Level, fail, format_findings, ok, split_remedy, warn, worst_first
@@ -29,6 +29,7 @@ from fleet.model.text import count
 def doctor(sources: Sources, rehearse: bool, as_json: bool) -> None:
     """Check this machine, the remotes and the trackers, in this shell and as the service sees them."""
     from fleet.host.doctor.cluster import fleet_time
+    from fleet.host.doctor.next_step import next_step
     from fleet.host.doctor.service import check_lease, check_services, differences, environment, node_file_of
     from fleet.host.doctor.state import check_state
 
@@ -50,12 +51,13 @@ def doctor(sources: Sources, rehearse: bool, as_json: bool) -> None:
             findings += _rehearse(config, services[-1] if services else None)
 
     findings = [replace(f, detail=redact(f.detail)) for f in worst_first(findings)]
+    step = next_step(sources, config, findings, has_service=bool(services))
+    command = command_line(sources, *step.arguments)
     if as_json:
-        say_json(
-            checks=[{"level": f.level, "subject": f.subject, "detail": f.detail, "remedy": f.remedy} for f in findings]
-        )
+        checks = [{"level": f.level, "subject": f.subject, "detail": f.detail, "remedy": f.remedy} for f in findings]
+        say_json(checks=checks, next=command)
     else:
-        say(*format_findings(findings))
+        say(*format_findings(findings), f"Next, {step.purpose}: {command}")
     raise SystemExit(int(any(finding.level is Level.FAIL for finding in findings)))
 
 
@@ -86,10 +88,7 @@ def _rehearse(config: Config | None, service: Service | None) -> list[Finding]:
 
     if config is None:
         return [warn("rehearsal", "nothing was rehearsed.", "Correct the config first.")]
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
-    for number in (signal.SIGTERM, signal.SIGHUP):  # As for Ctrl-C, so that no paid agent is left running.
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    interrupt_on_any_signal()
     tell(forecast(config))
     findings = anyio.run(rehearse, config, lambda what: tell(f"rehearsing {what} ..."))
     return list(under(service, findings)) if service else findings

@@ -1,7 +1,7 @@
 """`sync`"""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -14,8 +14,11 @@ from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError
 from fleet.model.settings import Repo
 from fleet.model.sync import FAILED, Synced
+from fleet.model.tasks import Task
 from fleet.process import wakeup_pipe
 from fleet.store.store import Store
+
+Results = list[tuple[Repo, Synced]]
 
 
 @click.command()
@@ -32,8 +35,14 @@ def sync(sources: Sources, config_repo: str | None, as_json: bool) -> None:
         warn(*problem.splitlines(), "The last good config stays in force.")
     config = snapshot.valid(sources).config
     repos = [repo for repo in config.repos.values() if repo.enabled]
-    succeeded = sync_and_report(sources, config, repos, as_json=as_json)
-    raise SystemExit(0 if succeeded and not problem else 1)
+    sources.state.create()
+    with Store.of(sources.state, config) as store:
+        # Before the remotes are asked, or a branch that is pushed meanwhile would seem to have been deleted.
+        published = {repo.name: store.tasks.published_without_pull(repo.name) for repo in repos}
+    results = sync_repos(config, repos)
+    show_results(results, as_json=as_json)
+    record_results(sources, config, results, published)
+    raise SystemExit(1 if problem or any(result.state in FAILED for _, result in results) else 0)
 
 
 def _may_have_control_repo(sources: Sources) -> bool:
@@ -68,43 +77,47 @@ def _repos_in_force(sources: Sources) -> list[Repo]:
         return []
 
 
-def sync_and_report(sources: Sources, config: Config, repos: list[Repo], *, as_json: bool) -> bool:
-    """Sync the repos, then print and record the results. Returns False if any repo failed."""
+def sync_repos(config: Config, repos: list[Repo]) -> Results:
     import anyio
 
-    from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
     from fleet.trackers.remotes import remote_of
     from fleet.workspace.sync import sync_all
 
     results: dict[str, Synced] = {}
+    with _progress_bar(len(repos)) as advance:
+
+        def report(repo: Repo, result: Synced) -> None:
+            results[repo.name] = result
+            advance()
+
+        anyio.run(sync_all, repos, partial(remote_of, config), report)
+    return [(repo, results[repo.name]) for repo in repos]
+
+
+def show_results(results: Results, *, as_json: bool) -> None:
+    if as_json:
+        say_json(repos=[{"repo": r.name, "path": r.checkout, "state": s.state, "detail": s.detail} for r, s in results])
+    else:
+        say(*(": ".join(filter(None, (repo.name, result.state, result.detail))) for repo, result in results))
+
+
+def record_results(sources: Sources, config: Config, results: Results, published: Mapping[str, list[Task]]) -> None:
+    """Place and lift the repos' holds, and end those of the `published` tasks whose branches are merged or gone."""
+    import anyio
+
+    from fleet.supervisor.intake.after_sync import apply_sync, hold_repo
+
+    async def record(store: Store) -> None:
+        for repo, result in results:
+            if result.base:
+                await apply_sync(store, repo, result, published.get(repo.name, []))
+            elif result.state in FAILED:
+                hold_repo(store, config, repo, result, store.now())
+
     sources.state.create()
     with Store.of(sources.state, config) as store:
-        published = {repo.name: store.tasks.published_without_pull(repo.name) for repo in repos}
-        with _progress_bar(len(repos)) as advance:
-
-            def report(repo: Repo, result: Synced) -> None:
-                results[repo.name] = result
-                advance()
-
-            anyio.run(sync_all, repos, partial(remote_of, config), report)
-        rows = [(repo, results[repo.name]) for repo in repos]
-        if as_json:
-            say_json(
-                repos=[{"repo": r.name, "path": r.checkout, "state": s.state, "detail": s.detail} for r, s in rows]
-            )
-        else:
-            say(*(": ".join(filter(None, (repo.name, result.state, result.detail))) for repo, result in rows))
-
-        async def record() -> None:
-            for repo, result in rows:
-                if result.base:
-                    await apply_sync(store, repo, result, published[repo.name])
-                elif result.state in FAILED:
-                    hold_repo(store, config, repo, result, store.now())
-
-        anyio.run(record)
+        anyio.run(record, store)
     wakeup_pipe.notify(sources.state.wakeup_pipe)
-    return not any(result.state in FAILED for result in results.values())
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from anyio.to_thread import run_sync
 
 from fleet.host.doctor.cluster import check_shared, tracker_holds_and_alert_error
+from fleet.host.doctor.commands import check_commands
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.profiles import check_profiles
 from fleet.host.doctor.remotes import check_remotes
@@ -17,7 +18,6 @@ from fleet.host.doctor.state import empty_store, readable_copy
 from fleet.host.doctor.trackers import check_trackers
 from fleet.model.config import Config, Sources
 from fleet.model.errors import explain
-from fleet.model.settings import WorkerKind, as_written
 from fleet.process.capture import capture
 from fleet.reporting.notifications import sender
 
@@ -30,7 +30,8 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
     git = await _git()
     if config is None:
         return [git]
-    findings = [git, *await check_profiles(config, sources, os.environ), *_queue_probe(config), *_verify(config)]
+    findings = [git, *await check_profiles(config, sources, os.environ), *_queue_probe(config)]
+    findings += await run_sync(check_commands, config, os.environ)
     findings += check_shared_installs(config.repos.values())
     findings += await run_sync(check_sandboxes, config, os.environ)
     if not git.remedy:
@@ -62,17 +63,6 @@ async def _git() -> Finding:
 def _queue_probe(config: Config) -> Iterator[Finding]:
     if config.queue_bin and not shutil.which(config.queue_bin):
         yield fail("queue probe", f"{config.queue_bin} cannot be run.", "Correct the variable that names it.")
-
-
-def _verify(config: Config) -> Iterator[Finding]:
-    for repo in config.repos.values():
-        if not repo.enabled or repo.worker is not WorkerKind.BUILTIN:
-            continue
-        if repo.verify:
-            yield ok("verify", f"it is `{as_written(repo.verify)}`.", repo=repo.name)
-        else:
-            remedy = "Set `verify` to the command that runs the repo's tests."
-            yield warn("verify", "none is set, so work is published unchecked.", remedy, repo=repo.name)
 
 
 def _notifications(config: Config, last_error: str | None) -> Finding:

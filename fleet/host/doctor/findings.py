@@ -28,6 +28,8 @@ class Finding:
     """The repo that it is about, for a check that is made once for each repo."""
     service: str | None = None
     """The kind of service in whose environment it was found. None for the shell's."""
+    has_work: bool = False
+    """Whether it found issues in a queue."""
 
     @property
     def subject(self) -> str:

@@ -68,29 +68,36 @@ def forecast(config: Config) -> str:
 async def rehearse(config: Config, announce: Callable[[str], None]) -> list[Finding]:
     """Rehearse each profile, and then each repo's setup and verify.
 
-    Profiles take turns, since they may share a small server. Repos go as many at once as runs would.
+    Profiles take turns, since they may share a small server.
     """
     findings, sandboxes = [], sandboxes_by_profile(config)
     for name in profiles_in_use(config):
         announce(f"profile {name}")
         findings.append(await _rehearse_profile(config, config.profiles[name], sandboxes.get(name)))
-    repos = _repos(config)
+    return [*findings, *await rehearse_repos(config, _repos(config), announce)]
+
+
+async def rehearse_repos(config: Config, repos: list[Repo], announce: Callable[[str], None]) -> list[Finding]:
+    """Run each repo's setup and verify on its base, as many at once as runs would. No agent is started."""
     queue, found = iter(repos), {}
 
     async def work() -> None:
         for repo in queue:
+            announce(f"setup and verify of {repo.name}")
             found[repo.name] = await _rehearse_repo(config, repo)
 
-    if repos:
-        announce("setup and verify")
     async with anyio.create_task_group() as group:
         for _ in range(config.slots):
             group.start_soon(work)
-    return [*findings, *(found[repo.name] for repo in repos)]
+    return [found[repo.name] for repo in repos]
+
+
+def has_commands(repo: Repo) -> bool:
+    return repo.worker is WorkerKind.BUILTIN and bool(repo.setup or repo.verify)
 
 
 def _repos(config: Config) -> list[Repo]:
-    return [repo for repo in repos_in_use(config) if repo.worker is WorkerKind.BUILTIN and (repo.setup or repo.verify)]
+    return list(filter(has_commands, repos_in_use(config)))
 
 
 def _grant(config: Config, profile: Profile) -> Amount:

@@ -1,12 +1,16 @@
 """Tries each forge with the user's own token, making the same reads that a night's work depends on. It never writes."""
 
-from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
+from dataclasses import replace
+
+from fleet.host.doctor.findings import Finding, Level, fail, ok, split_remedy, warn
 from fleet.model.config import Config
 from fleet.model.settings import Repo, WorkerKind
 from fleet.model.text import count
 from fleet.store.store import Store
+from fleet.trackers.admin import ForgeAdmin
 from fleet.trackers.connections import Connections, by_server
 from fleet.trackers.protocols import CodeHost, IssueSource, NoIssuesError, RemoteIssueSource, TrackerError, TrackerFault
+from fleet.trackers.pull_reader import RemoteCodeHost
 
 _CHECK = "tracker"
 _SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
@@ -18,19 +22,21 @@ _REMEDIES = {
 
 
 async def check_trackers(config: Config, store: Store) -> list[Finding]:
-    found: dict[str, Finding] = {}
+    found: dict[str, list[Finding]] = {}
     async with Connections(store, store.now) as connections:
         for repos in by_server(repo for repo in config.watched() if not config.probe_for(repo)).values():
             try:
                 async with connections.server(config, repos[0]) as (issues, host):
                     await _try_server(issues, host, repos, found)
             except TrackerError as error:
-                found |= {repo.name: _finding_for(repo, error) for repo in repos if repo.name not in found}
-    return list(found.values())
+                found |= {repo.name: [_finding_for(repo, error)] for repo in repos if repo.name not in found}
+    return [finding for findings in found.values() for finding in findings]
 
 
-async def _try_server(issues: RemoteIssueSource, host: CodeHost, repos: list[Repo], found: dict[str, Finding]) -> None:
-    """Add a finding for each repo of one server to `found`.
+async def _try_server(
+    issues: RemoteIssueSource, host: RemoteCodeHost, repos: list[Repo], found: dict[str, list[Finding]]
+) -> None:
+    """Add the findings for each repo of one server to `found`.
 
     Only one issue is read in full, because these requests count against the fleet's own rate limit.
     """
@@ -45,11 +51,15 @@ async def _try_server(issues: RemoteIssueSource, host: CodeHost, repos: list[Rep
             if queued and not has_read_an_issue:
                 await _read_issue(issues, host, repo, queued[0].key)
                 has_read_an_issue = True
-            found[repo.name] = await _check_access(issues, repo, login, len(queued), takes_pulls=takes_pulls)
+            access = await _check_access(issues, repo, login, len(queued), takes_pulls=takes_pulls)
+            found[repo.name] = [access]
+            if access.level is Level.OK:
+                found[repo.name] += await _check_rights(host.admin, repo)
+                found[repo.name] += [] if queued else await _check_label(host.admin, repo)
         except TrackerError as error:
             if error.fault in _SERVER_FAULTS:
                 raise
-            found[repo.name] = _finding_for(repo, error)
+            found[repo.name] = [_finding_for(repo, error)]
 
 
 async def _read_issue(issues: IssueSource, host: CodeHost, repo: Repo, key: str) -> None:
@@ -64,7 +74,22 @@ async def _check_access(issues: IssueSource, repo: Repo, login: str, queued: int
         return fail(_CHECK, f"{login} can only read it.", "Give that account write access.", repo=repo.name)
     if not takes_pulls:
         return fail(_CHECK, "it takes no pull requests.", "Turn them on in the repo's settings.", repo=repo.name)
-    return ok(_CHECK, f"read as {login}: {count(queued, 'issue')} labelled {repo.label}.", repo=repo.name)
+    detail = f"read as {login}: {count(queued, 'issue')} labelled {repo.label}."
+    return replace(ok(_CHECK, detail, repo=repo.name), has_work=queued > 0)
+
+
+async def _check_rights(admin: ForgeAdmin, repo: Repo) -> list[Finding]:
+    return [
+        (fail if right.is_needed else warn)("token", right.problem, right.remedy, repo=repo.name)
+        for right in await admin.missing_rights(repo.name, may_probe=False)
+    ]
+
+
+async def _check_label(admin: ForgeAdmin, repo: Repo) -> list[Finding]:
+    if await admin.has_label(repo.name, repo.label):
+        return []
+    remedy = "Create it there, or run `autospec-fleet init URL` on a terminal, which offers to."
+    return [warn("label", f"it has no label {repo.label}, so no issue can be queued.", remedy, repo=repo.name)]
 
 
 def _finding_for(repo: Repo, error: TrackerError) -> Finding:

@@ -17,6 +17,9 @@ from fleet.policy.holds import describe_hold
 from fleet.process.files import tail, write_atomically
 from fleet.store.store import Store
 from fleet.supervisor.isolation import remote_retry_wait
+from fleet.trackers.admin import MissingRight
+from fleet.trackers.connections import Connections
+from fleet.trackers.protocols import TrackerError
 from fleet.trackers.remotes import remote_of
 from fleet.workspace import lfs
 from fleet.workspace.gitcall import GitError
@@ -27,8 +30,9 @@ log = logging.getLogger(__name__)
 
 
 class Preflight:
-    def __init__(self, store: Store, state: StateFolder) -> None:
+    def __init__(self, store: Store, state: StateFolder, connections: Connections) -> None:
         self._store = store
+        self._connections = connections
         self._state = state
 
     async def passes(self, config: Config, task: Task, synced: Synced) -> bool:
@@ -49,7 +53,7 @@ class Preflight:
         return True
 
     async def _prove_push(self, remote: Remote, config: Config, repo: Repo, task: Task) -> str | None:
-        """Try a push, once for each repo and node, and return what is wrong.
+        """Try a push and the token's rights, once for each repo and node, and return what is wrong.
 
         A task that a person has retried goes without, since a remote may refuse the trial and take real work. So
         does the review of work that is paid for already. A retried task beside another run gets no such exception,
@@ -66,7 +70,18 @@ class Preflight:
                 f"a trial push failed, so no agent was started: {str(error).rstrip('.')}. "
                 f"If real work would be taken, `autospec-fleet retry {task.name}` goes ahead without the trial."
             )
+        if missing := await self._missing_right(config, repo):
+            return f"no agent was started, because {missing.problem} {missing.remedy}"
         record_push(self._state, repo)
+        return None
+
+    async def _missing_right(self, config: Config, repo: Repo) -> MissingRight | None:
+        """What would keep the forge's token from opening the pull request, if the forge says."""
+        if repo.has_forge:
+            with suppress(TrackerError):
+                async with self._connections.server(config, repo) as (_, host):
+                    missing = await host.admin.missing_rights(repo.name, may_probe=True)
+                    return next((right for right in missing if right.is_needed), None)
         return None
 
     def _hold(self, config: Config, repo: Repo, cause: str, detail: str, task: Task | None = None) -> bool:

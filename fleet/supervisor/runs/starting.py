@@ -49,7 +49,7 @@ class Starter:
         self._state = control.sources.state
         self._connections = connections
         self._prober = prober
-        self._preflight = Preflight(store, self._state)
+        self._preflight = Preflight(store, self._state, connections)
         self.launcher = Launcher(store, self._state)
 
     async def start(self, config: Config, action: Start) -> None:

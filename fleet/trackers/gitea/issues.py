@@ -137,7 +137,7 @@ class GiteaIssues:
         # All by id: adding an unknown name is a silent success, and removing by name is refused.
         present = (await self.session.call("GET", repo, f"/issues/{number}"))["labels"] or []
         if absent := {name.casefold(): name for name in add if not responses.named(present, [name])}.values():
-            known = await self.session.uncounted_list(repo, "/labels") + (await self._org_labels(repo) or [])
+            known = await self.session.labels(repo)
             ids = []
             for name in absent:
                 new = {"name": name, "color": "#ededed"}
@@ -232,7 +232,7 @@ class GiteaIssues:
         if len(first) >= total:
             return first
         own = [label["name"] for label in responses.named(await self.session.uncounted_list(repo, "/labels"), labels)]
-        shared = await self._org_labels(repo)
+        shared = await self.session.org_labels(repo)
         is_plain = len(own) == len({name.casefold() for name in own}) and not any("," in name for name in own)
         if not is_plain or shared is None or responses.named(shared, labels):
             return await self.session.counted_list(repo, "/issues", everything)
@@ -241,17 +241,6 @@ class GiteaIssues:
             for name in own
             for item in await self.session.counted_list(repo, "/issues", everything | {"labels": name})
         ]
-
-    async def _org_labels(self, repo: str) -> list[Any] | None:
-        """Return the labels of the repo's organisation, or None if there may be some that we cannot list."""
-        owner = repo.partition("/")[0]
-        try:
-            return await self.session.uncounted_list(repo, f"{self._api.root}/orgs/{owner}/labels")
-        except TrackerError as error:
-            if error.fault not in (TrackerFault.NOT_FOUND, TrackerFault.FORBIDDEN):
-                raise
-        # An organisation that is hidden from us is missing too. Only a person's repo answers 405 about its teams.
-        return [] if (await self.session.send("GET", repo, "/teams")).status_code == 405 else None
 
     async def _body_edits(self, repo: str, number: int) -> list[IssueEvent]:
         """Return the edits of the issue's body.

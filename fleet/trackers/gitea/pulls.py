@@ -5,6 +5,7 @@ from typing import Any
 
 from fleet.trackers.api import number_in, review_request
 from fleet.trackers.gitea import responses
+from fleet.trackers.gitea.admin import GiteaAdmin
 from fleet.trackers.gitea.issues import GiteaIssues
 from fleet.trackers.gitea.pull_reader import GiteaPullReader
 from fleet.trackers.gitea.session import PAGE_SIZE, Session, not_found_as_forbidden, parses_responses
@@ -15,6 +16,7 @@ class GiteaPulls:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.reader = GiteaPullReader(session)
+        self.admin = GiteaAdmin(session)
 
     @parses_responses
     async def open_pulls(self, repo: str) -> list[Pull] | None:

@@ -15,7 +15,7 @@ from fleet.trackers.protocols import Issue, Pull, RenamedError, TrackerError, Tr
 
 PAGE_SIZE = 50
 _CACHED_FOR = 30.0
-_SCOPES = "write:repository, write:issue, read:user and read:organization"
+SCOPES = "write:repository, write:issue, read:user and read:organization"
 
 QueuePart = Literal["issues", "pulls"]
 
@@ -68,6 +68,21 @@ class Session:
         if about["archived"]:
             raise _archived(repo)
         return about
+
+    async def labels(self, repo: str) -> list[Any]:
+        """Return the labels that the repo's issues can have: its own, then those of its organisation that we see."""
+        return await self.uncounted_list(repo, "/labels") + (await self.org_labels(repo) or [])
+
+    async def org_labels(self, repo: str) -> list[Any] | None:
+        """Return the labels of the repo's organisation, or None if there may be some that we cannot list."""
+        owner = repo.partition("/")[0]
+        try:
+            return await self.uncounted_list(repo, f"{self.api.root}/orgs/{owner}/labels")
+        except TrackerError as error:
+            if error.fault not in (TrackerFault.NOT_FOUND, TrackerFault.FORBIDDEN):
+                raise
+        # An organisation that is hidden from us is missing too. Only a person's repo answers 405 about its teams.
+        return [] if (await self.send("GET", repo, "/teams")).status_code == 405 else None
 
     async def counted_list(self, repo: str, path: str, query: Mapping[str, str]) -> list[Any]:
         """Return all of a list that states its length.
@@ -125,7 +140,7 @@ class Session:
         if response.status_code == 423:
             raise _archived(repo)
         if response.status_code == 403:
-            remedy = f"Give the token's user write access to {repo}, and the token the scopes {_SCOPES}."
+            remedy = f"Give the token's user write access to {repo}, and the token the scopes {SCOPES}."
             raise TrackerError(TrackerFault.FORBIDDEN, f"{self.api.failure(response)} {remedy}")
         return response
 

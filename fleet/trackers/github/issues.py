@@ -1,6 +1,6 @@
 """Reads and updates GitHub's issues. Queues are read through GraphQL, which can batch; writes use REST's own budget."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,7 +27,6 @@ class GitHubIssues:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._login: str | None = None
-        self._has_dependencies = True
         self._batch_size = _LARGEST_BATCH
         self._good_batches = 0
 
@@ -60,10 +59,11 @@ class GitHubIssues:
         assigned: dict[str, Any] = {}
 
         async def query(variables: Mapping[str, object]) -> GraphqlResponse:
-            answer = await self._query_issues(queries.queued_issues, variables)
-            assigned.update(self._transport.repository(repo, answer)["assigned"])
-            pulls = self._transport.repository(repo, answer)["pulls"]
-            if not pulls["pageInfo"]["hasNextPage"]:
+            answer = await self._transport.graphql(queries.QUEUED_ISSUES, variables)
+            about = self._transport.repository(repo, answer)
+            assigned.update(about["assigned"])
+            pulls = about["pulls"]
+            if responses.takes_pulls(about) and not pulls["pageInfo"]["hasNextPage"]:
                 self._transport.cache_pulls(repo, [responses.listed_pull(node) for node in pulls["nodes"]])
             return answer
 
@@ -96,7 +96,7 @@ class GitHubIssues:
         if number is None or number >= 2**31:
             return None  # People type anything after "Depends on #", and GraphQL would refuse the whole query.
         with self._transport.parsing():
-            answer = await self._query_issues(queries.issue, {**queries.repo_variables(repo), "number": number})
+            answer = await self._transport.graphql(queries.ISSUE, {**queries.repo_variables(repo), "number": number})
             faults = [(error.get("type"), error["path"]) for error in answer.errors]
             if faults == [("NOT_FOUND", ["repository", "issueOrPullRequest"])]:
                 responses.check_has_issues(repo, answer.data["repository"])
@@ -210,16 +210,6 @@ class GitHubIssues:
             except TrackerError as error:
                 found[repo] = error
         return found
-
-    async def _query_issues(self, query: Callable[..., str], variables: Mapping[str, object]) -> GraphqlResponse:
-        if self._has_dependencies:
-            try:
-                return await self._transport.graphql(query(dependencies=True), variables)
-            except UnknownFieldError as error:
-                if "issueDependenciesSummary" not in str(error):
-                    raise
-                self._has_dependencies = False  # An older Enterprise Server.
-        return await self._transport.graphql(query(dependencies=False), variables)
 
     async def _issue_part(self, query: str, field: str, repo: str, number: int, cursors: Mapping[str, str]) -> Any:
         answer = await self._transport.graphql(query, {**queries.repo_variables(repo), "number": number, **cursors})

@@ -1,12 +1,13 @@
 """Finds, opens and updates GitHub's pull requests."""
 
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 from fleet.trackers.api import review_request
 from fleet.trackers.github import queries, responses
+from fleet.trackers.github.admin import GitHubAdmin
 from fleet.trackers.github.pull_reader import GitHubPullReader
-from fleet.trackers.github.transport import Transport, repo_path
+from fleet.trackers.github.transport import GraphqlResponse, Transport, repo_path
 from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
 
 DRAFT_PREFIX = "[Draft] "
@@ -18,14 +19,22 @@ class GitHubPulls:
         self._transport = transport
         self._api = transport.api
         self.reader = GitHubPullReader(transport)
+        self.admin = GitHubAdmin(transport)
 
-    async def open_pulls(self, repo: str) -> list[Pull]:
+    async def open_pulls(self, repo: str) -> list[Pull] | None:
         if (cached := self._transport.take_cached_pulls(repo)) is not None:
             return cached
-        query = partial(self._transport.graphql, queries.OPEN_PULLS)
+        takes_pulls = True
+
+        async def query(variables: Mapping[str, object]) -> GraphqlResponse:
+            nonlocal takes_pulls
+            answer = await self._transport.graphql(queries.OPEN_PULLS, variables)
+            takes_pulls = responses.takes_pulls(self._transport.repository(repo, answer))
+            return answer
+
         with self._transport.parsing():
             nodes, _ = await self._transport.repo_nodes(repo, "pulls", query, queries.repo_variables(repo))
-            return [responses.listed_pull(node) for node in nodes]
+            return [responses.listed_pull(node) for node in nodes] if takes_pulls else None
 
     async def find_pull(self, repo: str, branch: str, *, issue: str | None = None) -> Pull | None:
         with self._transport.parsing():

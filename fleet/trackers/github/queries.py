@@ -5,7 +5,7 @@ A query costs its connection fetches divided by 100, rounded, and at least one p
 
 _PAGE = "pageInfo { hasNextPage endCursor }"
 _ACTOR = "{ __typename login }"
-_HEALTH = "nameWithOwner isArchived isDisabled hasIssuesEnabled"
+_HEALTH = "nameWithOwner isArchived isDisabled hasIssuesEnabled hasPullRequestsEnabled"
 _REPOSITORY = "repository(owner: $owner, name: $name)"
 _TEXT = (
     f"number title body state updatedAt lastEditedAt author {_ACTOR} labels(first: 30) {{ {_PAGE} nodes {{ name }} }}"
@@ -15,9 +15,23 @@ _OLDEST_FIRST = "orderBy: {field: CREATED_AT, direction: ASC}"
 _PULL_PAGE = f"{_PAGE} nodes {{ number url headRefName isCrossRepository title body author {_ACTOR} }}"
 _ASSIGNEES = "assignees(first: 10) { nodes { login } }"
 
+_BLOCKER_COUNT = "issueDependenciesSummary { blockedBy }"
+
+NEWER_FIELDS = ("hasPullRequestsEnabled", _BLOCKER_COUNT)
+"""The parts of these queries that an older Enterprise Server lacks, and that the fleet can do without."""
+
 LOGIN = "query { viewer { login } }"
 MAKE_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
 MAKE_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+
+OWNED_REPOS = f"""
+query($owner: String!, $repositories: String) {{
+  repositoryOwner(login: $owner) {{
+    repositories(first: 100, after: $repositories, ownerAffiliations: OWNER, {_OLDEST_FIRST}) {{
+      {_PAGE} nodes {{ url isArchived isFork }}
+    }}
+  }}
+}}"""
 
 LABELS = f"""
 query($owner: String!, $name: String!, $number: Int!, $labels: String) {{
@@ -33,6 +47,34 @@ query($owner: String!, $name: String!, $size: Int!, $pulls: String) {{
   {_REPOSITORY} {{
     {_HEALTH}
     pulls: pullRequests(first: $size, after: $pulls, states: OPEN, {_OLDEST_FIRST}) {{ {_PULL_PAGE} }}
+  }}
+}}"""
+
+# The first page of open pull requests comes with the issues: that is free here, and a point in a query of its own.
+# So do the first issues that have assignees. Asking every issue for its own would double the cost.
+QUEUED_ISSUES = f"""
+query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues: String) {{
+  {_REPOSITORY} {{
+    {_HEALTH}
+    issues(first: $size, after: $issues, states: OPEN, labels: $labels, {_OLDEST_FIRST}) {{
+      {_PAGE} nodes {{ {_TEXT} {_BLOCKER_COUNT} }}
+    }}
+    assigned: issues(first: 20, states: OPEN, labels: $labels, filterBy: {{assignee: "*"}}, {_OLDEST_FIRST}) {{
+      {_PAGE} nodes {{ number {_ASSIGNEES} }}
+    }}
+    pulls: pullRequests(first: $size, states: OPEN, {_OLDEST_FIRST}) {{ {_PULL_PAGE} }}
+  }}
+}}"""
+
+# The two kinds of state are different enums, and GraphQL lets no two types share a name in the answer.
+ISSUE = f"""
+query($owner: String!, $name: String!, $number: Int!) {{
+  {_REPOSITORY} {{
+    {_HEALTH}
+    issueOrPullRequest(number: $number) {{
+      ... on Issue {{ {_TEXT} {_BLOCKER_COUNT} {_ASSIGNEES} }}
+      ... on PullRequest {{ {_TEXT.replace(" state ", " pullState: state ")} }}
+    }}
   }}
 }}"""
 
@@ -103,42 +145,3 @@ fragment Rest on Repository {{
     totalCount nodes {{ number }}
   }}
 }}"""
-
-
-def queued_issues(*, dependencies: bool) -> str:
-    """Return the query for a page of the open issues that have any of the labels.
-
-    The first page of open pull requests comes with it: that is free here, and a point in a query of its own.
-    So do the first issues that have assignees. Asking every issue for its own would double the cost.
-    """
-    return f"""
-query($owner: String!, $name: String!, $labels: [String!], $size: Int!, $issues: String) {{
-  {_REPOSITORY} {{
-    {_HEALTH}
-    issues(first: $size, after: $issues, states: OPEN, labels: $labels, {_OLDEST_FIRST}) {{
-      {_PAGE} nodes {{ {_issue_fields(dependencies)} }}
-    }}
-    assigned: issues(first: 20, states: OPEN, labels: $labels, filterBy: {{assignee: "*"}}, {_OLDEST_FIRST}) {{
-      {_PAGE} nodes {{ number {_ASSIGNEES} }}
-    }}
-    pulls: pullRequests(first: $size, states: OPEN, {_OLDEST_FIRST}) {{ {_PULL_PAGE} }}
-  }}
-}}"""
-
-
-def issue(*, dependencies: bool) -> str:
-    # The two kinds of state are different enums, and GraphQL lets no two types share a name in the answer.
-    return f"""
-query($owner: String!, $name: String!, $number: Int!) {{
-  {_REPOSITORY} {{
-    {_HEALTH}
-    issueOrPullRequest(number: $number) {{
-      ... on Issue {{ {_issue_fields(dependencies)} {_ASSIGNEES} }}
-      ... on PullRequest {{ {_TEXT.replace(" state ", " pullState: state ")} }}
-    }}
-  }}
-}}"""
-
-
-def _issue_fields(dependencies: bool) -> str:
-    return _TEXT + (" issueDependenciesSummary { blockedBy }" if dependencies else "")

@@ -56,13 +56,17 @@ def check_has_issues(repo: str, node: Any) -> None:
         raise TrackerError(TrackerFault.NO_ISSUES, _NO_ISSUES.format(repo))
 
 
+def takes_pulls(node: Any) -> bool:
+    return node.get("hasPullRequestsEnabled") is not False
+
+
 def queue_version(repo: str, node: Any, read_after: float) -> QueueVersion:
     _check_is_usable(repo, node)
-    issues, pulls = node["issues"], node["pullRequests"]
+    issues, pulls = node["issues"], node["pullRequests"] if takes_pulls(node) else None
     if not node["hasIssuesEnabled"]:
         raise NoIssuesError(_NO_ISSUES.format(repo), QueueVersion(digest(pulls), may_have_issues=False))
     nonces = [nonce_if_recent(issue, read_after) for issue in issues["nodes"]]
-    has_issues, has_pulls = typed(issues["totalCount"], int) > 0, typed(pulls["totalCount"], int) > 0
+    has_issues, has_pulls = typed(issues["totalCount"], int) > 0, pulls is None or typed(pulls["totalCount"], int) > 0
     return QueueVersion(digest(issues, pulls, nonces), has_issues, has_pulls)
 
 

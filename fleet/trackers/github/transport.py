@@ -13,7 +13,7 @@ import httpx2
 from fleet.model.frozen import frozen
 from fleet.model.units import MINUTE
 from fleet.trackers.api import MOST_PAGES, Api
-from fleet.trackers.github import responses
+from fleet.trackers.github import queries, responses
 from fleet.trackers.protocols import Pull, TrackerError, TrackerFault
 
 Sleep = Callable[[float], Awaitable[None]]
@@ -64,6 +64,7 @@ class Transport:
         self._recent: deque[tuple[float, float]] = deque()
         """When each request of the last minute ended, and how long it took."""
         self._cached_pulls: tuple[str, float, list[Pull]] | None = None
+        self._unknown_fields: list[str] = []
 
     def cache_pulls(self, repo: str, pulls: list[Pull]) -> None:
         """Keep the open pull requests that came with the last answer. The next request, of any kind, drops them."""
@@ -96,7 +97,22 @@ class Transport:
             return [item async for item in self.api.pages(path, headers=_HEADERS, params={"per_page": 100, **params})]
 
     async def graphql(self, query: str, variables: Mapping[str, object]) -> GraphqlResponse:
-        """Send a GraphQL query and return its response. An error that spoils the whole answer raises."""
+        """Send a GraphQL query and return its response. An error that spoils the whole answer raises.
+
+        Those of `NEWER_FIELDS` that the server turns out to lack are left out, from then on.
+        """
+        for field in self._unknown_fields:
+            query = query.replace(field, "")
+        try:
+            return await self._graphql(query, variables)
+        except UnknownFieldError as error:
+            unknown = [field for field in queries.NEWER_FIELDS if field in query and field.split()[0] in str(error)]
+            if not unknown:
+                raise
+        self._unknown_fields += unknown
+        return await self.graphql(query, variables)
+
+    async def _graphql(self, query: str, variables: Mapping[str, object]) -> GraphqlResponse:
         async with self._paced(writes=query.startswith("mutation")):
             began = self.api.clock()
             response = await self._send("POST", self._graphql_url, json={"query": query, "variables": variables})

@@ -1,0 +1,75 @@
+"""What `init` offers to do once the fleet file is written: try the commands, and create the queue's label."""
+
+import sys
+from collections.abc import Callable
+
+import anyio
+import click
+
+from fleet.cli.interrupts import interrupt_on_any_signal
+from fleet.cli.output import warn
+from fleet.host.doctor.findings import Level, format_findings
+from fleet.host.doctor.rehearsal import has_commands, rehearse_repos
+from fleet.host.doctor.state import empty_store
+from fleet.model.config import Config
+from fleet.model.settings import Repo
+from fleet.model.text import count
+from fleet.trackers.connections import Connections
+from fleet.trackers.protocols import TrackerError, TrackerFault
+
+Consent = Callable[[str], bool]
+"""Is given a question, and says whether to go ahead."""
+
+_SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
+
+
+def can_ask() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
+def ask(question: str) -> bool:
+    return click.confirm(question, default=True, err=True)
+
+
+def offer_trial(config: Config, repos: list[Repo], agrees: Consent) -> bool:
+    """Offer to run `setup` and `verify` on each repo's base. Returns False if one of them failed."""
+    repos = list(filter(has_commands, repos))
+    where = "in the sandbox" if all(repo.sandbox for repo in repos) else "with no sandbox"
+    if not repos or not agrees(f"Try setup and verify for {_some(repos)} now, {where} and with no agent?"):
+        return True
+    interrupt_on_any_signal()
+    findings = anyio.run(rehearse_repos, config, repos, lambda what: warn(f"Trying {what} in a fresh clone ..."))
+    warn(*format_findings(findings))
+    return all(finding.level is not Level.FAIL for finding in findings)
+
+
+def offer_label(config: Config, repos: list[Repo], agrees: Consent) -> None:
+    lacking = anyio.run(_visit, config, [repo for repo in repos if repo.api_url], False)
+    labels = " and ".join(sorted({repo.label for repo in lacking}))
+    if lacking and agrees(f"Create the label {labels}, which queues an issue, in {_some(lacking)}?"):
+        created = anyio.run(_visit, config, lacking, True)
+        warn(*(f"{repo.name}: created the label {repo.label}." for repo in created))
+
+
+async def _visit(config: Config, repos: list[Repo], create: bool) -> list[Repo]:
+    """Return the repos that lack their label. With `create` they get it, and only those that did are returned."""
+    found: list[Repo] = []
+    failed_servers = set()
+    with empty_store() as store:
+        async with Connections(store, store.now) as connections:
+            for repo in (repo for repo in repos if repo.api_url not in failed_servers):
+                try:
+                    async with connections.server(config, repo) as (_, host):
+                        if create:
+                            await host.admin.create_label(repo.name, repo.label)
+                        if create or not await host.admin.has_label(repo.name, repo.label):
+                            found.append(repo)
+                except TrackerError as error:
+                    warn(f"{repo.name}: its label could not be {'created' if create else 'looked for'}: {error}")
+                    if error.fault in _SERVER_FAULTS:
+                        failed_servers.add(repo.api_url)
+    return found
+
+
+def _some(repos: list[Repo]) -> str:
+    return repos[0].name if len(repos) == 1 else count(len(repos), "repo")
