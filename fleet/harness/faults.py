@@ -15,8 +15,8 @@ MAX_RETRY_WAIT = 180.0
 # Left to `re` to compile on first use, since most runs never need them.
 _TOO_LONG = r"context.(window|length|size)|prompt is too long|ran out of room"
 _NO_QUOTA = r"usage.?limit|quota|credit balance|out of credits|insufficient.(credit|balance|funds)|spend cap|billing"
-_UNFIT_MODEL = r"does not support (thinking|tools|chat)|invalid reasoning value"
-"""Ollama's words for a request that it would refuse for any task."""
+_UNFIT_MODEL = r"does not support (thinking|tools|chat)|invalid reasoning value|json schema conversion failed"
+"""The words of Ollama and llama.cpp for a request that they would refuse for any task."""
 _BY_WORDS = (
     (Outcome.USAGE_LIMIT, r"rate.?limit|too many requests|usage exceeded|hit your .{0,20}limit"),
     (

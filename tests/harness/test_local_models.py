@@ -11,7 +11,7 @@ from tests.support.local_servers import WITH_THINKING, WITHOUT_TOOLS
 from tests.support.model_server import Say, Shell, model_server
 from tests.support.tiny_model import ANSWER, write_tiny_model
 
-every_harness = pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
+every_harness = pytest.mark.parametrize("harness", agents.HARNESSES)
 TASK = "Write the file called work."
 OLLAMAS_DEFAULT = 4096
 
@@ -46,8 +46,8 @@ def configure(fleet, harness):
     remote = fleet.remote()
 
     def configure(url, model="ollama/tiny", pass_env=(), **keys):
-        profile = {"harness": harness, "model": model, "base_url": url, "permissions": "full", **keys}
-        profile["pass_env"] = [*agents.PASS_ENV, *pass_env]
+        profile = {"harness": harness.removesuffix("2"), "model": model, "base_url": url, **keys}
+        profile |= {"permissions": "full", "pass_env": [*agents.PASS_ENV, *pass_env]}
         fleet.configure(remote, model_profiles={"local": profile}, max_attempts=1)
         return remote
 
@@ -90,10 +90,8 @@ def test_model_that_cannot_think_gets_the_whole_prompt_from_ollama(fleet, harnes
     ("harness", "thinking", "rendered"),
     [
         ("claude", "off", "think=false"),
-        ("claude", "high", "think=true level=high;"),
-        ("codex", "off", "think=false"),
         ("codex", "minimal", "think=true level=low;"),
-        ("opencode", "high", "think=true level=high;"),
+        ("opencode2", "high", "think=true level=high;"),
     ],
 )
 def test_thinking_level_reaches_a_model_in_ollama(fleet, start, configure, thinking, rendered):
@@ -111,6 +109,15 @@ def test_model_gets_the_whole_prompt_from_llama_cpp(fleet, start, configure):
     assert_answered_for_free(run_a_task(fleet, configure(f"{server.url}/v1", model="tiny", thinking="high")))
     [slot] = json.loads(server.send("/slots"))
     assert all(words in slot["prompt"] for words in ("tools: ", TASK))
+
+
+@pytest.mark.parametrize("harness", ["opencode2"])
+def test_tool_schema_that_llama_cpp_refuses_is_not_the_tasks_fault(fleet, start, configure):
+    server = start(local_servers.llama_cpp, "--ctx-size", "65536")
+
+    run = run_a_task(fleet, configure(server.url), code=0)
+
+    assert (run["outcome"], "JSON schema" in run["detail"]) == ("unavailable", True)
 
 
 def test_context_that_would_cut_every_prompt_holds_the_profile_and_costs_no_attempt(fleet, start, configure):
@@ -170,6 +177,14 @@ def test_doctor_asks_llama_cpp_with_the_key_that_the_agent_gets(fleet, start, co
     configure(server.url, pass_env=["OPENAI_API_KEY"])
     [check] = server_checks(fleet, code=1)
     assert ("8,192 tokens" in check["detail"], "--ctx-size 64000" in check["remedy"]) == (True, True)
+
+
+def test_template_that_would_drop_the_tools_holds_the_profile(fleet, start, configure):
+    server = start(local_servers.llama_cpp, "--ctx-size", "65536", "--chat-template", "chatml")
+
+    run = run_a_task(fleet, configure(server.url), code=0)
+
+    assert (run["outcome"], "leaves the tools out" in run["detail"]) == ("unavailable", True)
 
 
 def test_server_that_is_not_running_fails_doctor_and_holds_the_profile(fleet, scripted, configure):

@@ -1,4 +1,4 @@
-"""Asks a profile's server about its model. It sends no prompt, but it makes Ollama load the model.
+"""Asks a profile's server about its model. The model answers nothing, but this makes Ollama load the model.
 
 A worker runs this as a program, since an HTTP client would stay in its memory for the whole run:
 `python -P -m fleet.worker.preflight.server_probe SECONDS`, with the profile on stdin and the answer on stdout.
@@ -98,6 +98,10 @@ def _other(server: _Server, model: str) -> ServedModel:
     status, listing = server.ask("/v1/models")
     models = {each["id"].text: each for each in listing["data"]}
     if context := _tokens(properties["default_generation_settings"]["n_ctx"]):
+        if _drops_tools(server, model):
+            problem = f"llama.cpp leaves the tools out of the prompt for {model}."
+            remedy = "Choose a model that can call tools, or give it a `--chat-template-file` that shows them."
+            return ServedModel(ServerKind.LLAMA_CPP, problem=f"{problem} {remedy}")
         entry = models.get(properties["model_alias"].text, JsonValue())
         return ServedModel(ServerKind.LLAMA_CPP, context=context, longest_context=_tokens(entry["meta"]["n_ctx_train"]))
     if status in (401, 403) or any(properties["error"]["code"].number == code for code in (401, 403)):
@@ -106,6 +110,15 @@ def _other(server: _Server, model: str) -> ServedModel:
         listed = shorten(", ".join(models), 200)
         return ServedModel(doubt=f"{server.url} does not list {model}, but only {listed}. Check the profile's `model`.")
     return ServedModel()
+
+
+def _drops_tools(server: _Server, model: str) -> bool:
+    """Whether llama.cpp's chat template has no place for tools. It accepts such a request all the same."""
+    name = "fleet_probe"
+    tool = {"name": name, "description": "A test", "parameters": {"type": "object", "properties": {}}}
+    chat = {"messages": [{"role": "user", "content": "Hello"}], "tools": [{"type": "function", "function": tool}]}
+    prompt = server.ask("/apply-template", {"model": model, **chat})[1]["prompt"].text
+    return bool(prompt) and name not in prompt
 
 
 def _full_name(model: str) -> str:
