@@ -6,12 +6,14 @@ from contextlib import ExitStack
 
 import pytest
 
+from fleet.host.doctor.model_servers import check_server
+from fleet.model.settings import HarnessKind
 from tests.support import agents, local_servers
-from tests.support.local_servers import WITH_THINKING, WITHOUT_TOOLS
+from tests.support.builders import a_profile
+from tests.support.local_servers import WITH_THINKING, WITH_TOOLS, WITHOUT_TOOLS
 from tests.support.model_server import Say, Shell, model_server
 from tests.support.tiny_model import ANSWER, write_tiny_model
 
-every_harness = pytest.mark.parametrize("harness", agents.HARNESSES)
 TASK = "Write the file called work."
 OLLAMAS_DEFAULT = 4096
 
@@ -70,39 +72,32 @@ def assert_answered_for_free(run):
     assert run["input_tokens"] > OLLAMAS_DEFAULT
 
 
-@every_harness
-def test_model_that_cannot_think_gets_the_whole_prompt_from_ollama(fleet, harness, start, configure):
+@pytest.mark.parametrize(
+    ("harness", "template", "thinking", "ending"),
+    [
+        pytest.param("claude", WITH_THINKING, "off", "think=false level=;", id="claude-off"),
+        pytest.param("codex", WITH_THINKING, "minimal", "think=true level=low;", id="codex-minimal"),
+        pytest.param("opencode2", WITH_THINKING, "high", "think=true level=high;", id="opencode2-high"),
+        pytest.param("opencode", WITH_TOOLS, "high", "assistant:", id="opencode-model-cannot-think"),
+    ],
+)
+def test_model_gets_the_whole_prompt_from_ollama_and_a_thinking_level_if_it_has_one(
+    fleet, harness, start, configure, template, thinking, ending
+):
     server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="48000")
-    server.create("tiny")
+    server.create("tiny", template)
 
-    run = run_a_task(fleet, configure(server.url, thinking="high"))
+    run = run_a_task(fleet, configure(server.url, thinking=thinking))
 
     assert_answered_for_free(run)
     [prompt] = server.prompts()
-    assert prompt.startswith("tools: ")
-    assert TASK in prompt
+    assert (prompt.startswith("tools: "), TASK in prompt, prompt.endswith(f'{ending}"')) == (True, True, True)
     assert "truncating" not in server.log.read_text()
     if harness == "claude":  # The others do not say what they were told.
         assert '"contextWindow":48000' in fleet.run("logs", "--raw", run["id"]).stdout
 
 
-@pytest.mark.parametrize(
-    ("harness", "thinking", "rendered"),
-    [
-        ("claude", "off", "think=false"),
-        ("codex", "minimal", "think=true level=low;"),
-        ("opencode2", "high", "think=true level=high;"),
-    ],
-)
-def test_thinking_level_reaches_a_model_in_ollama(fleet, start, configure, thinking, rendered):
-    server = start(local_servers.ollama)
-    server.create("tiny", WITH_THINKING, num_ctx=64_000)
-
-    assert_answered_for_free(run_a_task(fleet, configure(server.url, thinking=thinking)))
-    assert rendered in server.prompts()[0]
-
-
-@every_harness
+@pytest.mark.parametrize("harness", agents.HARNESSES)
 def test_model_gets_the_whole_prompt_from_llama_cpp(fleet, start, configure):
     server = start(local_servers.llama_cpp, "--ctx-size", "65536")
 
@@ -126,7 +121,7 @@ def test_context_that_would_cut_every_prompt_holds_the_profile_and_costs_no_atte
     # Another client has loaded it with a size that our requests would not get.
     server.send("/api/generate", {"model": "tiny", "options": {"num_ctx": 64_000}})
 
-    run = run_a_task(fleet, configure(server.url, ctx="64k"), code=0)
+    run = run_a_task(fleet, configure(server.url, ctx="64k", thinking="high"), code=0)
 
     assert (run["outcome"], server.prompts()) == ("unavailable", [])
     [hold] = fleet.status()["holds"]
@@ -150,20 +145,20 @@ def test_task_that_is_too_long_for_the_context_is_not_sent_and_holds_nothing(fle
     assert all(words in run["detail"] for words in ("16,384", "not started", "OLLAMA_CONTEXT_LENGTH"))
 
 
-def test_doctor_asks_ollama_about_the_model(fleet, start, configure):
+def test_doctor_asks_ollama_about_the_model(start):
     server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="32768")
     server.create("team/Tiny:1b")
     server.create("chatty", WITHOUT_TOOLS)
-    for keys, level, words in (
-        ({"model": "ollama/team/tiny:1b"}, "ok", "told to use 32,768. It cannot think"),
-        ({"model": "ollama/team/tiny:1b", "ctx": "120k"}, "warn", "OLLAMA_CONTEXT_LENGTH=120000"),
-        ({"model": "ollama/team/tiny:1b", "ctx": "1m"}, "warn", "at most 131,072"),
-        ({"model": "absent"}, "fail", "ollama pull absent"),
-        ({"model": "chatty"}, "fail", "cannot call tools"),
+    for model, ctx, level, words in (
+        ("ollama/team/tiny:1b", None, "ok", "told to use 32,768. It cannot think"),
+        ("ollama/team/tiny:1b", 120_000, "warn", "OLLAMA_CONTEXT_LENGTH=120000"),
+        ("ollama/team/tiny:1b", 1_000_000, "warn", "at most 131,072"),
+        ("absent", None, "fail", "ollama pull absent"),
+        ("chatty", None, "fail", "cannot call tools"),
     ):
-        configure(server.url, **keys)
-        [check] = server_checks(fleet, code=int(level == "fail"))
-        assert (check["level"], words in f"{check['detail']} {check['remedy']}") == (level, True), check
+        profile = a_profile(harness=HarnessKind.CODEX, command=(), base_url=server.url, model=model, ctx=ctx)
+        [check] = check_server(profile, {})
+        assert (check.level, words in f"{check.detail} {check.remedy}") == (level, True), check
     assert server.prompts() == []
 
 
