@@ -106,15 +106,6 @@ def test_model_gets_the_whole_prompt_from_llama_cpp(fleet, start, configure):
     assert all(words in slot["prompt"] for words in ("tools: ", TASK))
 
 
-@pytest.mark.parametrize("harness", ["opencode2"])
-def test_tool_schema_that_llama_cpp_refuses_is_not_the_tasks_fault(fleet, start, configure):
-    server = start(local_servers.llama_cpp, "--ctx-size", "65536")
-
-    run = run_a_task(fleet, configure(server.url), code=0)
-
-    assert (run["outcome"], "JSON schema" in run["detail"]) == ("unavailable", True)
-
-
 def test_context_that_would_cut_every_prompt_holds_the_profile_and_costs_no_attempt(fleet, start, configure):
     server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH=str(OLLAMAS_DEFAULT))
     server.create("tiny")

@@ -92,6 +92,13 @@ def test_run_can_be_stopped_while_its_model_loads():
             released.set()
 
 
-@pytest.mark.parametrize("lacks", ["thinking", "tools"])
-def test_request_that_ollama_would_refuse_for_any_task_is_not_the_tasks_fault(lacks):
-    assert classify(f'"tiny" does not support {lacks}', 400).outcome is Outcome.UNAVAILABLE
+@pytest.mark.parametrize(
+    "words",
+    [
+        '"tiny" does not support thinking',
+        '"tiny" does not support tools',
+        "Automatic parser generation failed: JSON schema conversion failed: Pattern must start with '^'",
+    ],
+)
+def test_request_that_a_server_would_refuse_for_any_task_is_not_the_tasks_fault(words):
+    assert classify(words, 400).outcome is Outcome.UNAVAILABLE
