@@ -5,6 +5,7 @@ import itertools
 import os
 import pwd
 import secrets
+import shlex
 import shutil
 import socket
 import subprocess
@@ -42,6 +43,13 @@ DEFAULT_BRANCH = main
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
+[service]
+ENABLE_REVERSE_PROXY_AUTHENTICATION_API = true
+[git.config]
+core.hooksPath = {folder}/hooks
+[i18n]
+LANGS = en-US
+NAMES = English
 [ui]
 DEFAULT_SHOW_FULL_NAME = true
 [oauth2]
@@ -57,6 +65,19 @@ ENABLED = false
 [log]
 LEVEL = Warn
 """
+# Each of Gitea's hooks starts the whole program, which takes a tenth of a second. These start it only where it has work
+# to do: never for its own internal pushes, and not to check the commits that a test makes through the API.
+_HOOKS = {
+    "pre-receive": '[ "$SSH_ORIGINAL_COMMAND" != gitea-internal ]',
+    "update": '[ "${1#refs/pull/}" != "$1" ]',
+    "post-receive": "true",
+    "proc-receive": "true",
+}
+_HOOK = """#!/bin/sh
+[ "$GITEA_INTERNAL_PUSH" != true ] && {is_needed} && exec {gitea} hook {name} "$@"
+exit 0
+"""
+_LOGIN_HEADER = "X-WEBAUTH-USER"
 _HELPER = '!f() { if [ "$1" = get ]; then echo username=bot; echo "password=%s"; fi; }; f'
 
 
@@ -224,7 +245,6 @@ class Hub:
     def __init__(self, folder, client):
         self.folder = folder
         self._client = client
-        self._tokens = {}
         self._numbers = itertools.count(1)
         self._options = {"cwd": folder, "env": {"PATH": _PATH, "HOME": str(folder), "LANG": "C.UTF-8"}}
         account = pwd.getpwuid(os.geteuid())
@@ -233,23 +253,24 @@ class Hub:
             os.chown(folder, account.pw_uid, account.pw_gid)
             self._options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         self._options["env"]["USER"] = account.pw_name
-        # Each push starts it three times as a hook, and collecting garbage is much of what those cost.
+        # Each push starts it as a hook, and collecting garbage is much of what those cost.
         self._options["env"] |= {"GOGC": "800", "GOMEMLIMIT": "400MiB", "GOMAXPROCS": "1"}
         self._gitea = [_within_reach(folder), "--config", folder / "app.ini"]
         self._server = None
 
     def start(self):
         self._configure()
+        self._write_hooks()
         self.run(*self._gitea, "migrate")
         self._password = secrets.token_hex()
         create = f"admin user create --admin --username admin --email admin@example.com --password {self._password}"
-        self._tokens["admin"] = self.run(*self._gitea, *create.split(), "--access-token").split("... ")[1].split()[0]
+        self.run(*self._gitea, *create.split())
         # Another process may take the port between our choosing it and Gitea's binding it.
         assert any(self._serve() for _ in range(3)), (self.folder / "log.txt").read_text()
         self.call("POST", "/orgs", username=_OWNER)
         for login in ("bot", "maintainer", "outsider"):
             self.add_user(login)
-        self.token = self._tokens["bot"]
+        self.token = self.new_token("bot", "all")
         self.env = {
             "GITEA_TOKEN": self.token,
             "GIT_CONFIG_COUNT": "1",
@@ -270,8 +291,7 @@ class Hub:
         return done.stdout.strip()
 
     def send(self, method, path, by="admin", **body):
-        headers = {"Authorization": f"token {self._tokens[by]}"}
-        return self._client.request(method, self.api_url + path, headers=headers, json=body or None)
+        return self._client.request(method, self.api_url + path, headers={_LOGIN_HEADER: by}, json=body or None)
 
     def call(self, method, path, by="admin", **body):
         response = self.send(method, path, by, **body)
@@ -279,13 +299,21 @@ class Hub:
         return response.json() if response.content else None
 
     def upload(self, path, by, name, content):
-        headers, files = {"Authorization": f"token {self._tokens[by]}"}, {"attachment": (name, content)}
+        headers, files = {_LOGIN_HEADER: by}, {"attachment": (name, content)}
         return self._client.post(self.api_url + path, headers=headers, files=files).raise_for_status().json()
+
+    def cheap_login(self, path, headers):
+        """Return the headers of a request to the API with the bot's name in place of its token, if that is right.
+
+        Gitea hashes a token 10,000 times for each request, and its cache of them does not work in this version.
+        """
+        if path.startswith("/api/") and headers.get("Authorization") == f"Bearer {self.token}":
+            return {name: value for name, value in headers.items() if name != "Authorization"} | {_LOGIN_HEADER: "bot"}
+        return headers
 
     def add_user(self, login):
         account = {"username": login, "email": f"{login}@example.com", "password": self._password}
         self.call("POST", "/admin/users", **account, must_change_password=False)
-        self._tokens[login] = self.new_token(login, "all")
 
     def new_token(self, login, *scopes):
         wanted = {"name": secrets.token_hex(4), "scopes": scopes}
@@ -313,6 +341,14 @@ class Hub:
         settings = self.folder / "app.ini"
         settings.write_text(_SETTINGS.format(name=self.folder.name, folder=self.folder, port=port))
         os.chown(settings, self._options.get("user", -1), -1)  # Gitea adds its secrets to it.
+
+    def _write_hooks(self):
+        (self.folder / "hooks").mkdir()
+        (self.folder / "hooks").chmod(0o755)
+        for name, is_needed in _HOOKS.items():
+            hook = self.folder / "hooks" / name
+            hook.write_text(_HOOK.format(is_needed=is_needed, gitea=shlex.join(map(str, self._gitea)), name=name))
+            hook.chmod(0o755)
 
     def _serve(self):
         self._configure()

@@ -10,7 +10,8 @@ from tests.support.servers import QuietHandler, serving
 
 
 class Proxy:
-    def __init__(self, upstream):
+    def __init__(self, upstream, rewrite_headers):
+        self.rewrite_headers = rewrite_headers or (lambda path, headers: headers)
         self.upstream = urlsplit(upstream)
         self.url = ""
         self.requests = []
@@ -46,7 +47,7 @@ class _Handler(QuietHandler):
         fault = next((fault for fault in proxy.faults if re.search(fault[0], request)), None)
         if not fault or fault[3]:
             with closing(HTTPConnection(proxy.upstream.netloc)) as upstream:
-                upstream.request(self.command, self.path, body, dict(self.headers))
+                upstream.request(self.command, self.path, body, proxy.rewrite_headers(self.path, dict(self.headers)))
                 answer = upstream.getresponse()
                 status, headers, data = answer.status, dict(answer.getheaders()), answer.read()
         for pattern in list(proxy.delays):
@@ -67,8 +68,8 @@ class _Handler(QuietHandler):
 
 
 @contextmanager
-def proxy_to(api_url):
-    proxy = Proxy(api_url)
+def proxy_to(api_url, rewrite_headers=None):
+    proxy = Proxy(api_url, rewrite_headers)
     with serving(type("Handler", (_Handler,), {"proxy": proxy})) as url:
         proxy.url = url + proxy.upstream.path
         yield proxy

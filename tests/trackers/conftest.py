@@ -22,7 +22,7 @@ def hub(request, tmp_path):
 
 @pytest.fixture
 def proxy(hub):
-    with proxy_to(hub.api_url) as proxy:
+    with proxy_to(hub.api_url, hub.cheap_login if hub.kind == "gitea" else None) as proxy:
         yield proxy
 
 
