@@ -28,7 +28,9 @@ def proxy(hub):
 
 @pytest.fixture
 def use(fleet, hub, proxy):
-    fleet.env |= hub.env
+    # The forges speak plain HTTP, and every command that calls one would load the system's certificates.
+    (certificates := fleet.root / "no-certificates").mkdir()
+    fleet.env |= hub.env | {"SSL_CERT_DIR": str(certificates)}
 
     def use(*repos, **settings):
         fleet.configure(*(repo.url for repo in repos), **{"tracker": hub.kind, "api_url": proxy.url} | settings)
