@@ -18,9 +18,11 @@ _HELP = r"(?im)^\s*(?:-h, --help|--help, -h)\b"
 @frozen
 class SupportedVersions:
     oldest: Version
-    """The first version that takes our flags and prints the records that we read."""
+    """The first version that takes the flags that every run is given."""
     tested: tuple[Version, ...]
     """The versions that the tests run, the newest last."""
+    complete: Version = ()
+    """The first version that also takes the flags that only some runs are given, if that is a later one."""
 
     def refusal(self, name: str, version: Version | None) -> str | None:
         """Why this version cannot be run, with the remedy, or None. One that is unknown is given its chance."""

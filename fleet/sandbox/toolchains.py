@@ -76,7 +76,8 @@ class Toolchains:
         with suppress(OSError):  # The chain ends at the first name that is no link.
             for _ in range(_MOST_LINKS):
                 link = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
-                if not self._has(link) and os.path.isfile(link):
+                # Its folder, since the link before it has already added the program itself, without its libraries.
+                if not self._has(os.path.dirname(link)) and os.path.isfile(link):
                     self._add_installation_of(Path(link))
 
     def _add(self, path: Path) -> bool:

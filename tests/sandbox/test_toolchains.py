@@ -9,8 +9,11 @@ PROGRAMS = {
     ".nvm/versions/node/v22.1.0/bin/nvm-tool": "../lib/node_modules/tool/cli.sh",
     ".local/bin/uv-tool": "~/.local/share/uv/tools/tool/bin/uv-tool",
     ".local/bin/own-tool": "~/projects/other/script.sh",
+    ".local/bin/linked-tool": "~/prefix/bin/linked-tool",
+    "prefix/bin/linked-tool": "../share/tool/bin/tool",
 }
 SCRIPTS = {
+    "prefix/share/tool/bin/tool": 'cat "$(dirname "$(readlink -f "$0")")/../lib/name"',
     ".nvm/versions/node/v22.1.0/lib/node_modules/tool/cli.sh": "echo nvm",
     ".pyenv/shims/pyenv-tool": 'exec "$HOME/.pyenv/versions/3.13.0/bin/real"',
     ".pyenv/versions/3.13.0/bin/real": "echo pyenv",
@@ -23,6 +26,7 @@ SCRIPTS = {
     "projects/app/bin/project-tool": "echo project",
 }
 FILES = {
+    "prefix/share/tool/lib/name": "linked\n",
     ".config/mise/config.toml": "[tools]\nreal\n[env]\nURL = 'decoy'\n",
     "work/lib/code": "",
     "work/bin/readme": "",

@@ -30,7 +30,7 @@ from fleet.model.settings import Permissions, Profile
 
 DISPLAY_NAME = "Claude Code"
 LOGIN_COMMAND = "claude auth login"
-VERSIONS = SupportedVersions(oldest=(2, 1, 0), tested=((2, 1, 358),))
+VERSIONS = SupportedVersions(oldest=(2, 0, 0), tested=((2, 1, 358),), complete=(2, 1, 38))
 TIER_MODELS = ("sonnet", "opus")
 MODEL_PATTERN = r"(claude-|sonnet|opus|haiku|fable)[^/:]*"
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")

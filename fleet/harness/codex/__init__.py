@@ -20,7 +20,7 @@ from fleet.model.settings import Permissions
 
 DISPLAY_NAME = "Codex"
 LOGIN_COMMAND = "codex login"
-VERSIONS = SupportedVersions(oldest=(0, 100, 0), tested=((0, 177, 3),))
+VERSIONS = SupportedVersions(oldest=(0, 59, 0), tested=((0, 177, 3),))
 TIER_MODELS = ("gpt-6.2-sol", "gpt-6.3-astra")
 MODEL_PATTERN = r"(gpt-[0-9]|o[0-9]|codex)[^/:]*"
 API_KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")

@@ -27,6 +27,9 @@ def check_harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
     if refusal := supported.refusal(program, version):
         return fail(check, *split_remedy(refusal, ""))
     detail = f"version {show_version(version)}, at {program}."
+    if version < supported.complete:
+        lacking = f"Before {show_version(supported.complete)} it lacks flags that most runs are given."
+        return warn(check, f"{detail} {lacking}", "Update it.")
     if supported.is_too_new(version):
         return warn(check, f"{detail} The newest that was tested is {show_version(supported.tested[-1])}.", _TRY_IT)
     return ok(check, detail)
