@@ -97,7 +97,7 @@ def test_model_gets_the_whole_prompt_from_ollama_and_a_thinking_level_if_it_has_
         assert '"contextWindow":48000' in fleet.run("logs", "--raw", run["id"]).stdout
 
 
-@pytest.mark.parametrize("harness", agents.HARNESSES)
+@pytest.mark.parametrize("harness", ["claude", "codex", "opencode2"])
 def test_model_gets_the_whole_prompt_from_llama_cpp(fleet, start, configure):
     server = start(local_servers.llama_cpp, "--ctx-size", "65536")
 

@@ -72,6 +72,12 @@ export default {
 
     await ctx.session.hook("model.request", exitIfWorkerIsGone);
 
+    // llama.cpp refuses every request whose tools have a pattern that is anchored at only one end.
+    await ctx.session.hook("context", (event) => {
+      const id = event.tools?.subagent?.input?.properties?.sessionID;
+      if (id?.pattern && !id.pattern.endsWith("$")) id.pattern += ".*$";
+    });
+
     // It would retry ten times, sleep for up to 15 minutes each time, and print neither the cause nor the wait.
     await ctx.session.hook("retry", (event) => {
       const retries = event.attempt - 1;
