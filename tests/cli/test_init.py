@@ -139,12 +139,13 @@ def test_init_says_when_it_found_nothing(fleet):
 
 def test_on_a_terminal_the_commands_are_tried_if_a_person_agrees(fleet):
     good = fleet.remote("org/good", {"Makefile": "test:\n\ttrue"})
-    bad = fleet.remote("org/bad", {"Makefile": "test: absent"})
+    bad = fleet.remote("org/bad", {"Makefile": "test:\n\t@echo FAIL: totals; echo 1 of 2 passed; false"})
     code, output = on_terminal(fleet, "init", bad.path, on_output=answering("n"))
     assert (code, "Try setup and verify for org/bad now" in output, "rehearsal" in output) == (0, True, False)
     code, output = on_terminal(fleet, "init", good.path, bad.path, on_output=answering("y"))
     assert code == 1
     assert "ok   rehearsal of org/good: verify passed" in output
     assert "fail rehearsal of org/bad" in output
+    assert 'verify exited 2, printing "FAIL: totals".' in output
     assert (len(entries(fleet)), fleet.runs()) == (2, [])
     assert "verify passed" in fleet.run("init", good.path, "--yes").stderr

@@ -76,7 +76,9 @@ def test_a_version_that_is_too_old_fails_doctor_and_is_never_given_a_task(fleet)
     assert not (fleet.root / "started").exists()
 
 
-@pytest.mark.parametrize(("printed", "words"), [("9.0.0", "newest that was tested"), ("2.1.7", "lacks flags"), ("dev", "names no version")])
+@pytest.mark.parametrize(
+    ("printed", "words"), [("9.0.0", "newest that was tested"), ("2.1.7", "lacks flags"), ("dev", "names no version")]
+)
 def test_doctor_warns_of_a_version_that_may_not_work(fleet, printed, words):
     stand_in(fleet, f"echo {printed}")
     fleet.with_repo(model_profiles={"p": {"harness": "claude"}})

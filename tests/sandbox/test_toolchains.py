@@ -59,13 +59,13 @@ def test_version_managers_work_and_the_logins_beside_them_are_hidden(fleet):
     fleet.env["PATH"] += "".join(f":{fleet.home}/{folder}" for folder in PATH)
     fleet.env |= {"RUSTUP_HOME": f"{fleet.home}/elsewhere/rustup", "CARGO_HOME": f"{fleet.home}/.cargo"}
     remote = fleet.with_repo(**sandboxed(fleet))
-    tools = "nvm-tool; pyenv-tool; rustup-tool; mise-tool; uv-tool; own-tool; project-tool"
+    tools = "nvm-tool; pyenv-tool; rustup-tool; mise-tool; uv-tool; own-tool; linked-tool; project-tool"
     fleet.add(remote, f"({tools}; cd {fleet.home} && cat {' '.join(SECRETS)}; echo ${{CARGO_HOME:-unset}}) > work")
 
     (run,) = fleet.drain()
 
     printed = remote.git("show", f"{run['branch']}:work").split()
-    assert printed == ["nvm", "pyenv", "rustup", "mise", "uv", "script", "project", "unset"]
+    assert printed == ["nvm", "pyenv", "rustup", "mise", "uv", "script", "linked", "project", "unset"]
 
 
 def test_a_profiles_own_program_needs_no_setting(fleet):

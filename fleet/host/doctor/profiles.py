@@ -15,6 +15,7 @@ from fleet.host.doctor.harnesses import check_harness
 from fleet.host.doctor.model_servers import check_server
 from fleet.model.config import Config, Sources
 from fleet.model.errors import FleetError
+from fleet.model.fit import misfit
 from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, Repo, WorkerKind
 from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
 
@@ -46,12 +47,19 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
             findings.append(ok(check, _describe(profile)))
             if not profile.command and profile.harness not in harnesses:
                 harnesses[profile.harness] = await run_sync(check_harness, profile.harness, env)
+        findings += _reach(profile)
         findings += _keys(profile, _repos_of(profile, config), env)
         if not (missing or profile.command):
             findings += await run_sync(_preflight, profile, _repos_of(profile, config), env)
     suites = [profile for profile in profiles if used[profile.name] and not profile.command]
     findings += [*harnesses.values(), *_skills(suites, env), *_profiles_file(suites, sources.profiles_file)]
     return [*findings, *_budgets(config, profiles)]
+
+
+def _reach(profile: Profile) -> Iterator[Finding]:
+    if reason := misfit(profile, labels=()):
+        remedy = "Raise or remove its `ctx` and `reasoning`, or give its tasks those labels."
+        yield warn(f"profile {profile.name}", f"it takes no task without labels: {reason}", remedy)
 
 
 def _describe(profile: Profile) -> str:

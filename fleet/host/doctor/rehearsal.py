@@ -1,6 +1,7 @@
 """`doctor --rehearse`: real workers, in a scratch state folder that no supervisor or store ever sees."""
 
 import os
+import re
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
@@ -11,6 +12,7 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
+from fleet.evidence.reasons import telling_line
 from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.host.doctor.remotes import repos_in_use
@@ -18,13 +20,13 @@ from fleet.host.doctor.sandbox import sandboxes_by_profile
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import PUBLISHED, Amount, Assignment, MissingResource, Outcome, Result, new_run_id
+from fleet.model.runs import PUBLISHED, Amount, Assignment, MissingResource, Outcome, Result, Step, new_run_id
 from fleet.model.sandbox import describe_blocked
 from fleet.model.settings import HarnessKind, Profile, Repo, SandboxSettings, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import HOUR, MINUTE, show_duration
-from fleet.process.files import last_line, write_atomically
+from fleet.process.files import last_line, tail, write_atomically
 from fleet.process.locks import Lock
 from fleet.sandbox.availability import why_unavailable
 from fleet.supervisor.runs.launch import spawn_worker, worker_environment
@@ -40,6 +42,8 @@ _TOKENS = 300_000
 _TIME_LIMIT = 5 * MINUTE
 """The time limit of one profile's rehearsal. Most of it is for a local server to load its model."""
 _GRACE = 2.0
+_OUTPUT_SEARCHED = 20_000
+_LEFT_OUT = " The agent's edits to "
 
 _FILE = "rehearsal.txt"
 _PROMPT = f'This is a test of your tools. In {_FILE}, in this folder, change "before" to "after". Then stop.\n'
@@ -164,6 +168,7 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
                 folder.run_id, clone, stand_in, None, fetched.base, max_setup_cache=config.max_setup_cache
             )
             result = await _run_worker(config, folder, work, "")
+            cause = telling_line(tail(folder.log(Step.AGENT), _OUTPUT_SEARCHED))
     except (FleetError, OSError) as error:
         return fail(
             check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.", repo=name
@@ -181,7 +186,9 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
             f"verify could not be run: {result.detail.rpartition('. ')[0].replace('agent exited', 'it exited', 1)}."
         )
         return fail(check, detail, "Install what it needs, and put that on the fleet's PATH.", repo=name)
-    detail = f"on {base}, {result.detail.replace('agent', 'verify', 1)}"
+    # The worker took it for an agent, whose last line says most and whose edits matter. Neither holds for tests.
+    detail = re.sub(r'last printing ".*"\.', lambda _: f'printing "{cause}".', result.detail, count=1)
+    detail = f"on {base}, {detail.partition(_LEFT_OUT)[0].replace('agent', 'verify', 1)}"
     return fail(check, detail, "Fix the base or `verify`: until it passes, no change can be verified.", repo=name)
 
 
