@@ -1,6 +1,7 @@
 """What the real servers' tests do not reach: other versions of Ollama, slow servers, and the corners of `ctx`."""
 
 import json
+import os
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
@@ -16,6 +17,7 @@ from fleet.worker.preflight.server import ask_server
 from fleet.worker.preflight.server_probe import probe
 from tests.support.builders import a_profile
 from tests.support.servers import serving
+from tests.support.socks import socks_server
 
 OLLAMA = {"/": "Ollama is running", "/api/show": {"capabilities": ["tools"]}, "/api/generate": {}}
 
@@ -81,6 +83,23 @@ def test_unlisted_model_is_only_doubted_and_no_redirect_is_followed():
     with answering({"/": (307, ""), "/v1/models": {"data": [{"id": "another"}]}}) as (url, paths):
         served = probe(served_profile(url), {}, 60)
     assert (served.problem, "only another" in served.doubt, "/elsewhere" in paths) == (None, True, False)
+
+
+def test_server_on_another_machine_is_asked_through_a_socks_proxy_and_one_on_this_is_not(tmp_path, monkeypatch):
+    with answering(OLLAMA) as (url, _), socks_server(tmp_path) as socks:
+        monkeypatch.setattr(os, "environ", {"ALL_PROXY": socks.url})
+        assert (probe(served_profile(url), {}, 60).server, socks.reached()) == (ServerKind.OLLAMA, set())
+        url = url.replace("127.0.0.1", "127.1")  # Our own server, by a spelling that is not taken for loopback.
+        assert probe(served_profile(url), {}, 60).server is ServerKind.OLLAMA
+        assert socks.reached() == {url.removeprefix("http://")}
+        os.environ["ALL_PROXY"] = f"socks://{socks.address}"
+        assert "ALL_PROXY names a kind of proxy" in probe(served_profile(url), {}, 60).doubt
+
+
+def test_key_that_no_header_can_hold_is_not_repeated():
+    with answering(OLLAMA) as (url, _):
+        doubt = probe(served_profile(url), {"ANTHROPIC_API_KEY": "s3cret\n"}, 60).doubt
+    assert ("the key in pass_env" in doubt, "s3cret" in doubt) == (True, False)
 
 
 def test_run_can_be_stopped_while_its_model_loads():

@@ -4,18 +4,22 @@ A worker runs this as a program, since an HTTP client would stay in its memory f
 `python -P -m fleet.worker.preflight.server_probe SECONDS`, with the profile on stdin and the answer on stdout.
 """
 
-import json
 import os
+import ssl
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from http.client import HTTPException
-from urllib import request
+from functools import cached_property
 from urllib.parse import quote, urlsplit
+
+import httpx2
+from socksio import SOCKSError
 
 from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, is_cloud_model, is_loopback, server_keys, server_root
 from fleet.harness.events import JsonValue, parse, shorten
 from fleet.model import codec
+from fleet.model.errors import FleetError
+from fleet.model.proxies import check_proxy_variables
 from fleet.model.settings import Profile
 from fleet.worker.preflight.served_model import ServedModel, ServerKind
 
@@ -29,17 +33,27 @@ class _Server:
         self.url = server_root(profile.base_url or "")
         key = next(filter(None, map(env.get, server_keys(profile.harness))), PLACEHOLDER_KEY)
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        proxies: dict[str, str] | None = {} if is_loopback(urlsplit(self.url).hostname or "") else None
-        # No handler for redirects, which would take the key to another host, and none that raises for a status.
-        self._opener = request.OpenerDirector()
-        schemes = (request.HTTPHandler(), request.HTTPSHandler(), request.UnknownHandler())
-        for handler in (request.ProxyHandler(proxies), *schemes):
-            self._opener.add_handler(handler)
+
+    @cached_property
+    def _client(self) -> httpx2.Client:
+        """It follows no redirect, which would take the key to another host, and keeps no connection open."""
+        url = urlsplit(self.url)
+        if uses_proxy := not is_loopback(url.hostname or ""):
+            check_proxy_variables(os.environ)
+        # Plain HTTP to this machine has no use for certificates, and loading them takes longer than all the requests.
+        verify = uses_proxy or url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        limits = httpx2.Limits(max_keepalive_connections=0)
+        direct = None if uses_proxy else httpx2.HTTPTransport(verify=verify, limits=limits)
+        return httpx2.Client(headers=self._headers, limits=limits, transport=direct)
 
     def send(self, path: str, body: object = None, timeout: float = _TIMEOUT) -> tuple[int, bytes]:
-        data = None if body is None else json.dumps(body).encode()
-        with self._opener.open(request.Request(self.url + path, data, self._headers), timeout=timeout) as reply:
-            return reply.status, reply.read(_LONGEST_REPLY)
+        method, text = "GET" if body is None else "POST", bytearray()
+        with self._client.stream(method, self.url + path, json=body, timeout=timeout) as reply:
+            for chunk in reply.iter_bytes():
+                text += chunk
+                if len(text) >= _LONGEST_REPLY:
+                    break
+        return reply.status_code, bytes(text)
 
     def ask(self, path: str, body: object = None, timeout: float = _TIMEOUT) -> tuple[int, JsonValue]:
         status, text = self.send(path, body, timeout)
@@ -52,17 +66,23 @@ def probe(profile: Profile, env: Mapping[str, str], load_timeout: float) -> Serv
     try:
         is_ollama = server.send("/")[1].strip() == _OLLAMAS_GREETING
         return _ollama(server, model, load_timeout) if is_ollama else _other(server, model)
-    except ValueError:  # Its text would quote the key.
+    except FleetError as error:
+        return ServedModel(doubt=str(error))
+    except (ValueError, httpx2.InvalidURL, httpx2.LocalProtocolError):  # Its text would quote the key.
         return ServedModel(doubt=f"{server.url} cannot be asked. Check the address, and the key in pass_env.")
-    except (OSError, HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        if isinstance(cause, ConnectionRefusedError):
+    except (OSError, httpx2.HTTPError, SOCKSError) as error:
+        if _was_refused(error):
             return ServedModel(problem=f"nothing listens at {server.url}. Start the server, or correct `base_url`.")
-        words = f"{server.url} did not answer: {shorten(str(cause), 200).rstrip('.')}."
+        words = f"{server.url} did not answer: {shorten(str(error), 200).rstrip('.')}."
         if is_ollama:
             remedy = f"It may still be loading {model}: see `ollama ps` and its log."
             return ServedModel(ServerKind.OLLAMA, problem=f"{words} {remedy}")
         return ServedModel(doubt=f"{words} Check the server, and `base_url`.")
+
+
+def _was_refused(error: BaseException) -> bool:
+    cause = error.__cause__ or error.__context__
+    return isinstance(error, ConnectionRefusedError) or (cause is not None and _was_refused(cause))
 
 
 def _ollama(server: _Server, model: str, load_timeout: float) -> ServedModel:
