@@ -187,7 +187,9 @@ async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
         )
         return fail(check, detail, "Install what it needs, and put that on the fleet's PATH.", repo=name)
     # The worker took it for an agent, whose last line says most and whose edits matter. Neither holds for tests.
-    detail = re.sub(r'last printing ".*"\.', lambda _: f'printing "{cause}".', result.detail, count=1)
+    detail = result.detail
+    if cause not in detail:
+        detail = re.sub(r'last printing ".*"\.', lambda _: f'printing "{cause}".', detail, count=1)
     detail = f"on {base}, {detail.partition(_LEFT_OUT)[0].replace('agent', 'verify', 1)}"
     return fail(check, detail, "Fix the base or `verify`: until it passes, no change can be verified.", repo=name)
 
