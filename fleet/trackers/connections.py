@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import anyio
 
 from fleet.model.config import Config
+from fleet.model.errors import FleetError
 from fleet.model.holds import Hold, Scope
+from fleet.model.proxies import check_proxy_variables
 from fleet.model.settings import Repo, TrackerKind
 from fleet.model.tasks import Task
 from fleet.process.clock import Clock
@@ -119,6 +121,10 @@ class Connections(AsyncExitStack):
         from fleet.trackers.downloads import Downloader
 
         if api_url not in self._http_clients:
+            try:
+                check_proxy_variables(os.environ)
+            except FleetError as error:
+                raise TrackerError(TrackerFault.UNREACHABLE, str(error)) from None
             self._http_clients[api_url] = await self.enter_async_context(httpx2.AsyncClient(timeout=config.git_timeout))
         client, deadline = self._http_clients[api_url], DEADLINE_FACTOR * config.git_timeout
         self._downloaders[api_url] = Downloader(client, adapter.site_of(api_url), token, deadline)

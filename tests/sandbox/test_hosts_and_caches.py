@@ -16,6 +16,7 @@ import pytest
 
 from tests.support.sandbox import sandboxed
 from tests.support.servers import QuietHandler, serving
+from tests.support.socks import socks_server
 from tests.support.toolchains import use_npm
 
 FOR_SETUP, FOR_TESTS, LISTED, NEW = (f"203.0.113.{number}" for number in (1, 2, 3, 4))
@@ -63,6 +64,17 @@ def test_the_agent_and_its_commit_reach_only_what_the_base_used_and_what_is_list
     assert {url for url in upstream if "agent" in url} == {f"http://{h}/agent" for h in (FOR_SETUP, FOR_TESTS, LISTED)}
     assert not [url for url in upstream if NEW in url]
     assert (fleet.state / "hosts" / "org__api").read_text().split() == [f"{FOR_SETUP}:80", f"{FOR_TESTS}:80"]
+
+
+def test_a_command_reaches_the_users_socks_proxy_without_seeing_its_login(fleet):
+    with socks_server(fleet.root) as socks:
+        # With a wrong password the proxy connects to nothing, and its refusal shows that it was asked.
+        fleet.env["ALL_PROXY"] = f"socks5://me:wrong-password@{socks.address}"
+        remote = fleet.with_repo(**sandboxed(fleet, allow_hosts=[LISTED]))
+        fleet.add(remote, f"{GET} http://{LISTED}/ 2>$SIGNALS/error; env >$SIGNALS/env; date >work")
+        fleet.drain()
+    assert f"upstream proxy {socks.address}: it refused the login" in (fleet.signals / "error").read_text()
+    assert "wrong-password" not in (fleet.signals / "env").read_text()
 
 
 def test_a_round_does_not_trust_the_branch_and_says_which_setting_would_mend_it(fleet, upstream):

@@ -30,3 +30,11 @@ def test_proxy_that_does_not_speak_socks_is_named(fleet, repo):
     with serving(Handler) as url:
         fleet.env["ALL_PROXY"] = url.replace("http", "socks5")
         assert "the proxy did not answer in SOCKS5" in fleet.run("doctor", code=1).stdout
+
+
+@pytest.mark.parametrize("hub", ["github"], indirect=True)
+def test_unusable_proxy_is_named_without_its_password(fleet, repo):
+    fleet.env["ALL_PROXY"] = "socks://me:s3cret@127.0.0.1:9"
+    report = fleet.run("doctor", code=1).stdout
+    assert f"tracker of {repo.name}: ALL_PROXY names a kind of proxy" in report
+    assert "s3cret" not in report

@@ -19,7 +19,7 @@ from fleet.model.secrets import CREDENTIAL
 
 # Settings, and never a secret. What belongs to one login is left to the system.
 _RECORDED = (ALLOWED - {"PATH", "USER", "LOGNAME", "TMPDIR"}) | {
-    *("LC_ALL", "GH_HOST", "GH_CONFIG_DIR", "GNUPGHOME", "ALL_PROXY", "all_proxy"),
+    *("LC_ALL", "GH_HOST", "GH_CONFIG_DIR", "GNUPGHOME"),
     *("AUTOSPEC_MODEL_PROFILES", "AUTOSPEC_BIN", "AUTOSPEC_QUEUE_BIN", "AUTOSPEC_FLEET_QUEUE_BIN"),
 }
 _NAMES_A_PATH = r"GNUPGHOME|.*_(HOME|DIR|FILE|CERTS|BUNDLE|CONFIG|GLOBAL|PROFILES)"
