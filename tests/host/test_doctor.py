@@ -28,11 +28,6 @@ def program(fleet, name, script):
     fleet.env["PATH"] = f"{path.parent}:{fleet.env['PATH']}"
 
 
-@pytest.fixture(autouse=True)
-def private_crontab(fleet):
-    program(fleet, "crontab", 'if [ "$1" = -l ]; then cat ~/crontab 2>/dev/null || true; else cat > ~/crontab; fi')
-
-
 def doctor(fleet, *options, code=1):
     """The worst finding on each subject."""
     checks = fleet.json("doctor", *options, code=code)["checks"]
