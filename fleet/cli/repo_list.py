@@ -21,12 +21,15 @@ class NewRepo:
     address: Address
     keys: Mapping[str, object] = field(default_factory=dict)
     """What its entry needs beside the URL."""
+    may_be_url: str | None = None
+    """What was given, if it was taken for one of the repo's pages but could be another repo."""
 
 
 def named_repos(urls: tuple[str, ...], listing: BinaryIO | None, tracker: TrackerKind | None) -> list[NewRepo]:
-    urls = (*urls, *(_lines_of(listing) if listing else ()))
+    urls = tuple(map(_expand, (*urls, *(_lines_of(listing) if listing else ()))))
     keys = {"tracker": tracker.value} if tracker else {}
-    return [NewRepo(address, keys) for address in parse_urls(tuple(map(_expand, urls)), may_be_pages=True)]
+    readings = zip(parse_urls(urls, may_be_pages=True), parse_urls(urls), strict=True)
+    return [NewRepo(address, keys, None if address == whole else whole.url) for address, whole in readings]
 
 
 def owned_repos(owner: str, tracker: TrackerKind | None, config: Config, shared: Mapping[str, Any]) -> list[NewRepo]:

@@ -47,6 +47,11 @@ class Draft:
     def add_repo(self, url: str, keys: Mapping[str, object]) -> None:
         self.data["repos"] = [*(self.data.get("repos") or []), {"url": url, **keys}]
 
+    def set_in_repo(self, index: int, key: str, value: str) -> None:
+        repos = list(self.data["repos"])
+        repos[index] = {**(repos[index] if isinstance(repos[index], dict) else {"url": repos[index]}), key: value}
+        self.data["repos"] = repos
+
     def copy(self) -> Self:
         """Another draft with the same changes so far, on which to try more."""
         other = copy(self)

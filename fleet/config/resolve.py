@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from fleet.config.guesses import own_keys
 from fleet.config.profiles import built_in_profiles, complete_profile, is_on_local_network
 from fleet.config.routing import resolve_routing
 from fleet.config.schema import (
@@ -130,7 +131,8 @@ class _Workspace:
 
 
 def _repo(entry: RepoEntry, fleet: FleetFile, workspace: _Workspace, profile: str | None) -> Repo:
-    settings = {key: getattr(entry if key in entry.model_fields_set else fleet, key) for key in Settings.model_fields}
+    own = own_keys(entry, fleet)
+    settings = {key: getattr(entry if key in own else fleet, key) for key in Settings.model_fields}
     for key, default in {
         "tracker": default_tracker(entry.url.host),
         "test_files": (),

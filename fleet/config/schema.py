@@ -134,6 +134,9 @@ class RepoEntry(Settings):
     profile: values.ProfileName | None = key("Default: `default_profile`.", example="lint")
     nodes: list[values.Name] | None = key("The `node_id` of each node that may run it. Default: all.")
     enabled: values.Flag = key("A disabled repo is listed, but neither synced nor run.", default="true")
+    guessed: list[values.Name] = key(
+        "Written by `init`: digests of the commands that it [guessed](configuration.md#adding-repos).", default=[]
+    )
 
     @classmethod
     def expand(cls, data: Any) -> Any:

@@ -108,7 +108,9 @@ def _without_page(host: str, parts: list[str], may_be_page: bool) -> list[str]:
     if host in _FLAT_HOSTS:
         return parts[:2]
     if "-" in parts[2:]:  # GitLab's mark.
-        return parts[: parts.index("-", 2)]
+        *groups, name = parts = parts[: parts.index("-", 2)]
+        # Read again without the mark, a name such as "wiki" would pass for a page.
+        return parts if _without_page(host, parts, may_be_page=False) == parts else [*groups, f"{name}.git"]
     if "_git" in parts:  # Azure DevOps.
         return parts[: parts.index("_git") + 2]
     if not parts or parts[-1].lower().endswith(".git"):

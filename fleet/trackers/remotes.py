@@ -9,7 +9,6 @@ from fleet.model.address import Address
 from fleet.model.config import Config, ControlRepo
 from fleet.model.settings import Repo, TrackerKind
 from fleet.trackers.adapter import FORGES, adapter_for, default_tracker, token_for
-from fleet.trackers.protocols import TrackerError
 from fleet.workspace.remote import Remote, origin_of
 
 
@@ -27,10 +26,7 @@ def control_remote(control: ControlRepo) -> Remote:
 
 
 async def _token(url: str, kind: TrackerKind, api_url: str | None, repos: Iterable[Repo]) -> str | None:
-    """The token of the forge at `api_url`, if there is one, and if that very server also serves `url`."""
+    """The token of the forge at `api_url`, if that very server also serves `url`."""
     if not api_url or origin_of(adapter_for(kind).site_of(api_url)) != origin_of(url):
         return None
-    try:
-        return await token_for(kind, api_url, repos, os.environ)
-    except TrackerError:
-        return None
+    return await token_for(kind, api_url, repos, os.environ)

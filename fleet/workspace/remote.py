@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from anyio.to_thread import run_sync
 
+from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
 from fleet.model.units import show_duration
 from fleet.process.capture import capture
@@ -67,7 +68,10 @@ class Remote:
     timeout: float
     """The longest that a call may make no progress."""
     find_token: Callable[[], Awaitable[str | None]]
-    """Finds a token that the server at `url` takes as a password. It is asked only once git has found no login."""
+    """Finds the token of the server at `url`, if that is a forge, or raises FleetError to say how to give one.
+
+    It is asked only once git has found no login.
+    """
 
     async def heads(self, repository: Path) -> Heads:
         """List the remote's branch tips.
@@ -127,7 +131,11 @@ class Remote:
         try:
             return await self._call(folder, *arguments, env=env or {})
         except GitError as error:
-            if not (_NO_LOGIN.search(error.stderr) and (token := await self.find_token())):
+            try:
+                token = await self.find_token() if _NO_LOGIN.search(error.stderr) else None
+            except FleetError as missing:
+                raise GitError(f"{error.stderr}\n{missing}", folder) from None
+            if not token:
                 raise
         # The empty value drops the user's own helpers, which git would tell to store the token once it has worked.
         # That is also why this is a second call, and not one more helper on the first.

@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from fleet.config.load import load
+from fleet.model.config import Sources
 from tests.support.fleet import SCRIPTED_AGENT
+from tests.support.servers import QuietHandler, serving
 from tests.support.terminal import answering, on_terminal
 from tests.support.waiting import missing
 
@@ -122,13 +125,32 @@ def test_a_node_project_gives_a_verified_branch_with_nothing_edited_but_the_prof
 
 
 def test_what_the_file_sets_already_is_kept_and_a_listed_repo_only_gets_advice(fleet):
-    listed, new = fleet.remote("org/old", {"go.mod": ""}), fleet.remote("org/new", {"poetry.lock": "", "test_a.py": ""})
+    listed, new = fleet.remote("org/old", {"go.mod": ""}), fleet.remote("org/new", {"Gemfile": "", ".rspec": ""})
+    python = fleet.remote("org/python", {"poetry.lock": "", "test_a.py": ""})
     fleet.configure(listed, verify="my-check")
-    said = fleet.run("init", listed.path, new.path).stderr
-    assert "org/old uses Go (go.mod), so you could add to its entry:\n  setup: go mod download" in said
-    assert "poetry is not on PATH" in said
-    assert [sorted(entry) for entry in entries(fleet)] == [["url"], ["env", "setup", "setup_inputs", "url"]]
-    assert entries(fleet)[1]["env"] == {"POETRY_VIRTUALENVS_IN_PROJECT": True}
+    said = fleet.run("init", listed.path, new.path, python.path).stderr
+    assert "org/old uses Go (go.mod), so you could give its entry:\n  setup: go mod download" in said
+    assert "verify: poetry run python -m pytest\n  poetry is not on PATH" in said
+    keys = [sorted(entry) for entry in entries(fleet)]
+    assert keys == [["url"], ["env", "guessed", "setup", "setup_inputs", "url"], ["url"]]
+
+
+def test_a_command_added_at_the_top_outranks_a_guess_until_that_is_edited(fleet):
+    def commands():
+        (repo,) = load(Sources(fleet.file, fleet.home / "node.yml", fleet.home / "profiles.yml")).repos.values()
+        return repo.setup[-1], bool(repo.setup_inputs), repo.verify[-1]
+
+    fleet.run("init", fleet.remote(files={"go.mod": ""}).path)
+    fleet.save(fleet.file.read_text() + "verify: my-check\n")
+    assert commands() == ("go mod download", True, "my-check")
+    fleet.save(fleet.file.read_text().replace("go test", "go test -race") + "setup: my-setup\n")
+    assert commands() == ("my-setup", False, "go test -race ./...")
+
+
+def test_a_repo_that_was_taken_for_a_page_is_named_if_that_fails(fleet):
+    with serving(QuietHandler) as url:
+        said = fleet.run("init", f"{url}/platform/backend/security", code=1).stderr
+    assert "was taken for a page of platform/backend. If it is a repo, add .git" in said
 
 
 def test_init_says_when_it_found_nothing(fleet):

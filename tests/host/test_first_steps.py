@@ -42,14 +42,6 @@ def test_a_project_with_a_lock_file_needs_a_setup_that_can_start(fleet, setup, l
     assert found == ([(level, True)] if level else [])
 
 
-def test_doctor_warns_of_a_verify_at_the_top_that_the_entries_of_init_override(fleet):
-    fleet.run("init", fleet.remote(files={"Makefile": "test:"}).path)
-    fleet.save(fleet.file.read_text() + "verify: my-check\n")
-    assert "at the top of the fleet file is never run" in fleet.run("doctor").stdout
-    fleet.run("init", fleet.remote("org/web").path)
-    assert "is never run" not in fleet.run("doctor").stdout
-
-
 def test_doctor_warns_of_a_profile_that_would_leave_every_plain_task_waiting(fleet):
     fleet.with_repo(model_profiles={"p": {"command": "true", "ctx": "32k"}})
     assert "warn profile p: it takes no task without labels" in fleet.run("doctor").stdout

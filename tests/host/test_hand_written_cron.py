@@ -50,6 +50,7 @@ def findings(fleet, code=0):
             "autospec-fleet",
             3600,
         ),
+        ("@hourly env -C fleet autospec-fleet run --once", "autospec-fleet", 3600),
         ("@hourly /usr/bin/flock -w 5 /tmp/l -c 'cd ~/fleet && autospec-fleet run --once'", "autospec-fleet", 3600),
         ('@daily (cd fleet && timeout 8h autospec-fleet run --drain) > "$(date +\\%F).log"', "autospec-fleet", None),
         ("@reboot sleep 9; cd fleet && nohup /v/bin/python3.12 -P -m fleet run --stay &", "/v/bin/python3.12", None),

@@ -73,6 +73,28 @@ def detected(fleet, files):
             f"{VENV} -r requirements.txt pytest",
             f"{IN_VENV} manage.py test",
         ),
+        (
+            {"requirements/base.txt": "", "requirements/local.txt": "pytest", "manage.py": "", "shop/tests.py": ""},
+            f"{VENV} -r requirements/base.txt -r requirements/local.txt pytest",
+            f"{IN_VENV} -m pytest",
+        ),
+        (PYTEST | {"Pipfile": "pytest", "Pipfile.lock": ""}, "pipenv sync --dev", "pipenv run python -m pytest"),
+        (JEST | {"bun.lock": ""}, "bun install --frozen-lockfile", "bun run test"),
+        (
+            {"package.json": '{"packageManager": "pnpm@9.1.0", "scripts": {"test": "jest --watchAll"}}'},
+            "pnpm install",
+            "pnpm test --watchAll=false",
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "ng test"}}', "package-lock.json": ""},
+            "npm ci",
+            "npm test -- --watch=false",
+        ),
+        (
+            JEST | {"pyproject.toml": "", "test_data/a.py": "", "test_data/b.py": ""},
+            "npm install --no-package-lock",
+            "npm test",
+        ),
         ({"Cargo.toml": ""}, "cargo fetch", "cargo test --workspace"),
         ({"go.mod": "", "a.go": "", "Makefile": "test:"}, "go mod download", "go test ./..."),
         ({"pom.xml": "", "mvnw": "not executable"}, "mvn -B --fail-never dependency:go-offline", "mvn -B test"),
@@ -98,6 +120,7 @@ def test_a_script_that_tests_nothing_is_no_verify(fleet, script):
 def test_a_broken_manifest_counts_as_an_empty_one(fleet, content):
     found = detected(fleet, {"package.json": content, "pyproject.toml": content, "a.js": ""})
     assert (found.toolchain, found.verify) == ("npm", None)
+    assert "pyproject.toml" in found.unparsed
 
 
 def test_of_several_languages_the_largest_with_tests_is_taken_and_the_others_are_named(fleet):

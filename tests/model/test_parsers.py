@@ -161,12 +161,12 @@ def test_one_line_holds_no_control_character(text):
         ("https://github.com/o/n/compare/main...them:fix", "https://github.com/o/n"),
         ("bitbucket.org/o/n/src/master/", "https://bitbucket.org/o/n"),
         ("https://git.sr.ht/~o/n/log/master", "https://git.sr.ht/~o/n"),
-        ("https://gitlab.com/g/sub/wiki/-/merge_requests/3/diffs", "https://gitlab.com/g/sub/wiki"),
+        ("https://gitlab.com/g/sub/wiki/-/merge_requests/3/diffs", "https://gitlab.com/g/sub/wiki.git"),
         ("https://dev.azure.com/o/p/_git/n/pullrequest/5", "https://dev.azure.com/o/p/_git/n"),
     ],
 )
 def test_a_page_of_any_common_forge_gives_its_repo(page, url):
-    assert parse_address(page, Path("/")).url == url
+    assert parse_address(page, Path("/")).url == parse_address(url, Path("/")).url == url
 
 
 @pytest.mark.parametrize(

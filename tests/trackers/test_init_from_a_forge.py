@@ -59,3 +59,10 @@ def test_the_label_is_created_only_when_a_person_agrees(fleet, hub, use):
     assert "created the label" in on_terminal(fleet, "init", repo.url, on_output=answering(""))[1]
     assert not lacks_the_label()
     assert "label" not in on_terminal(fleet, "init", repo.url)[1]
+
+
+def test_repeating_init_with_the_tracker_that_it_suggested_changes_the_entry(fleet, gitea):
+    public, private = gitea.repo(), gitea.repo(private=True)
+    assert "repeat this command with --tracker" in fleet.run("init", public.url).stderr
+    assert "set GITEA_TOKEN" in fleet.run("init", public.url, private.url, "--tracker", "gitea", code=1).stdout
+    assert entries(fleet) == [{"url": public.url, "tracker": "gitea"}]

@@ -64,6 +64,9 @@ def init(
     if not wanted:
         raise FleetError("there is no repo to add. Check the name, and what the token may read.")
     new = _not_listed(wanted, before)
+    for index, listed in enumerate(before.repos.values()):
+        if tracker and listed.name.casefold() in wanted and listed.tracker is not tracker:
+            draft.set_in_repo(index, "tracker", tracker.value)
     if workspace:
         as_typed = sources.fleet_file.parent == Path.cwd()
         draft.set("workspace", str(workspace if as_typed else here(workspace)))
@@ -78,8 +81,10 @@ def init(
     failed = {repo.name.casefold(): repo.name for repo, result in results if result.state in FAILED}
     if refused := [name for key, name in failed.items() if key in new]:
         warn(f"Not added to the fleet file: {', '.join(refused)}.")
+    for repo in (repo for key, repo in new.items() if key in failed and repo.may_be_url):
+        warn(f"{repo.may_be_url} was taken for a page of {repo.address.name}. If it is a repo, add .git to it.")
     _hint_at_tracker([repo for repo, _ in results if repo.name.casefold() in new and not tracker])
-    if failed and len(refused) == len(results):
+    if failed and len(failed) == len(results) and (refused or tracker):
         raise SystemExit(1)
 
     added = {key: repo for key, repo in new.items() if key not in failed}
@@ -150,19 +155,19 @@ def _hint_at_tracker(repos: list[Repo]) -> None:
         forges = " or ".join(kind for kind in TrackerKind if kind is not TrackerKind.LOCAL)
         warn(
             f"{hosted[0]} is taken for plain git, whose tasks come from `task add`. For a forge's issues, pull "
-            f"requests and token, give --tracker {forges}, or set `tracker` in its entry."
+            f"requests and token, repeat this command with --tracker {forges}."
         )
 
 
 def _detect_commands(repos: list[Repo], added: dict[str, NewRepo]) -> list[str]:
     """Give each builtin repo of `added` its commands, and return the lines that say so. Others get only advice."""
-    from fleet.host.onboarding.commands import describe, missing_keys
+    from fleet.host.onboarding.commands import describe, keys_to_write
     from fleet.host.onboarding.toolchains import detect
 
     notes: list[str] = []
     for repo in (repo for repo in repos if repo.worker is WorkerKind.BUILTIN):
         found, key = detect(repo.checkout), repo.name.casefold()
-        notes += describe(repo, found, is_written=key in added)
-        if key in added:
-            added[key] = replace(added[key], keys={**added[key].keys, **missing_keys(repo, found)})
+        if keys := keys_to_write(repo, found) if key in added else {}:
+            added[key] = replace(added[key], keys={**added[key].keys, **keys})
+        notes += describe(repo, found, is_written=bool(keys))
     return notes

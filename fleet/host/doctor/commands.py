@@ -3,9 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 
-from fleet.config.document import read_document
 from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.onboarding.toolchains import Detected, detect
 from fleet.model.config import Config
@@ -17,17 +15,6 @@ from fleet.workspace.checkout import Checkout
 def check_commands(config: Config, env: Mapping[str, str]) -> list[Finding]:
     repos = [repo for repo in config.repos.values() if repo.enabled and repo.worker is WorkerKind.BUILTIN]
     return [finding for repo in repos for finding in _check(repo, _detect(repo), env, config.is_for_us(repo))]
-
-
-def check_shared_commands(fleet_file: Path) -> Iterator[Finding]:
-    """Warn of a command at the top of the file that every repo overrides, as the entries that `init` writes do."""
-    with suppress(FleetError, OSError):
-        data = read_document(fleet_file).data or {}
-        entries = data.get("repos") or []
-        for key in ("setup", "verify"):
-            if data.get(key) and entries and all(isinstance(entry, dict) and entry.get(key) for entry in entries):
-                detail = "the one at the top of the fleet file is never run, since every repo has its own."
-                yield warn(key, detail, f"Remove it, or remove `{key}` from the entries that should use it.")
 
 
 def _detect(repo: Repo) -> Detected | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from anyio.to_thread import run_sync
 
 from fleet.host.doctor.cluster import check_shared, tracker_holds_and_alert_error
-from fleet.host.doctor.commands import check_commands, check_shared_commands
+from fleet.host.doctor.commands import check_commands
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.profiles import check_profiles
 from fleet.host.doctor.remotes import check_remotes
@@ -32,7 +32,6 @@ async def examine(sources: Sources, config: Config | None) -> list[Finding]:
         return [git]
     findings = [git, *await check_profiles(config, sources, os.environ), *_queue_probe(config)]
     findings += await run_sync(check_commands, config, os.environ)
-    findings += check_shared_commands(sources.fleet_file)
     findings += check_shared_installs(config.repos.values())
     findings += await run_sync(check_sandboxes, config, os.environ)
     if not git.remedy:

@@ -5,7 +5,9 @@ import os
 import tomllib
 from contextlib import suppress
 from fnmatch import filter as matching
-from pathlib import Path
+from functools import reduce
+from operator import getitem
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fleet.workspace.gitcall import git, split
@@ -17,13 +19,20 @@ class Project:
     def __init__(self, checkout: Path) -> None:
         self._folder = checkout
         self._files = split(git(checkout, "ls-files", "-z"))
+        self.unparsed: set[str] = set()
+        """The files that `value` has found to be broken."""
 
-    def count(self, *patterns: str) -> int:
-        """How many tracked files match. A pattern starts at the top folder, and its `*` also matches slashes."""
-        return len({name for pattern in patterns for name in matching(self._files, pattern)})
+    def count(self, suffixes: tuple[str, ...]) -> int:
+        return sum(name.endswith(suffixes) for name in self._files)
 
     def first(self, *patterns: str) -> str | None:
-        return next((name for pattern in patterns for name in matching(self._files, pattern)), None)
+        """The first tracked file that matches a glob. One starts at the top folder, or with `**/` in any."""
+        for pattern in patterns:
+            anywhere, tail = pattern.startswith("**/"), pattern.removeprefix("**/")
+            for name in matching(self._files, f"*{tail}" if anywhere else tail):
+                if PurePosixPath(f"/{name}").match(tail if anywhere else f"/{tail}"):
+                    return name
+        return None
 
     def has(self, *patterns: str) -> bool:
         return self.first(*patterns) is not None
@@ -40,9 +49,11 @@ class Project:
 
     def value(self, name: str, *keys: str) -> Any:
         """The value under these keys in a JSON or TOML file, or None."""
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            value = (json.loads if name.endswith(".json") else tomllib.loads)(self.text(name))
-            for key in keys:
-                value = value[key]
-            return value
+        try:
+            value = (json.loads if name.endswith(".json") else tomllib.loads)(text) if (text := self.text(name)) else {}
+        except (ValueError, RecursionError):
+            self.unparsed.add(name)
+            return None
+        with suppress(LookupError, TypeError):
+            return reduce(getitem, keys, value)
         return None

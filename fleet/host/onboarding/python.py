@@ -10,10 +10,10 @@ _REQUIREMENTS = (
     "requirements.txt",
     *(form.format(name) for name in _NAMES for form in ("requirements-{}.txt", "requirements_{}.txt")),
     *(form.format(name) for name in _NAMES for form in ("{}-requirements.txt", "{}_requirements.txt")),
-    *(f"requirements/{name}.txt" for name in _NAMES),
+    *(f"requirements/{name}.txt" for name in ("base", *_NAMES, "local")),
     *("tests/requirements.txt", "test/requirements.txt"),
 )
-_TESTS = ("test_*.py", "*/test_*.py", "*_test.py", "*/tests.py", "tests/*.py", "pytest.ini", "conftest.py")
+_TESTS = ("**/test_*.py", "**/*_test.py", "**/tests.py", "tests/*.py", "pytest.ini", "conftest.py")
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 
@@ -29,6 +29,11 @@ def poetry_setup(project: Project) -> str:
     extras = {*_extras(project), *_named_under(project, "tool", "poetry", "extras")}
     chosen = [f"--with {name}" for name in sorted(groups)] + [f"--extras {name}" for name in sorted(extras)]
     return " ".join(["poetry install -n", *chosen]) + _pytest_unless_locked(project, "poetry.lock", "poetry run")
+
+
+def pipenv_setup(project: Project) -> str:
+    install = "pipenv sync --dev" if project.has("Pipfile.lock") else "pipenv install --dev --skip-lock"
+    return install if "pytest" in project.text("Pipfile") else f"{install} && pipenv run pip install pytest"
 
 
 def pip_setup(project: Project) -> str:
@@ -47,7 +52,8 @@ def verify(prefix: str, project: Project) -> str | None:
     """The command that runs the tests, after the `prefix` that enters the project's environment."""
     if not project.has(*_TESTS):
         return None
-    mentions_pytest = any("pytest" in project.text(name) for name in (*MANIFESTS, *_REQUIREMENTS, "pytest.ini"))
+    settings = (*MANIFESTS, *_REQUIREMENTS, "pytest.ini", "Pipfile")
+    mentions_pytest = any("pytest" in project.text(name) for name in settings)
     if project.has("manage.py") and not mentions_pytest:
         return f"{prefix} python manage.py test"
     return f"{prefix} python -m pytest"

@@ -23,6 +23,7 @@ _DAILY_USD = 10
 _ACCOUNTS = "".join(f"  {harness}: {{daily_usd: {_DAILY_USD}}}\n" for harness in AGENT_HARNESSES)
 _BUILTIN = f"""\
 # A repo's `setup` installs what it needs in a fresh clone. Only work that then passes its `verify` is pushed.
+# Where init `guessed` them, a `setup` or `verify` at the top of this file outranks the guess until you edit that.
 # To choose the agent, define a profile such as:
 #
 #   model_profiles:

@@ -20,7 +20,7 @@ Recipe = str | Callable[[Project], str | None] | None
 class Toolchain:
     name: str
     sources: tuple[str, ...]
-    """The files of its language. Rows with the same are alternatives, of which the first that fits is taken."""
+    """The endings of its source files. Rows with the same are alternatives, of which the first that fits is taken."""
     signs: tuple[str, ...]
     """A project uses it if its top folder has any of these files."""
     setup: Recipe
@@ -46,17 +46,31 @@ class Detected:
     lock_file: str | None
     others: tuple[str, ...]
     """The project's other toolchains that have tests, which `verify` does not run."""
+    is_pair: bool
+    """Whether `verify` enters an environment that `setup` makes, so that neither is of use with another command."""
+    unparsed: tuple[str, ...]
 
 
 def _test_script(manager: str, project: Project) -> str | None:
     script = str(project.value("package.json", "scripts", "test") or "")
     if re.fullmatch(r"\s*(echo [^&;|]*(&&|;|$))?\s*(exit \d|true)?\s*", script[:500]):
         return None
-    # These wait for changes, for ever, unless they are told that nobody is there.
-    return f"{'CI=true ' * bool(re.search('react-scripts|react-app-rewired|craco', script))}{manager} test"
+    command = f"{manager} test"
+    # These wait for changes, for ever, unless they are told not to.
+    if re.search("react-scripts|react-app-rewired|craco", script):
+        return f"CI=true {command}"
+    if watches := re.search(r"\bng test\b(?!.*watch)|--watch(All)?(?!\S)", script.rpartition("&&")[2]):
+        return f"{command}{' --' * (manager == 'npm')} --watch{watches[1] or ''}=false"
+    return command
+
+
+def _is_declared(manager: str, project: Project) -> bool:
+    return str(project.value("package.json", "packageManager")).startswith(f"{manager}@")
 
 
 def _yarn_setup(project: Project) -> str:
+    if not project.has("yarn.lock"):
+        return "yarn install"
     is_modern = "__metadata:" in project.text("yarn.lock")
     return f"yarn install {'--immutable' if is_modern else '--frozen-lockfile'}"
 
@@ -71,11 +85,12 @@ def _target(program: str, files: tuple[str, ...], project: Project) -> str | Non
     return next((f"{program} {name}" for name in ("test", "tests", "check") if name in targets), None)
 
 
-_JS = ("*.js", "*.jsx", "*.mjs", "*.cjs", "*.ts", "*.tsx", "*.vue", "*.svelte")
-_PYTHON = ("*.py",)
-_JVM = ("*.java", "*.kt", "*.groovy", "*.scala")
-_C = ("*.c", "*.cc", "*.cpp")
+_JS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte")
+_PYTHON = (".py",)
+_JVM = (".java", ".kt", ".groovy", ".scala")
+_C = (".c", ".cc", ".cpp")
 _NPM_LOCKS = ("package-lock.json", "npm-shrinkwrap.json")
+_BUN_LOCKS = ("bun.lock", "bun.lockb")
 _NODE_INPUTS = ("package.json", ".npmrc")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _JUSTFILES = ("justfile", "Justfile")
@@ -86,6 +101,7 @@ TOOLCHAINS = (
         "pnpm",
         _JS,
         signs=("pnpm-lock.yaml", "pnpm-workspace.yaml"),
+        fits=partial(_is_declared, "pnpm"),
         setup=lambda project: "pnpm install" + " --frozen-lockfile" * project.has("pnpm-lock.yaml"),
         verify=partial(_test_script, "pnpm"),
         inputs=(*_NODE_INPUTS, "pnpm-lock.yaml", "pnpm-workspace.yaml"),
@@ -95,10 +111,20 @@ TOOLCHAINS = (
         "yarn",
         _JS,
         signs=("yarn.lock",),
+        fits=partial(_is_declared, "yarn"),
         setup=_yarn_setup,
         verify=partial(_test_script, "yarn"),
         inputs=(*_NODE_INPUTS, "yarn.lock", ".yarnrc", ".yarnrc.yml"),
         lock_files=("yarn.lock",),
+    ),
+    Toolchain(
+        "Bun",
+        _JS,
+        signs=_BUN_LOCKS,
+        setup="bun install --frozen-lockfile",
+        verify=partial(_test_script, "bun run"),
+        inputs=(*_NODE_INPUTS, *_BUN_LOCKS, "bunfig.toml"),
+        lock_files=_BUN_LOCKS,
     ),
     Toolchain(
         "npm",
@@ -130,16 +156,33 @@ TOOLCHAINS = (
         env=(("POETRY_VIRTUALENVS_IN_PROJECT", "true"),),  # Or clones would share an environment outside them.
     ),
     Toolchain(
+        "Pipenv",
+        _PYTHON,
+        signs=("Pipfile.lock", "Pipfile"),
+        setup=python.pipenv_setup,
+        verify=partial(python.verify, "pipenv run"),
+        inputs=(*python.MANIFESTS, "Pipfile", "Pipfile.lock"),
+        lock_files=("Pipfile.lock",),
+        env=(("PIPENV_VENV_IN_PROJECT", "1"),),
+    ),
+    Toolchain(
         "pip",
         _PYTHON,
-        signs=(*python.MANIFESTS, "requirements*.txt", "pytest.ini", "test_*.py", "tests/test_*.py"),
+        signs=(
+            *python.MANIFESTS,
+            "requirements*.txt",
+            "requirements/*.txt",
+            "pytest.ini",
+            "test_*.py",
+            "tests/test_*.py",
+        ),
         setup=python.pip_setup,
         verify=partial(python.verify, ". .venv/bin/activate &&"),
         inputs=(*python.MANIFESTS, "*requirements*.txt", "requirements/", ".python-version"),
     ),
     Toolchain(
         "cargo",
-        ("*.rs",),
+        (".rs",),
         signs=("Cargo.toml",),
         setup="cargo fetch",
         verify="cargo test --workspace",
@@ -148,7 +191,7 @@ TOOLCHAINS = (
     ),
     Toolchain(
         "Go",
-        ("*.go",),
+        (".go",),
         signs=("go.mod",),
         setup="go mod download",
         verify="go test ./...",
@@ -175,7 +218,7 @@ TOOLCHAINS = (
     ),
     Toolchain(
         "Bundler",
-        ("*.rb",),
+        (".rb",),
         signs=("Gemfile",),
         setup="bundle install",
         verify=lambda project: "bundle exec rspec" if project.has(".rspec", "spec/*_spec.rb") else None,
@@ -185,7 +228,7 @@ TOOLCHAINS = (
     ),
     Toolchain(
         "Mix",
-        ("*.ex", "*.exs"),
+        (".ex", ".exs"),
         signs=("mix.exs",),
         setup="mix deps.get",
         verify="mix test",
@@ -207,7 +250,7 @@ def detect(checkout: Path) -> Detected | None:
     for toolchain in TOOLCHAINS:
         if project.has(*toolchain.signs) or toolchain.fits(project):
             used.setdefault(toolchain.sources, toolchain)
-    if not (ranked := sorted(used.values(), key=lambda toolchain: -project.count(*toolchain.sources))):
+    if not (ranked := sorted(used.values(), key=lambda toolchain: -project.count(toolchain.sources))):
         return None
     chosen, *others = [toolchain for toolchain in ranked if _command(toolchain.verify, project)] or ranked[:1]
     installer = chosen if chosen.setup else ranked[0]  # A Makefile's tests need what the language's manifest lists.
@@ -225,6 +268,8 @@ def detect(checkout: Path) -> Detected | None:
         env=installer.env,
         lock_file=project.first(*installer.lock_files),
         others=tuple(toolchain.name for toolchain in others if toolchain.setup),
+        is_pair=chosen.sources == _PYTHON,
+        unparsed=tuple(sorted(project.unparsed)),
     )
 
 

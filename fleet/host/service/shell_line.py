@@ -63,6 +63,8 @@ def _runs_of(words: Sequence[str], folder: Path, env: dict[str, str]) -> Iterato
         before, rest = names[:at], words[at + 1 :]
         if name in _NOT_RUN_HERE:
             return
+        if name == "env" and (moved := re.match(r"(?:-C|--chdir)[=\0]([^\0]+)", "\0".join(rest))):
+            folder /= moved[1]
         runner = next((index for index, each in enumerate(before) if each in _ENVIRONMENT_RUNNERS), None)
         is_detached = not {"setsid", "screen", "tmux"}.isdisjoint(before)
         if _starts_run(name, rest):

@@ -22,7 +22,7 @@ class GiteaAdmin:
         except TrackerError as error:
             if error.fault is not TrackerFault.NOT_FOUND:
                 raise
-            raise TrackerError(error.fault, f"{api.host} has no organisation or user called {owner}.") from None
+            raise TrackerError(error.fault, f"{api.root} knows no organisation or user called {owner}.") from None
         return [HostedRepo(responses.string(item["clone_url"]), item["archived"], item["fork"]) for item in items]
 
     @parses_responses
