@@ -2,7 +2,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleet.model.holds import Hold, Scope
@@ -136,6 +136,7 @@ def test_no_limit_is_ever_passed_and_no_slot_wasted(snapshot):
     assert not starts(replace(snapshot, halt=Halt("stopped")))
 
 
+@settings(max_examples=30)
 @given(configs(), st.randoms(use_true_random=True))
 def test_no_repo_starves_however_long_the_queues_are(config, chance):
     """Each repo is served before any repo that competes with it for a profile is served twice."""

@@ -162,12 +162,13 @@ def test_pull_request_whose_reply_was_lost_is_found_and_not_opened_again(fleet, 
     assert len(repo.pulls()) == len(proxy.seen(OPEN_PULL)) == 1
 
 
-def test_oldest_of_305_issues_is_found_and_a_failed_page_closes_nothing(fleet, repo, proxy):
+def test_oldest_issue_of_four_pages_is_found_and_a_failed_page_closes_nothing(fleet, hub, repo, proxy):
+    others = 3 * (50 if hub.kind == "gitea" else 100) + 4
     _, task = queue(fleet, repo)
-    for _ in range(304):
+    for _ in range(others):
         repo.open_issue(labels=[*QUEUED, "needs-classify"])
     row = fleet.status()["repos"][0]
-    assert (row["ready"], row["blocked"]) == (1, 304)
+    assert (row["ready"], row["blocked"]) == (1, others)
 
     proxy.fail(SECOND_PAGE, 500, times=20)
     assert (refreshed(fleet)["state"], fleet.task(task)["state"]) == ("unknown", "ready")
