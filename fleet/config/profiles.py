@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,6 +17,8 @@ from fleet.model.settings import TIER_A, TIER_B, HarnessKind, Profile
 OLLAMA = "http://127.0.0.1:11434"
 _LOCAL_SERVER_PORTS = (":11434", ":1234")
 """Ollama's and LM Studio's. Those of llama.cpp and vLLM, 8080 and 8000, are everyone's."""
+_OTHER_PAID_MODELS = r"gemini|grok|(amazon|anthropic|azure|bedrock|openrouter|vertex_ai)[./]"
+"""The models and the providers' prefixes that mean a bill, beside those that a harness's adapter knows."""
 
 
 def built_in_profiles(harness: HarnessKind) -> dict[str, Profile]:
@@ -30,9 +33,18 @@ def built_in_profiles(harness: HarnessKind) -> dict[str, Profile]:
 
 
 def complete_profile(
-    name: str, entry: ProfileEntry, base: Path, *, preferred: HarnessKind | None, detected: HarnessKind
+    name: str,
+    entry: ProfileEntry,
+    base: Path,
+    *,
+    preferred: HarnessKind | None,
+    detected: HarnessKind,
+    passed: Collection[str],
 ) -> Profile:
-    """Build a profile, inferring any harness, server or account left out. `preferred` is the node file's `harness`."""
+    """Build a profile, inferring any harness, server or account left out.
+
+    `preferred` is the node file's `harness`, and `passed` holds the names in every repo's `pass_env`.
+    """
     command = entry.command or ()
     if command and "/" in command[0] and (program := absolute(command[0], base)).exists():
         command = (str(program), *command[1:])
@@ -63,7 +75,7 @@ def complete_profile(
         account=entry.account or (name if command or base_url else harness),
         fallback_to=entry.fallback_to,
         escalate_to=entry.escalate_to,
-        is_free=_seems_free(entry, harness, base_url) if entry.free is None else entry.free,
+        is_free=_seems_free(entry, harness, base_url, passed) if entry.free is None else entry.free,
     )
 
 
@@ -75,7 +87,7 @@ def _vendor_harness(model: str) -> HarnessKind | None:
     return None
 
 
-def _seems_free(entry: ProfileEntry, harness: HarnessKind, base_url: str | None) -> bool:
+def _seems_free(entry: ProfileEntry, harness: HarnessKind, base_url: str | None, passed: Collection[str]) -> bool:
     """Guess whether the server runs the model itself. In doubt it does not, since no cap counts a free run's cost."""
     model = (entry.model or "").lower()
     if not (base_url and is_on_local_network(base_url)) or is_cloud_model(model):
@@ -85,8 +97,14 @@ def _seems_free(entry: ProfileEntry, harness: HarnessKind, base_url: str | None)
         return True
     # The signs of a gateway to a paid provider: a name on the network, a key, or a vendor's model.
     host = url.hostname or ""
-    has_key = not set(server_keys(harness)).isdisjoint(entry.pass_env)
-    return (is_loopback(host) or is_address(host)) and not has_key and not _vendor_harness(model.rpartition("/")[2])
+    has_key = not set(server_keys(harness)).isdisjoint((*entry.pass_env, *passed))
+    return (is_loopback(host) or is_address(host)) and not has_key and not _is_vendors_model(model)
+
+
+def _is_vendors_model(model: str) -> bool:
+    """Whether the model seems to be one that only a vendor serves, under whatever prefix and suffix a gateway adds."""
+    patterns = [_OTHER_PAID_MODELS, *filter(None, (adapter.MODEL_PATTERN for adapter in all_adapters().values()))]
+    return any(re.search(rf"(?<![a-z0-9])(?:{pattern})", model) for pattern in patterns)
 
 
 def is_on_local_network(url: str) -> bool:

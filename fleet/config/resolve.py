@@ -35,10 +35,13 @@ def resolve(files: Files, sources: Sources, control: ControlRepo | None) -> Conf
     flags = sources.overrides
     machine = sources.machine
     harness = files.node.harness or next(iter(machine.harnesses), None)
+    passed = {name for level in (files.fleet, *files.fleet.repos) for name in level.pass_env or ()}
 
     def complete(name: str, entry: ProfileEntry, file: Path) -> Profile:
         detected = harness or HarnessKind.CLAUDE
-        return complete_profile(name, entry, file.parent, preferred=files.node.harness, detected=detected)
+        return complete_profile(
+            name, entry, file.parent, preferred=files.node.harness, detected=detected, passed=passed
+        )
 
     defined = {
         name: complete(name, entry, file)

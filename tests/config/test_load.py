@@ -291,6 +291,10 @@ def test_harness_server_account_and_price_are_inferred(read, entry, node, expect
         ("model: m, base_url: 'http://litellm:4000'", False),
         ("model: m, base_url: 'http://10.0.0.5:4000', pass_env: [OPENAI_API_KEY]", False),
         ("model: anthropic/claude-opus-5, base_url: 'http://localhost:4000'", False),
+        ("model: 'us.anthropic.claude-opus-4-5-v1:0', base_url: 'http://localhost:4000'", False),
+        ("model: azure-gpt-5, base_url: 'http://localhost:4000'", False),
+        ("model: gemini-3-pro, base_url: 'http://localhost:4000'", False),
+        ("model: openai/gpt-oss-120b, base_url: 'http://localhost:8000'", True),
         ("model: ollama/m, base_url: 'https://example.org:11434'", False),
         ("model: m, base_url: 'http://localhost:8080'", True),
         ("model: m, base_url: 'http://192.168.1.5:8000'", True),
@@ -303,6 +307,17 @@ def test_harness_server_account_and_price_are_inferred(read, entry, node, expect
 )
 def test_only_a_server_that_seems_to_run_the_model_itself_is_free_unless_the_profile_says(read, entry, is_free):
     assert read(ONE_REPO, profiles=f"p: {{{entry}}}\n").profiles["p"].is_free is is_free
+
+
+@pytest.mark.parametrize(
+    "fleet_file",
+    [
+        f"{ONE_REPO}pass_env: [OPENAI_API_KEY]\n",
+        "repos: [{url: 'https://example.org/o/r', pass_env: [OPENAI_API_KEY]}]\n",
+    ],
+)
+def test_server_that_gets_a_key_through_any_pass_env_is_not_free(read, fleet_file):
+    assert not read(fleet_file, profiles="p: {model: m, base_url: 'http://localhost:4000'}\n").profiles["p"].is_free
 
 
 @pytest.mark.parametrize(
