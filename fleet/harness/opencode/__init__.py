@@ -10,7 +10,7 @@ from fleet.harness.versions import SupportedVersions
 
 DISPLAY_NAME = "OpenCode"
 LOGIN_COMMAND = "opencode auth login"
-VERSIONS = SupportedVersions(oldest=(1, 2, 0), tested=((1, 19, 5), (2, 2, 5)))
+VERSIONS = SupportedVersions(oldest=(1, 2, 0), tested=((1, 19, 5), (2, 2, 5)), complete=(1, 17, 12))
 TIER_MODELS = (None, None)
 MODEL_PATTERN = None
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")

@@ -28,7 +28,7 @@ def check_harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
         return fail(check, *split_remedy(refusal, ""))
     detail = f"version {show_version(version)}, at {program}."
     if version < supported.complete:
-        lacking = f"Before {show_version(supported.complete)} it lacks flags that most runs are given."
+        lacking = f"Before {show_version(supported.complete)} it lacks flags that some runs are given, and those fail."
         return warn(check, f"{detail} {lacking}", "Update it.")
     if supported.is_too_new(version):
         return warn(check, f"{detail} The newest that was tested is {show_version(supported.tested[-1])}.", _TRY_IT)
