@@ -43,6 +43,7 @@ class AgentRequest:
     """The text of the adapter's `login_file`. It is read only for a run that `has_own_home`."""
     version: Version | None = None
     """The version of the harness's program, if it named one."""
+    max_tokens: int | None = None
 
     @property
     def has_own_home(self) -> bool:
@@ -56,6 +57,10 @@ class AgentRequest:
     @property
     def is_suite_skill(self) -> bool:
         return self.skill is not None and self.skill.is_suite_skill
+
+    @property
+    def skill_files(self) -> tuple[Path, ...]:
+        return (self.skill.path,) if self.skill else ()
 
 
 @frozen
@@ -84,6 +89,12 @@ class Invocation:
     """The harness has been given the request's `max_usd`, and stops there by itself."""
     needs: SandboxNeeds = field(default_factory=SandboxNeeds)
     """Its `env` lies beneath the invocation's own."""
+    prompt_files: tuple[Path, ...] = ()
+    """The files that the harness itself adds to its first prompt, where they exist: the skill, and instructions."""
+
+
+class MissingCommandError(OSError):
+    """The harness has no such slash command. That fails only the tasks that are routed to it."""
 
 
 @frozen

@@ -1,8 +1,9 @@
 """Finds the installed harnesses and skills, and reads the user's files for the adapters."""
 
+import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fleet.harness.adapter import Skill, adapter_for
@@ -19,6 +20,12 @@ def installed_harnesses(env: Mapping[str, str]) -> tuple[HarnessKind, ...]:
 
 def find_suite_skill(harness: HarnessKind, env: Mapping[str, str]) -> Skill | None:
     return next(filter(_is_usable, adapter_for(harness).skill_locations(SUITE_SKILL, env)), None)
+
+
+def find_command(harness: HarnessKind, name: str, env: Mapping[str, str]) -> Skill:
+    """A route's slash command. If the user's files lack it, the harness or the repo may still have it."""
+    places = [skill.path for skill in adapter_for(harness).skill_locations(name, env) if not skill.is_agent]
+    return Skill(name, next(filter(os.path.isfile, places), places[0]), is_suite_skill=False)
 
 
 def missing_requirement(profile: Profile, env: Mapping[str, str], *, needs_skill: bool) -> str | None:
@@ -44,6 +51,11 @@ def read_text(path: Path) -> str:
         return path.read_text(errors="replace") if path.is_file() else ""
     except OSError:
         return ""
+
+
+def total_size(paths: Iterable[Path]) -> int:
+    """The bytes in those of the files that exist."""
+    return sum(path.stat().st_size for path in paths if os.path.isfile(path))  # noqa: PTH113 - Path's can raise.
 
 
 def _is_usable(skill: Skill) -> bool:

@@ -2,20 +2,28 @@
 
 import re
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from fleet.harness.adapter import all_adapters
+from fleet.harness.endpoint import is_loopback
+from fleet.model.hosts import HostPattern
+from fleet.model.proxies import variable_in_force
 from fleet.model.runs import Assignment, RunKind
 from fleet.model.toolchain_variables import CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES
 
 # Every harness's, whatever the profile: a `command` profile may wrap any of them.
 _HARNESS_CONFIG = tuple(name for adapter in all_adapters().values() for name in adapter.CONFIG_VARIABLES)
 
+PROXY_VARIABLES = tuple(
+    case(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for case in (str.lower, str.upper)
+)
+
 ALLOWED = frozenset(
     {
         *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE"),
         *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
         *CERTIFICATE_VARIABLES,
-        *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+        *PROXY_VARIABLES,
         *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
         *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"),
         *TOOLCHAIN_VARIABLES,
@@ -67,6 +75,16 @@ def repo_environment(assignment: Assignment, ours: Mapping[str, str]) -> dict[st
     agents_own = {*assignment.profile.pass_env, *_HARNESS_CONFIG} - {*repo.pass_env, *dict(repo.env)}
     withheld = agents_own - ALLOWED.difference(_HARNESS_CONFIG) if repo.sandbox else set()
     return {name: value for name, value in run_environment(assignment, ours).items() if name not in withheld}
+
+
+def proxy_exemption(base_url: str | None, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep a harness from asking a proxy for a model server on this machine, as most would."""
+    host = urlsplit(base_url or "").hostname or ""
+    is_local = is_loopback(host) or (host and HostPattern(host, None).is_loopback)
+    if not (is_local and variable_in_force(env, "http_proxy", "https_proxy", "all_proxy")):
+        return {}
+    lists = {name: env.get(name) or env.get(name.swapcase(), "") for name in ("NO_PROXY", "no_proxy")}
+    return {name: f"{hosts},{host}".lstrip(",") for name, hosts in lists.items() if hosts.strip() != "*"}
 
 
 def withheld_hint(ours: Mapping[str, str], passed: Mapping[str, str], output: str, *, list_all: bool) -> str:

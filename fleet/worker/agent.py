@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, Skill, adapter_for
-from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
+from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, MissingCommandError, adapter_for
+from fleet.harness.discovery import SUITE_SKILL, find_command, find_suite_skill, missing_requirement, total_size
+from fleet.harness.environment import proxy_exemption
 from fleet.harness.versions import Version, show_version, usage_error
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder
@@ -22,7 +23,7 @@ from fleet.worker.commands import Commands, End, Exit
 from fleet.worker.harness_version import installed_version
 from fleet.worker.meter import UsageMeter
 from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
-from fleet.worker.preflight.served_model import ServedModel, ServerKind, fitted, overflow, refusal
+from fleet.worker.preflight.served_model import ServedModel, ServerKind, fitted, overflow, refusal, suite_overflow
 from fleet.worker.preflight.server import ask_server
 
 _SHELL_CANNOT_RUN = (126, 127)
@@ -35,8 +36,10 @@ class Agent:
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         self._profile = replace(assignment.profile, thinking=assignment.thinking or assignment.profile.thinking)
         self._repo = assignment.repo
+        self._is_in_bubblewrap = bool(self._repo.sandbox and not self._repo.sandbox.command)
         self._is_suite = assignment.kind is RunKind.SUITE
         self._is_router = assignment.kind is RunKind.ROUTER
+        self._is_round = assignment.round is not None
         self._slash_command = assignment.slash_command
         self._folder = folder
         self._commands = commands
@@ -61,7 +64,7 @@ class Agent:
         missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
         if missing:
             return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL)
-        return self._too_old() or self._no_own_sandbox() or self._unfit_server()
+        return self._too_old() or self._no_own_sandbox() or self._unfit_server() or self._too_long_at_once()
 
     def run(
         self,
@@ -79,12 +82,17 @@ class Agent:
             folders = tuple(path.absolute() for path in (*writable, report.parent, *attached))
             invocation = self._invocation(cwd.absolute(), folders, postscript)
             env, access = self._access.prepare(invocation.needs, read=tuple(attached), write=(report.parent,))
+            if self._adapter and not self._is_in_bubblewrap:
+                env |= proxy_exemption(self._profile.base_url, self._commands.env)
             write_atomically(self._folder.stdin, invocation.stdin, durable=False)
+        except MissingCommandError as error:
+            detail = f"{error.strerror}{'' if self._is_suite else ', or change `routing.commands`'}."
+            return Result(Outcome.AGENT_FAILED, detail, usage=Usage(0.0, 0, 0))
         except OSError as error:
             # An adapter may refuse a repo, and that is no reason to hold the profile for all the others.
             return Result(Outcome.SETUP_FAILED, f"the agent could not start: {explain(error)}")
-        if self._adapter and (too_long := overflow(self._profile, self._served, invocation.stdin)):
-            return Result(Outcome.AGENT_FAILED, too_long, usage=Usage(0.0, 0, 0))
+        if too_long := self._too_long(self._folder.stdin, *invocation.prompt_files):
+            return too_long
         self._meter.watches_cost = not invocation.caps_cost
         began = time.monotonic()
         self._ended = self._commands.run(
@@ -111,6 +119,8 @@ class Agent:
         Some failures are the node's or the provider's only if no work came before them.
         """
         ended, no_answer, exited_early = self._ended, not self._report.model_answered, self._took < _EARLY_EXIT_SECONDS
+        if ended.end is End.NOT_STARTED:  # We know why already, and it did not crash.
+            return result
         if exited_early and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
             remedy = f"Install the program, or correct the profile {self._profile.name}."
             return replace(
@@ -147,15 +157,35 @@ class Agent:
         if not (self._adapter and self._profile.base_url):
             return None
         commands, sandbox = self._commands, self._repo.sandbox
-        served = ask_server(self._profile, commands.env, self._repo.stall_timeout, commands.interrupted)
+        served = ask_server(
+            self._profile,
+            commands.env,
+            self._repo.stall_timeout,
+            commands.interrupted,
+            is_sandboxed=self._is_in_bubblewrap,
+        )
         if ended := commands.interrupted():
             return commands.failure(Step.AGENT, ended)
         if sandbox and sandbox.command and served.server is ServerKind.OTHER:
-            return None  # In the user's wrapper, the address may lead to a server that we cannot see.
+            served = ServedModel()  # In the user's wrapper, the address may lead to a server that we cannot see.
         if problem := refusal(self._profile, served):
             return Result(Outcome.UNAVAILABLE, commands.redactor.text(problem))
-        self._served, self._profile = served, fitted(self._profile, served)
+        self._served = served
         return None
+
+    def _too_long_at_once(self) -> Result | None:
+        """Refuse a prompt that is too long by itself, before a clone and `setup` are spent on it."""
+        return None if self._is_round else self._too_long(self._folder.prompt)  # A round may need no agent.
+
+    def _too_long(self, *prompt_files: Path) -> Result | None:
+        if not (self._adapter and self._profile.base_url):
+            return None
+        measure = suite_overflow if self._is_suite else overflow
+        if not (problem := measure(self._profile, self._served, total_size(prompt_files))):
+            return None
+        if self._is_suite:  # Every run of the suite has this prompt, and the profile's other runs do not.
+            return Result(Outcome.UNAVAILABLE, problem, lacking=MissingResource.SKILL)
+        return Result(Outcome.AGENT_FAILED, problem, usage=Usage(0.0, 0, 0))
 
     def _rejected_flags(self) -> Result | None:
         """The result of a harness that did not take its command line, as it would not for any other task."""
@@ -178,13 +208,12 @@ class Agent:
         skill = find_suite_skill(self._profile.harness, os.environ) if self._is_suite else None
         if self._slash_command:
             # A harness fills a command's arguments in first, and then runs what follows a "!" as shell.
-            skill, text = (
-                Skill(self._slash_command, Path(), is_suite_skill=False),
-                re.sub("!(?=`)|(?<=```)!", " ! ", text),
-            )
+            text = re.sub("!(?=`)|(?<=```)!", " ! ", text)
+            skill = find_command(self._profile.harness, self._slash_command, env)
         sandbox, login = self._repo.sandbox, self._access.login_text()
-        request = AgentRequest(self._profile, text, cwd, writable, env, skill, self._grant.usd, sandbox, login)
-        return self._adapter.invocation(replace(request, version=self._version))
+        profile = fitted(self._profile, self._served) if self._profile.base_url else self._profile
+        request = AgentRequest(profile, text, cwd, writable, env, skill, self._grant.usd, sandbox, login)
+        return self._adapter.invocation(replace(request, version=self._version, max_tokens=self._grant.tokens))
 
     def _supervise(self, silence: float) -> End | None:
         self._access.maintain_login()

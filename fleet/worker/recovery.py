@@ -1,6 +1,7 @@
 """Ending a run whose worker died without a result."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from fleet.harness.adapter import adapter_for
@@ -74,12 +75,13 @@ def _classify_exit(run: Run, folder: RunFolder, step: Step | None, *, was_stoppe
 
 
 def _logged_usage(profile: Profile, folder: RunFolder) -> Usage:
-    """The usage that the agent's log shows. A lost run was paid for all the same."""
+    """The usage that the agent's logs show. A lost run was paid for all the same."""
     usage = Usage()
     if not profile.command and folder.log(Step.AGENT).exists():
         reader = adapter_for(profile.harness).reader()
-        with folder.log(Step.AGENT).open("rb") as log:
-            for line in log:
-                reader.read(line)
+        for path, read in ((folder.log(Step.AGENT), reader.read), (folder.log("stderr"), reader.read_stderr)):
+            with suppress(FileNotFoundError), path.open("rb") as log:
+                for line in log:
+                    read(line)
         usage = reader.report(None, time.time()).usage
     return replace(usage, cost_usd=0.0) if profile.is_free else usage

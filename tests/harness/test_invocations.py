@@ -79,6 +79,14 @@ def test_users_opencode_config_may_have_comments():
     assert (config["share"], config["instructions"][0]) == ("http://a//b,}", "RULES.md")
 
 
+@pytest.mark.parametrize(
+    ("harness", "guide"), [("claude", "CLAUDE.md"), ("codex", "AGENTS.md"), ("opencode", "AGENTS.md")]
+)
+def test_skill_and_instructions_count_towards_the_prompt(tmp_path, harness, guide):
+    invocation = invoke(harness, cwd=tmp_path, skill=Skill("run", Path("run.md")), repo_hooks=True)
+    assert {Path("run.md"), tmp_path / guide} <= set(invocation.prompt_files)
+
+
 def test_opencode_starts_an_agent_file_as_an_agent():
     assert "--agent run" in line(invoke("opencode", skill=Skill("run", Path("run.md"), is_agent=True)))
 

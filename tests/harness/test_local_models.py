@@ -47,10 +47,10 @@ def start(fleet, scripted, model_file):
 def configure(fleet, harness):
     remote = fleet.remote()
 
-    def configure(url, model="ollama/tiny", pass_env=(), **keys):
+    def configure(url, model="ollama/tiny", pass_env=(), setup=None, **keys):
         profile = {"harness": harness.removesuffix("2"), "model": model, "base_url": url, **keys}
         profile |= {"permissions": "full", "pass_env": [*agents.PASS_ENV, *pass_env]}
-        fleet.configure(remote, model_profiles={"local": profile}, max_attempts=1)
+        fleet.configure(remote, model_profiles={"local": profile}, max_attempts=1, setup=setup)
         return remote
 
     return configure
@@ -99,7 +99,8 @@ def test_model_gets_the_whole_prompt_from_ollama_and_a_thinking_level_if_it_has_
 
 @pytest.mark.parametrize("harness", ["claude", "codex", "opencode2"])
 def test_model_gets_the_whole_prompt_from_llama_cpp(fleet, start, configure):
-    server = start(local_servers.llama_cpp, "--ctx-size", "65536")
+    server = start(local_servers.llama_cpp, "--ctx-size", "32768")
+    del fleet.env["NO_PROXY"], fleet.env["no_proxy"]  # No proxy is asked for a server on this machine.
 
     assert_answered_for_free(run_a_task(fleet, configure(f"{server.url}/v1", model="tiny", thinking="high")))
     [slot] = json.loads(server.send("/slots"))
@@ -130,7 +131,7 @@ def test_task_that_is_too_long_for_the_context_is_not_sent_and_holds_nothing(fle
     server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="16384", OLLAMA_KEEP_ALIVE="0")
     server.create("tiny")
 
-    run = run_a_task(fleet, configure(server.url), "Mend this. " * 2000)
+    run = run_a_task(fleet, configure(server.url, setup="false"), "Mend this. " * 2000)
 
     assert (run["outcome"], server.prompts(), fleet.status()["holds"]) == ("agent_failed", [], [])
     assert all(words in run["detail"] for words in ("16,384", "not started", "OLLAMA_CONTEXT_LENGTH"))
@@ -139,11 +140,13 @@ def test_task_that_is_too_long_for_the_context_is_not_sent_and_holds_nothing(fle
 def test_doctor_asks_ollama_about_the_model(start):
     server = start(local_servers.ollama, OLLAMA_CONTEXT_LENGTH="32768")
     server.create("team/Tiny:1b")
+    server.create("same-weights")
     server.create("chatty", WITHOUT_TOOLS)
     for model, ctx, level, words in (
         ("ollama/team/tiny:1b", None, "ok", "told to use 32,768. It cannot think"),
         ("ollama/team/tiny:1b", 120_000, "warn", "OLLAMA_CONTEXT_LENGTH=120000"),
         ("ollama/team/tiny:1b", 1_000_000, "warn", "at most 131,072"),
+        ("same-weights", None, "ok", "32,768"),  # Ollama lists its runner under the name that loaded it.
         ("absent", None, "fail", "ollama pull absent"),
         ("chatty", None, "fail", "cannot call tools"),
     ):
@@ -181,22 +184,24 @@ def test_server_that_is_not_running_fails_doctor_and_holds_the_profile(fleet, sc
     assert (run["outcome"], "Start the server" in run["detail"]) == ("unavailable", True)
 
 
-def test_codex_compacts_at_the_profiles_ctx_where_the_server_names_none(fleet, scripted, configure):
+def test_codex_compacts_at_the_profiles_ctx_where_the_server_names_none(fleet, scripted, configure, monkeypatch):
+    monkeypatch.setattr("tests.support.model_server.FRESH_TOKENS", 19_000)
     configure(scripted.url)
     assert ["Set `ctx`" in check["remedy"] for check in server_checks(fleet)] == [True]
     scripted.script(Shell("date > work"), Say())
 
-    fleet.add(configure(scripted.url, ctx=1250), TASK, "--label", "ctx:1k")
+    fleet.add(configure(scripted.url, ctx="20k"), TASK, "--label", "ctx:20k")
 
     assert [run["outcome"] for run in fleet.drain()] == ["verified"]
     assert "COMPACTION" in scripted.requests[1].text
 
 
 @pytest.mark.parametrize("harness", ["claude"])
-def test_claude_is_left_room_to_work_in_a_small_context(fleet, scripted, configure):
+def test_claude_is_left_room_to_work_in_a_small_context(fleet, scripted, configure, monkeypatch):
+    monkeypatch.setattr("tests.support.model_server.FRESH_TOKENS", 16_000)  # Its own prompt, and a short task.
     scripted.script(Shell("date > work"), Say())
 
     fleet.add(configure(scripted.url, ctx="32k"), TASK, "--label", "ctx:32k")
 
     assert [run["outcome"] for run in fleet.drain()] == ["verified"]
-    assert [request.body["max_tokens"] for request in scripted.requests] == [4000, 4000]
+    assert [request.body["max_tokens"] for request in scripted.requests] == [5000, 5000]

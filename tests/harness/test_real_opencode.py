@@ -134,10 +134,12 @@ def test_suites_agent_runs_with_the_repos_hooks_until_a_long_limit_holds_the_acc
 
 
 @pytest.mark.parametrize("harness", ["opencode", "opencode2"])
-def test_run_is_ended_at_its_grant(fleet, model):
+def test_run_is_ended_at_its_grant_which_its_subagents_share(fleet, harness, model):
     define_own_model(fleet, model)
-    # The second reply passes the grant. The third never ends, so nothing but the worker can end the run.
-    model.script(Shell("date > work"), Shell("true"), Shell("sleep 600"))
+    tool, key = ("subagent", "agent") if harness == "opencode2" else ("task", "subagent_type")
+    delegate = Call(tool, {key: "general", "description": "A part", "prompt": "Go on."})
+    # The subagent's first step passes the grant. Its second never ends, so nothing but the worker can end the run.
+    model.script(Shell("env | grep FETCH_RETRIES || date > work"), delegate, Shell("true"), Shell("sleep 600"))
     remote = configure(fleet, {}, max_usd=1.5)
     fleet.add(remote, "Go on for ever.")
 

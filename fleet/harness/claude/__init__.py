@@ -101,7 +101,8 @@ def invocation(request: AgentRequest) -> Invocation:
     if caps_cost:
         argv += ["--max-budget-usd", f"{max(request.max_usd or 0, 0.0001):.4f}"]
     stdin = f"/{request.skill.name} {request.text}" if request.skill else request.text
-    return Invocation((*argv, *profile.args), stdin, env, caps_cost, needs)
+    guides = [config_folder(request.env) / "CLAUDE.md", *([request.cwd / "CLAUDE.md"] if profile.repo_hooks else [])]
+    return Invocation((*argv, *profile.args), stdin, env, caps_cost, needs, (*request.skill_files, *guides))
 
 
 def _permissions(request: AgentRequest) -> list[str]:

@@ -91,7 +91,10 @@ def invocation(request: AgentRequest) -> Invocation:
         ]
     argv += [word for setting in settings for word in ("-c", setting)]
     stdin = f"${request.skill.name} {request.text}" if request.skill else request.text
-    return Invocation((*argv, *profile.args, "-"), stdin, env, needs=needs)
+    guides = [config_folder(request.env) / "AGENTS.md", *([request.cwd / "AGENTS.md"] if profile.repo_hooks else [])]
+    return Invocation(
+        (*argv, *profile.args, "-"), stdin, env, needs=needs, prompt_files=(*request.skill_files, *guides)
+    )
 
 
 def _sandbox(request: AgentRequest) -> list[str]:

@@ -1,11 +1,12 @@
 """How each major version of OpenCode is started."""
 
 import json
+from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, Invocation, SandboxNeeds
 from fleet.harness.faults import MAX_RETRIES, MAX_RETRY_WAIT
 from fleet.harness.opencode.config import model_of, run_config, variant_of
-from fleet.harness.opencode.files import RUN_PLUGIN, is_version_2, merged, parse_config, users_config
+from fleet.harness.opencode.files import RUN_PLUGIN, is_version_2, merged, parse_config, users_config, xdg_folder
 from fleet.harness.opencode.plugins import refuse_plugins
 from fleet.harness.opencode.sandbox import sandbox_setup
 from fleet.harness.opencode.skills import command_prompt
@@ -22,6 +23,8 @@ class _VersionsPart:
     stdin: str
     env: dict[str, str]
     config: dict[str, object]
+    skill_files: tuple[Path, ...]
+    """The skill's file, unless its text is in `stdin`."""
 
 
 def invocation(request: AgentRequest) -> Invocation:
@@ -40,7 +43,8 @@ def invocation(request: AgentRequest) -> Invocation:
     theirs = parse_config(request.env.get("OPENCODE_CONFIG_CONTENT", "")).raw
     ours = part.config | sandbox_config | run_config(request, needs)
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(merged(theirs, ours))
-    return Invocation((*argv, *profile.args), part.stdin, env, needs=needs)
+    files = (*part.skill_files, xdg_folder("CONFIG", request.env) / "AGENTS.md", request.cwd / "AGENTS.md")
+    return Invocation((*argv, *profile.args), part.stdin, env, needs=needs, prompt_files=files)
 
 
 def _version_1(request: AgentRequest) -> _VersionsPart:
@@ -52,7 +56,15 @@ def _version_1(request: AgentRequest) -> _VersionsPart:
         flags += ["--variant", variant]
     if request.skill:
         flags += ["--agent" if request.skill.is_agent else "--command", request.skill.name]
-    return _VersionsPart(flags, request.text, {}, {"experimental": {"continue_loop_on_deny": True}})
+    config: dict[str, object] = {"experimental": {"continue_loop_on_deny": True}}
+    env = {}
+    # With any plugin it waits for npm at its start, so a run that nothing caps or bills goes without.
+    if not request.profile.is_free or request.max_tokens is not None:
+        config["plugin"] = [(RUN_PLUGIN / "version1.js").as_uri()]
+        # Retries take over a minute where there is no registry. npm reads any letter case, and the plugin removes
+        # this spelling, so that the agent's commands keep their retries and the user's own setting.
+        env["npm_config_FETCH_RETRIES"] = "0"
+    return _VersionsPart(flags, request.text, env, config, request.skill_files)
 
 
 def _version_2(request: AgentRequest) -> _VersionsPart:
@@ -74,6 +86,8 @@ def _version_2(request: AgentRequest) -> _VersionsPart:
         # Unless this is set, the first search asks which provider to use, and the unanswered question fails the run.
         "websearch": users_config(request.env)["websearch"].raw or False,
     }
-    stdin = command_prompt(skill.name, request) if skill and not skill.is_agent else request.text
+    stdin, files = request.text, request.skill_files
+    if skill and not skill.is_agent:
+        stdin, files = command_prompt(skill.name, request), ()
     # It works in $PWD, whatever its real folder is. The flag --log-level does not reach its server.
-    return _VersionsPart(flags, stdin, {"PWD": str(request.cwd), "OPENCODE_LOG_LEVEL": "ERROR"}, config)
+    return _VersionsPart(flags, stdin, {"PWD": str(request.cwd), "OPENCODE_LOG_LEVEL": "ERROR"}, config, files)

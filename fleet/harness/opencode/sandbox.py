@@ -152,5 +152,5 @@ def _user_files(request: AgentRequest) -> tuple[tuple[Path, Path], ...]:
         *((Path(".cache/opencode", name), cache / name) for name in _DOWNLOADS),
         (_CONFIG / ".npmrc", Path(__file__).with_name("npmrc")),
         # The config names the plugin by its real path, which this makes readable.
-        *([(Path(".cache/autospec-fleet-plugin"), RUN_PLUGIN)] if is_version_2(request) else []),
+        (Path(".cache/autospec-fleet-plugin"), RUN_PLUGIN),
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, Skill
+from fleet.harness.adapter import AgentRequest, MissingCommandError, Skill
 from fleet.harness.discovery import read_text
 from fleet.harness.opencode.files import config_folders, users_config
 
@@ -28,10 +28,10 @@ def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
 
 
 def command_prompt(name: str, request: AgentRequest) -> str:
-    """The text of a command or skill with the request's text as its arguments. Raises OSError if there is none."""
+    """The text of a command or skill with the request's text as its arguments. Raises MissingCommandError."""
     if not (template := next(filter(None, _templates(name, request)), "")):
         place = skill_locations(name, request.env)[0].path
-        raise OSError(errno.ENOENT, f"OpenCode has no command or skill /{name}. Add one at {place}")
+        raise MissingCommandError(errno.ENOENT, f"OpenCode has no command or skill /{name}. Add one at {place}")
     highest = max((int(found) for found in re.findall(_PLACEHOLDER, template) if found.isdigit()), default=0)
     words = request.text.split(maxsplit=max(highest - 1, 0))
 

@@ -21,6 +21,8 @@ from fleet.harness.resets import stated_reset, stated_wait
 from fleet.model.runs import Outcome, Usage
 
 _FAILED_REQUEST = r'timestamp=\S+ level=ERROR \S+ message="stream error" (.*?) error\.error\S*?=(.*)'
+_OTHER_USAGE = b"autospec-fleet usage "
+"""What starts a line of our plugin's, on the spending of a subagent or a summary."""
 _REFUSALS = (
     *("The user rejected permission", "The user has specified a rule"),
     *("This non-interactive run cannot ask the user for permission", "Permission denied: "),
@@ -73,11 +75,14 @@ class _Reader:
             case "error":
                 self._error = event["error"] or event
 
-    def _read_step(self, part: JsonValue) -> None:
+    def _add_usage(self, part: JsonValue) -> None:
         used, cache = part["tokens"], part["tokens"]["cache"]
         self._input += sum_tokens([used["input"], cache["read"], cache["write"]]) or 0
         self._output += sum_tokens([used["output"], used["reasoning"]]) or 0
         self._cost += part["cost"].number or 0
+
+    def _read_step(self, part: JsonValue) -> None:
+        self._add_usage(part)
         if part["reason"].text == "error" and self._finish_reason:
             return  # Version 2 repeats its failed steps after the last one.
         self._finish_reason = part["reason"].text
@@ -90,7 +95,9 @@ class _Reader:
 
     def read_stderr(self, line: bytes) -> None:
         text = line[:4000].decode(errors="replace")
-        if not text.startswith("timestamp="):
+        if line.startswith(_OTHER_USAGE):
+            self._add_usage(parse(line.removeprefix(_OTHER_USAGE)))
+        elif not text.startswith("timestamp="):
             self._stderr.read(line)
         elif found := re.match(_FAILED_REQUEST, text):
             # A subagent's progress is not in the stream, so its failures would only ever add up.

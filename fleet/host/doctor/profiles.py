@@ -8,8 +8,9 @@ from anyio.to_thread import run_sync
 from fleet.config.document import read_document
 from fleet.harness.adapter import adapter_for, all_adapters, display_names
 from fleet.harness.codex.settings import key_variable
-from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement
+from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement, total_size
 from fleet.harness.endpoint import server_keys
+from fleet.harness.environment import PROXY_VARIABLES
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.host.doctor.harnesses import check_harness
 from fleet.host.doctor.model_servers import check_server
@@ -50,7 +51,7 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
         findings += _reach(profile)
         findings += _keys(profile, _repos_of(profile, config), env)
         if not (missing or profile.command):
-            findings += await run_sync(_preflight, profile, _repos_of(profile, config), env)
+            findings += await run_sync(_preflight, profile, _repos_of(profile, config), env, used[profile.name])
     suites = [profile for profile in profiles if used[profile.name] and not profile.command]
     findings += [*harnesses.values(), *_skills(suites, env), *_profiles_file(suites, sources.profiles_file)]
     return [*findings, *_budgets(config, profiles)]
@@ -86,14 +87,29 @@ def _passed_names(profile: Profile, repos: list[Repo]) -> set[str]:
     return {*profile.pass_env, *(name for repo in repos for name in repo.pass_env)}
 
 
-def _preflight(profile: Profile, repos: list[Repo], env: Mapping[str, str]) -> list[Finding]:
+def _preflight(profile: Profile, repos: list[Repo], env: Mapping[str, str], runs_suite: bool) -> list[Finding]:
     """Make the checks that a worker makes before it starts this profile's agent."""
     findings = []
     if not all(repo.sandbox for repo in repos) and (problem := codex_sandbox_problem(profile, env)):
         findings.append(fail(f"profile {profile.name}", *split_remedy(problem, "Set `permissions: full`.")))
     if profile.base_url:
-        findings += check_server(profile, {name: env[name] for name in _passed_names(profile, repos) & env.keys()})
-    return findings
+        skill = find_suite_skill(profile.harness, env) if runs_suite else None
+        size = total_size([skill.path] if skill else [])
+        # Repos differ in their keys and proxies, and each way to the server is tried once.
+        ways = [_way_to_server(profile, repo, env) for repo in repos] or [_way_to_server(profile, None, env)]
+        for variables, is_sandboxed in dict.fromkeys(ways):
+            findings += check_server(profile, dict(variables), is_sandboxed=is_sandboxed, skill_size=size)
+    return list(dict.fromkeys(findings))
+
+
+def _way_to_server(
+    profile: Profile, repo: Repo | None, env: Mapping[str, str]
+) -> tuple[frozenset[tuple[str, str]], bool]:
+    """The keys and proxy variables that the repo's agent gets, and whether it runs in bubblewrap."""
+    keys = _passed_names(profile, [repo] if repo else []).intersection(server_keys(profile.harness))
+    variables = {name: env[name] for name in (*keys, *PROXY_VARIABLES) if name in env}
+    variables |= {name: value for name, value in (repo.env if repo else ()) if name in PROXY_VARIABLES}
+    return frozenset(variables.items()), bool(repo and repo.sandbox and not repo.sandbox.command)
 
 
 def usable_keys(profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:

@@ -3,28 +3,31 @@
 from dataclasses import replace
 from enum import StrEnum
 
+from fleet.harness.discovery import SUITE_SKILL
 from fleet.model.frozen import frozen
 from fleet.model.routes import Thinking
 from fleet.model.settings import HarnessKind, Profile
 
 RECOMMENDED_CONTEXT = 64_000
-_BYTES_PER_TOKEN = 3
-"""Too few for most text, since an estimate that is too low would let a prompt be cut."""
+_BYTES_PER_TOKEN = (5, 3)
+"""For the lowest and the highest estimate of a text's tokens."""
 
 
 @frozen
 class ContextNeeds:
-    own_prompt: int
-    """The tokens of the harness's instructions and tools, which come before the task."""
-    least: int
-    """The smallest context in which it can work for a while before it must compact."""
+    own_prompt: tuple[int, int]
+    """The lowest and the highest estimate of the tokens of its instructions and tools, which come before the task."""
+    comfortable: int
+    """The least that it is ever told it has. With less, it would compact after every step."""
+    compacts_within: int
+    """The tokens that its conversation and an answer reach before it compacts, when it is told `comfortable`."""
 
 
 CONTEXT_NEEDS = {
     # It starts to compact 13,000 tokens short of the room that it keeps for an answer.
-    HarnessKind.CLAUDE: ContextNeeds(own_prompt=19_000, least=40_000),
-    HarnessKind.CODEX: ContextNeeds(own_prompt=11_000, least=16_000),
-    HarnessKind.OPENCODE: ContextNeeds(own_prompt=11_000, least=16_000),
+    HarnessKind.CLAUDE: ContextNeeds(own_prompt=(13_000, 20_000), comfortable=40_000, compacts_within=27_000),
+    HarnessKind.CODEX: ContextNeeds(own_prompt=(9_000, 11_000), comfortable=16_000, compacts_within=16_000),
+    HarnessKind.OPENCODE: ContextNeeds(own_prompt=(6_000, 11_000), comfortable=16_000, compacts_within=16_000),
 }
 
 
@@ -49,35 +52,61 @@ class ServedModel:
     is_remote: bool = False
     """Whether Ollama passes its requests on to another host, which is usually its cloud."""
 
+    @property
+    def cuts_prompts(self) -> bool:
+        """Whether it shortens a prompt that is too long without a word, where other servers refuse it."""
+        return self.server is ServerKind.OLLAMA and not self.is_remote
+
 
 def refusal(profile: Profile, served: ServedModel) -> str | None:
     """Why the profile can run no task on its server, with the remedy as the last sentence, or None."""
-    least = CONTEXT_NEEDS[profile.harness].least
     if served.problem:
         return served.problem
-    if served.context and served.context < least:
-        harm = "cut the prompt without a word" if served.server is ServerKind.OLLAMA else "refuse the prompt"
-        return (
-            f"{served.server} gives {profile.model} a context of {served.context:,} tokens, and {profile.harness} "
-            f"needs {least:,}, so it would {harm}. {more_context(served, least)}"
-        )
-    if served.server is ServerKind.OLLAMA and not (served.context or served.is_remote or profile.ctx):
+    needs, context = CONTEXT_NEEDS[profile.harness], _limit(profile, served)
+    if served.cuts_prompts and not context:
         return (
             f"Ollama does not say what context it gives {profile.model}, and it cuts a longer prompt without a word. "
             f"Start it with OLLAMA_CONTEXT_LENGTH={RECOMMENDED_CONTEXT}, and give the profile the same `ctx`."
         )
+    if served.cuts_prompts:
+        least = needs.compacts_within
+        harm = f"{profile.harness} needs {least:,}, so Ollama would cut the prompt without a word"
+    else:
+        least = needs.own_prompt[0]
+        harm = f"{profile.harness}'s own prompt has at least {least:,}, so every request would be refused"
+    if context and context < least:
+        return f"{_gives(profile, served)}, and {harm}. {more_context(served, least)}"
     return None
 
 
-def overflow(profile: Profile, served: ServedModel, prompt: str) -> str | None:
-    """Why this one prompt is too long for the server, with the remedy, or None."""
-    tokens = CONTEXT_NEEDS[profile.harness].own_prompt + len(prompt.encode(errors="replace")) // _BYTES_PER_TOKEN
-    if not served.context or tokens <= served.context:
+def overflow(profile: Profile, served: ServedModel, size: int, subject: str = "the prompt") -> str | None:
+    """Why a prompt of `size` bytes is too long for the server, with the remedy, or None.
+
+    A server that would cut it gets the highest estimate. One that would refuse it is left to judge any doubtful case.
+    """
+    estimate, bound = (1, "up to") if served.cuts_prompts else (0, "at least")
+    tokens = CONTEXT_NEEDS[profile.harness].own_prompt[estimate] + size // _BYTES_PER_TOKEN[estimate]
+    if tokens <= (_limit(profile, served) or tokens):
         return None
     return (
-        f"the prompt has up to {tokens:,} tokens, and {served.server} gives {profile.model} a context of "
-        f"{served.context:,}, so the agent was not started. {more_context(served, tokens)}"
+        f"{subject} has {bound} {tokens:,} tokens, and {_gives(profile, served)}, so the agent is not started. "
+        f"{more_context(served, tokens)}"
     )
+
+
+def suite_overflow(profile: Profile, served: ServedModel, size: int) -> str | None:
+    """As `overflow`, for a prompt that holds the suite's skill."""
+    return overflow(profile, served, size, f"the prompt with the /{SUITE_SKILL} skill")
+
+
+def _limit(profile: Profile, served: ServedModel) -> int | None:
+    """The context that a prompt must fit. Where Ollama hides its own, `ctx` is all that we know of it."""
+    return served.context or (profile.ctx if served.cuts_prompts else None)
+
+
+def _gives(profile: Profile, served: ServedModel) -> str:
+    source = "" if served.context else ", going by the profile's `ctx`"
+    return f"{served.server} gives {profile.model} a context of {_limit(profile, served):,} tokens{source}"
 
 
 def more_context(served: ServedModel, needed: int) -> str:
@@ -86,6 +115,8 @@ def more_context(served: ServedModel, needed: int) -> str:
         return f"Choose a model with a longer context, since this one has at most {served.longest_context:,} tokens."
     wanted = max(needed, RECOMMENDED_CONTEXT)
     size = min(wanted, served.longest_context or wanted)
+    if served.server is ServerKind.OLLAMA and not served.context:
+        return f"Start Ollama with OLLAMA_CONTEXT_LENGTH={size}, and give the profile the same `ctx`."
     if served.server is ServerKind.OLLAMA:
         return f"Restart Ollama with OLLAMA_CONTEXT_LENGTH={size}, or raise `num_ctx` if the model sets its own."
     return f"Restart llama-server with `--ctx-size {size}` for each of its `--parallel` slots."
@@ -93,9 +124,8 @@ def more_context(served: ServedModel, needed: int) -> str:
 
 def fitted(profile: Profile, served: ServedModel) -> Profile:
     """The profile as the harness should get it: with a context and a thinking level that the server can give."""
-    if served.context:
+    if sizes := [size for size in (profile.ctx, served.context) if size]:
         # A small `ctx` may only be meant to keep large tasks away, and must not starve the harness.
-        wanted = max(profile.ctx or served.context, CONTEXT_NEEDS[profile.harness].least)
-        profile = replace(profile, ctx=min(wanted, served.context))
+        profile = replace(profile, ctx=max(min(sizes), CONTEXT_NEEDS[profile.harness].comfortable))
     # Not None, which would let the harness send a level from the user's own config.
     return replace(profile, thinking=Thinking.OFF) if served.can_think is False else profile

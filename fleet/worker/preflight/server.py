@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from fleet.harness.endpoint import server_keys
+from fleet.harness.environment import PROXY_VARIABLES
 from fleet.model import codec
 from fleet.model.settings import Profile
 from fleet.worker.preflight.served_model import ServedModel
@@ -16,12 +17,17 @@ _POLL = 0.5
 
 
 def ask_server(
-    profile: Profile, env: Mapping[str, str], load_timeout: float, is_interrupted: Callable[[], object]
+    profile: Profile,
+    env: Mapping[str, str],
+    load_timeout: float,
+    is_interrupted: Callable[[], object],
+    *,
+    is_sandboxed: bool = False,
 ) -> ServedModel:
     """What the profile's server says about its model. Nothing is known if the run is interrupted first."""
-    argv = [sys.executable, "-P", "-m", _PROBE, str(load_timeout)]
-    # Only the keys are the agent's. A repo's own variables, such as PYTHONPATH, could break our interpreter.
-    ours = {**os.environ, **{name: env.get(name, "") for name in server_keys(profile.harness)}}
+    argv = [sys.executable, "-P", "-m", _PROBE, str(load_timeout), *(["sandboxed"] if is_sandboxed else [])]
+    # Only these are the agent's. A repo's other variables, such as PYTHONPATH, could break our interpreter.
+    ours = {**os.environ, **{name: env.get(name, "") for name in (*server_keys(profile.harness), *PROXY_VARIABLES)}}
     question: bytes | None = codec.dumps(profile).encode()
     with (
         suppress(OSError, ValueError),

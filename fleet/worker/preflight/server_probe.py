@@ -1,10 +1,12 @@
 """Asks a profile's server about its model. The model answers nothing, but this makes Ollama load the model.
 
 A worker runs this as a program, since an HTTP client would stay in its memory for the whole run:
-`python -P -m fleet.worker.preflight.server_probe SECONDS`, with the profile on stdin and the answer on stdout.
+`python -P -m fleet.worker.preflight.server_probe SECONDS [sandboxed]`, with the profile on stdin.
+The answer comes on stdout.
 """
 
 import os
+import re
 import ssl
 import sys
 from collections.abc import Mapping
@@ -15,21 +17,23 @@ from urllib.parse import quote, urlsplit
 import httpx2
 from socksio import SOCKSError
 
-from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, is_cloud_model, is_loopback, server_keys, server_root
+from fleet.harness.endpoint import PLACEHOLDER_KEY, bare_model, is_cloud_model, server_keys, server_root
 from fleet.harness.events import JsonValue, parse, shorten
 from fleet.model import codec
 from fleet.model.errors import FleetError
-from fleet.model.proxies import check_proxy_variables
 from fleet.model.settings import Profile
+from fleet.worker.preflight.agent_proxy import AgentProxy, agent_proxy
 from fleet.worker.preflight.served_model import ServedModel, ServerKind
 
 _TIMEOUT = 10.0
 _LONGEST_REPLY = 16_000_000
 _OLLAMAS_GREETING = b"Ollama is running"
+_PROXYS_FAILURES = (407, 502, 503, 504)
 
 
 class _Server:
-    def __init__(self, profile: Profile, env: Mapping[str, str]) -> None:
+    def __init__(self, profile: Profile, env: Mapping[str, str], proxy: AgentProxy | None) -> None:
+        self._proxy = proxy and proxy.address
         self.url = server_root(profile.base_url or "")
         key = next(filter(None, map(env.get, server_keys(profile.harness))), PLACEHOLDER_KEY)
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
@@ -37,14 +41,14 @@ class _Server:
     @cached_property
     def _client(self) -> httpx2.Client:
         """It follows no redirect, which would take the key to another host, and keeps no connection open."""
-        url = urlsplit(self.url)
-        if uses_proxy := not is_loopback(url.hostname or ""):
-            check_proxy_variables(os.environ)
-        # Plain HTTP to this machine has no use for certificates, and loading them takes longer than all the requests.
-        verify = uses_proxy or url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        limits = httpx2.Limits(max_keepalive_connections=0)
-        direct = None if uses_proxy else httpx2.HTTPTransport(verify=verify, limits=limits)
-        return httpx2.Client(headers=self._headers, limits=limits, transport=direct)
+        proxy = None
+        if address := self._proxy:
+            login = address.login and (address.login[0].decode(), address.login[1].decode())
+            proxy = httpx2.Proxy(f"{address.scheme}://{address}", auth=login)
+        # Plain HTTP has no use for certificates, and loading them takes longer than all the requests.
+        verify = urlsplit(self.url).scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        transport = httpx2.HTTPTransport(verify=verify, limits=httpx2.Limits(max_keepalive_connections=0), proxy=proxy)
+        return httpx2.Client(headers=self._headers, transport=transport)
 
     def send(self, path: str, body: object = None, timeout: float = _TIMEOUT) -> tuple[int, bytes]:
         method, text = "GET" if body is None else "POST", bytearray()
@@ -60,24 +64,39 @@ class _Server:
         return status, parse(text)
 
 
-def probe(profile: Profile, env: Mapping[str, str], load_timeout: float) -> ServedModel:
+def probe(profile: Profile, env: Mapping[str, str], load_timeout: float, *, is_sandboxed: bool = False) -> ServedModel:
     """Describe the profile's model as its server gives it. `env` holds the variables that the agent gets."""
-    server, model, is_ollama = _Server(profile, env), bare_model(profile) or "", False
+    url, model, is_ollama, proxy = server_root(profile.base_url or ""), bare_model(profile) or "", False, None
     try:
-        is_ollama = server.send("/")[1].strip() == _OLLAMAS_GREETING
-        return _ollama(server, model, load_timeout) if is_ollama else _other(server, model)
+        proxy = agent_proxy(profile, env, is_sandboxed=is_sandboxed)
+        server = _Server(profile, env, proxy)
+        status, greeting = server.send("/")
+        if is_ollama := greeting.strip() == _OLLAMAS_GREETING:
+            return _ollama(server, model, load_timeout)
+        if proxy and status in _PROXYS_FAILURES:
+            return ServedModel(doubt=_proxy_failure(proxy, url, f"it answers with status {status}"))
+        return _other(server, model)
     except FleetError as error:
         return ServedModel(doubt=str(error))
     except (ValueError, httpx2.InvalidURL, httpx2.LocalProtocolError):  # Its text would quote the key.
-        return ServedModel(doubt=f"{server.url} cannot be asked. Check the address, and the key in pass_env.")
+        return ServedModel(doubt=f"{url} cannot be asked. Check the address, and the key in pass_env.")
     except (OSError, httpx2.HTTPError, SOCKSError) as error:
         if _was_refused(error):
-            return ServedModel(problem=f"nothing listens at {server.url}. Start the server, or correct `base_url`.")
-        words = f"{server.url} did not answer: {shorten(str(error), 200).rstrip('.')}."
+            dead_server = f"nothing listens at {url}. Start the server, or correct `base_url`."
+            return ServedModel(problem=_proxy_failure(proxy, url, "nothing listens there") if proxy else dead_server)
+        cause = shorten(str(error), 200).rstrip(".")
         if is_ollama:
             remedy = f"It may still be loading {model}: see `ollama ps` and its log."
-            return ServedModel(ServerKind.OLLAMA, problem=f"{words} {remedy}")
-        return ServedModel(doubt=f"{words} Check the server, and `base_url`.")
+            return ServedModel(ServerKind.OLLAMA, problem=f"{url} did not answer: {cause}. {remedy}")
+        silent_server = f"{url} did not answer: {cause}. Check the server, and `base_url`."
+        return ServedModel(doubt=_proxy_failure(proxy, url, cause) if proxy else silent_server)
+
+
+def _proxy_failure(proxy: AgentProxy, url: str, cause: str) -> str:
+    return (
+        f"the proxy {proxy.address}, which {proxy.variable} names, does not lead to {url}: {cause}. "
+        f"Check the proxy, or add {urlsplit(url).hostname} to NO_PROXY."
+    )
 
 
 def _was_refused(error: BaseException) -> bool:
@@ -105,11 +124,29 @@ def _ollama(server: _Server, model: str, load_timeout: float) -> ServedModel:
         status, loaded = server.ask("/api/generate", {"model": model, "stream": False, **stay}, load_timeout)
         if status >= 500:
             return replace(served, problem=f"{_failure(f'load {model}', status, loaded)} See Ollama's log.")
-        for running in server.ask("/api/ps")[1]["models"]:
-            if _full_name(running["name"].text) == _full_name(model):
-                context = _tokens(running["context_length"])
-                return replace(served, context=context and min(context, longest or context))
+        if context := _loaded_context(server, model, _weights(shown)):
+            return replace(served, context=min(context, longest or context))
     return served
+
+
+def _loaded_context(server: _Server, model: str, weights: list[str]) -> int | None:
+    """The context of the model's runner, or the smallest if several could be its own.
+
+    Models with the same weights share a runner, which Ollama lists under the name that loaded it first.
+    """
+
+    def serves_model(name: str) -> bool:
+        if _full_name(name) == _full_name(model):
+            return True
+        return bool(weights) and _weights(server.ask("/api/show", {"model": name})[1]) == weights
+
+    runners = [each for each in server.ask("/api/ps")[1]["models"] if serves_model(each["name"].text)]
+    return min(filter(None, (_tokens(each["context_length"]) for each in runners)), default=None)
+
+
+def _weights(shown: JsonValue) -> list[str]:
+    """The digest of the file that holds a model's weights, in a list that is empty if Ollama does not show it."""
+    return re.findall(r"(?m)^FROM .*sha256[-:](\w+)", shown["modelfile"].text)[:1]
 
 
 def _other(server: _Server, model: str) -> ServedModel:
@@ -155,4 +192,5 @@ def _tokens(value: JsonValue) -> int | None:
 
 
 if __name__ == "__main__":
-    print(codec.dumps(probe(codec.loads(Profile, sys.stdin.read()), os.environ, float(sys.argv[1]))))
+    asked = codec.loads(Profile, sys.stdin.read())
+    print(codec.dumps(probe(asked, os.environ, float(sys.argv[1]), is_sandboxed="sandboxed" in sys.argv[2:])))

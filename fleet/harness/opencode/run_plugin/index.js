@@ -4,6 +4,8 @@ import { writeSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
+import { reportUsage } from "./usage.js";
+
 const outside = (resource, effect) => ({ action: "external_directory", resource, effect });
 
 // A killed session stays marked as busy in the user's database, and their background service takes it up again when
@@ -54,6 +56,15 @@ function exitIfWorkerIsGone() {
   }
 }
 
+// The run prints only the steps of its own session. Its server has no others but those of its subagents.
+async function reportOtherUsage(ctx, ownSession) {
+  const types = ["session.step.ended", "session.step.failed", "session.compaction.ended", "session.compaction.failed"];
+  for await (const { type, data } of ctx.event.subscribe({ types })) {
+    const isPrinted = type.startsWith("session.step.") && data.sessionID === ownSession;
+    if (types.includes(type) && data.tokens && !isPrinted) reportUsage(data);
+  }
+}
+
 export default {
   id: "autospec-fleet",
   async setup(ctx) {
@@ -64,6 +75,7 @@ export default {
     await ctx.session.hook("prompt", async ({ sessionID }) => {
       if (isPrepared) return;
       isPrepared = true;
+      reportOtherUsage(ctx, sessionID);
       const session = await ctx.session.get({ sessionID });
       const agent = await usePrivateAgent(ctx, session);
       if (isNarrow) await askAboutOutsidePaths(ctx);
