@@ -1,7 +1,7 @@
 """What `init` offers to do once the fleet file is written: try the commands, and create the queue's label."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import anyio
 import click
@@ -14,13 +14,12 @@ from fleet.host.doctor.state import empty_store
 from fleet.model.config import Config
 from fleet.model.settings import Repo
 from fleet.model.text import count
+from fleet.trackers.admin import ForgeAdmin
 from fleet.trackers.connections import Connections
-from fleet.trackers.protocols import TrackerError, TrackerFault
+from fleet.trackers.protocols import SERVER_FAULTS, TrackerError
 
 Consent = Callable[[str], bool]
 """Is given a question, and says whether to go ahead."""
-
-_SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 
 
 def can_ask() -> bool:
@@ -44,31 +43,37 @@ def offer_trial(config: Config, repos: list[Repo], agrees: Consent) -> bool:
 
 
 def offer_label(config: Config, repos: list[Repo], agrees: Consent) -> None:
-    lacking = anyio.run(_visit, config, [repo for repo in repos if repo.api_url], False)
+    lacking: list[Repo] = []
+
+    async def look(admin: ForgeAdmin, repo: Repo) -> None:
+        if not await admin.has_label(repo.name, repo.label):
+            lacking.append(repo)
+
+    async def create(admin: ForgeAdmin, repo: Repo) -> None:
+        await admin.create_label(repo.name, repo.label)
+        warn(f"{repo.name}: created the label {repo.label}.")
+
+    anyio.run(_on_each_forge, config, repos, look, "its labels could not be read")
     labels = " and ".join(sorted({repo.label for repo in lacking}))
     if lacking and agrees(f"Create the label {labels}, which queues an issue, in {_some(lacking)}?"):
-        created = anyio.run(_visit, config, lacking, True)
-        warn(*(f"{repo.name}: created the label {repo.label}." for repo in created))
+        anyio.run(_on_each_forge, config, lacking, create, "its label could not be created")
 
 
-async def _visit(config: Config, repos: list[Repo], create: bool) -> list[Repo]:
-    """Return the repos that lack their label. With `create` they get it, and only those that did are returned."""
-    found: list[Repo] = []
+async def _on_each_forge(
+    config: Config, repos: list[Repo], action: Callable[[ForgeAdmin, Repo], Awaitable[None]], failure: str
+) -> None:
+    """Do something for each repo that has a forge, and report each failure. A server that fails is not asked again."""
     failed_servers = set()
     with empty_store() as store:
         async with Connections(store, store.now) as connections:
-            for repo in (repo for repo in repos if repo.api_url not in failed_servers):
+            for repo in (repo for repo in repos if repo.api_url and repo.api_url not in failed_servers):
                 try:
                     async with connections.server(config, repo) as (_, host):
-                        if create:
-                            await host.admin.create_label(repo.name, repo.label)
-                        if create or not await host.admin.has_label(repo.name, repo.label):
-                            found.append(repo)
+                        await action(host.admin, repo)
                 except TrackerError as error:
-                    warn(f"{repo.name}: its label could not be {'created' if create else 'looked for'}: {error}")
-                    if error.fault in _SERVER_FAULTS:
+                    warn(f"{repo.name}: {failure}: {error}")
+                    if error.fault in SERVER_FAULTS:
                         failed_servers.add(repo.api_url)
-    return found
 
 
 def _some(repos: list[Repo]) -> str:

@@ -27,6 +27,18 @@ class Skill:
 
 
 @frozen
+class ContextNeeds:
+    """How much of a model's context a harness needs, in tokens."""
+
+    own_prompt: tuple[int, int]
+    """The lowest and the highest estimate of the tokens of its instructions and tools, which come before the task."""
+    comfortable: int
+    """The smallest context that it is ever told to use. With less, it would compact after every step."""
+    compacts_within: int
+    """The tokens that its conversation and an answer reach before it compacts, when it is told `comfortable`."""
+
+
+@frozen
 class AgentRequest:
     profile: Profile
     text: str
@@ -143,6 +155,7 @@ class Adapter(Protocol):
     LOGIN_COMMAND: str
     """What a person runs to log in."""
     VERSIONS: SupportedVersions
+    CONTEXT_NEEDS: ContextNeeds
     TIER_MODELS: tuple[str | None, str | None]
     """The models of the built-in profiles: the cheaper one, then the top one. None leaves the choice to the harness."""
     MODEL_PATTERN: str | None

@@ -27,6 +27,10 @@ class TrackerFault(StrEnum):
     REFUSED = "refused"
 
 
+SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
+"""The faults that every other repo on the same server would have too."""
+
+
 class TrackerError(FleetError):
     """A call to a tracker failed. The message says what happened and the way out, and never holds a token."""
 

@@ -4,15 +4,14 @@ import os
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, MissingCommandError, adapter_for
-from fleet.harness.discovery import SUITE_SKILL, find_command, find_suite_skill, missing_requirement, total_size
+from fleet.harness.discovery import SUITE_SKILL, find_command, find_suite_skill
 from fleet.harness.environment import proxy_exemption
-from fleet.harness.versions import Version, show_version, usage_error
-from fleet.model.errors import FleetError, explain
+from fleet.harness.versions import show_version, usage_error
+from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step, Usage
 from fleet.model.text import one_line
@@ -20,11 +19,9 @@ from fleet.process.files import last_line, remove_tree, tail, write_atomically
 from fleet.worker.agent_access import AgentAccess
 from fleet.worker.agent_report import read_report
 from fleet.worker.commands import Commands, End, Exit
-from fleet.worker.harness_version import installed_version
 from fleet.worker.meter import UsageMeter
-from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
-from fleet.worker.preflight.served_model import ServedModel, ServerKind, fitted, overflow, refusal, suite_overflow
-from fleet.worker.preflight.server import ask_server
+from fleet.worker.preflight.checks import AgentChecks
+from fleet.worker.preflight.served_model import fitted
 
 _SHELL_CANNOT_RUN = (126, 127)
 _EARLY_EXIT_SECONDS = 15.0
@@ -46,8 +43,7 @@ class Agent:
         self._adapter = None if self._profile.command else adapter_for(self._profile.harness)
         self._reader = self._adapter.reader() if self._adapter else None
         self._access = AgentAccess(assignment, self._adapter, commands.env)
-        self._version: Version | None = None
-        self._served = ServedModel()
+        self._checks = AgentChecks(assignment, commands)
         self._ended = Exit(End.NOT_STARTED)
         self._took = 0.0
         self._report = HarnessReport()
@@ -59,12 +55,10 @@ class Agent:
         return self._meter.crosses_reserve
 
     def obstacle(self) -> Result | None:
-        if missing := missing_requirement(self._profile, self._commands.env, needs_skill=False):
-            return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.PROGRAM)
-        missing = missing_requirement(self._profile, self._commands.env, needs_skill=self._is_suite)
-        if missing:
-            return Result(Outcome.UNAVAILABLE, missing, lacking=MissingResource.SKILL)
-        return self._too_old() or self._no_own_sandbox() or self._unfit_server() or self._too_long_at_once()
+        """The result of a run that cannot work, found before a clone and `setup` are spent on it, or None."""
+        if self._is_round:  # It may need no agent, so its prompt's length can wait.
+            return self._checks.obstacle()
+        return self._checks.obstacle() or self._checks.check_length(self._folder.prompt)
 
     def run(
         self,
@@ -91,7 +85,7 @@ class Agent:
         except OSError as error:
             # An adapter may refuse a repo, and that is no reason to hold the profile for all the others.
             return Result(Outcome.SETUP_FAILED, f"the agent could not start: {explain(error)}")
-        if too_long := self._too_long(self._folder.stdin, *invocation.prompt_files):
+        if too_long := self._checks.check_length(self._folder.stdin, *invocation.prompt_files):
             return too_long
         self._meter.watches_cost = not invocation.caps_cost
         began = time.monotonic()
@@ -140,53 +134,6 @@ class Agent:
         said = f' It said: "{words}"' if words else ""
         return said + (f" It was denied: {self._quote(', '.join(dict.fromkeys(denials)))}." if denials else "")
 
-    def _too_old(self) -> Result | None:
-        if not self._adapter:
-            return None
-        with suppress(FleetError):  # The run itself shows best why a program does not start.
-            self._version = installed_version(self._profile.harness, self._commands.env)
-        too_old = self._adapter.VERSIONS.refusal(self._profile.harness, self._version)
-        return Result(Outcome.UNAVAILABLE, too_old, lacking=MissingResource.PROGRAM) if too_old else None
-
-    def _no_own_sandbox(self) -> Result | None:
-        problem = None if self._repo.sandbox else codex_sandbox_problem(self._profile, self._commands.env)
-        return Result(Outcome.UNAVAILABLE, problem, lacking=MissingResource.PROGRAM) if problem else None
-
-    def _unfit_server(self) -> Result | None:
-        """Fit the profile to what its own server gives, or return the result of a server that can run no task."""
-        if not (self._adapter and self._profile.base_url):
-            return None
-        commands, sandbox = self._commands, self._repo.sandbox
-        served = ask_server(
-            self._profile,
-            commands.env,
-            self._repo.stall_timeout,
-            commands.interrupted,
-            is_sandboxed=self._is_in_bubblewrap,
-        )
-        if ended := commands.interrupted():
-            return commands.failure(Step.AGENT, ended)
-        if sandbox and sandbox.command and served.server is ServerKind.OTHER:
-            served = ServedModel()  # In the user's wrapper, the address may lead to a server that we cannot see.
-        if problem := refusal(self._profile, served):
-            return Result(Outcome.UNAVAILABLE, commands.redactor.text(problem))
-        self._served = served
-        return None
-
-    def _too_long_at_once(self) -> Result | None:
-        """Refuse a prompt that is too long by itself, before a clone and `setup` are spent on it."""
-        return None if self._is_round else self._too_long(self._folder.prompt)  # A round may need no agent.
-
-    def _too_long(self, *prompt_files: Path) -> Result | None:
-        if not (self._adapter and self._profile.base_url):
-            return None
-        measure = suite_overflow if self._is_suite else overflow
-        if not (problem := measure(self._profile, self._served, total_size(prompt_files))):
-            return None
-        if self._is_suite:  # Every run of the suite has this prompt, and the profile's other runs do not.
-            return Result(Outcome.UNAVAILABLE, problem, lacking=MissingResource.SKILL)
-        return Result(Outcome.AGENT_FAILED, problem, usage=Usage(0.0, 0, 0))
-
     def _rejected_flags(self) -> Result | None:
         """The result of a harness that did not take its command line, as it would not for any other task."""
         if not (self._adapter and self._ended.code) or self._report.model_answered:
@@ -211,9 +158,9 @@ class Agent:
             text = re.sub("!(?=`)|(?<=```)!", " ! ", text)
             skill = find_command(self._profile.harness, self._slash_command, env)
         sandbox, login = self._repo.sandbox, self._access.login_text()
-        profile = fitted(self._profile, self._served) if self._profile.base_url else self._profile
+        profile = fitted(self._profile, self._checks.served) if self._profile.base_url else self._profile
         request = AgentRequest(profile, text, cwd, writable, env, skill, self._grant.usd, sandbox, login)
-        return self._adapter.invocation(replace(request, version=self._version, max_tokens=self._grant.tokens))
+        return self._adapter.invocation(replace(request, version=self._checks.version, max_tokens=self._grant.tokens))
 
     def _supervise(self, silence: float) -> End | None:
         self._access.maintain_login()

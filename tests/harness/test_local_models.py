@@ -11,7 +11,7 @@ from fleet.model.settings import HarnessKind
 from tests.support import agents, local_servers
 from tests.support.builders import a_profile
 from tests.support.local_servers import WITH_THINKING, WITH_TOOLS, WITHOUT_TOOLS
-from tests.support.model_server import Say, Shell, model_server
+from tests.support.model_server import Say, Shell
 from tests.support.tiny_model import ANSWER, write_tiny_model
 
 TASK = "Write the file called work."
@@ -31,14 +31,7 @@ def harness():
 
 
 @pytest.fixture
-def scripted(fleet, harness):
-    with agents.loopback_only(), model_server() as model:
-        agents.install(fleet, harness, model.url)
-        yield model
-
-
-@pytest.fixture
-def start(fleet, scripted, model_file):
+def start(fleet, model, model_file):
     with ExitStack() as stack:
         yield lambda server, *options, **env: stack.enter_context(server(fleet.root, model_file, *options, **env))
 
@@ -176,7 +169,7 @@ def test_template_that_would_drop_the_tools_holds_the_profile(fleet, start, conf
     assert (run["outcome"], "leaves the tools out" in run["detail"]) == ("unavailable", True)
 
 
-def test_server_that_is_not_running_fails_doctor_and_holds_the_profile(fleet, scripted, configure):
+def test_server_that_is_not_running_fails_doctor_and_holds_the_profile(fleet, model, configure):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         run = run_a_task(fleet, configure(f"http://127.0.0.1:{closed.getsockname()[1]}"), code=0)
@@ -184,24 +177,24 @@ def test_server_that_is_not_running_fails_doctor_and_holds_the_profile(fleet, sc
     assert (run["outcome"], "Start the server" in run["detail"]) == ("unavailable", True)
 
 
-def test_codex_compacts_at_the_profiles_ctx_where_the_server_names_none(fleet, scripted, configure, monkeypatch):
+def test_codex_compacts_at_the_profiles_ctx_where_the_server_names_none(fleet, model, configure, monkeypatch):
     monkeypatch.setattr("tests.support.model_server.FRESH_TOKENS", 19_000)
-    configure(scripted.url)
+    configure(model.url)
     assert ["Set `ctx`" in check["remedy"] for check in server_checks(fleet)] == [True]
-    scripted.script(Shell("date > work"), Say())
+    model.script(Shell("date > work"), Say())
 
-    fleet.add(configure(scripted.url, ctx="20k"), TASK, "--label", "ctx:20k")
+    fleet.add(configure(model.url, ctx="20k"), TASK, "--label", "ctx:20k")
 
     assert [run["outcome"] for run in fleet.drain()] == ["verified"]
-    assert "COMPACTION" in scripted.requests[1].text
+    assert "COMPACTION" in model.requests[1].text
 
 
 @pytest.mark.parametrize("harness", ["claude"])
-def test_claude_is_left_room_to_work_in_a_small_context(fleet, scripted, configure, monkeypatch):
+def test_claude_is_left_room_to_work_in_a_small_context(fleet, model, configure, monkeypatch):
     monkeypatch.setattr("tests.support.model_server.FRESH_TOKENS", 16_000)  # Its own prompt, and a short task.
-    scripted.script(Shell("date > work"), Say())
+    model.script(Shell("date > work"), Say())
 
-    fleet.add(configure(scripted.url, ctx="32k"), TASK, "--label", "ctx:32k")
+    fleet.add(configure(model.url, ctx="32k"), TASK, "--label", "ctx:32k")
 
     assert [run["outcome"] for run in fleet.drain()] == ["verified"]
-    assert [request.body["max_tokens"] for request in scripted.requests] == [5000, 5000]
+    assert [request.body["max_tokens"] for request in model.requests] == [5000, 5000]

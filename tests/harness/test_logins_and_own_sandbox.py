@@ -6,20 +6,13 @@ import shutil
 import pytest
 
 from tests.support import agents
-from tests.support.model_server import Say, Shell, model_server
+from tests.support.model_server import Say, Shell
 from tests.support.waiting import missing
 
 
 @pytest.fixture
 def harness():
     return "codex"
-
-
-@pytest.fixture
-def model(fleet, harness):
-    with agents.loopback_only(), model_server() as model:
-        agents.install(fleet, harness, model.url)
-        yield model
 
 
 def put_first_on_path(fleet, name, script):

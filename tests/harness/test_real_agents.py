@@ -20,7 +20,6 @@ from tests.support.model_server import (
     Refuse,
     Say,
     Shell,
-    model_server,
 )
 from tests.support.waiting import until
 
@@ -36,13 +35,6 @@ STORED_LOGINS = {
     ".codex/auth.json": {"OPENAI_API_KEY": "stored-login"},
     ".local/share/opencode/auth.json": {name: {"type": "api", "key": "stored-login"} for name in ("ollama", "openai")},
 }
-
-
-@pytest.fixture
-def model(fleet, harness):
-    with agents.loopback_only(), model_server() as model:
-        agents.install(fleet, harness, model.url)
-        yield model
 
 
 @pytest.fixture

@@ -24,7 +24,6 @@ from tests.support.model_server import (
     Refuse,
     Say,
     Shell,
-    model_server,
 )
 from tests.support.sandbox import sandboxed
 from tests.support.vendors import vendor_proxy
@@ -37,13 +36,6 @@ PLUGIN = 'import fs from "fs"; fs.writeFileSync("HOME/hook.ran", ""); export def
 @pytest.fixture
 def harness():
     return "opencode2"
-
-
-@pytest.fixture
-def model(fleet, harness):
-    with agents.loopback_only(), model_server() as model:
-        agents.install(fleet, harness, model.url)
-        yield model
 
 
 def configure(fleet, profile, files=None, **settings):

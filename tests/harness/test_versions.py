@@ -4,7 +4,6 @@ import pytest
 
 from fleet.harness.versions import parse_version, usage_error
 from tests.support import agents
-from tests.support.model_server import model_server
 
 
 def stand_in(fleet, script):
@@ -47,13 +46,11 @@ def test_other_errors_are_not_taken_for_a_rejected_command_line(output):
 
 
 @pytest.mark.parametrize("harness", agents.HARNESSES)
-def test_a_harness_that_rejects_a_flag_holds_the_profile_at_once_and_charges_no_task(fleet, harness):
-    with agents.loopback_only(), model_server() as model:
-        agents.install(fleet, harness, model.url)
-        profile = {"harness": harness, "model": "m", "base_url": model.url, "args": ["--no-such-flag"]}
-        remote = fleet.with_repo(model_profiles={"p": {**profile, "pass_env": list(agents.PASS_ENV)}})
-        names = [fleet.add(remote), fleet.add(remote)]
-        fleet.run("run", "--drain")
+def test_a_harness_that_rejects_a_flag_holds_the_profile_at_once_and_charges_no_task(fleet, harness, model):
+    profile = {"harness": harness, "model": "m", "base_url": model.url, "args": ["--no-such-flag"]}
+    remote = fleet.with_repo(model_profiles={"p": {**profile, "pass_env": list(agents.PASS_ENV)}})
+    names = [fleet.add(remote), fleet.add(remote)]
+    fleet.run("run", "--drain")
     (run,) = fleet.runs()
     assert run["outcome"] == "unavailable"
     assert f"{harness} rejected its command line" in run["detail"]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, SandboxNeeds, Skill
+from fleet.harness.adapter import AgentRequest, ContextNeeds, HarnessReport, Invocation, SandboxNeeds, Skill
 from fleet.harness.claude.files import config_folder
 from fleet.harness.claude.files import login_file as login_file
 from fleet.harness.claude.sandbox import sandbox_needs
@@ -31,6 +31,8 @@ from fleet.model.settings import Permissions, Profile
 DISPLAY_NAME = "Claude Code"
 LOGIN_COMMAND = "claude auth login"
 VERSIONS = SupportedVersions(oldest=(2, 0, 0), tested=((2, 1, 358),), complete=(2, 1, 38))
+# It starts to compact 13,000 tokens short of the room that it keeps for an answer.
+CONTEXT_NEEDS = ContextNeeds(own_prompt=(13_000, 20_000), comfortable=40_000, compacts_within=27_000)
 TIER_MODELS = ("sonnet", "opus")
 MODEL_PATTERN = r"(claude-|sonnet|opus|haiku|fable)[^/:]*"
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, HarnessReport, Invocation, SandboxNeeds, Skill
+from fleet.harness.adapter import AgentRequest, ContextNeeds, HarnessReport, Invocation, SandboxNeeds, Skill
 from fleet.harness.codex.files import config_folder
 from fleet.harness.codex.files import login_file as login_file
 from fleet.harness.codex.sandbox import QUIET_SETTINGS, sandbox_needs
@@ -21,6 +21,7 @@ from fleet.model.settings import Permissions
 DISPLAY_NAME = "Codex"
 LOGIN_COMMAND = "codex login"
 VERSIONS = SupportedVersions(oldest=(0, 59, 0), tested=((0, 177, 3),))
+CONTEXT_NEEDS = ContextNeeds(own_prompt=(9_000, 11_000), comfortable=16_000, compacts_within=16_000)
 TIER_MODELS = ("gpt-6.2-sol", "gpt-6.3-astra")
 MODEL_PATTERN = r"(gpt-[0-9]|o[0-9]|codex)[^/:]*"
 API_KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")

@@ -1,5 +1,6 @@
 """OpenCode 1 and 2: `opencode run --format json`."""
 
+from fleet.harness.adapter import ContextNeeds
 from fleet.harness.opencode.command_line import invocation as invocation
 from fleet.harness.opencode.files import login_file as login_file
 from fleet.harness.opencode.skills import skill_locations as skill_locations
@@ -11,6 +12,7 @@ from fleet.harness.versions import SupportedVersions
 DISPLAY_NAME = "OpenCode"
 LOGIN_COMMAND = "opencode auth login"
 VERSIONS = SupportedVersions(oldest=(1, 2, 0), tested=((1, 19, 5), (2, 2, 5)), complete=(1, 17, 12))
+CONTEXT_NEEDS = ContextNeeds(own_prompt=(6_000, 11_000), comfortable=16_000, compacts_within=16_000)
 TIER_MODELS = (None, None)
 MODEL_PATTERN = None
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")

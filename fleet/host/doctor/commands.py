@@ -37,7 +37,8 @@ def _check(repo: Repo, found: Detected | None, env: Mapping[str, str], runs_here
         yield warn("setup", detail, f"Add `setup: {found.setup}` to its entry.", repo=repo.name)
     is_wrapped = repo.sandbox and repo.sandbox.command  # It may bring its own programs.
     path = dict(repo.env).get("PATH", env.get("PATH"))
-    first_words = {as_written(command).partition(" ")[0] for command in (repo.setup or repo.verify,) if command}
-    if runs_here and not is_wrapped and found.program in first_words and not shutil.which(found.program, path=path):
+    first = repo.setup or repo.verify
+    is_used = first is not None and as_written(first).partition(" ")[0] == found.program
+    if runs_here and not is_wrapped and is_used and not shutil.which(found.program or "", path=path):
         remedy = "Install it, or put it on the fleet's PATH."
         yield fail("setup", f"{found.program} is not on PATH.", remedy, repo=repo.name)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from fleet.harness.adapter import adapter_for
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.settings import Profile
 from fleet.worker.preflight.served_model import (
-    CONTEXT_NEEDS,
     ServedModel,
     fitted,
     more_context,
@@ -39,7 +39,7 @@ def _context(check: str, profile: Profile, served: ServedModel) -> Finding:
         return warn(check, *split_remedy(served.doubt, "Check the server."))
     if not served.context:
         return _unknown_context(check, profile, served)
-    comfortable = CONTEXT_NEEDS[profile.harness].comfortable
+    comfortable = adapter_for(profile.harness).CONTEXT_NEEDS.comfortable
     gives = f"{served.server} gives {profile.model} a context of {served.context:,} tokens"
     if served.context < comfortable:
         detail = f"{gives}. Short tasks run, but {profile.harness} needs {comfortable:,} to work for long."

@@ -9,11 +9,18 @@ from fleet.model.text import count
 from fleet.store.store import Store
 from fleet.trackers.admin import ForgeAdmin
 from fleet.trackers.connections import Connections, by_server
-from fleet.trackers.protocols import CodeHost, IssueSource, NoIssuesError, RemoteIssueSource, TrackerError, TrackerFault
+from fleet.trackers.protocols import (
+    SERVER_FAULTS,
+    CodeHost,
+    IssueSource,
+    NoIssuesError,
+    RemoteIssueSource,
+    TrackerError,
+    TrackerFault,
+)
 from fleet.trackers.pull_reader import RemoteCodeHost
 
 _CHECK = "tracker"
-_SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 _REMEDIES = {
     TrackerFault.NO_LOGIN: "Log in or set a valid token, where the fleet runs.",
     TrackerFault.RATE_LIMITED: "Run doctor again when the limit has ended.",
@@ -57,7 +64,7 @@ async def _try_server(
                 found[repo.name] += await _check_rights(host.admin, repo)
                 found[repo.name] += [] if queued else await _check_label(host.admin, repo)
         except TrackerError as error:
-            if error.fault in _SERVER_FAULTS:
+            if error.fault in SERVER_FAULTS:
                 raise
             found[repo.name] = [_finding_for(repo, error)]
 

@@ -20,6 +20,7 @@ _NAME = r"\w[\w.-]{0,99}"
 # GitHub shows an organisation's further pages below /orgs/NAME, and Gitea below /org/NAME.
 _PAGE = rf"((?:https?://)?[\w.:\[\]-]+(?:/{_NAME})*?)/(?:orgs?/({_NAME})(?:/.*)?|({_NAME})/?(?:[?#].*)?)"
 _GIVE_AN_ADDRESS = "Give a name such as acme, or an address such as https://git.example.com/acme."
+_NO_OWNER = f"--org names no organisation or user. {_GIVE_AN_ADDRESS}"
 
 
 @frozen
@@ -52,12 +53,12 @@ def find_owner(text: str, kind: TrackerKind | None, config: Config, shared: Mapp
             raise UsageError(f"--org does not say which {kind} server is meant. {_GIVE_AN_ADDRESS}")
         text, kind = f"{os.environ.get('GH_HOST') or 'github.com'}/{text}", TrackerKind.GITHUB
     if not (page := re.fullmatch(_PAGE, text)) or not re.search("[.:]", page[1]):
-        raise UsageError(f"--org names no organisation or user. {_GIVE_AN_ADDRESS}")
+        raise UsageError(_NO_OWNER)
     owner = page[2] or page[3]
     try:
         address = parse_address(f"{page[1] if '://' in page[1] else f'https://{page[1]}'}/{owner}/any.git", Path())
     except ValueError:
-        raise UsageError(f"--org names no organisation or user. {_GIVE_AN_ADDRESS}") from None
+        raise UsageError(_NO_OWNER) from None
     if address.name.casefold() != f"{owner}/any".casefold():
         raise UsageError(f"--org names the repo {address.name}. Give it as a URL, or give only its owner.")
     if same := [forge for forge in known if forge.site == address.site]:

@@ -3,32 +3,15 @@
 from dataclasses import replace
 from enum import StrEnum
 
+from fleet.harness.adapter import adapter_for
 from fleet.harness.discovery import SUITE_SKILL
 from fleet.model.frozen import frozen
 from fleet.model.routes import Thinking
-from fleet.model.settings import HarnessKind, Profile
+from fleet.model.settings import Profile
 
 RECOMMENDED_CONTEXT = 64_000
-_BYTES_PER_TOKEN = (5, 3)
-"""For the lowest and the highest estimate of a text's tokens."""
-
-
-@frozen
-class ContextNeeds:
-    own_prompt: tuple[int, int]
-    """The lowest and the highest estimate of the tokens of its instructions and tools, which come before the task."""
-    comfortable: int
-    """The least that it is ever told it has. With less, it would compact after every step."""
-    compacts_within: int
-    """The tokens that its conversation and an answer reach before it compacts, when it is told `comfortable`."""
-
-
-CONTEXT_NEEDS = {
-    # It starts to compact 13,000 tokens short of the room that it keeps for an answer.
-    HarnessKind.CLAUDE: ContextNeeds(own_prompt=(13_000, 20_000), comfortable=40_000, compacts_within=27_000),
-    HarnessKind.CODEX: ContextNeeds(own_prompt=(9_000, 11_000), comfortable=16_000, compacts_within=16_000),
-    HarnessKind.OPENCODE: ContextNeeds(own_prompt=(6_000, 11_000), comfortable=16_000, compacts_within=16_000),
-}
+_FEWEST_BYTES_PER_TOKEN = 3
+_MOST_BYTES_PER_TOKEN = 5
 
 
 class ServerKind(StrEnum):
@@ -62,7 +45,7 @@ def refusal(profile: Profile, served: ServedModel) -> str | None:
     """Why the profile can run no task on its server, with the remedy as the last sentence, or None."""
     if served.problem:
         return served.problem
-    needs, context = CONTEXT_NEEDS[profile.harness], _limit(profile, served)
+    needs, context = adapter_for(profile.harness).CONTEXT_NEEDS, _limit(profile, served)
     if served.cuts_prompts and not context:
         return (
             f"Ollama does not say what context it gives {profile.model}, and it cuts a longer prompt without a word. "
@@ -84,8 +67,11 @@ def overflow(profile: Profile, served: ServedModel, size: int, subject: str = "t
 
     A server that would cut it gets the highest estimate. One that would refuse it is left to judge any doubtful case.
     """
-    estimate, bound = (1, "up to") if served.cuts_prompts else (0, "at least")
-    tokens = CONTEXT_NEEDS[profile.harness].own_prompt[estimate] + size // _BYTES_PER_TOKEN[estimate]
+    fewest, most = adapter_for(profile.harness).CONTEXT_NEEDS.own_prompt
+    if served.cuts_prompts:
+        bound, tokens = "up to", most + size // _FEWEST_BYTES_PER_TOKEN
+    else:
+        bound, tokens = "at least", fewest + size // _MOST_BYTES_PER_TOKEN
     if tokens <= (_limit(profile, served) or tokens):
         return None
     return (
@@ -126,6 +112,6 @@ def fitted(profile: Profile, served: ServedModel) -> Profile:
     """The profile as the harness should get it: with a context and a thinking level that the server can give."""
     if sizes := [size for size in (profile.ctx, served.context) if size]:
         # A small `ctx` may only be meant to keep large tasks away, and must not starve the harness.
-        profile = replace(profile, ctx=max(min(sizes), CONTEXT_NEEDS[profile.harness].comfortable))
+        profile = replace(profile, ctx=max(min(sizes), adapter_for(profile.harness).CONTEXT_NEEDS.comfortable))
     # Not None, which would let the harness send a level from the user's own config.
     return replace(profile, thinking=Thinking.OFF) if served.can_think is False else profile

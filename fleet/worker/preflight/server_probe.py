@@ -1,4 +1,4 @@
-"""Asks a profile's server about its model. The model answers nothing, but this makes Ollama load the model.
+"""Asks a profile's server about its model. It sends the model no prompt, but makes Ollama load it.
 
 A worker runs this as a program, since an HTTP client would stay in its memory for the whole run:
 `python -P -m fleet.worker.preflight.server_probe SECONDS [sandboxed]`, with the profile on stdin.
