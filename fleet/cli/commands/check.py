@@ -7,17 +7,10 @@ import click
 
 from fleet.cli.options import FILE, config_options, here, json_option
 from fleet.cli.output import say, say_json, warn
-from fleet.model.config import Config, Sources
+from fleet.model.config import Sources
 from fleet.model.errors import ConfigError
 from fleet.model.text import count
-from fleet.policy.decisions import CONFIG_FAULTS
-from fleet.policy.plan import plan
-from fleet.policy.snapshot import Snapshot
-
-_KEPT_LOCAL = (
-    "it stays on the local list, because it has tasks there. "
-    "Set `tracker: local` to keep it so, or `tracker: gitlab` for GitLab's issues and merge requests."
-)
+from fleet.policy.config_warnings import warnings_about
 
 
 @click.command()
@@ -42,14 +35,3 @@ def check(sources: Sources, profiles: Path | None, as_json: bool) -> None:
         warn(*(f"warning: {warning}" for warning in warnings_about(config)))
         defined = sum(not profile.is_built_in for profile in config.profiles.values())
         say(f"OK: {count(len(config.repos), 'repo')}, {count(defined, 'profile')}.")
-
-
-def warnings_about(config: Config) -> list[str]:
-    """Warnings about repos that are valid, but may not run as meant. Those that share a reason share a line."""
-    repos: dict[str, list[str]] = {_KEPT_LOCAL: list(config.kept_local)} if config.kept_local else {}
-    for name, decision in plan(Snapshot(config), now=0).repos.items():
-        if decision.code in CONFIG_FAULTS:
-            repos.setdefault(decision.reason, []).append(name)
-    return [
-        f"{first}{f' and {len(others)} more' if others else ''}: {reason}" for reason, (first, *others) in repos.items()
-    ]

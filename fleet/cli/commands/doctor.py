@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import click
 
-from fleet.cli.commands.check import warnings_about
 from fleet.cli.interrupts import interrupt_on_any_signal
 from fleet.cli.options import command_line, config_options, json_option, sources_from
 from fleet.cli.output import say, say_json
@@ -16,6 +15,7 @@ from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, FleetError, explain
 from fleet.model.secrets import redact
 from fleet.model.text import count
+from fleet.policy.config_warnings import warnings_about
 
 
 @click.command()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from fleet.cli.commands.check import warnings_about
 from fleet.cli.commands.sync import record_results, show_results, sync_repos
 from fleet.cli.options import FOLDER, command_line, config_options, here, json_option
 from fleet.cli.output import say, say_json, warn
@@ -18,6 +17,7 @@ from fleet.model.config import Config, Sources
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.settings import CODE_HOSTS, FORGES, Repo, TrackerKind, WorkerKind
 from fleet.model.sync import FAILED
+from fleet.policy.config_warnings import warnings_about
 
 if TYPE_CHECKING:
     from fleet.config.edit import Draft
