@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from fleet.cli.options import parse_urls
 from fleet.cli.output import warn
-from fleet.model.address import Address, parse_address
+from fleet.model.address import Address, expand_short_name, parse_address
 from fleet.model.config import Config
 from fleet.model.errors import UsageError
 from fleet.model.frozen import frozen
@@ -39,7 +39,7 @@ class NewRepo:
 
 
 def named_repos(urls: tuple[str, ...], listing: BinaryIO | None, tracker: TrackerKind | None) -> list[NewRepo]:
-    urls = tuple(map(_expand, (*urls, *(_lines_of(listing) if listing else ()))))
+    urls = tuple(expand_short_name(url, Path()) for url in (*urls, *(_lines_of(listing) if listing else ())))
     keys = {"tracker": tracker.value} if tracker else {}
     readings = zip(parse_urls(urls, may_be_pages=True), parse_urls(urls), strict=True)
     return [NewRepo(address, keys, None if address == whole else whole.url) for address, whole in readings]
@@ -93,8 +93,3 @@ def _lines_of(file: BinaryIO) -> list[str]:
         raise UsageError(f"{file.name}: is not a text file. Save it as UTF-8, with a repo on each line.") from None
     firsts = (re.split(r"\t|\s+#|^\s*#", line)[0].strip().removeprefix("- ").strip(" ,\"'") for line in lines)
     return list(filter(None, firsts))
-
-
-def _expand(url: str) -> str:
-    is_short = re.fullmatch(r"\w[\w-]*/[\w.-]+", url, re.ASCII) and not Path(url).exists()
-    return f"https://github.com/{url.removesuffix('.git')}.git" if is_short else url

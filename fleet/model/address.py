@@ -25,6 +25,7 @@ _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*)://(?P<authority>[^/]*)(?P<path>
 _SCP = re.compile(r"(?P<authority>[^/:]+):(?P<path>.*)")
 _AUTHORITY = re.compile(r"(?P<user>\w[\w.%+-]*@)?(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:]+\])(?P<port>:[0-9]+)?")
 _BARE_HOST = re.compile(r"(?i)(www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/")
+_SHORT_NAME = re.compile(rf"(?P<name>\w[\w-]{{0,99}}/[\w.-]{{1,104}})(/({_PAGE.pattern}))?", re.ASCII)
 _EXAMPLE = "Write it like https://github.com/org/repo.git, git@host:org/repo.git or /srv/git/org/repo.git."
 
 
@@ -83,6 +84,14 @@ def parse_address(text: str, base: Path, *, may_be_page: bool = False) -> Addres
         raise ValueError(f"lacks the colon after its host. {_EXAMPLE}")
     path = str(absolute(text, base))
     return Address(path, _name(path.split("/")))
+
+
+def expand_short_name(text: str, base: Path) -> str:
+    """The URL on github.com that a typed `owner/name`, or a page below it, stands for. A path that exists stays."""
+    short = _SHORT_NAME.fullmatch(text)
+    if not short or (base / short["name"]).exists():
+        return text
+    return f"https://github.com/{short['name'].removesuffix('.git')}.git"
 
 
 def absolute(path: str | Path, base: Path) -> Path:
