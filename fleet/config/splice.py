@@ -41,6 +41,8 @@ class _YamlNode:
 
 def rewrite(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     """Edit `text`, which parses as `old`, to parse as `new`. Check the result: an anchor can spread a change."""
+    if old == new:
+        return text
     splices = sorted(_Splicer(text).change(old, new), key=lambda splice: splice[:2])
     parts, done = [], 0
     for start, end, replacement in splices:

@@ -2,8 +2,9 @@ import codecs
 
 import pytest
 
-from fleet.config.changes import FLEET_KEYS, REPO_KEYS, Changes, as_json
+from fleet.config.changes import FLEET_KEYS, REPO_KEYS, Changes
 from fleet.config.edit import ChangedMeanwhileError, Draft
+from fleet.config.posted import Merge, as_json
 from fleet.config.schema import FleetFile, RepoEntry
 from fleet.model.errors import ConfigError, UsageError
 
@@ -36,10 +37,13 @@ def post(tmp_path):
     def post(before, posted):
         path = tmp_path / "fleet.yml"
         path.write_bytes(before.encode() if isinstance(before, str) else before)
-        draft, changes = Draft(path, ""), Changes(tmp_path)
-        draft.data = changes.apply(draft.data, posted(as_json(draft.data)) if callable(posted) else posted)
-        if changes.refused:
-            return list(changes.refused)
+        draft = Draft(path, "")
+        changes = Changes(draft.data, tmp_path)
+        merge = Merge(changes)
+        merge.apply(posted(as_json(draft.data)) if callable(posted) else posted)
+        if merge.refused:
+            return list(merge.refused)
+        draft.data = changes.data
         draft.save()
         return path.read_bytes().decode() if isinstance(before, str) else path.read_bytes()
 
@@ -126,10 +130,45 @@ def test_keys_outside_the_allow_list_are_refused(post):
         (FILE, {"repos": ["https://b.test/org/api"]}, "repos[0].url"),
         ("tracker: gitea\n", {"repos": ["https://b.test/org/api"]}, "repos[0].url"),
         (f"tracker: github\nrepos: [{API}]\n", {"repos": [NEW, "git@b.test:org/web"]}, "repos[1].url"),
+        ("tracker: giteaa\n", {"repos": ["https://b.test/org/api"]}, "repos[0].url"),
+        ("label: x\n", {"repos": ["https://github.com:8443/org/api"]}, "repos[0].url"),
+        ("label: x\n", {"repos": ["http://gitlab.com/org/api"]}, "repos[0].url"),
+        *(
+            (
+                f"tracker: gitea\nrepos: [{{url: 'https://b.test/org/api', {own}}}]\n",
+                {"repos": ["https://b.test/org/new"]},
+                "repos[0].url",
+            )
+            for own in ("tracker: local", "tracker: gitlab", "api_url: 'https://a.test'")
+        ),
     ],
 )
 def test_misshapen_values_and_new_homes_for_a_token_are_refused(post, before, posted, field):
     assert post(before, posted) == [field]
+
+
+@pytest.mark.parametrize(
+    ("before", "url"),
+    [
+        ("label: x\n", "https://b.test/org/new"),
+        ("label: x\n", "https://gitlab.com/org/group/new"),
+        ("tracker: github\n", "git@github.com:org/new"),
+        ("tracker: gitea\napi_url: https://a.test\n", "https://b.test/org/new"),
+        ("tracker: gitlab\nrepos:\n- https://b.test/org/api\n", "https://b.test/other/group/new"),
+    ],
+)
+def test_new_repo_is_taken_if_no_token_goes_anywhere_new(post, before, url):
+    assert post(before, {"repos": [url]}).endswith(f"- url: {url}\n")
+
+
+@pytest.mark.parametrize("neighbour", [f"ulr: {NEW}", f"url: {API}", f"{{url: {NEW}, enbled: no}}", "~"])
+def test_faulty_entry_that_is_posted_back_stays_as_it_is(post, neighbour):
+    def disable_last(config):
+        config["repos"][-1]["enabled"] = False
+        return config
+
+    before = f"repos:\n- url: {API}\n- {neighbour}\n- url: {WEB}\n"
+    assert post(before, disable_last) == f"{before}  enabled: false\n"
 
 
 def test_change_that_an_anchor_would_spread_is_refused(post):

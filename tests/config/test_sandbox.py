@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from fleet.config.load import load
-from fleet.gui.editor.file import RefusedError, describe, save
+from fleet.gui.editor.config_api import describe, save
+from fleet.gui.editor.file import RefusedError
 from fleet.model.config import Overrides, Sources
 from fleet.model.errors import ConfigError
 from fleet.model.settings import SandboxSettings

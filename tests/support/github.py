@@ -61,6 +61,11 @@ class Hub(FakeHub):
     def token(self):
         return self.token_of(self.login)
 
+    @property
+    def gh_env(self):
+        """The variables that make this server the real gh's proxy. It speaks plain HTTP only to github.localhost."""
+        return {"GH_HOST": "github.localhost", "HTTP_PROXY": self.url, "HTTPS_PROXY": self.url}
+
     def token_of(self, person):
         return next(token for token, login in self.users.items() if login == person)
 

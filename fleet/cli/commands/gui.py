@@ -2,9 +2,9 @@
 
 import os
 import shutil
-import threading
 import time
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import click
 
@@ -25,30 +25,39 @@ _IDLE_VARIABLE = "AUTOSPEC_GUI_IDLE_SECS"
 def gui(sources: Sources, no_browser: bool, print_url: bool, once: bool) -> None:
     """Choose repos and settings in a browser.
 
-    It exits after a save, or when it has been idle for AUTOSPEC_GUI_IDLE_SECS (900).
+    It exits when you choose Close on the page, or when nobody has used it for AUTOSPEC_GUI_IDLE_SECS (900).
     """
     if not shutil.which("gh"):
         remedy = "Install the GitHub CLI, or edit the fleet file by hand."
         raise FleetError(f"code_health:fleet_gui_missing_gh: `gh` lists your repos, and is not on PATH. {remedy}")
     idle_timeout = _idle_timeout()
 
-    from fleet.gui.editor.routes import routes
+    from fleet.gui.editor.routes import Event, routes
     from fleet.gui.guard import Guard
     from fleet.gui.listener import listen_anywhere
     from fleet.gui.server import WebServer
 
-    saved = threading.Event()
-    site = WebServer(routes(sources, saved.set), listen_anywhere(), Guard())
+    events = SimpleQueue[Event]()
+    site = WebServer(routes(sources, events.put), listen_anywhere(), Guard())
     with site.serving(), suppress(KeyboardInterrupt):
         announce_url(site.url, _NAME, print_url=print_url, open_browser=not (no_browser or once))
         if once:
             raise SystemExit(smoke_test(site, _NAME, ("/api/repos", "/api/config")))
-        while not saved.wait(min(idle_timeout - site.idle_for, 60)):
-            if site.idle_for >= idle_timeout:
-                say(f"{_NAME}: idle_timeout: no request for {show_duration(idle_timeout)}; nothing was saved.")
-                return
-        say(f"{_NAME}: saved {sources.fleet_file}.")
-        time.sleep(1)  # A script may read back what it saved.
+        while (time_left := idle_timeout - site.idle_for) > 0:
+            try:
+                event = events.get(timeout=min(time_left, 60))
+            except Empty:
+                continue
+            match event:
+                case Event.SAVED_BY_PAGE:
+                    say(f"{_NAME}: saved {sources.fleet_file}. To finish, choose Close on the page or press Ctrl+C.")
+                case Event.SAVED_BY_SCRIPT:
+                    say(f"{_NAME}: saved {sources.fleet_file}.")
+                    time.sleep(1)  # It may read back what it saved.
+                    return
+                case Event.CLOSED:
+                    return
+        say(f"{_NAME}: idle_timeout: nobody has used the editor for {show_duration(idle_timeout)}.")
 
 
 def _idle_timeout() -> float:

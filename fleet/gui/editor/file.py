@@ -1,17 +1,18 @@
-"""The fleet file as the editor reads and saves it."""
+"""Opening, checking and saving the fleet file. The page and the public API both go through here."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import field
 
-from fleet.config.changes import FLEET_KEYS, Changes, address_of, as_json
 from fleet.config.document import label_of
 from fleet.config.edit import ChangedMeanwhileError, Draft
 from fleet.config.load import load
-from fleet.config.schema import DEFAULT_WORKSPACE, FleetFile
+from fleet.config.schema import DEFAULT_WORKSPACE
 from fleet.model.config import Config, Sources
 from fleet.model.errors import ConfigError, UsageError, explain
 from fleet.model.folders import StateFolder
+from fleet.model.frozen import frozen
 from fleet.model.secrets import redact
 from fleet.process.locks import Lock
 
@@ -22,16 +23,7 @@ workspace: {DEFAULT_WORKSPACE}
 parallel_repos: 2
 repos: []
 """
-# What the autospec suite answers when there is no file to show.
-_SKELETON = {
-    "version": 1,
-    "workspace": DEFAULT_WORKSPACE,
-    "default_profile": "qwen3-6-35b-a3b-laptop",
-    "parallel_repos": 2,
-    "repos": [],
-}
 _LOCK_TIMEOUT = 30.0
-_CHANGED = "The fleet file was changed after this page read it. Reload, and make your changes again."
 
 
 class RefusedError(Exception):
@@ -43,100 +35,33 @@ class RefusedError(Exception):
         self.body = {"error": error, "detail": redact(detail), **more}
 
 
-def describe(sources: Sources) -> dict[str, Any]:
-    """The answer to `GET /api/config`. `config`, `exists` and `warning` are the suite's; the page needs the rest."""
-    path = sources.fleet_file
-    answer = {
-        "config": _SKELETON,
-        "exists": path.exists(),
-        "path": str(path),
-        "defaults": {name: FleetFile.model_fields[name].default for name in FLEET_KEYS},
-    }
+@frozen
+class Problem:
+    """One line of `check`, taken apart. Two are equal if they differ only in their line numbers."""
+
+    repo: int | None
+    """The index of the entry of `repos` that it is about."""
+    key: str
+    """The key in that entry, or else at the top of the file. It is empty if the problem is not with one key."""
+    message: str
+    text: str = field(compare=False)
+
+
+@frozen
+class Verdict:
+    problems: list[Problem]
+    config: Config | None = None
+    """None if there are problems."""
+
+
+def open_draft(sources: Sources) -> Draft:
     try:
-        draft = Draft(path, _TEMPLATE)
+        return Draft(sources.fleet_file, _TEMPLATE)
     except (ConfigError, OSError) as error:
-        detail = redact(explain(error))
-        return answer | {"warning": "yaml_partial", "detail": detail, "read_only": detail}
-    if path.exists() and path.stat().st_size:
-        answer["config"] = as_json(draft.data)
-    elif path.exists():
-        answer |= {"warning": "yaml_partial", "detail": f"{label_of(path)}: is empty."}
-    repos = draft.data.get("repos")
-    addresses = [address_of(entry, path.parent) for entry in repos] if isinstance(repos, list) else []
-    problems, config = _check(sources, draft)
-    names = [address and address.name for address in addresses]
-    return answer | {
-        "revision": draft.revision,
-        "read_only": _read_only_reason(sources, draft),
-        "names": list(config.repos) if config and not config.control else names,
-        "profiles": sorted(config.profiles) if config else [],
-        "problems": problems,
-    }
+        raise RefusedError(409, "unparsable", explain(error)) from None
 
 
-def save(sources: Sources, posted: dict[str, Any], revision: str | None) -> dict[str, Any]:
-    """Save a `POST /api/config`, and return its answer. With no `revision`, it applies to the file as it is now."""
-    sources.state.create()
-    lock = Lock.take(sources.state.path / ".gui-lock", timeout=_LOCK_TIMEOUT)
-    if lock is None:
-        raise RefusedError(409, "locked", "Another editor is saving the fleet file. Try again.")
-    with lock:
-        try:
-            return _save(sources, _open(sources, revision), posted)
-        except ChangedMeanwhileError:
-            raise RefusedError(409, "changed_meanwhile", _CHANGED) from None
-        except ConfigError as error:
-            raise _invalid(_by_field(sources, problem, {}) for problem in error.problems) from None
-        except UsageError as error:
-            raise RefusedError(409, "not_editable", str(error)) from None
-
-
-def _open(sources: Sources, revision: str | None) -> Draft:
-    try:
-        draft = Draft(sources.fleet_file, _TEMPLATE)
-    except ConfigError as error:
-        raise RefusedError(409, "unparsable", str(error)) from None
-    if reason := _read_only_reason(sources, draft):
-        raise RefusedError(409, "control_repo", reason)
-    if revision not in (None, draft.revision):
-        raise ChangedMeanwhileError
-    return draft
-
-
-def _save(sources: Sources, draft: Draft, posted: dict[str, Any]) -> dict[str, Any]:
-    # A fault that was already there, perhaps in a key that is closed to us, must not stop a repo being disabled.
-    problems, config = _check(sources, draft)
-    known = set(map(_without_line, problems))
-    changes = Changes(sources.fleet_file.parent)
-    if posted.get("default_profile") == _SKELETON["default_profile"] and config:
-        # A script may post the skeleton back, and its profile is only an example.
-        posted = {key: value for key, value in posted.items() if key != "default_profile" or value in config.profiles}
-    draft.data = changes.apply(draft.data, posted)
-    problems, _ = _check(sources, draft)
-    errors = [*changes.refused.items()]
-    errors += [_by_field(sources, p, changes.posted_index) for p in problems if _without_line(p) not in known]
-    if errors:
-        raise _invalid(errors)
-    draft.save()
-    repos = posted.get("repos", draft.data.get("repos"))
-    answer = {"saved": True, "repos_count": len(repos) if isinstance(repos, list) else 0}
-    return answer | ({"problems": problems} if problems else {})
-
-
-def _check(sources: Sources, draft: Draft) -> tuple[list[str], Config | None]:
-    """The draft's problems, or else its config."""
-    try:
-        config = load(sources, {sources.fleet_file: draft.document()}, needs_repos=False, needs_store=False)
-    except ConfigError as error:
-        return list(error.problems), None
-    except OSError as error:  # The workspace is the only place that loading looks into.
-        document = draft.document()
-        document.add_problem(("workspace",), f"cannot be read: {error.strerror}. Choose another folder.")
-        return document.problems, None
-    return [], config
-
-
-def _read_only_reason(sources: Sources, draft: Draft) -> str | None:
+def read_only_reason(sources: Sources, draft: Draft) -> str | None:
     """Why saving this file would have no lasting effect, or None if it can be edited."""
     path, sync = sources.fleet_file.resolve(), draft.data.get("sync")
     if path == StateFolder(path.parent.parent / ".." / ".autospec-fleet").control_copy.resolve():
@@ -146,20 +71,56 @@ def _read_only_reason(sources: Sources, draft: Draft) -> str | None:
     return None
 
 
-def _without_line(problem: str) -> str:
-    return re.sub(r":\d+: ", ": ", problem, count=1)
+@contextmanager
+def editing(sources: Sources, revision: str | None) -> Iterator[Draft]:
+    """Yield a draft of the file, which must still be at `revision` if one is given. Raises RefusedError."""
+    draft = open_draft(sources)
+    if reason := read_only_reason(sources, draft):
+        raise RefusedError(409, "control_repo", reason)
+    try:
+        if revision not in (None, draft.revision):
+            raise ChangedMeanwhileError
+        yield draft
+    except ChangedMeanwhileError:
+        raise RefusedError(409, "changed_meanwhile", "The fleet file was changed after it was read.") from None
+    except UsageError as error:
+        raise RefusedError(409, "not_editable", str(error)) from None
 
 
-def _by_field(sources: Sources, problem: str, posted_index: dict[int, int]) -> tuple[str, str]:
-    """Split a problem into its field and its message. The field is empty for a problem that belongs to none."""
-    label = re.escape(label_of(sources.fleet_file))
-    if not (match := re.fullmatch(rf"{label}:\d+: ([\w.\[\]-]+): (.*)", problem)):
-        return "", problem
-    field = re.sub(r"(?<=^repos\[)\d+", lambda place: str(posted_index.get(int(place[0]), place[0])), match[1])
-    return field, match[2]
+@contextmanager
+def locked(sources: Sources) -> Iterator[None]:
+    """Hold the lock that the autospec suite's own editor also takes to save."""
+    sources.state.create()
+    if (lock := Lock.take(sources.state.path / ".gui-lock", timeout=_LOCK_TIMEOUT)) is None:
+        raise RefusedError(409, "locked", "Another editor is saving the fleet file. Try again.")
+    with lock:
+        yield
 
 
-def _invalid(errors: Iterable[tuple[str, str]]) -> RefusedError:
-    listed = [{"field": redact(field), "message": message} for field, message in errors]
-    detail = "\n".join(": ".join(filter(None, error.values())) for error in listed)
-    return RefusedError(400, "invalid_config", detail, errors=listed)
+def check(sources: Sources, draft: Draft) -> Verdict:
+    """What `autospec-fleet check` would say of the draft, except that it may list no repo."""
+    document = draft.document()
+    try:
+        return Verdict([], load(sources, {sources.fleet_file: document}, needs_repos=False, needs_store=False))
+    except ConfigError as error:
+        lines = list(error.problems)
+    except OSError as error:  # The workspace is the only place that loading looks into.
+        document.add_problem(("workspace",), f"cannot be read: {error.strerror}. Choose another folder.")
+        lines = document.problems
+    return Verdict([_take_apart(line, label_of(sources.fleet_file)) for line in lines])
+
+
+def newly_caused(sources: Sources, problems: list[Problem]) -> list[Problem]:
+    """Those of a draft's problems that the saved file does not have.
+
+    Only these stop a save. An older fault, perhaps in a key that is closed to us, must not keep a repo enabled.
+    """
+    known = set(check(sources, open_draft(sources)).problems) if problems else set()
+    return [problem for problem in problems if problem not in known]
+
+
+def _take_apart(line: str, label: str) -> Problem:
+    found = re.fullmatch(rf"{re.escape(label)}:\d+: (?:repos\[(\d+)\]\.?)?([\w.\[\]-]*): (.*)", line)
+    if not found:
+        return Problem(None, "", re.sub(r":\d+: ", ": ", line, count=1), line)
+    return Problem(int(found[1]) if found[1] else None, found[2], found[3], line)

@@ -1,0 +1,50 @@
+"""The rows of the page's list of repos."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fleet.config.changes import FLEET_KEYS, REPO_KEYS, address_of, entries_of, expanded, url_of
+from fleet.config.values import FLAGS
+from fleet.model.frozen import frozen
+
+
+@frozen
+class Row:
+    id: str
+    """The same for every spelling of the repo's URL, and before and after the repo is saved."""
+    name: str
+    url: str
+    saved: dict[str, str]
+    """The text in the file for each key that may be set. `enabled` is always `true` or `false`."""
+
+
+def listed_rows(data: Mapping[str, Any], base: Path) -> Iterator[Row]:
+    """A row for each item of `repos`, in order. A faulty or repeated entry has its own, like any other."""
+    seen = Counter[str]()
+    for number, entry in enumerate(entries_of(data), start=1):
+        keys = expanded(entry) if isinstance(entry, str | dict) else {}
+        name = _name(entry, base) or f"Entry {number}"
+        seen[key := name.casefold()] += 1
+        is_enabled = FLAGS.get(str(keys.get("enabled")).strip().lower(), True)
+        saved = _texts(keys, REPO_KEYS) | {"enabled": str(is_enabled).lower()}
+        yield Row(key if seen[key] == 1 else f"{key} ({seen[key]})", name, url_of(entry) or "", saved)
+
+
+def unlisted_row(url: str, base: Path) -> Row:
+    """The row of a repo that is not in the file. Enabling it adds it."""
+    name = _name(url, base) or url
+    return Row(name.casefold(), name, url, {"enabled": "false"})
+
+
+def saved_settings(data: Mapping[str, Any]) -> dict[str, str]:
+    return _texts(data, FLEET_KEYS)
+
+
+def _name(entry: Any, base: Path) -> str | None:
+    return address.path if (address := address_of(entry, base)) else None
+
+
+def _texts(keys: Mapping[str, Any], wanted: tuple[str, ...]) -> dict[str, str]:
+    return {key: str(value).strip() for key, value in keys.items() if key in wanted and value is not None}
