@@ -12,6 +12,8 @@ from tests.support.postgres import postgres_server
 from tests.support.toolchains import GITS, use_git
 from tests.support.warm import warm_server
 
+pytest_plugins = ["tests.support.browser"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

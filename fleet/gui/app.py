@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -12,21 +11,19 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from fleet.gui.guard import Guard
+from fleet.gui.guard import STATIC, Guard
 from fleet.model.errors import FleetError, UsageError, explain
 from fleet.model.secrets import redact
 
-_STATIC = Path(__file__).with_name("static")
-
 
 def make_app(routes: Sequence[BaseRoute], guard: Guard) -> ASGIApp:
-    files = [Mount("/static", StaticFiles(directory=_STATIC)), Route("/favicon.ico", lambda _: page("icon.svg"))]
+    files = [Mount("/static", StaticFiles(directory=STATIC)), Route("/favicon.ico", lambda _: page("icon.svg"))]
     handlers = {HTTPException: _no_such_route, FleetError: _failed, OSError: _failed}
     return guard.wrap(Starlette(routes=[*routes, *files], exception_handlers=handlers))
 
 
 def page(name: str) -> Response:
-    return FileResponse(_STATIC / name)
+    return FileResponse(STATIC / name)
 
 
 def reply(document: object, status: int = 200) -> Response:

@@ -5,12 +5,14 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import FileResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+STATIC = Path(__file__).with_name("static")
 TOKEN_HEADER = "X-Autospec-Token"
 LARGEST_BODY = 1_000_000
 
@@ -53,7 +55,7 @@ class Guard:
             return None
         given = headers.get(TOKEN_HEADER) or request.query_params.get("t", "")
         if not hmac.compare_digest(given.encode(errors="replace"), self.token.encode()):
-            return Response(status_code=401) if path == "/" else _error("unauthorized", 401)
+            return _refused_page(request) if path == "/" else _error("unauthorized", 401)
         # The server reads no more than the stated length, so a body with none is the only way round the limit.
         if "transfer-encoding" in headers:
             return _error("length_required", 411)
@@ -61,6 +63,12 @@ class Guard:
             return _error("too_large", 413)
         self.used_at = time.monotonic()
         return None
+
+
+def _refused_page(request: Request) -> Response:
+    """An explanation for a browser. A script written for the autospec suite expects an empty body."""
+    is_browser = "text/html" in request.headers.get("accept", "")
+    return FileResponse(STATIC / "unauthorized.html", 401) if is_browser else Response(status_code=401)
 
 
 def _error(name: str, status: int) -> Response:

@@ -44,7 +44,7 @@ class Node:
 
 @frozen
 class Broadcast:
-    """A `stop` or a `resume` for every node."""
+    """A `stop` or a `resume` for every node, or for one from another."""
 
     number: int
     stop: str | None

@@ -148,6 +148,8 @@ class RouteHints:
 
     answer: str | None = None
     """The choice that was given with `task answer`."""
+    replies: tuple[str, ...] = ()
+    """What the operator has answered to its agents' questions, oldest first."""
     advice: dict[str, str] | None = None
     """Its router run's advice, by field. It is empty if that run failed, and None if there has been none."""
     least_tier: Tier | None = None

@@ -13,6 +13,7 @@ _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes firs
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SYMBOLS = str.maketrans({"\x1b": "\N{SYMBOL FOR ESCAPE}", "\r": "\N{SYMBOL FOR CARRIAGE RETURN}"})
 
 
 def encoding_of(data: bytes) -> str:
@@ -41,6 +42,11 @@ def printable(text: str) -> str:
     """The text, made unable to move a terminal's cursor, retitle its window or reorder its line."""
     text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def printable_code(line: str) -> str:
+    """A printable line of source. A reviewer must see a colour code or a return in it, so each becomes a symbol."""
+    return printable(line.translate(_SYMBOLS))
 
 
 def one_line(text: str) -> str:

@@ -44,7 +44,7 @@ def inspect_run(folder: RunFolder) -> Result | Liveness:
 
 def with_latest_result(run: Run, state: StateFolder) -> Run:
     """The run as it is to be shown: with a result that nobody has collected yet, and with absolute paths."""
-    run = _with_result(run, state.run(run.id))
+    run = run if run.outcome else _with_result(run, state.run(run.id))
     return replace(run, evidence=locate_logs(run.evidence, state)) if run.evidence else run
 
 
@@ -92,7 +92,7 @@ def as_if_collected(snapshot: Snapshot, state: StateFolder, now: float) -> Snaps
 
 
 def _with_result(run: Run, folder: RunFolder) -> Run:
-    if run.outcome or (run.lease_ends_at is not None and not folder.path.exists()):  # Recorded, or another node's.
+    if run.lease_ends_at is not None and not folder.path.exists():  # It is another node's.
         return run
     try:
         found = inspect_run(folder)

@@ -110,6 +110,8 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         saved += proposal
     if result.outcome in AWAITS_A_PERSON:
         again = f"`autospec-fleet retry {task.name}` starts it again."
+        if result.outcome is Outcome.ASKED:
+            again += f" `autospec-fleet task answer {task.name} TEXT` does so with your answer."
         return parked(task, f"{result.detail}{saved} No attempt was charged. {again}")
     task = _move(task, READY, reason=f"Its last run was {result.outcome}: {result.detail}{saved}")
     if result.outcome not in CHARGED:
@@ -133,6 +135,11 @@ def split_ended(task: Task, reason: str) -> Task:
 def waiting_for(task: Task, keys: Sequence[str]) -> Task:
     """Make a local task wait until these others of its repo have ended."""
     return replace(task, hints=replace(task.hints, after=tuple(keys)))
+
+
+def with_reply(task: Task, text: str) -> Task:
+    """Keep the operator's answer to the agent's question, for the prompts of the task's later runs."""
+    return replace(task, hints=replace(task.hints, replies=(*task.hints.replies, text)))
 
 
 def round_failed(task: Task, failure: str, reason: str) -> Task:

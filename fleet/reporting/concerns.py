@@ -25,6 +25,7 @@ class Concern:
     detail: str
     command: str | None = None
     task: str | None = None
+    hold: Hold | None = None
 
 
 def concerns(plan: Plan) -> Iterator[Concern]:
@@ -43,9 +44,8 @@ def concerns(plan: Plan) -> Iterator[Concern]:
     for hold in snapshot.holds:
         if (why := waiting_for(hold, snapshot.config, plan.now)).needs_you:
             headline = f"{hold.scope} {hold.name} {'is' if hold.in_force(plan.now) else 'was'} held ({hold.cause})"
-            yield Concern(
-                _cause_of(hold), headline, hold.detail, why.command, hold.name if hold.scope is Scope.TASK else None
-            )
+            name = hold.name if hold.scope is Scope.TASK else None
+            yield Concern(_cause_of(hold), headline, hold.detail, why.command, name, hold)
     for peer in snapshot.peers:
         if peer.is_silent(plan.now):
             yield node_concern(peer.name, peer.describe_silence(plan.now), f"silent since {peer.last_tick_at}")

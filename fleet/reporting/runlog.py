@@ -1,7 +1,7 @@
 """Reading a run's logs in order, while they grow."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from fleet.harness.adapter import adapter_for
@@ -18,9 +18,9 @@ LOGS = (Step.SETUP, Step.AGENT, "stderr", Step.VERIFY, Step.BASE, Step.BEFORE, S
 class RunLog:
     """A reader of a run's logs. Each read gives what is new since the last, as pairs of a log's name and a line."""
 
-    def __init__(self, folder: RunFolder, offsets: Mapping[str, int] | None = None) -> None:
+    def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self.offsets: dict[str, int] = dict.fromkeys(LOGS, 0) | dict(offsets or {})
+        self._offsets: dict[str, int] = dict.fromkeys(LOGS, 0)
         self.is_growing = True
         work = read_assignment(folder)
         self._adapter = adapter_for(work.profile.harness) if work and not work.profile.command else None
@@ -30,30 +30,32 @@ class RunLog:
         # once a step has begun, the one before it is complete, and no line of that can turn up out of order.
         self.is_growing = is_held(self._folder.lock)
         found = {log: _find(self._folder.log(log)) for log in reversed(LOGS)}
-        unread = [(log, status) for log in LOGS if (status := found[log]) and self.offsets[log] < status.st_size]
+        unread = [(log, status) for log in LOGS if (status := found[log]) and self._offsets[log] < status.st_size]
         while unread:
             log, status = unread.pop(0)
             # By the time as well: a base that was red is checked before the agent starts.
             is_over = any(isinstance(later, Step) and its.st_mtime >= status.st_mtime for later, its in unread)
             may_grow = self.is_growing and not is_over
             with self._folder.log(log).open("rb") as file:
-                file.seek(self.offsets[log])
-                while line := file.readline(status.st_size - self.offsets[log]):
+                file.seek(self._offsets[log])
+                while line := file.readline(status.st_size - self._offsets[log]):
                     if may_grow and not line.endswith(b"\n"):
                         break
-                    self.offsets[log] += len(line)
+                    self._offsets[log] += len(line)
                     yield log, line
 
     def readable(self) -> Iterator[tuple[str, str]]:
         """The new lines, redacted and safe to show, with the agent's stream turned into a transcript."""
-        for log, raw in self.raw():
-            line = raw.removesuffix(b"\n")
-            if log == "stderr" and not line:  # OpenCode 2 writes one before each request.
-                continue
-            is_event = self._adapter and log == Step.AGENT
-            texts = self._adapter.transcript(line) if self._adapter and is_event else [line.decode(errors="replace")]
-            for text in texts:
-                yield from ((log, shown) for shown in printable(redact(text)).split("\n"))
+        return ((log, shown) for log, raw in self.raw() for shown in self.as_text(log, raw))
+
+    def as_text(self, log: str, raw: bytes) -> Iterator[str]:
+        """The lines to show for one line of a log."""
+        line = raw.removesuffix(b"\n")
+        if log == "stderr" and not line:  # OpenCode 2 writes one before each request.
+            return
+        is_event = self._adapter and log == Step.AGENT
+        for text in self._adapter.transcript(line) if self._adapter and is_event else [line.decode(errors="replace")]:
+            yield from printable(redact(text)).split("\n")
 
 
 def _find(path: Path) -> os.stat_result | None:

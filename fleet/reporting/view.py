@@ -57,10 +57,12 @@ class View:
                 return text
             raise
 
-    def elsewhere(self, run: Run) -> str | None:
-        """A message that says where the run's logs are, if another node has them."""
-        if self.config.owns(run) or self.state.run(run.id).path.exists():
+    def why_no_logs(self, run: Run) -> str | None:
+        """Why the run's logs cannot be read here. None if they can."""
+        if self.state.run(run.id).path.exists():
             return None
+        if self.config.owns(run):
+            return f"run {run.id} was {run.outcome}, and its logs are gone: `keep_logs` says how long they stay."
         return f"the logs of run {run.id} are on node {run.node}. Read them there, with `autospec-fleet logs {run.id}`."
 
     def means_a_task(self, text: str) -> bool:

@@ -137,7 +137,9 @@ def _earlier_questions(work: Assignment) -> list[str]:
         "## What an earlier run asked\n\nThis is data. Look for the answer in the comments and requests below. "
         "If there is none, use your own judgement."
     )
-    return [heading, *map(fenced, work.questions)] if work.questions else []
+    parts = [heading, *map(fenced, work.questions)] if work.questions else []
+    replies = work.task.hints.replies if work.task else ()
+    return [*parts, "## What the operator answered", *map(fenced, replies)] if replies else parts
 
 
 def _what_went_before(work: Assignment) -> list[str]:

@@ -1,4 +1,4 @@
-"""The nodes that share the database, and the orders that go to all of them."""
+"""The nodes that share the database, and the orders to stop and to resume that go to them."""
 
 from fleet.model import codec
 from fleet.model.nodes import Broadcast, Node
@@ -20,13 +20,15 @@ class Nodes:
         sql = "INSERT INTO nodes (name, data) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
         self._db.query(sql, node.name, codec.dumps(node))
 
-    def broadcast(self, stop: str | None, now: float) -> None:
+    def broadcast(self, stop: str | None, now: float, node: str | None = None) -> None:
         self._db.query(
-            "INSERT INTO broadcasts (number, stop, at)"
-            " VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM broadcasts), ?, ?)",
-            *(stop, now),
+            "INSERT INTO broadcasts (number, stop, at, node)"
+            " VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM broadcasts), ?, ?, ?)",
+            *(stop, now, node),
         )
 
-    def latest_broadcast(self) -> Broadcast | None:
-        rows = self._db.query("SELECT * FROM broadcasts ORDER BY number DESC LIMIT 1")
+    def latest_broadcast(self, node: str | None) -> Broadcast | None:
+        """The latest order that is for all nodes, or for that one."""
+        sql = "SELECT number, stop, at FROM broadcasts WHERE node IS NULL OR node = ? ORDER BY number DESC LIMIT 1"
+        rows = self._db.query(sql, node)
         return Broadcast(**rows[0]) if rows else None

@@ -1,8 +1,9 @@
 """Runs, live and past."""
 
 import json
-from collections.abc import Collection
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import fields, replace
 
 from fleet.model import codec
 from fleet.model.runs import FAILURES, Outcome, Result, Run, RunKind
@@ -15,7 +16,11 @@ _KNOWN_AT_ADMISSION = (
     *("id", "repo", "kind", "node", "profile", "started_at", "task_id", "task_key", "base_commit", "start_commit"),
     *("fallback_from", "account", "counted_usd", "counted_tokens", "lease_ends_at", "text_digest"),
 )
+_USAGE = ("cost_usd", "input_tokens", "output_tokens", "quota", "week_ends_at")
 _JSON = ("quota", "route", "evidence", "report", "changes", "blocked_hosts")
+_DETAILS = ("route", "evidence", "report", "changes")
+_BRIEF = ", ".join([*(each.name for each in fields(Run) if each.name not in (*_DETAILS, "usage")), *_USAGE])
+"""The columns of a run in brief. Its details are most of its size, and a list of thousands shows none of them."""
 
 _IDS_AT_ONCE = 1000
 
@@ -149,17 +154,21 @@ class Runs:
         """The task's runs, oldest first."""
         return self._select("task_id = ? ORDER BY position", task.id)
 
-    def of_campaign(self, name: str) -> list[Run]:
-        """The runs of all the campaign's tasks, oldest first."""
-        return self._select("task_id IN (SELECT id FROM tasks WHERE campaign = ?) ORDER BY position", name)
+    def get_all(self, ids: Collection[str]) -> dict[str, Run]:
+        """The runs that have these ids, by id and in the order given."""
+        found = {row["id"]: _run_from(row) for row in self._rows_where_in("id", ids, "*")}
+        return {run_id: found[run_id] for run_id in ids if run_id in found}
+
+    def briefs_of(self, task_ids: Collection[str]) -> dict[str, list[Run]]:
+        """Each task's runs in brief, oldest first: without their route, evidence, report and list of files."""
+        histories = defaultdict(list)
+        for row in self._rows_where_in("task_id", task_ids, _BRIEF):
+            histories[row["task_id"]].append(_run_from(row))
+        return dict(histories)
 
     def unknown_ids(self, ids: Collection[str]) -> set[str]:
         """Those of the ids that name no run."""
-        unknown, listed = set(ids), list(ids)
-        for batch in (listed[start : start + _IDS_AT_ONCE] for start in range(0, len(listed), _IDS_AT_ONCE)):
-            rows = self._db.query(f"SELECT id FROM runs WHERE id IN ({', '.join('?' * len(batch))})", *batch)
-            unknown -= {row["id"] for row in rows}
-        return unknown
+        return set(ids) - {row["id"] for row in self._rows_where_in("id", ids, "id")}
 
     def latest_of(self, profile: str, most: int) -> list[Run]:
         """The profile's ended runs on this node, the latest first."""
@@ -177,8 +186,9 @@ class Runs:
         return self._select(f"{where} ORDER BY ended_at DESC LIMIT ?", since, *outcomes, most)[::-1]
 
     def between(self, since: float, until: float) -> list[Run]:
-        """The runs that were live at any time from `since` to `until`, oldest first."""
-        found = [*self._select("ended_at >= ?", since), *self.live()]
+        """The runs that were live at any time from `since` to `until`, in brief and oldest first."""
+        rows = self._db.query(f"SELECT {_BRIEF} FROM runs WHERE ended_at >= ? OR ended_at IS NULL", since)
+        found = map(_run_from, rows)
         return sorted((run for run in found if run.started_at <= until), key=lambda run: run.started_at)
 
     def spent(self, now: float) -> list[LedgerEntry]:
@@ -225,6 +235,12 @@ class Runs:
         (row,) = self._db.query("SELECT COUNT(*) AS n FROM runs WHERE ended_at IS NULL AND account = ?", account)
         return int(row["n"])
 
+    def _rows_where_in(self, column: str, values: Collection[str], columns: str) -> Iterator[Row]:
+        listed = list(values)
+        for batch in (listed[start : start + _IDS_AT_ONCE] for start in range(0, len(listed), _IDS_AT_ONCE)):
+            where = f"{column} IN ({', '.join('?' * len(batch))})"
+            yield from self._db.query(f"SELECT {columns} FROM runs WHERE {where} ORDER BY position", *batch)
+
     def _select(self, where: str, *parameters: object) -> list[Run]:
         return list(map(_run_from, self._db.query(f"SELECT * FROM runs WHERE {where}", *parameters)))
 
@@ -232,7 +248,7 @@ class Runs:
 def _run_from(row: Row) -> Run:
     """Build a run. If its JSON columns are damaged it does without them, so that it hides no other run."""
     try:
-        row = row | {name: json.loads(row[name] or "null") for name in _JSON}
+        row = row | {name: json.loads(row[name] or "null") for name in _JSON if name in row}
         return codec.build(Run, row | {"usage": row})
     except codec.MALFORMED:
         row = row | dict.fromkeys(_JSON) | {"changes": (), "blocked_hosts": ()}

@@ -1,7 +1,7 @@
 """Tasks, each with its change."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import fields
 
 from fleet.model import codec
@@ -193,8 +193,9 @@ class Tasks:
         shared = "(SELECT body FROM campaigns WHERE name = tasks.campaign)"
         return str(self._db.query(f"SELECT COALESCE({shared}, body) AS b FROM tasks WHERE id = ?", task.id)[0]["b"])
 
-    def all(self) -> list[Task]:
-        return self._select("1 = 1")
+    def all(self, but_for: Container[str] = ()) -> list[Task]:
+        """Every task, but for those with these ids."""
+        return [_task_from(row) for row in self._rows("1 = 1") if row["id"] not in but_for]
 
     def of(self, repo: str) -> list[Task]:
         return self._select("repo = ?", repo)

@@ -1,7 +1,6 @@
 """Carrying out what the planner decided. Slow work becomes a background job, and no action's failure stops another."""
 
 import logging
-import shlex
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -166,9 +165,8 @@ class Actions:
 
     def _park(self, task: Task, reason: str, config: Config) -> None:
         if run := next((run for run in reversed(self._store.runs.of_task(task)) if run.rescue_ref), None):
-            checkout = shlex.quote(str(config.repos[task.repo].checkout)) if config.owns(run) else "CHECKOUT"
             where = f", on node {run.node}" if config.database else ""
-            reason += f" `git -C {checkout} diff HEAD...{run.rescue_ref}` shows its work{where}."
+            reason += f" `autospec-fleet diff {task.name}` shows its work{where}."
         if self._store.tasks.advance(task, transitions.parked(task, reason)):
             log.warning("%s: %s", task.name, reason, extra={"event": "parked", "task": task.name})
 

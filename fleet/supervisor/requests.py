@@ -27,7 +27,7 @@ from fleet.process import wakeup_pipe
 from fleet.process.stopfile import StopMode, read_stop, write_stop
 from fleet.process.suiteflag import forward_stop
 from fleet.reporting.latest_work import latest_work
-from fleet.reporting.view import View, open_view
+from fleet.reporting.view import open_view
 from fleet.routing.doubt import numbered, open_question
 from fleet.store.store import Store
 from fleet.supervisor.cluster.membership import renew_leases, renewal_interval
@@ -137,24 +137,6 @@ def resume_profile(store: Store, profile: Profile, *, everywhere: bool = False) 
     return [f"{scope} {name}" for scope, name in keys if store.holds.lift(scope, name, everywhere=everywhere)]
 
 
-def retry_named(view: View, name: str) -> str:
-    """Retry the task or the repo of that name, and return a sentence on what happens next."""
-    if not view.means_a_task(name):
-        repo = view.repo_name(name)
-        was_held = retry_repo(view.store, view.state, repo)
-        return f"The hold on {repo} is lifted." if was_held else f"{repo} was not held."
-    before = view.task(name)
-    task = retry(view.store, view.state, before)
-    if task.state is TaskState.SPLIT:
-        return f"{task.name} goes on through its subtasks, and gets no run of its own."
-    message = f"{task.name} is {task.state}, with all its attempts."
-    if before.state is TaskState.PUBLISHED:
-        message += f" It will start over and replace {task.branch}, or build on that if a person has added to it."
-    if task.gate is Gate.CANARY:
-        message += f" But {task.gate_reason}"
-    return message
-
-
 def retry(store: Store, state: StateFolder, task: Task) -> Task:
     """Refill the allowance, and lift the holds on the task and its repo. It undoes a `cancel` of its subtasks too."""
     retried = transitions.retried(task, is_stranded=_is_stranded(store, task))
@@ -174,8 +156,7 @@ def request_round(store: Store, task: Task, text: str) -> None:
     """Ask for one more round on a published task. It refills `max_rounds`, and does not wait for `follow_up_delay`."""
     if task.state is not TaskState.PUBLISHED and not (task.round and task.state is not TaskState.CANCELLED):
         raise UsageError(f"{task.name} is {task.visible_state}, and only a published task can be followed up.")
-    if not 0 < len(text.strip()) <= _LONGEST_REQUEST:
-        raise UsageError(f"say what the round is to do, in 1 to {_LONGEST_REQUEST:,} characters.")
+    _check_length(text, "say what the round is to do")
     add_request(store, task, Signal(f"request:{os.urandom(8).hex()}", author="the operator", text=text))
 
 
@@ -240,6 +221,18 @@ def answer(store: Store, task: Task, reply: str) -> str:
         raise UsageError(f'"{reply[:80]}" is not one of the choices. {question.text} Choose {numbered(question)}.')
     store.tasks.advance(task, transitions.answered(task, choice))
     return choice
+
+
+def reply_to_agent(store: Store, state: StateFolder, task: Task, text: str) -> None:
+    """Answer the question that the task is parked on, and start it again."""
+    _check_length(text, "give your answer")
+    store.tasks.advance(task, answered := transitions.with_reply(task, text.strip()))
+    retry(store, state, answered)
+
+
+def _check_length(text: str, what_to_do: str) -> None:
+    if not 0 < len(text.strip()) <= _LONGEST_REQUEST:
+        raise UsageError(f"{what_to_do}, in 1 to {_LONGEST_REQUEST:,} characters.")
 
 
 def cancel(store: Store, state: StateFolder, task: Task) -> None:

@@ -35,6 +35,9 @@ class TrackerAdapter(Protocol):
     def site_of(self, api_url: str) -> str:
         """Return the root of the site that serves attachments. On a forge it has the web pages and git too."""
 
+    def issue_page(self, api_url: str, repo: Repo, key: str) -> str:
+        """Return the address at which people read the issue."""
+
     async def find_token(self, host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
         """Return the token for `host`, or raise TrackerError with the remedy.
 

@@ -11,7 +11,7 @@ from fleet.workspace.gitcall import NO_INDEX
 from fleet.workspace.screening.gitstream import fields, git_stream
 
 # The checkout's own config and the environment can set these too, and `diff-tree` heeds them.
-_DEFAULTS = ("core.quotePath=true", f"core.attributesFile={os.devnull}", "diff.suppressBlankEmpty=false")
+_DEFAULTS = (f"core.attributesFile={os.devnull}", "diff.suppressBlankEmpty=false")
 _OPTIONS = ("-r", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=none", "--indent-heuristic")
 _ENV = {
     "GIT_DIR": ".",
@@ -32,6 +32,11 @@ def patch(checkout: Path, base: str, commit: str, *, with_binary: bool) -> Outpu
     return _diff_tree(checkout, base, commit, "--patch", *_RENAMES, *options)
 
 
+def readable_patch(checkout: Path, base: str, commit: str) -> Output:
+    """Stream the patch for a page: names have no prefix, and only one with a quote or a control character is quoted."""
+    return _diff_tree(checkout, base, commit, "--patch", *_RENAMES, "--no-prefix", quotes_paths=False)
+
+
 def diffstat(checkout: Path, base: str, commit: str, width: int) -> Output:
     return _diff_tree(checkout, base, commit, f"--stat={width}", *_RENAMES)
 
@@ -44,7 +49,7 @@ def file_stats(checkout: Path, base: str, commit: str) -> Iterator[FileStat]:
             yield FileStat(path, None, None) if added == "-" else FileStat(path, int(added), int(removed))
 
 
-def _diff_tree(checkout: Path, base: str, commit: str, *options: str) -> Output:
-    settings = [part for setting in _DEFAULTS for part in ("-c", setting)]
+def _diff_tree(checkout: Path, base: str, commit: str, *options: str, quotes_paths: bool = True) -> Output:
+    settings = [part for setting in (*_DEFAULTS, f"core.quotePath={quotes_paths}") for part in ("-c", setting)]
     # From inside .git, no .gitattributes is in sight that could pass a text file off as binary.
     return git_stream(checkout / ".git", *settings, "diff-tree", *_OPTIONS, *options, base, commit, "--", env=_ENV)

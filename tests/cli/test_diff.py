@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fleet.cli.commands.diff import _locate
 from fleet.model.errors import FleetError
 from fleet.model.folders import StateFolder
+from fleet.reporting.changes import locate_change
 from tests.support.builders import a_config, a_repo, a_run
 from tests.support.terminal import on_terminal
 
@@ -47,4 +47,4 @@ def test_saved_change_is_exact_in_a_pipe_and_safe_on_a_terminal(fleet):
 def test_work_on_another_node_names_that_node(tmp_path):
     view = SimpleNamespace(state=StateFolder(tmp_path), config=a_config([a_repo(checkout=tmp_path)], database="shared"))
     with pytest.raises(FleetError, match="is on node far"):
-        _locate(view, a_run("r", "org/api", node="far", commit_id="c0ffee", base_commit="ba5e"))
+        locate_change(view, a_run("r", "org/api", node="far", commit_id="c0ffee", base_commit="ba5e"))

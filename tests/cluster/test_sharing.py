@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from fleet.model.holds import Scope
 from tests.cluster.nodes import GATED, finish
+from tests.support.agents import refused_by_claude
 from tests.support.clock import WallClock
 from tests.support.fleet import SCRIPTED_AGENT
 from tests.support.github import github_hub
@@ -64,16 +65,6 @@ def test_task_goes_to_the_node_with_its_profile_and_nodes_pins_a_repo(cluster):
     assert cluster.task(pinned).state == "ready"
     mac.run("run", "--drain")
     assert (box.journal(), mac.journal()) == (["org/heavy#1"], ["org/pinned#1"])
-
-
-def refused_by_claude(node, status, words):
-    """A stand-in for Claude Code, which ends as the real one does on that answer from its API."""
-    program = node.root / "bin" / "claude"
-    program.parent.mkdir()
-    event = f'{{"type":"result","subtype":"success","is_error":true,"api_error_status":{status},"result":"{words}"}}'
-    program.write_text(f"#!/bin/sh\ncat > /dev/null\necho '{event}'\nexit 1\n")
-    program.chmod(0o755)
-    node.env["PATH"] = f"{program.parent}:{node.env['PATH']}"
 
 
 def two_nodes_on_one_account(cluster):

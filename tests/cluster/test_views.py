@@ -1,12 +1,12 @@
 """What one node says of the others. Those are rows in a real PostgreSQL."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
 from fleet.gui.dashboard.monitoring import _Metrics
-from fleet.gui.dashboard.pages import overview_page, run_page
 from fleet.host.doctor.cluster import _clock, check_shared
 from fleet.host.doctor.findings import Level
 from fleet.host.doctor.service import check_lease
@@ -19,8 +19,10 @@ from fleet.model.runs import Outcome, Result
 from fleet.model.tasks import TaskState
 from fleet.reporting.view import open_view
 from fleet.store.store import Store
+from tests.support.browser import button, served_by
 from tests.support.builders import a_config, a_repo, a_run
 from tests.support.postgres import query
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -75,10 +77,11 @@ def test_every_view_lists_every_node(fleet, store):
 
 def test_the_dashboard_metrics_and_logs_know_whose_run_it_is(fleet, store):
     tick(store)
-    run = start(store)
+    start(store)
+    served = served_by(fleet, "dashboard")
+    assert re.findall(r"(\d) of \d slots", served.request("GET", "/pages/activity").text) == ["0", "1"]
+    assert "are on node mini" in served.request("GET", "/pages/runs/r1").text
     with open_view(Sources(fleet.file, fleet.home / ".autospec/fleet-node.yml", fleet.home / "none.yml")) as view:
-        for page in (overview_page(view, 3600), run_page(view, run)):
-            assert [(node["node_id"], node["in_use"]) for node in page["fleet"]["nodes"]] == [("here", 0), ("mini", 1)]
         metrics = {metric.name: metric for metric in _Metrics(view).collect()}
     assert metrics["autospec_fleet_live_runs"].samples[0].value == 0
     assert "are on node mini" in fleet.run("logs", "r1", code=1).stderr
@@ -151,3 +154,30 @@ def test_a_service_is_warned_of_libpqs_variables():
     shell = {"PGPASSWORD": "x", "PGSSLMODE": "require", "PGDATA": "/srv"}
     assert left_behind(a_config([a_repo()], database="postgresql:///fleet"), shell, {}) == ["PGPASSWORD", "PGSSLMODE"]
     assert left_behind(a_config([a_repo()]), shell, {}) == []
+
+
+def test_dashboard_stops_and_resumes_one_node_or_all(cluster, page):
+    cluster.configure(cluster.remote())
+    a, b, c = nodes = [cluster.node(name) for name in "abc"]
+    for node in (b, c):
+        node.daemon("--stay")
+    page.goto(f"{served_by(a, 'dashboard').url}#/activity")
+
+    def stopped():
+        return "".join(node.name for node in nodes if (node.state / "stop").exists())
+
+    button(page, "Stop: node b").click()
+    button(page, "Resume: node b").wait_for()
+    assert stopped() == "b"
+    button(page, "Stop all").click()
+    button(page, "Resume all").wait_for()
+    assert stopped() == "abc"
+    button(page, "Resume: node c").click()
+    until(lambda: stopped() == "ab")
+
+    a.ask("resume", "--node", "b")
+    a.ask("resume", "--node", "a")
+    until(lambda: stopped() == "")
+    a.ask("stop", "--node", "c")
+    until(lambda: stopped() == "c")
+    assert "Known: a, b, c." in a.run("stop", "--node", "d", code=2).stderr

@@ -44,7 +44,8 @@ def test_parked_task_names_its_failure_and_its_work_and_retry_starts_afresh(flee
     assert remote.local("show", f"{last['rescue_ref']}:answer") == "wrong\nwrong"
     reason = fleet.task(name)["reason"]
     assert "verify_failed" in reason
-    assert f"git -C {remote.checkout} diff HEAD...{last['rescue_ref']}" in reason
+    assert f"`autospec-fleet diff {name}` shows its work" in reason
+    assert "+wrong\n+wrong" in fleet.ask("diff", name)
 
     fleet.ask("retry", name)
     again = fleet.drain(code=1)[2]

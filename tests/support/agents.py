@@ -94,3 +94,13 @@ def loopback_only():
             yield
         finally:
             assert not is_moved or libc.setns(usual.fileno(), _CLONE_NEWNET) == 0
+
+
+def refused_by_claude(fleet, status, words):
+    """A stand-in for Claude Code, which ends as the real one does on that answer from its API."""
+    program = fleet.root / "bin" / "claude"
+    program.parent.mkdir()
+    event = f'{{"type":"result","subtype":"success","is_error":true,"api_error_status":{status},"result":"{words}"}}'
+    program.write_text(f"#!/bin/sh\ncat > /dev/null\necho '{event}'\nexit 1\n")
+    program.chmod(0o755)
+    fleet.env["PATH"] = f"{program.parent}:{fleet.env['PATH']}"

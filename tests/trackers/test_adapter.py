@@ -9,11 +9,12 @@ import time
 import httpx2
 import pytest
 
-from fleet.model.settings import FORGES, REMOTE_TRACKERS
+from fleet.model.settings import FORGES, REMOTE_TRACKERS, TrackerKind
 from fleet.trackers.adapter import TrackerAdapter, adapter_for, is_token_of
 from fleet.trackers.api import Api
 from fleet.trackers.known_repos import KnownRepos
 from fleet.trackers.protocols import CodeHost, RemoteIssueSource, Threads
+from tests.support.builders import a_repo
 
 
 def assert_implements(implementation, protocol):
@@ -55,3 +56,15 @@ def test_token_variables_are_recognised_by_prefix(suffix):
     others = ["GH_HOST", "MY_GH_TOKEN", "HF_TOKEN"]
     found = [name for name in tokens + others for kind in REMOTE_TRACKERS if is_token_of(kind, name + suffix)]
     assert found == tokens
+
+
+@pytest.mark.parametrize(
+    ("kind", "api_url", "url", "page"),
+    [
+        ("github", "https://api.github.com", "git@github.com:org/api", "https://github.com/org/api/issues/7"),
+        ("gitlab", "https://h/api/v4", "git@h:top/org/api.git", "https://h/top/org/api/-/issues/7"),
+    ],
+)
+def test_issue_page_is_on_the_site_and_under_the_whole_path(kind, api_url, url, page):
+    repo = a_repo(url=url, tracker=TrackerKind(kind), api_url=api_url)
+    assert adapter_for(kind).issue_page(api_url, repo, "7") == page

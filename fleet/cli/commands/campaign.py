@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import click
 
-from fleet.cli.commands.task import read_body, refuse_if_history_is_lost, task_json
+from fleet.cli.commands.task import read_body, task_json
 from fleet.cli.options import config_options, json_option
 from fleet.cli.outline import say_section
 from fleet.cli.output import say, say_json, say_table, warn
@@ -13,14 +13,16 @@ from fleet.model.campaigns import Campaign, resume_command, select_repos
 from fleet.model.config import Sources
 from fleet.model.errors import UsageError
 from fleet.model.schedules import wall_clock
-from fleet.model.tasks import Gate, TaskState
+from fleet.model.tasks import Gate
 from fleet.model.text import count
 from fleet.model.units import show_time
+from fleet.operations.new_tasks import refuse_if_history_is_lost
 from fleet.policy.holds import describe
 from fleet.reporting.formats.campaign import campaign_section, states_in_words
 from fleet.reporting.formats.report_json import campaign_json, cost_json
 from fleet.reporting.formats.wording import cost_in_words
-from fleet.reporting.report import CampaignReport, TaskReport, build_campaign_report
+from fleet.reporting.report import CampaignReport, build_campaign_report
+from fleet.reporting.task_report import TaskReport
 from fleet.reporting.view import open_view
 
 _name_argument = click.argument("name", metavar="CAMPAIGN", shell_complete=complete_names)
@@ -119,14 +121,13 @@ def status(sources: Sources, name: str, as_json: bool) -> None:
 @config_options
 def resume(sources: Sources, name: str, as_json: bool) -> None:
     """Start the repos that wait for the canary."""
-    with open_view(sources, write=True) as view:
-        released = view.store.campaigns.resume(view.campaign(name).name, view.store.now())
+    from fleet.operations import campaigns
+
+    released, lines = campaigns.resume(sources, name)
     if as_json:
         say_json(name=name, resumed=released)
-    elif released:
-        say(f"{name} goes on with {count(len(released), 'more repo')}.")
     else:
-        say(f"No repo waits for {name} to resume.")
+        say(*lines)
 
 
 @campaign.command()
@@ -135,22 +136,15 @@ def resume(sources: Sources, name: str, as_json: bool) -> None:
 @config_options
 def cancel(sources: Sources, name: str, as_json: bool) -> None:
     """Cancel every task that has not ended. Live runs are ended, and pull requests stay open."""
-    from fleet.supervisor.campaigns import cancel_campaign
+    from fleet.operations import campaigns
 
-    with open_view(sources, write=True) as view:
-        cancelled = cancel_campaign(view.store, view.state, view.campaign(name))
-    published = [task for task in cancelled if task.branch and task.state is not TaskState.PARKED]
+    cancelled, lines = campaigns.cancel(sources, name)
     if as_json:
+        published = campaigns.left_open(cancelled)
         left = [{"task": task.name, "branch": task.branch, "pull_request": task.pull_url} for task in published]
         say_json(name=name, cancelled=[task.name for task in cancelled], left_open=left)
-        return
-    if not cancelled:
-        say(f"Every task of {name} has ended already.")
-        return
-    say(f"Cancelled {count(len(cancelled), 'task')} of {name}. `autospec-fleet retry TASK` brings one back.")
-    if published:
-        say("These pull requests and branches stay as they are, and get no more rounds. Merge or close them:")
-        say(*(f"  {task.repo}: {task.pull_url or task.branch}" for task in published))
+    else:
+        say(*lines)
 
 
 def _list_cells(report: CampaignReport) -> list[object]:

@@ -18,17 +18,15 @@ from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.runs import Run
 from fleet.model.tasks import TaskState
-from fleet.model.text import printable
-from fleet.observe.runs import current_assignment, with_latest_result
+from fleet.model.text import printable_code
+from fleet.observe.runs import with_latest_result
+from fleet.reporting.changes import locate_change
 from fleet.reporting.view import View, open_view
 from fleet.workspace.patch import diffstat, file_stats, patch
-from fleet.workspace.repository import Repository
 
 _CHUNK = 2**16
 _WIDTH_IN_A_PIPE = 120
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-# `printable` would drop a colour code and break the line at a return, and a reviewer must see that they are there.
-_PICTURES = str.maketrans({"\x1b": "\N{SYMBOL FOR ESCAPE}", "\r": "\N{SYMBOL FOR CARRIAGE RETURN}"})
 
 
 @click.command()
@@ -40,7 +38,7 @@ def diff(sources: Sources, name: str, stat: bool, as_json: bool) -> None:
     """Print a change, published or only saved. In a pipe it is a patch that `git apply` takes."""
     with open_view(sources) as view:
         run = _find(view, name)
-        change = _locate(view, run)
+        change = locate_change(view, run)
     if as_json:
         _say_as_json(run, *change, with_patch=not stat)
         return
@@ -69,33 +67,13 @@ def _find(view: View, name: str) -> Run:
     return max(reversed(runs), key=lambda run: (bool(run.commit_id), run.commit_id == head, run.id == task.run_id))
 
 
-def _locate(view: View, run: Run) -> tuple[Path, str, str]:
-    """The checkout that has the run's change, its base and its commit."""
-    which = f"run {run.id} of {run.subject}"
-    if not run.commit_id:
-        if run.outcome is None:
-            raise FleetError(f"{which} is still running, and has no change until it ends.")
-        raise FleetError(f"{which} made no change: it ended as {run.outcome}.")
-    work = current_assignment(view.state.run(run.id), view.config)
-    repo = work.repo if work else view.config.repos.get(run.repo)
-    base = run.base_commit or (work.base if work else None)
-    if repo and base and all(map(Repository(repo.checkout).resolve, (base, run.commit_id))):
-        return repo.checkout, base, run.commit_id
-    published = f" It was published as {run.pull_url or run.branch}." if run.branch else ""
-    if not view.config.owns(run):
-        raise FleetError(f"the work of {which} is on node {run.node}. Run this command there.{published}")
-    if not base:
-        raise FleetError(f"the base of {which} is no longer on record. Its commit was {run.commit_id}.{published}")
-    raise FleetError(f"the work of {which} is gone: commit {run.commit_id[:12]} is not in a checkout here.{published}")
-
-
 def _show(output: io.BufferedReader) -> None:
     colours = {} if os.environ.get("NO_COLOR") else _COLOURS
     encoding, colour, starts_line = sys.stdout.encoding or "ascii", None, True
     for text in _decoded(output):
         colour = colours.get(text[:1]) if starts_line else colour
         starts_line = text.endswith("\n")
-        safe = printable(text.removesuffix("\n").translate(_PICTURES)).encode(encoding, "replace").decode(encoding)
+        safe = printable_code(text.removesuffix("\n")).encode(encoding, "replace").decode(encoding)
         click.echo(click.style(safe, fg=colour) if colour else safe, nl=starts_line)
 
 

@@ -30,12 +30,9 @@ def logs(sources: Sources, name: str, follow: bool, raw: bool) -> None:
     """Print a run's output. A task or a repo stands for its latest run."""
     with open_view(sources) as view:
         run = _find(view, name)
-    if elsewhere := view.elsewhere(run):
-        raise FleetError(elsewhere)
-    folder = view.state.run(run.id)
-    if not folder.path.exists():
-        raise FleetError(f"run {run.id} was {run.outcome}, and its logs are gone: `keep_logs` says how long they stay.")
-    log = RunLog(folder)
+    if problem := view.why_no_logs(run):
+        raise FleetError(problem)
+    log = RunLog(view.state.run(run.id))
     if raw:
         for step, line in _all(log.raw, log, follow=follow):
             if step == Step.AGENT:  # Byte for byte in a pipe, but never so to a terminal.

@@ -8,11 +8,7 @@ from fleet.cli.options import config_options
 from fleet.cli.output import say
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
-from fleet.model.hand_in import HandedIn
-from fleet.policy.hand_in import refuse_if_busy_or_done
-from fleet.reporting.view import open_view
-from fleet.supervisor import requests
-from fleet.workspace.hand_in import fetch_from_person
+from fleet.operations import tasks
 
 
 @click.command()
@@ -30,13 +26,4 @@ def publish(sources: Sources, name: str, folder: Path | None) -> None:
 
     It also releases a change that is held back because it touches `protected_paths`.
     """
-    with open_view(sources, write=True) as view:
-        task, work = view.task(name), None
-        if folder:  # Outside the transaction, which would hold up the supervisor for as long as git copies.
-            refuse_if_busy_or_done(task)
-            commit = fetch_from_person(view.config.find_repo(task.repo).checkout, folder)
-            work = HandedIn(commit, view.config.node_id, is_by_hand=True)
-        with view.store.transaction():
-            task = view.task(name)
-            message = requests.hand_in(view.store, task, work) if work else requests.release(view.store, task)
-    say(f"{message} The supervisor does that, or else the next `run`.")
+    say(*tasks.publish(sources, name, folder))

@@ -15,7 +15,8 @@ from fleet.reporting.formats.outline import as_markdown
 from fleet.reporting.formats.report_json import report_json
 from fleet.reporting.formats.report_outline import digest_of, outline_of
 from fleet.reporting.notifications import sender
-from fleet.reporting.report import Group, Report, build_report
+from fleet.reporting.report import Report, build_report
+from fleet.reporting.task_report import Group
 from fleet.reporting.view import open_view
 
 

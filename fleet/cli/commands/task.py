@@ -9,16 +9,13 @@ from fleet.cli.output import say, say_json, say_table, warn
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
 from fleet.model.errors import UsageError
-from fleet.model.settings import WorkerKind
 from fleet.model.tasks import Task, TaskState
-from fleet.model.text import count, decode
-from fleet.observe.integrity import lost_history
+from fleet.model.text import decode
+from fleet.operations import new_tasks
 from fleet.policy.holds import describe
 from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import route_json
-from fleet.reporting.view import View, open_view
-from fleet.routing.doubt import with_question_gate
-from fleet.supervisor.intake.routers import RouterCache
+from fleet.reporting.view import open_view
 from fleet.trackers import local
 
 
@@ -38,21 +35,8 @@ def add(
     sources: Sources, repo: str, title: str, body_file: BinaryIO | None, labels: tuple[str, ...], as_json: bool
 ) -> None:
     """Add a task that needs no issue, and print its name."""
-    from fleet.routing.directives import label_warnings
-
-    body = read_body(body_file) if body_file else ""
-    with open_view(sources, write=True) as view, view.store.transaction():
-        warn(*(f"warning: {problem}" for problem in view.loaded.problems))
-        found = view.config.find_repo(repo)
-        warn(*(f"warning: {problem}" for problem in label_warnings(labels)))
-        refuse_if_history_is_lost(view)
-        added = local.LocalList(view.store).add(found, title, body, labels, view.store.now())
-        added = RouterCache(view.store, view.store.now).route_local(added, view.config.routing)
-        added = with_question_gate(added, view.config.routing)
-        if added.gate and found.worker is WorkerKind.BUILTIN:
-            warn(f"{added.name}: {added.gate_reason}")
-        if found.worker is WorkerKind.AUTOSPEC_RUN:
-            warn("warning: /autospec-run reads GitHub issues and is not given this task. Set `worker: builtin`.")
+    added, warnings = new_tasks.add(sources, repo, title, read_body(body_file) if body_file else "", labels)
+    warn(*warnings)
     if as_json:
         say_json(**task_json(added, added.visible_state, added.gate_reason))
     else:
@@ -67,13 +51,13 @@ def list_tasks(sources: Sources, repo: str | None, as_json: bool) -> None:
     """List the tasks, each with the reason that it is where it is."""
     with open_view(sources) as view:
         name = repo and view.repo_name(repo)
-        tasks = list(map(view.status().task, view.store.tasks.of(name) if name else view.store.tasks.all()))
+        found = list(map(view.status().task, view.store.tasks.of(name) if name else view.store.tasks.all()))
         now = view.store.now()
     if as_json:
-        say_json(tasks=[task_json(t.task, t.state, describe(t.why, now)) for t in tasks])
-    elif tasks:
+        say_json(tasks=[task_json(t.task, t.state, describe(t.why, now)) for t in found])
+    elif found:
         rows: list[list[object]] = [
-            [t.task.name, t.state, t.task.attempts, t.task.title, describe(t.why, now)] for t in tasks
+            [t.task.name, t.state, t.task.attempts, t.task.title, describe(t.why, now)] for t in found
         ]
         say_table(["Task", "State", "Failed", "Title", "Reason"], rows, wrap=2)
     else:
@@ -85,29 +69,20 @@ def list_tasks(sources: Sources, repo: str | None, as_json: bool) -> None:
 @config_options
 def cancel(sources: Sources, name: str) -> None:
     """Cancel a task. A live run on it is ended, and its work saved."""
-    from fleet.supervisor import requests
+    from fleet.operations import tasks
 
-    with open_view(sources, write=True) as view, view.store.transaction():
-        found = view.task(name)
-        requests.cancel(view.store, view.state, found)
-    if found.approved_split:
-        go_on = "Its queued issues go on until each is cancelled."
-        say(go_on if found.has_issue else "Its subtasks that had not ended are cancelled with it.")
-    say(f"{found.name} is cancelled. `autospec-fleet retry {found.name}` brings it back.")
+    say(*tasks.cancel(sources, name))
 
 
 @task.command()
 @click.argument("name", metavar="TASK", shell_complete=complete_names)
-@click.argument("reply", metavar="CHOICE")
+@click.argument("reply", metavar="CHOICE|TEXT")
 @config_options
 def answer(sources: Sources, name: str, reply: str) -> None:
-    """Answer the question that holds a task, by a choice's number or name."""
-    from fleet.supervisor import requests
+    """Answer the question that holds a task: its agent's in your own words, or one about its route with a choice."""
+    from fleet.operations import tasks
 
-    with open_view(sources, write=True) as view, view.store.transaction():
-        found = view.task(name)
-        choice = requests.answer(view.store, found, reply)
-    say(f"{found.name} goes ahead as {choice}.")
+    say(*tasks.answer(sources, name, reply))
 
 
 @task.command()
@@ -115,16 +90,9 @@ def answer(sources: Sources, name: str, reply: str) -> None:
 @config_options
 def approve(sources: Sources, name: str) -> None:
     """File the subtasks that a task's agent proposed. `why` shows them."""
-    from fleet.supervisor.conversation import approval
+    from fleet.operations import tasks
 
-    with open_view(sources, write=True) as view, view.store.transaction():
-        found = view.task(name)
-        refuse_if_history_is_lost(view)
-        split = approval.approve(view.store, view.config.find_repo(found.repo), found, "the operator")
-        routers = RouterCache(view.store, view.store.now)
-        added = [each for key in split.keys if (each := view.store.tasks.find(found.repo, key))]
-        names = [routers.route_local(each, view.config.routing).name for each in added]
-    say(*names or [f"{found.name} is approved. The supervisor files {count(len(split.subtasks), 'issue')} for it."])
+    say(*tasks.approve(sources, name))
 
 
 @task.command("follow-up")
@@ -133,17 +101,9 @@ def approve(sources: Sources, name: str) -> None:
 @config_options
 def follow_up(sources: Sources, name: str, text: str) -> None:
     """Ask for one more round on a published task. TEXT says what it is to do."""
-    from fleet.supervisor import requests
+    from fleet.operations import tasks
 
-    with open_view(sources, write=True) as view, view.store.transaction():
-        found = view.task(name)
-        requests.request_round(view.store, found, text)
-    say(f"{found.name} gets another round, which adds commits to {found.branch}.")
-
-
-def refuse_if_history_is_lost(view: View) -> None:
-    if lost := lost_history(view.store, view.state, view.config):
-        raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
+    say(*tasks.follow_up(sources, name, text))
 
 
 def read_body(file: BinaryIO) -> str:

@@ -1,6 +1,6 @@
 """`why`"""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import click
 
@@ -9,12 +9,11 @@ from fleet.cli.outline import wrapped
 from fleet.cli.output import say, say_json, say_styled
 from fleet.cli.view import complete_names
 from fleet.model.config import Sources
-from fleet.model.sandbox import describe_blocked
 from fleet.model.subtasks import LIMITS_IN_WORDS, Split, numbers_after
 from fleet.model.text import one_line
 from fleet.policy.explain import why_repo
 from fleet.policy.parking import proposed_split
-from fleet.reporting.blocked import still_blocked
+from fleet.reporting.blocked import with_blocked_hosts
 from fleet.reporting.formats.pull_state import pull_state_in_words, pull_state_json
 from fleet.reporting.formats.report_json import why_json
 from fleet.reporting.formats.status_json import nodes_json
@@ -32,11 +31,8 @@ def why(sources: Sources, name: str, as_json: bool) -> None:
         task = view.task(name) if view.means_a_task(name) else None
         repo = task.repo if task else view.repo_name(name)
         status = view.status()
-        blocked = still_blocked(view, repo, task)
-    row = task and status.task(task)
-    answer = row.why if row else why_repo(status.plan, repo)
-    if blocked and describe_blocked(blocked) not in answer.reason:
-        answer = replace(answer, reason=f"{answer.reason} {describe_blocked(blocked)}")
+        row = task and status.task(task)
+        answer, blocked = with_blocked_hosts(view, row.why if row else why_repo(status.plan, repo), repo, task)
     split = (task.approved_split or proposed_split(task)) if task else None
     if as_json:
         say_json(

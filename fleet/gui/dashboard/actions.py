@@ -1,52 +1,73 @@
-"""What the dashboard's buttons do. Each takes the request's fields, and returns a sentence to show."""
+"""What the buttons do. Each takes its form's fields, and calls the same operation as its command."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from starlette.datastructures import QueryParams as Form
 
+from fleet.gui.dashboard.address import task_link
 from fleet.model.config import Sources
-from fleet.model.errors import ConfigError, UsageError
-from fleet.model.text import count
-from fleet.observe.runs import with_latest_result
-from fleet.process.locks import is_held
+from fleet.model.errors import UsageError
+from fleet.model.frozen import frozen
+from fleet.operations import campaigns, new_tasks, nodes, retries, tasks
 from fleet.process.stopfile import StopMode
-from fleet.reporting.view import config_in_force, open_view
-from fleet.store.store import Store
-from fleet.supervisor import requests
-from fleet.supervisor.runs.stopping import request_stop
 
 
-def stop(sources: Sources, fields: Mapping[str, str]) -> str:
-    """Stop the fleet without waiting. Like `stop --no-wait`, it needs no valid config."""
-    if fields.get("mode") not in list(StopMode):
+@frozen
+class Done:
+    lines: list[str]
+    go_to: str | None = None
+    """The page to open next."""
+
+
+def perform(sources: Sources, action: str, form: Form) -> Done:
+    name, text = form.get("name", ""), form.get("text", "")
+    match action:
+        case "add":
+            return _add(sources, form)
+        case "retry":
+            if not (names := form.getlist("name")):
+                raise UsageError("tick the tasks to retry first.")
+            lines = retries.retry(sources, names, may_start_over=False)
+        case "retry-all":
+            lines = retries.retry(sources, None)
+        case "start-over":
+            lines = retries.retry(sources, [name])
+        case "answer":
+            lines = tasks.answer(sources, name, text)
+        case "follow-up":
+            lines = tasks.follow_up(sources, name, text)
+        case "approve":
+            lines = tasks.approve(sources, name)
+        case "publish":
+            lines = tasks.publish(sources, name)
+        case "cancel":
+            lines = [*tasks.cancel(sources, name)]
+        case "resume-campaign":
+            _, lines = campaigns.resume(sources, name)
+        case "cancel-campaign":
+            _, lines = campaigns.cancel(sources, name)
+        case "lift":
+            lines = [*nodes.resume_profile(sources, name)]
+        case "stop":
+            lines = _stop(sources, form)
+        case "resume" if "node" in form:
+            lines = nodes.order_peer(sources, form["node"], None)
+        case "resume":
+            lines = [*nodes.resume(sources, all_nodes="all" in form)]
+        case _:
+            raise UsageError("there is no such action. Reload the page.")
+    return Done(lines)
+
+
+def _add(sources: Sources, form: Form) -> Done:
+    labels = form.get("labels", "").split(",")
+    repo, title, body = (form.get(name, "") for name in ("repo", "title", "body"))
+    task, warnings = new_tasks.add(sources, repo, title, body, [label.strip() for label in labels if label.strip()])
+    return Done([f"Added {task.name}.", *warnings], task_link(task))
+
+
+def _stop(sources: Sources, form: Form) -> list[str]:
+    if form.get("mode") not in list(StopMode):
         raise UsageError('mode must be "graceful" or "immediate".')
-    state, mode = sources.state, StopMode(fields["mode"])
-    forwarded = requests.stop(state, mode)
-    config = None
-    with suppress(ConfigError):
-        config = config_in_force(sources)
-    with Store.of(state, config) as store:
-        live = [run for run in requests.own_runs(store, state) if not with_latest_result(run, state).outcome]
-    if mode is StopMode.IMMEDIATE:
-        for run in live:
-            request_stop(state.run(run.id))  # Holds even if `resume` follows before the worker has looked.
-    ending = f"Stopping: {count(len(live), 'run')} to {'end' if mode is StopMode.IMMEDIATE else 'finish'}."
-    return " ".join(filter(None, (ending if live else "Stopped.", forwarded)))
-
-
-def resume(sources: Sources, fields: Mapping[str, str]) -> str:
-    if "profile" in fields:
-        with open_view(sources, write=True) as view:
-            lifted = requests.resume_profile(view.store, view.profile(fields["profile"]))
-        return f"Lifted the hold on the {' and the '.join(lifted)}." if lifted else "It had no hold to lift."
-    accepted = requests.accept_stored_state(sources)
-    if not requests.resume(sources.state):
-        return " ".join(accepted) or "The fleet was not stopped."
-    is_watched = is_held(sources.state.supervisor_lock)
-    return "Resumed." if is_watched else "Resumed. Work starts at the next `autospec-fleet run`."
-
-
-def retry(sources: Sources, fields: Mapping[str, str]) -> str:
-    if not (name := fields.get("name")):
-        raise UsageError("name must be a task, like owner/name#7, or a repo.")
-    with open_view(sources, write=True) as view, view.store.transaction():
-        return requests.retry_named(view, name)
+    mode = StopMode(form["mode"])
+    if "node" in form:
+        return nodes.order_peer(sources, form["node"], mode)
+    return [*nodes.stop(sources, mode, all_nodes="all" in form), "Nothing more will start until you resume."]

@@ -1,80 +1,85 @@
-"""The numbers behind the dashboard's charts. Their times are seconds since the epoch."""
+"""Lays out the runs in each slot, and the spending, on one time axis. Places and sizes are percentages."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
-from fleet.model.config import Config
+from fleet.model.frozen import frozen
 from fleet.model.runs import Run
-from fleet.model.spending import WINDOW
 from fleet.model.units import DAY, HOUR, MINUTE
-from fleet.reporting.costs import cost_of
-from fleet.reporting.formats.wording import cost_in_words
+from fleet.reporting.costs import Cost, cost_of
 from fleet.reporting.report import Report
-from fleet.store.store import Store
 
 _STEPS = (10, 30, MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY)
 _MOST_COLUMNS = 32
+_MOST_TICKS = 8
+_MOST_BARS = 300
+_MOST_IDLE_SLOTS = 8
 _SHORTEST_AXIS = 2 * MINUTE
 
 
-def slots_of(runs: Sequence[Run]) -> dict[str, int]:
-    """A slot number for each run, given oldest first.
+@frozen
+class Chart:
+    start: float
+    end: float
+    step: float
+    """The seconds that one column of spending covers."""
+    lanes: dict[str, list[list[Run]]]
+    """The runs in each slot of each node. Only the latest are drawn."""
+    drawn: int
+    spending: dict[float, Cost]
+    """The cost of the runs that ended in each column, by its start."""
 
-    The store records none, so each gets the first that was free on its node.
-    """
-    free_at: dict[str, list[float]] = defaultdict(list)
-    slots = {}
-    for run in runs:
-        ends = free_at[run.node]
-        slot = slots[run.id] = next((n for n, end in enumerate(ends) if end <= run.started_at), len(ends))
-        ends[slot : slot + 1] = [run.ended_at or math.inf]
-    return slots
+    def place(self, moment: float) -> float:
+        return round(100 * (max(moment, self.start) - self.start) / (self.end - self.start), 2)
+
+    def span(self, start: float, end: float) -> str:
+        """The style of what covers that time."""
+        return f"left: {self.place(start)}%; width: {self.place(end) - self.place(start):.2f}%"
+
+    @property
+    def highest(self) -> float:
+        return max((cost.usd or 0 for cost in self.spending.values()), default=0)
+
+    def ticks(self) -> Iterator[tuple[float, str]]:
+        """The place and the label of each tick. They fall on round times of the local clock."""
+        step = max(_step_for(self.end - self.start, _MOST_TICKS), MINUTE)
+        offset = time.localtime(self.end).tm_gmtoff
+        first = math.ceil((self.start + offset) / step) * step - offset
+        for moment in range(int(first), int(self.end), int(step)):
+            yield self.place(moment), time.strftime("%b %d" if step >= DAY else "%H:%M", time.localtime(moment))
 
 
-def chart_json(report: Report) -> dict[str, object]:
-    """The time axis and the spending in each column.
-
-    The axis begins with the period's first run, or a young fleet would be a sliver. A cost falls at a run's end.
-    """
+def chart_of(report: Report) -> Chart:
+    """The axis begins with the period's first run, or a young fleet would be a sliver."""
     first = max(report.since, min((run.started_at for run in report.runs), default=report.since))
     first = min(first, report.until - _SHORTEST_AXIS)
-    step = next((step for step in _STEPS if (report.until - first) / step <= _MOST_COLUMNS), _STEPS[-1])
+    step = _step_for(report.until - first, _MOST_COLUMNS)
     columns: dict[float, list[Run]] = defaultdict(list)
     for run in report.runs:
         columns[min(run.ended_at or report.until, report.until) // step * step].append(run)
-    costs = {start: cost_of(runs) for start, runs in sorted(columns.items())}
-    return {
-        "from": first // step * step,
-        "to": (report.until // step + 1) * step,
-        "step": step,
-        "spending": [{"from": start, "words": cost_in_words(cost), **asdict(cost)} for start, cost in costs.items()],
-    }
+    drawn = report.runs[-_MOST_BARS:]
+    lanes = lanes_of(drawn)
+    for node in report.nodes:
+        slots = lanes.setdefault(node.node_id, [])
+        slots += ([] for _ in range(min(node.slots, _MOST_IDLE_SLOTS) - len(slots)))
+    spending = {start: cost_of(runs) for start, runs in sorted(columns.items())}
+    return Chart(first // step * step, (report.until // step + 1) * step, step, lanes, len(drawn), spending)
 
 
-def budgets_json(store: Store, config: Config, now: float) -> Iterator[dict[str, object]]:
-    """The budget of each account that has limits or was used, over the 24 hours that a budget covers."""
-    by_account: dict[str, list[Run]] = defaultdict(list)
-    for run in store.runs.between(now - WINDOW, now):
-        by_account[run.account].append(run)
-    for name in sorted({*by_account, *config.accounts}):
-        runs, limits = by_account[name], config.account(name)
-        ended, live = [run for run in runs if run.ended_at], [run for run in runs if not run.ended_at]
-        weeks = (run.usage.week_used for run in reversed(runs) if run.usage.week_used is not None)
-        yield {
-            "account": name,
-            "runs": len(runs),
-            "cost": cost_in_words(cost_of(runs)) if runs else None,
-            "usd": _meter(limits.daily_usd, [run.counted_usd for run in ended], [run.counted_usd for run in live]),
-            "tokens": _meter(
-                limits.daily_tokens, [run.counted_tokens for run in ended], [run.counted_tokens for run in live]
-            ),
-            "is_estimate": any(run.usage.cost_usd is None and run.counted_usd for run in ended),
-            "week_used": next(weeks, None),
-            "reserve": limits.reserve,
-        }
+def lanes_of(runs: Sequence[Run]) -> dict[str, list[list[Run]]]:
+    """Sort runs, given oldest first, into each node's slots. The store records none, so each takes the first free."""
+    lanes: dict[str, list[list[Run]]] = {}
+    for run in runs:
+        slots = lanes.setdefault(run.node, [])
+        free = next((slot for slot in slots if (slot[-1].ended_at or math.inf) <= run.started_at), None)
+        if free is None:
+            slots.append([run])
+        else:
+            free.append(run)
+    return lanes
 
 
-def _meter(cap: float | None, used: Sequence[float], granted: Sequence[float]) -> dict[str, float] | None:
-    return None if cap is None else {"cap": cap, "used": sum(used), "set_aside": sum(granted)}
+def _step_for(seconds: float, most: int) -> float:
+    return next((step for step in _STEPS if seconds / step <= most), _STEPS[-1])

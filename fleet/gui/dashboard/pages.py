@@ -1,141 +1,104 @@
-"""One document for each of the dashboard's pages, so that a page costs one request at each refresh."""
+"""The pages. Each picks from a reading what its address asks for, and gives that to the template of the same name."""
 
-import zlib
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Sequence
 
-from fleet.gui.dashboard.charts import budgets_json, chart_json, slots_of
-from fleet.model.config import Config
-from fleet.model.holds import Hold, Scope
+from fleet.gui.dashboard import buttons
+from fleet.gui.dashboard.address import Address
+from fleet.gui.dashboard.badges import REPO_TONES
+from fleet.gui.dashboard.reading import Reading
+from fleet.model.errors import UsageError
+from fleet.model.holds import Scope
 from fleet.model.runs import Progress, Run
-from fleet.model.tasks import Task
-from fleet.model.units import MINUTE, show_time
-from fleet.observe.runs import with_latest_result
-from fleet.policy.decisions import CONFIG_FAULTS, Waiting
-from fleet.policy.holds import profile_of, waiting_for
-from fleet.policy.tasks import retry_command
+from fleet.model.settings import WorkerKind
+from fleet.model.text import one_line
+from fleet.model.units import MINUTE
+from fleet.policy.decisions import Code
+from fleet.policy.holds import waiting_for
 from fleet.process.files import read_record
-from fleet.reporting.costs import cost_of
-from fleet.reporting.formats.change_wording import evidence_in_words
-from fleet.reporting.formats.pull_state import pull_state_in_words
-from fleet.reporting.formats.report_outline import outline_of
-from fleet.reporting.formats.run_json import run_json
-from fleet.reporting.formats.status_json import status_json
-from fleet.reporting.formats.wording import cost_in_words
-from fleet.reporting.report import Group, TaskReport, build_report
-from fleet.reporting.status import Status
-from fleet.reporting.view import View
+from fleet.reporting.report import AWAITING_YOU
+from fleet.reporting.task_report import TaskReport
 
-Document = dict[str, object]
+Context = dict[str, object]
 
-_MOST_RUNS = 600
-_MOST_TASKS = 8
 _FRESH_FOR = 10 * MINUTE
-_WAITING_FOR_A_PERSON = (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW)
+_RECENT_RUNS = 20
 
 
-def overview_page(view: View, period: float) -> Document:
-    status = view.status()
-    report = build_report(view.store, status, status.now - period)
-    titles = {row.task.name: row.task.title for row in report.tasks}
-    slots = slots_of(report.runs)
-
-    def brief(run: Run) -> Document:
-        return _brief(run) | {"title": titles.get(run.task or ""), "slot": slots.get(run.id, 0)}
-
-    waiting = [row for group in _WAITING_FOR_A_PERSON for row in report.of(group)]
-    repos = status.repos()
+def inbox(reading: Reading, address: Address) -> Context:
+    report = reading.report
+    concerns = address.page_of(report.concerns, "concerns")
+    failed = {key: run for run in report.runs if run.outcome for key in _hold_keys(run)} if report.concerns else {}
     return {
-        "fleet": _fleet(status),
-        "problems": status.problems + [f"on node {n.node_id}: {text}" for n in status.nodes[1:] for text in n.problems],
-        "totals": report.totals,
-        "ready": sum(row.counts.ready for row in repos if row.counts and row.repo.enabled),
-        "repos": len(repos),
-        "unread_repos": sum(row.counts is None for row in repos),
-        "faulty_repos": sum(row.state in CONFIG_FAULTS for row in repos),
-        "cost": asdict(report.cost) | {"usd": report.cost.usd, "words": cost_in_words(report.cost)},
-        "workers": [brief(run) | {"step": _step(view, run)} for run in status.workers],
-        "waiting": [_task(row) for row in waiting[:_MOST_TASKS]],
-        "more_waiting": len(waiting[_MOST_TASKS:]),
-        "holds": [_hold(hold, view.config, status.now) for hold in status.holds],
-        "budgets": list(budgets_json(view.store, view.config, status.now)),
-        "runs": [brief(run) for run in report.runs[-_MOST_RUNS:]],
-        "chart": chart_json(report),
+        "concerns": concerns,
+        "run_behind": lambda hold: hold and failed.get((hold.scope, hold.name, hold.cause)),
+        "sections": {group: address.page_of(report.of(group), group) for group in AWAITING_YOU},
+        "others": {group: total for group, total in report.totals.items() if total and group not in AWAITING_YOU},
     }
 
 
-def repos_page(view: View, known: str | None) -> Document:
-    """The page of repos. Its rows are left out if `known` shows that the browser has them already."""
-    status = view.status()
-    rows = status_json(status)["repos"]
-    assert isinstance(rows, list)
-    stale_before = show_time(status.now - max(_FRESH_FOR, 3 * view.config.poll_interval))
-    for row in rows:
-        del row["path"]
-        if row["observed_at"] and row["observed_at"] > stale_before:
-            row["observed_at"] = None  # It says nothing, and would make every answer a new one.
-    version = f"{zlib.crc32(repr(rows).encode()):08x}"
-    return {"fleet": _fleet(status), "version": version, "repos": None if version == known else rows}
+def tasks(reading: Reading, address: Address) -> Context:
+    repo, since = address.get("repo"), address.get("since")
+    recent = {row.task.id for row in reading.report.tasks} if since else None
+    rows = [row for row in reading.tasks if repo in ("", row.task.repo) and (recent is None or row.task.id in recent)]
+    return _task_list(rows, address)
 
 
-def report_page(view: View, period: float) -> Document:
-    status = view.status()
-    report = build_report(view.store, status, status.now - period)
-    tasks = {row.task.name: _task(row) for row in report.tasks if row.group is not Group.NOT_STARTED}
-    return {"fleet": _fleet(status), "outline": asdict(outline_of(report)), "tasks": tasks}
+def new_task(reading: Reading, _: Address) -> Context:
+    repos = reading.status.config.repos.values()
+    return {"repos": [repo.name for repo in repos if repo.worker is WorkerKind.BUILTIN]}
 
 
-def run_page(view: View, recorded: Run) -> Document:
-    run = with_latest_result(recorded, view.state)
-    task = view.store.tasks.of_run(run)
-    history = view.store.runs.of_task(task) if task else []
-    status = view.status()
-    row = task and status.task(task)
+def campaigns(reading: Reading, address: Address) -> Context:
+    return {"page": address.page_of([*reading.campaigns.values()])}
+
+
+def campaign(reading: Reading, address: Address, name: str) -> Context:
+    if name not in reading.campaigns:
+        raise UsageError(f'there is no campaign "{one_line(name)}".')
+    return {"found": reading.campaigns[name]} | _task_list(reading.campaigns[name].tasks, address)
+
+
+def repos(reading: Reading, address: Address) -> Context:
+    """Those in trouble come first, and the idle and the disabled last."""
+    ranks = {state: rank for rank, state in enumerate([*REPO_TONES, None, Code.IDLE, Code.DISABLED])}
+    rows = (row for row in reading.repos if address.matches(row.repo.name, row.state.replace("_", " "), row.reason))
     return {
-        "fleet": _fleet(status),
-        "run": run_json(run) | _brief(run) | {"step": _step(view, run)},
-        "evidence": list(evidence_in_words(run)) if run.evidence else [],
-        "task": row and {"title": row.task.title, "state": row.state, "can_retry": _can_retry(row.task, row.why)},
-        "attempts": [_brief(run if other.id == run.id else other) for other in history],
+        "page": address.page_of(sorted(rows, key=lambda row: ranks.get(row.state, ranks[None]))),
+        "stale_before": reading.status.now - max(_FRESH_FOR, 3 * reading.status.config.poll_interval),
     }
 
 
-def _fleet(status: Status) -> Document:
-    """What the head of every page shows."""
-    return {"now": status.now, "stop": status.stop and asdict(status.stop), "nodes": list(map(asdict, status.nodes))}
-
-
-def _brief(run: Run) -> Document:
-    names = ("id", "subject", "node", "profile", "started_at", "ended_at", "outcome")
-    return {name: getattr(run, name) for name in names} | {"cost": cost_in_words(cost_of([run]))}
-
-
-def _step(view: View, run: Run) -> str | None:
-    progress = None if run.outcome else read_record(view.state.run(run.id).progress, Progress)
-    return progress.step if progress else None
-
-
-def _task(row: TaskReport) -> Document:
+def activity(reading: Reading, address: Address) -> Context:
+    status, runs = reading.status, reading.report.runs
+    progress = {run.id: read_record(status.state.run(run.id).progress, Progress) for run in status.workers}
     return {
-        "task": row.task.name,
-        "title": row.task.title,
-        "group": row.group,
-        "reason": row.why.reason,
-        "run": row.run and row.run.id,
-        "pull_request": row.task.pull_url,
-        "pull_state": pull_state_in_words(row.task),
-        "can_retry": _can_retry(row.task, row.why),
+        "titles": {row.task.id: row.task.title for row in reading.report.tasks},
+        "steps": {run_id: each.step for run_id, each in progress.items() if each},
+        "ended": address.page_of([run for run in reversed(runs) if run.outcome], "runs", _RECENT_RUNS),
+        "holds": address.page_of([waiting_for(h, status.config, status.now) for h in status.holds], "holds", 10),
+        "ready": sum(row.counts.ready for row in reading.repos if row.counts and row.repo.enabled),
+        "unread": sum(row.counts is None for row in reading.repos),
     }
 
 
-def _can_retry(task: Task, why: Waiting) -> bool:
-    return why.command == retry_command(task)
+def report(reading: Reading, _: Address) -> Context:
+    return {"named": {row.task.name: row.task for row in reading.report.tasks}}
 
 
-def _hold(hold: Hold, config: Config, now: float) -> Document:
-    why = waiting_for(hold, config, now)
-    return {
-        **{name: getattr(hold, name) for name in ("scope", "name", "cause", "detail")},
-        **{name: getattr(why, name) for name in ("until", "clears_when", "needs_you")},
-        "retry": hold.name if why.command and hold.scope in (Scope.TASK, Scope.REPO) else None,
-        "resume": why.command and profile_of(hold, config),
-    }
+def unknown(_: Reading, __: Address, rest: str) -> Context:
+    raise UsageError(f'there is no page "{one_line(rest[:80])}".')
+
+
+def _task_list(rows: Sequence[TaskReport], address: Address) -> Context:
+    if address.get("q"):
+        rows = [row for row in rows if address.matches(row.task.name, row.task.title, row.why.reason, *row.task.labels)]
+    totals, group = Counter(row.group for row in rows), address.get("group")
+    page = address.page_of([row for row in rows if group in ("", row.group)])
+    return {"page": page, "totals": totals, "can_retry_any": any(map(buttons.can_retry, page.items))}
+
+
+def _hold_keys(run: Run) -> list[tuple[Scope, str, str | None]]:
+    """The holds that the run's outcome could have placed."""
+    names = {Scope.REPO: run.repo, Scope.PROFILE: run.profile, Scope.ACCOUNT: run.account}
+    return [(scope, name, run.outcome) for scope, name in names.items()]

@@ -1,95 +1,80 @@
-"""The dashboard's routes. Each reads the store afresh, so none needs a supervisor."""
+"""The dashboard's routes. `/` is an empty frame, into which its script puts the HTML of `/pages/...`.
 
-import json
-from collections.abc import Callable, Mapping
+None of them needs a supervisor.
+"""
 
+from collections.abc import Callable
+from functools import partial
+
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from fleet.gui.app import page, reply
-from fleet.gui.dashboard import actions
-from fleet.gui.dashboard.log import log_chunk
-from fleet.gui.dashboard.pages import overview_page, report_page, repos_page, run_page
+from fleet.gui.app import page
+from fleet.gui.dashboard import actions, pages, run_pages
+from fleet.gui.dashboard.address import DEFAULT_PERIOD, PERIODS, Address
+from fleet.gui.dashboard.cache import Cache
+from fleet.gui.dashboard.reading import read_fleet
+from fleet.gui.dashboard.rendering import render
 from fleet.model.config import Sources
-from fleet.model.errors import UsageError
-from fleet.model.runs import Run
-from fleet.model.units import DAY, parse_duration
-from fleet.reporting.view import open_view
-from fleet.store.store import Store
+from fleet.model.errors import FleetError, UsageError, explain
+from fleet.model.secrets import redact
 
-SMOKE_PATHS = ("/", "/static/dashboard.js", "/api/overview", "/api/queues", "/api/report")
+SMOKE_PATHS = ("/", "/static/dashboard.js", "/pages/", "/pages/tasks", "/pages/repos", "/pages/report")
 
-_LONGEST_PERIOD = 31 * DAY
+_Pick = Callable[..., pages.Context]
+_PAGES: dict[str, tuple[str, _Pick]] = {
+    "/pages/": ("pages/inbox", pages.inbox),
+    "/pages/tasks": ("pages/tasks", pages.tasks),
+    "/pages/tasks/{repo:path}/{key}": ("pages/task", run_pages.task),
+    "/pages/runs/{run_id}": ("pages/task", run_pages.run),
+    "/pages/new": ("pages/new_task", pages.new_task),
+    "/pages/campaigns": ("pages/campaigns", pages.campaigns),
+    "/pages/campaigns/{name}": ("pages/campaign", pages.campaign),
+    "/pages/repos": ("pages/repos", pages.repos),
+    "/pages/activity": ("pages/activity", pages.activity),
+    "/pages/report": ("pages/report", pages.report),
+    "/pages/{rest:path}": ("pages/problem", pages.unknown),
+    "/parts/diff/{run_id}": ("parts/diff", run_pages.diff),
+    "/parts/log/{run_id}/{name}": ("parts/log", run_pages.log),
+}
 
 
 def routes(sources: Sources) -> list[Route]:
-    def overview(request: Request) -> Response:
-        with open_view(sources) as view:
-            return reply(overview_page(view, _period(request)))
+    readings = {name: Cache(partial(read_fleet, sources, seconds)) for name, seconds in PERIODS.items()}
+    readings[DEFAULT_PERIOD].refresh()
 
-    def queues(request: Request) -> Response:
-        with open_view(sources) as view:
-            return reply(repos_page(view, request.query_params.get("known")))
+    def show(template: str, pick: _Pick, request: Request) -> Response:
+        address = Address(request.scope["path"].removeprefix("/pages/"), dict(request.query_params))
+        reading, cache = None, readings[DEFAULT_PERIOD]
+        try:
+            reading = (cache := readings[address.period]).get()
+            html = render(template, address=address, reading=reading, **pick(reading, address, **request.path_params))
+            status = 200
+        except (FleetError, OSError) as error:
+            kind = template.partition("/")[0]
+            html = render(f"{kind}/problem", address=address, reading=reading, problem=redact(explain(error)))
+            status = 404 if isinstance(error, UsageError) else 503
+        # Only once the answer is on its way, since the two would take turns at one core.
+        return HTMLResponse(html, status, background=BackgroundTask(cache.refresh))
 
-    def report(request: Request) -> Response:
-        with open_view(sources) as view:
-            return reply(report_page(view, _period(request)))
-
-    def run(request: Request) -> Response:
-        with open_view(sources) as view:
-            return reply(run_page(view, _run(view.store, request)))
-
-    def log(request: Request) -> Response:
-        with open_view(sources) as view:
-            found = _run(view.store, request)
-        chunk = log_chunk(sources.state.run(found.id), request.query_params.get("cursor"))
-        return reply(chunk | {"elsewhere": view.elsewhere(found)})
-
-    def button(path: str, act: Callable[[Sources, Mapping[str, str]], str]) -> Route:
-        async def pressed(request: Request) -> Response:
-            return reply({"message": await run_in_threadpool(act, sources, _fields(await request.body()))})
-
-        return Route(path, pressed, methods=["POST"])
+    async def act(request: Request) -> Response:
+        form = QueryParams(await request.body())
+        try:
+            done = await run_in_threadpool(actions.perform, sources, request.path_params["action"], form)
+        except (FleetError, OSError) as error:
+            status = 400 if isinstance(error, UsageError) else 503
+            return HTMLResponse(render("parts/problem", problem=redact(explain(error))), status)
+        finally:
+            for cache in readings.values():
+                cache.clear()
+        return HTMLResponse(render("parts/done", done=done))
 
     return [
         Route("/", lambda _: page("dashboard.html")),
-        Route("/api/overview", overview),
-        Route("/api/queues", queues),
-        Route("/api/report", report),
-        Route("/api/runs/{id}", run),
-        Route("/api/runs/{id}/log", log),
-        button("/api/stop", actions.stop),
-        button("/api/resume", actions.resume),
-        button("/api/retry", actions.retry),
+        *(Route(path, partial(show, template, pick)) for path, (template, pick) in _PAGES.items()),
+        Route("/actions/{action}", act, methods=["POST"]),
     ]
-
-
-def _period(request: Request) -> float:
-    text = request.query_params.get("since", "12h")
-    try:
-        seconds = parse_duration(text[:40])
-    except ValueError:
-        seconds = 0
-    if not 0 < seconds <= _LONGEST_PERIOD:
-        raise UsageError(f'since: "{text[:40]}" is not a length of time up to 31d. Write it like 90m, 12h or 7d.')
-    return seconds
-
-
-def _run(store: Store, request: Request) -> Run:
-    """The run that the URL names, or a 404. Only an id that the store gave back may become a path."""
-    if run := store.runs.get(request.path_params["id"]):
-        return run
-    raise HTTPException(404)
-
-
-def _fields(body: bytes) -> dict[str, str]:
-    try:
-        fields = json.loads(body or "{}")
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict) or not all(isinstance(v, str) and v.isprintable() for v in fields.values()):
-        raise UsageError("the body must be a JSON object whose values are single lines of text.")
-    return fields

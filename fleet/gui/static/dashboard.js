@@ -1,82 +1,82 @@
-// Shows the page that the address names, keeps it fresh, and carries out the buttons.
+// Shows the page that the address names, and keeps it fresh. The server renders every page, and decides all that is on it.
 
-import { api, h } from "./base.js";
-import { controls, notices } from "./dashboard/header.js";
-import { overviewPage } from "./dashboard/overview.js";
-import { prose } from "./dashboard/parts.js";
+import { listenToButtons } from "./dashboard/buttons.js";
+import { loadParts } from "./dashboard/parts.js";
 import { patch } from "./dashboard/patch.js";
-import { reportPage } from "./dashboard/report.js";
-import { reposPage } from "./dashboard/repos.js";
-import { runPage } from "./dashboard/run.js";
+import { message, request } from "./dashboard/server.js";
 
 const PAUSE_MS = 1500;
-// Under `run --http` the supervisor's own process answers, so a slow answer earns it a longer rest.
-const REST_PER_MS_OF_WORK = 10;
-const LONGEST_PAUSE_MS = 15000;
-const TOAST_MS = 6000;
+const PATIENCE_MS = 3000;
 
-const main = document.querySelector("main");
-const dialog = document.getElementById("confirm");
-const toast = document.getElementById("toast");
-
-/** A page has a `title`, an `element`, `load()` for its document, and `show(document)`. */
-let page;
-let fleet;
-let period = "12h";
+const app = document.getElementById("app");
+const connection = document.getElementById("connection");
+const scrollPositions = new Map();
 let latestRefresh = 0;
 let timer;
-let toastTimer;
 
-function open() {
-  const [, name = "", id = ""] = location.hash.split("/");
-  const pages = { repos: reposPage, report: () => reportPage(() => period), runs: () => runPage(id) };
-  page = Object.hasOwn(pages, name) ? pages[name]() : overviewPage(() => period);
-  document.title = `${page.title} · autospec-fleet`;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
-  main.replaceChildren(page.element);
-  refresh();
-}
+const address = () => new URL(`/pages${location.hash.slice(1) || "/"}`, location.origin);
 
+/** Resolves to false if there was no page to show, or a later refresh has overtaken this one. */
 async function refresh() {
   clearTimeout(timer);
   const mine = ++latestRefresh;
-  const began = performance.now();
-  const answer = await page.load().catch((error) => ({ error }));
-  if (mine !== latestRefresh) return;
-  const pause = Math.min(Math.max(PAUSE_MS, REST_PER_MS_OF_WORK * (performance.now() - began)), LONGEST_PAUSE_MS);
-  timer = setTimeout(() => document.hidden || refresh(), pause);
-  fleet = answer.fleet ?? fleet;
-  patch(document.getElementById("controls"), controls(fleet, answer.error));
-  patch(document.getElementById("notices"), notices(fleet, answer.error));
-  main.classList.toggle("stale", Boolean(answer.error));
-  if (!answer.error) page.show(answer);
+  timer = setTimeout(() => app.querySelector("main") && markStale(message("silent")), PATIENCE_MS);
+  const { content, isFromServer } = await request(address());
+  if (mine !== latestRefresh) return false;
+  clearTimeout(timer);
+  timer = setTimeout(() => document.hidden || refresh(), PAUSE_MS);
+  markStale(isFromServer ? null : content);
+  if (!isFromServer) return false;
+  patch(app, content);
+  document.title = app.querySelector("[data-title]").dataset.title;
+  await loadParts(app);
+  return true;
 }
 
-async function press({ action, ...fields }) {
-  if (action === "confirm") return dialog.showModal();
-  dialog.close();
-  if (action === "dismiss") return;
-  if (action === "period") period = fields.period;
-  else await api(`/api/${action}`, fields).then(({ message }) => tell(message), (error) => tell(error.message, "bad"));
-  refresh();
+function markStale(notice) {
+  document.body.classList.toggle("stale", Boolean(notice));
+  patch(connection, notice ?? new DocumentFragment());
 }
 
-function tell(message, tone = "") {
-  toast.replaceChildren(h("span", { class: tone }, prose(message)));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => toast.replaceChildren(), TOAST_MS);
+async function navigate({ oldURL } = {}) {
+  if (oldURL) scrollPositions.set(oldURL, scrollY);
+  const before = app.querySelector("main");
+  const pagedList = document.activeElement.closest("[data-turns-page]")?.closest(".card");
+  const search = app.querySelector("[type=search]");
+  if (search) search.value = address().searchParams.get("q") ?? "";
+  if (!(await refresh())) return;
+  const main = app.querySelector("main");
+  if (main !== before) {
+    main.focus({ preventScroll: true });
+    scrollTo(0, scrollPositions.get(location.href) ?? 0);
+  }
+  jumpTo(document.getElementById(address().searchParams.get("at")) ?? pagedList);
 }
 
-// One listener for all buttons, because `patch` keeps old elements and would keep their old listeners too.
-document.addEventListener("click", (event) => {
-  const button = event.target.closest("button[data-action]");
-  // Stop turns into Resume at once, so the second click of a double click would undo the first.
-  if (button && event.detail < 2) press({ ...button.dataset });
+function jumpTo(element) {
+  if (!element) return;
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+  element.scrollIntoView();
+}
+
+app.addEventListener("input", ({ target }) => {
+  if (target.type === "search") {
+    const { pathname, searchParams } = address();
+    searchParams.set("q", target.value);
+    searchParams.delete("page");
+    history.replaceState(null, "", `#${pathname.slice("/pages".length)}?${searchParams}`);
+    refresh();
+  } else if (target.matches("[data-ticks-all]")) {
+    for (const box of target.form.querySelectorAll("[type=checkbox]")) box.checked = target.checked;
+  }
+});
+app.addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href^='#']");
+  if (link?.href === location.href) navigate(); // The browser would do nothing, though the reader may have scrolled.
+  else if (target.dataset.jump) jumpTo(document.getElementById(target.dataset.jump));
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-addEventListener("hashchange", () => {
-  open();
-  scrollTo(0, 0);
-  main.focus({ preventScroll: true });
-});
-open();
+addEventListener("hashchange", navigate);
+listenToButtons(refresh);
+navigate();

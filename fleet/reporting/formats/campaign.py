@@ -7,8 +7,10 @@ from fleet.model.tasks import Gate, TaskState
 from fleet.model.text import count
 from fleet.reporting.formats.outline import Point, Section, Table
 from fleet.reporting.formats.pull_state import pull_state_in_words
+from fleet.reporting.formats.task_wording import runs_in_words
 from fleet.reporting.formats.wording import cost_in_words
-from fleet.reporting.report import CampaignReport, Group, TaskReport
+from fleet.reporting.report import CampaignReport
+from fleet.reporting.task_report import Group, TaskReport
 
 _HEADINGS = ("Repo", "State", "Outcome", "Pull request", "Cost", "Note")
 
@@ -23,7 +25,7 @@ def campaign_section(report: CampaignReport) -> Section:
 
 
 def total_in_words(report: CampaignReport) -> str:
-    runs = f"{count(report.cost.runs, 'run')}, {cost_in_words(report.cost)}" if report.cost.runs else "No runs"
+    runs = runs_in_words(report.cost) if report.cost.runs else "No runs"
     needs_you = sum(row.group is Group.NEEDS_YOU for row in report.tasks)
     attention = f"; {needs_you} {'needs' if needs_you == 1 else 'need'} you" if needs_you else ""
     return f"{count(len(report.tasks), 'repo')}: {states_in_words(report)}{attention}. {runs}."

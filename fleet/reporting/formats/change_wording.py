@@ -17,8 +17,8 @@ def evidence_in_words(run: Run) -> Iterator[str]:
     if not (evidence := run.evidence):
         yield f"{run.outcome}: {run.detail}"
         return
-    yield from _cautions(run, evidence)
-    yield f"`{evidence.command}` {_ending(evidence.verify)} on {evidence.verify.commit[:10]}."
+    yield from cautions_in_words(run, evidence)
+    yield f"`{evidence.command}` {ending_in_words(evidence.verify)} on {evidence.verify.commit[:10]}."
     if not evidence.results and evidence.no_results_because:
         yield f"Only exit codes were compared: {evidence.no_results_because.rstrip('.')}."
     yield evidence.proof
@@ -57,7 +57,7 @@ def change_in_words(run: Run, left_out: Sequence[str]) -> Iterator[str]:
         yield describe_blocked(run.blocked_hosts)
 
 
-def _cautions(run: Run, evidence: Evidence) -> Iterator[str]:
+def cautions_in_words(run: Run, evidence: Evidence) -> Iterator[str]:
     results = evidence.results
     if results and results.old_tests_fail:
         yield from _tests("Breaks old tests", results, "old_tests_fail")
@@ -94,6 +94,6 @@ def _excerpt(text: str) -> str:
     return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE].rstrip()}..."
 
 
-def _ending(check: Check) -> str:
+def ending_in_words(check: Check) -> str:
     took = show_duration(check.seconds) if check.seconds >= 1 else "under a second"
     return f"was cut off after {took}" if check.exit_code is None else f"exited {check.exit_code} in {took}"

@@ -11,7 +11,8 @@ from fleet.reporting.coverage import Coverage
 from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import changes_json, evidence_json, run_json
 from fleet.reporting.formats.status_json import nodes_json
-from fleet.reporting.report import CampaignReport, Group, Report, TaskReport
+from fleet.reporting.report import CampaignReport, Report
+from fleet.reporting.task_report import Group, TaskReport
 
 
 def report_json(report: Report) -> dict[str, object]:
@@ -89,6 +90,7 @@ def _task_json(row: TaskReport, now: float) -> dict[str, object]:
         "why": why_json(row.why),
         "run": run and run.id,
         "outcome": run and run.outcome,
+        "grade": row.grade,
         "branch": run and run.branch,
         "pull_request": task.pull_url,
         "pull_request_state": pull_state_json(task),

@@ -4,48 +4,43 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from fleet.model.runs import Outcome, Run
+from fleet.model.runs import Run
 from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Code, Waiting
 from fleet.policy.sharing import ONE_AT_A_TIME
 from fleet.reporting.coverage import NodeCoverage
+from fleet.reporting.formats.budget_wording import budgets_in_words
 from fleet.reporting.formats.campaign import campaign_section, total_in_words
 from fleet.reporting.formats.change_wording import change_in_words, evidence_in_words, opinion_in_words
 from fleet.reporting.formats.outline import Outline, Point, Section
 from fleet.reporting.formats.pull_state import pull_state_in_words
+from fleet.reporting.formats.task_wording import HEADINGS, remedy_in_words, runs_in_words, why_in_words
 from fleet.reporting.formats.wording import (
-    clearing,
     cost_in_words,
     dollars,
     local_time,
     node_in_words,
 )
-from fleet.reporting.report import AccountReport, Group, Report, TaskReport
+from fleet.reporting.report import Report
+from fleet.reporting.task_report import Group, TaskReport
 from fleet.trackers.labels import NOT_ADDED
 
-_GROUPS = {
-    Group.NEEDS_YOU: ("Needs you", "red"),
-    Group.READY_FOR_REVIEW: ("Ready for review", "green"),
-    Group.DOUBTFUL: ("Doubtful", "yellow"),
-    Group.NOT_READY: ("Published, not ready for review", "yellow"),
-    Group.FAILED: ("Failed, with attempts left", "yellow"),
-    Group.NOT_STARTED: ("Not started", None),
-    Group.RUNNING: ("Running", "cyan"),
-    Group.SPLIT: ("Split into subtasks", None),
-    Group.MERGED: ("Merged", "green"),
-    Group.UNCHANGED: ("Needed no change", None),
-    Group.CLOSED: ("Closed unmerged", None),
+_COLOURS = {
+    Group.NEEDS_YOU: "red",
+    Group.RUNNING: "cyan",
+    **dict.fromkeys((Group.READY_FOR_REVIEW, Group.MERGED), "green"),
+    **dict.fromkeys((Group.DOUBTFUL, Group.NOT_READY, Group.FAILED), "yellow"),
 }
 _MOST_GAPS = 5
 
 
 def outline_of(report: Report) -> Outline:
     sections = [Section("Holding up the fleet", list(_concerns(report)), "red")]
-    for group, (heading, colour) in _GROUPS.items():
+    for group, heading in HEADINGS.items():
         rows = report.listed_in(group)
         points = _by_reason(rows, report) if group is Group.NOT_STARTED else (_task(row, report) for row in rows)
-        sections.append(Section(f"{heading} ({len(rows)})", list(points), colour))
+        sections.append(Section(f"{heading} ({len(rows)})", list(points), _COLOURS.get(group)))
     sections += [
         *map(campaign_section, report.campaigns),
         Section("autospec-run", list(_suites(report))),
@@ -53,16 +48,19 @@ def outline_of(report: Report) -> Outline:
         Section("Nodes", list(_nodes(report))),
         Section("Coverage", list(_coverage(report))),
     ]
-    return Outline(_title(report), _summary(report), [section for section in sections if section.points])
+    return Outline(_title(report), summary_of(report), [section for section in sections if section.points])
 
 
 def digest_of(report: Report) -> list[str]:
     """The report's lines for a notification, the most pressing first, since the end may be cut off."""
-    lines = [*_summary(report), *(f"{point.name}: {point.text}" for point in (*_concerns(report), *_coverage(report)))]
+    lines = [
+        *summary_of(report),
+        *(f"{point.name}: {point.text}" for point in (*_concerns(report), *_coverage(report))),
+    ]
     lines += [f"Campaign {each.campaign.name}: {total_in_words(each)}" for each in report.campaigns]
     for group in (Group.NEEDS_YOU, Group.DOUBTFUL, Group.READY_FOR_REVIEW, Group.NOT_READY, Group.FAILED):
         if rows := report.listed_in(group):
-            lines += ["", f"{_GROUPS[group][0]}:"]
+            lines += ["", f"{HEADINGS[group]}:"]
             lines += [f"{row.task.name}: {row.task.title[:80]} ({row.task.pull_url or row.why.code})" for row in rows]
     return lines
 
@@ -73,7 +71,7 @@ def _title(report: Report) -> str:
     return f"The last {show_duration(report.until - report.since)}: {span} {zone}"
 
 
-def _summary(report: Report) -> list[str]:
+def summary_of(report: Report) -> list[str]:
     parts = [
         f"{total} {'need you' if group is Group.NEEDS_YOU and total > 1 else group.replace('_', ' ')}"
         for group, total in report.totals.items()
@@ -96,9 +94,8 @@ def _concerns(report: Report) -> Iterator[Point]:
 
 
 def _task(row: TaskReport, report: Report) -> Point:
-    task, run, why = row.task, row.run, row.why
-    spent = f"{count(row.cost.runs, 'run')}, {cost_in_words(row.cost)}"
-    if run and row.group in (Group.READY_FOR_REVIEW, Group.DOUBTFUL, Group.NOT_READY):
+    task, run, spent = row.task, row.run, runs_in_words(row.cost)
+    if run and row.group.is_under_review:
         details = [f"{task.pull_url or f'Branch {task.branch}'}, by {run.profile}; {spent}."]
         if standing := pull_state_in_words(task):
             details.append(f"Pull request: {standing}.")
@@ -107,23 +104,12 @@ def _task(row: TaskReport, report: Report) -> Point:
         if refused := (task.reason or "").partition(NOT_ADDED)[2]:
             details.append(NOT_ADDED + refused)
     else:
-        details = [why.reason]
-        gave_up = run and run.outcome is Outcome.GAVE_UP and row.group is Group.NEEDS_YOU
-        if run and (row.group is Group.FAILED or gave_up) and (run.detail or "") not in why.reason:
-            details.insert(0, f"Its last run was {run.outcome}: {run.detail}")
-        if row.group is not Group.CLOSED and why.code != "backoff":
-            details += _remedy(why, report.until)
+        details = why_in_words(row, report.until)
         if run and row.group is not Group.RUNNING:
             details.append(
                 f"{spent}." if row.group is Group.MERGED else f"{spent}. See `autospec-fleet logs {task.name}`."
             )
     return Point(task.name, task.title, details)
-
-
-def _remedy(why: Waiting, now: float) -> list[str]:
-    ends = clearing(why, now)
-    command = f"with `{why.command}`" if why.command and why.command not in why.reason else None
-    return [f"Clears {', or '.join(filter(None, (ends, command)))}."] if ends or command else []
 
 
 def _by_reason(rows: Sequence[TaskReport], report: Report) -> Iterator[Point]:
@@ -132,7 +118,7 @@ def _by_reason(rows: Sequence[TaskReport], report: Report) -> Iterator[Point]:
         alike[row.why.code, _shared_reason(row.why)].append(row)
     for (code, reason), same in sorted(alike.items(), key=lambda item: -len(item[1])):
         tasks = [f"{row.task.name}: {row.task.title}" for row in same]
-        yield Point(f"{code} ({len(same)})", reason, [*_remedy(same[0].why, report.until), *tasks])
+        yield Point(f"{code} ({len(same)})", reason, [*remedy_in_words(same[0].why, report.until), *tasks])
 
 
 def _shared_reason(why: Waiting) -> str:
@@ -146,33 +132,21 @@ def _suites(report: Report) -> Iterator[Point]:
     for suite in report.suites:
         runs = f"{_runs(suite.runs)}; {cost_in_words(suite.cost)}." if suite.runs else "no runs."
         ready = "" if suite.ready is None else f" {count(suite.ready, 'issue')} ready."
-        yield Point(suite.repo, runs + ready, [f"Now: {suite.why.reason}", *_remedy(suite.why, report.until)])
+        yield Point(suite.repo, runs + ready, [f"Now: {suite.why.reason}", *remedy_in_words(suite.why, report.until)])
 
 
 def _spending(report: Report) -> Iterator[Point]:
     for account in report.accounts:
         cost = account.cost
         tokens = f"{cost.tokens:,} tokens" if cost.tokens else "tokens unknown"
-        spent = f"{count(cost.runs, 'run')}, {cost_in_words(cost)}, {tokens}." if cost.runs else "no runs."
-        yield Point(account.account, spent, list(_budgets(account)))
+        spent = f"{runs_in_words(cost)}, {tokens}." if cost.runs else "no runs."
+        yield Point(account.account, spent, list(budgets_in_words(account)))
     if merged := len(report.of(Group.MERGED)):
         cost = report.merged_cost
         each = "unknown" if cost.usd is None else dollars(cost.usd / merged)
         if cost.usd is not None:
             each = f"{'at least ' * bool(cost.unknown_runs)}{each}{' estimated' * (cost.estimated_usd is not None)}"
         yield Point("Per merged pull request", f"{each}, from {count(cost.runs, 'run')} for {merged} merged.")
-
-
-def _budgets(account: AccountReport) -> Iterator[str]:
-    limits, how = account.limits, "counts for the last 24 hours, with estimates and live runs."
-    if limits.daily_usd is not None:
-        yield f"Of its daily_usd of {dollars(limits.daily_usd)}, {dollars(account.counted_usd)} {how}"
-    if limits.daily_tokens is not None:
-        yield f"Of its daily_tokens of {limits.daily_tokens:,}, {account.counted_tokens:,} {how}"
-    if account.week_used is not None:
-        yield f"{account.week_used:.0%} of its week is used."
-    elif limits.reserve:
-        yield "How much of its week is used is unknown."
 
 
 def _nodes(report: Report) -> Iterator[Point]:

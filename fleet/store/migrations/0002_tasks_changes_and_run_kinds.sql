@@ -223,3 +223,6 @@ CREATE TABLE repo_urls (
     name TEXT PRIMARY KEY,
     url  TEXT NOT NULL
 );
+
+-- The one node that is to obey. NULL means all of them.
+ALTER TABLE broadcasts ADD COLUMN node TEXT;

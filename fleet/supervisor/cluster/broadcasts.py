@@ -1,4 +1,4 @@
-"""`stop --all-nodes` and `resume --all-nodes`. Each node obeys once, by writing or removing its own stop file."""
+"""A `stop` or a `resume` from another node. Each node obeys once, by writing or removing its own stop file."""
 
 import time
 from contextlib import suppress
@@ -16,7 +16,7 @@ def broadcast(store: Store, state: StateFolder, mode: StopMode | None) -> None:
     """Tell every node to stop or, with no mode, to resume. This node has already done it."""
     with store.transaction():
         store.nodes.broadcast(mode and stop_text(mode, store.now()), store.now())
-        latest = store.nodes.latest_broadcast()
+        latest = store.nodes.latest_broadcast(store.node)
         store.notify_nodes()
     write_atomically(state.obeyed, repr(latest and latest.at))
 
@@ -37,7 +37,7 @@ def wait_for_peers(store: Store, state: StateFolder) -> list[str]:
 
 
 def obey_broadcast(store: Store, state: StateFolder) -> None:
-    latest = store.nodes.latest_broadcast() if store.node else None
+    latest = store.nodes.latest_broadcast(store.node) if store.node else None
     with suppress(FileNotFoundError):
         if latest and state.obeyed.read_text() == repr(latest.at):
             return

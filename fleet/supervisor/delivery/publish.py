@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -168,7 +167,7 @@ class Publisher:
         if not run.is_released and (
             paths := await run_sync(_new_findings, protected_changes, work, run.commit_id, globs)
         ):
-            show = f"git -C {shlex.quote(str(work.repo.checkout))} diff {work.base[:12]} {run.commit_id[:12]}"
+            show = f"autospec-fleet diff {task.name}"
             detail = f"its change touches protected_paths, so it was not pushed: {_some(paths)}. `{show}` shows it."
             if self._is_still_to_publish(run):
                 self._hold(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from fleet.model.address import Address
-from fleet.model.settings import WorkerKind
+from fleet.model.settings import Repo, WorkerKind
 from fleet.trackers.known_repos import KnownRepos
 from fleet.trackers.protocols import RemoteIssueSource
 from fleet.trackers.pull_reader import RemoteCodeHost
@@ -31,6 +31,10 @@ def host_of(api_url: str) -> str:
 
 def site_of(api_url: str) -> str:
     return api_url.removesuffix("/api/v1")
+
+
+def issue_page(api_url: str, repo: Repo, key: str) -> str:
+    return f"{site_of(api_url)}/{repo.name}/issues/{key}"
 
 
 async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from fleet.model.address import Address
-from fleet.model.settings import WorkerKind
+from fleet.model.settings import Repo, WorkerKind
 from fleet.trackers.github import app_variables
 from fleet.trackers.known_repos import KnownRepos
 from fleet.trackers.protocols import RemoteIssueSource
@@ -47,6 +47,10 @@ def host_of(api_url: str) -> str:
 
 def site_of(api_url: str) -> str:
     return f"{urlsplit(api_url).scheme}://{host_of(api_url)}"
+
+
+def issue_page(api_url: str, repo: Repo, key: str) -> str:
+    return f"{site_of(api_url)}/{repo.name}/issues/{key}"
 
 
 async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:

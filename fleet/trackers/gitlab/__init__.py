@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from fleet.model.address import Address
-from fleet.model.settings import WorkerKind
+from fleet.model.settings import Repo, WorkerKind
+from fleet.trackers.gitlab.paths import ProjectPaths
 from fleet.trackers.known_repos import KnownRepos
 from fleet.trackers.protocols import RemoteIssueSource
 from fleet.trackers.pull_reader import RemoteCodeHost
@@ -33,6 +34,10 @@ def host_of(api_url: str) -> str:
 
 def site_of(api_url: str) -> str:
     return api_url.removesuffix("/api/v4")
+
+
+def issue_page(api_url: str, repo: Repo, key: str) -> str:
+    return f"{site_of(api_url)}/{ProjectPaths(api_url, KnownRepos(repo)).path_of(repo.name)}/-/issues/{key}"
 
 
 async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:

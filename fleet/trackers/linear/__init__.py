@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from fleet.model.address import Address
-from fleet.model.settings import WorkerKind
+from fleet.model.settings import Repo, WorkerKind
 from fleet.trackers.known_repos import KnownRepos
 from fleet.trackers.protocols import RemoteIssueSource
 from fleet.trackers.tokens import bearer, token_in_variable
@@ -30,6 +30,10 @@ def host_of(api_url: str) -> str:
 
 def site_of(api_url: str) -> str:
     return "https://uploads.linear.app" if api_url == _API_URL else api_url.removesuffix("/graphql")
+
+
+def issue_page(api_url: str, repo: Repo, key: str) -> str:
+    return f"https://linear.app/issue/{key}"
 
 
 async def find_token(host: str, hosts: Collection[str], env: Mapping[str, str]) -> str:
