@@ -1,110 +1,104 @@
-"""Time the dashboard with 1,000 repos, 1,000 ready tasks and 300 ended runs. It needs `chromium` on PATH."""
+"""Time each page of the dashboard with 100 repos and 1,000 tasks, and with ten times as many. It needs `chromium`."""
 
-import json
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
-from functools import partial
-from http.client import HTTPConnection
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from playwright.sync_api import sync_playwright
+from bench_history import CAMPAIGN, fill
+from playwright.sync_api import Page, sync_playwright
 from scratch import Scratch
 
-from fleet.model.folders import StateFolder
-from fleet.model.runs import Outcome, Result, Run, RunKind, Usage
-from fleet.store.store import Store
-
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-KEYSTROKE = """text => {
-  const search = document.querySelector("input"), began = performance.now();
-  search.value = text;
-  search.dispatchEvent(new Event("input"));
-  document.body.offsetHeight;
-  return performance.now() - began;
+_SIZES = (100, 1_000)
+_MOST_RATIO = 2
+_SAMPLES = 9
+_PAGES = {
+    "Inbox": "",
+    "Tasks": "tasks",
+    "Tasks, searched": "tasks?q=crash+repo-001",
+    "A task with a diff of 5,000 lines": "tasks/org/repo-0000/7",
+    "A task that failed": "tasks/org/repo-0000/8",
+    "Add a task": "new",
+    "Campaigns": "campaigns",
+    "A campaign in every repo": f"campaigns/{CAMPAIGN}",
+    "Repos": "repos",
+    "Activity": "activity",
+    "Report": "report",
+}
+# The time from the start of the navigation until a frame has been drawn with the page and all its parts.
+_OPENED = """async () => {
+  const isThere = () => document.querySelector("main h1") && !document.querySelector("[data-src]:empty");
+  while (!isThere()) await new Promise(requestAnimationFrame);
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  if (document.querySelector("main .notice.bad")) throw new Error(document.querySelector("main").innerText);
+  return performance.now();
 }"""
 
 
-def fill(scratch: Scratch) -> None:
-    names = [f"org/repo-{number:03}" for number in range(1000)]
-    config = {
-        "version": 1,
-        "worker": "builtin",
-        "parallel_repos": 8,
-        "model_profiles": {"script": {"harness": "command", "command": "true"}},
-        "repos": [{"url": str(scratch.root / f"{name}.git")} for name in names],
-    }
-    (scratch.folder / "autospec-fleet.yml").write_text(json.dumps(config))
-    state = StateFolder(scratch.folder / ".autospec-fleet")
-    state.create()
-    with Store.open(state.database) as store, store.transaction():
-        for name in names:
-            store.tasks.add(name, "Fix the crash", "", (), time.time())
-        for number, name in enumerate(names[:300]):
-            began = time.time() - 40_000 + 130 * number
-            task = store.tasks.of(name)[0]
-            store.runs.add(
-                Run(str(number), name, RunKind.TASK, "node", "script", began, task_id=task.id, task_key=task.key)
-            )
-            store.runs.finish(str(number), Result(Outcome.NO_CHANGE, "", began + 900, usage=Usage(cost_usd=1)))
-
-
-def median_time(action: Callable[[], object]) -> str:
-    took = []
-    for _ in range(9):
-        began = time.perf_counter()
-        action()
-        took.append(time.perf_counter() - began)
-    return f"{1000 * statistics.median(took):.0f} ms"
-
-
-def time_requests(url: str) -> None:
-    address = urlsplit(url)
-
-    def get(path: str) -> bytes:
-        with closing(HTTPConnection(address.netloc)) as connection:
-            connection.request("GET", f"/api/{path}", headers={"X-Autospec-Token": address.query.removeprefix("t=")})
-            return connection.getresponse().read()
-
-    known = json.loads(get("queues"))["version"]
-    for path in ("overview", "queues", f"queues?known={known}", "report", "runs/0"):
-        print(f"{path}: {median_time(partial(get, path))}, {len(get(path)) / 1000:.1f} kB")
-
-
-def time_browser(url: str) -> None:
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
-
-        def load() -> None:
-            page.goto("about:blank")
-            page.goto(f"{url}#/repos")
-            page.wait_for_function("() => document.querySelector('tbody')")
-
-        print(f"opening the repos page: {median_time(load)}")
-        texts = ("r", "repo-9", "repo-99", "repo-999", "", "repo-5", "slot")
-        typed = [page.evaluate(KEYSTROKE, text) for text in texts]
-        print(f"a search, with layout: {statistics.median(typed):.0f} ms, at most {max(typed):.0f} ms")
-
-
-def main() -> None:
+@contextmanager
+def dashboard(repos: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as root:
         scratch = Scratch(Path(root))
-        fill(scratch)
+        fill(scratch, repos)
         argv = ["autospec-fleet", "dashboard", "--no-browser", "--print-url"]
         with subprocess.Popen(argv, cwd=scratch.folder, env=scratch.env, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout
-                url = server.stdout.readline().strip()
-                time_requests(url)
-                time_browser(url)
+                yield server.stdout.readline().strip()
             finally:
                 server.terminate()
 
 
+def time_to_open(page: Page, url: str) -> float:
+    page.goto("about:blank")
+    page.goto(url, wait_until="commit")
+    return float(page.evaluate(_OPENED))
+
+
+def time_after_a_button(page: Page, url: str) -> float:
+    """A button makes the next page wait for a new reading of the whole fleet, as the first of all does."""
+    time_to_open(page, url)
+    began = time.perf_counter()
+    page.get_by_role("button", name="Stop", exact=True).click()
+    page.get_by_role("button", name="Resume", exact=True).first.wait_for()
+    took = time.perf_counter() - began
+    page.get_by_role("button", name="Resume", exact=True).first.click()
+    page.get_by_role("button", name="Stop", exact=True).wait_for()
+    return 1000 * took
+
+
+def main() -> int:
+    with ExitStack() as stack, sync_playwright() as playwright:
+        urls = [stack.enter_context(dashboard(size)) for size in _SIZES]
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
+        for url in urls:
+            time_to_open(page, url)
+        print(f"| Page | {_SIZES[0]:,} repos | {_SIZES[1]:,} repos | Ratio |\n|---|---|---|---|")
+        ratios = []
+        for name, path in _PAGES.items():
+            # One fleet after the other, so that neither is timed while the other is being read.
+            small, large = ([time_to_open(page, f"{url}#/{path}") for _ in range(_SAMPLES)] for url in urls)
+            ratios.append(_say_row(name, small, large))
+            time.sleep(3)
+        small, large = ([time_after_a_button(page, url) for _ in range(3)] for url in urls)
+        _say_row("The page after a button", small, large)
+    print(f"The highest ratio for opening a page is {max(ratios):.2f}, against a target of {_MOST_RATIO}.")
+    return int(max(ratios) > _MOST_RATIO)
+
+
+def _say_row(name: str, small: list[float], large: list[float]) -> float:
+    first, second = statistics.median(small), statistics.median(large)
+    print(
+        f"| {name} | {first:.0f} ms | {second:.0f} ms (at most {max(large):.0f}) | {second / first:.2f} |", flush=True
+    )
+    return second / first
+
+
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
