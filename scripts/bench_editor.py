@@ -8,13 +8,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from bench_dashboard import OFFLINE
 from playwright.sync_api import Browser, sync_playwright
 from scratch import Scratch
 
 SIZES = (100, 1000)
 ROUNDS = 9
 TARGET = 2.0
-OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 TOOLS = Path(__file__).parents[1] / ".test-tools" / "gitea" / "bin"
 # Each is the page's own clock at the first frame in which the selector matches.
 MOMENTS = """() => Promise.all(["[role=switch]", "main[aria-busy=false]"].map((selector) => new Promise((resolve) => {

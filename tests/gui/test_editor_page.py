@@ -45,15 +45,15 @@ def open_editor(fleet, with_gh, page, monkeypatch):
             site = WebServer(routes(sources, lambda _: None), stack.enter_context(listen_anywhere()), guard)
             stack.enter_context(site.serving())
             page.goto(site.url)
-            expect(page.get_by_text("gh auth login")).to_be_visible()
             settle(page)
+            expect(page.get_by_text("Asking gh")).to_have_count(0)
             return guard
 
         yield open_editor
 
 
 def settle(page):
-    expect(page.get_by_role("main")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
 
 
 def save(page, status="Saved"):
@@ -151,6 +151,7 @@ def test_every_pasted_page_becomes_its_own_repo(fleet, open_editor, page):
 
 def test_nothing_is_saved_until_every_field_is_right_and_each_gives_its_reason(fleet, open_editor, page):
     open_editor(None)
+    expect(page.get_by_text("gh auth login")).to_be_visible()
     box, profile, workspace = add_box(page), setting(page, "Default profile"), setting(page, "Workspace")
     save(page, "Not saved")
     expect_reason(box, "at least one repo")
@@ -226,6 +227,14 @@ def test_edits_outlast_a_reload_that_is_declined_and_a_change_made_elsewhere(fle
     page.on("dialog", lambda _: pytest.fail("There is nothing to warn of."))
     page.reload()
     expect(page.get_by_role("switch", name="org/web")).not_to_be_checked()
+
+
+def test_file_from_a_control_repo_says_so_and_can_only_be_closed(open_editor, page):
+    open_editor("sync: {config_repo: /srv/org/control.git}\n")
+    expect(page.get_by_text("The config comes from the control repo /srv/org/control.git")).to_be_visible()
+    expect(page.get_by_role("button", name="Save")).to_be_disabled()
+    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("heading", name="The editor is closed")).to_be_visible()
 
 
 def test_only_use_of_the_page_keeps_the_server_and_its_end_is_announced(open_editor, page):
