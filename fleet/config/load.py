@@ -1,5 +1,6 @@
 """Reading the three files together, so that one pass reports everything that is wrong with any of them."""
 
+import os
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +13,7 @@ from fleet.config.schedules import refuse_unusable_schedules
 from fleet.config.schema import FleetFile, NodeFile, ProfilesFile
 from fleet.config.validate import validate
 from fleet.config.values import Context, check_profile
+from fleet.model.address import absolute
 from fleet.model.config import Config, ControlRepo, Sources
 from fleet.model.errors import ConfigError, no_fleet_file
 from fleet.model.settings import AGENT_HARNESSES, WorkerKind
@@ -46,6 +48,8 @@ def load(
     local_file = fleet_file if fleet is local else validate(local, FleetFile, Context(base))
     node_file = validate(node, NodeFile, Context(sources.node_file.parent, known))
     profiles_file = _validate_profiles(profiles, Context(sources.profiles_file.parent, known), nested=nested)
+    if not sources.overrides.workspace:
+        _refuse_file_as_workspace((node, sources.node_file.parent), (fleet, base))
 
     documents = [local, node, profiles] if fleet is local else [local, fleet, node, profiles]
     problems = [problem for document in documents for problem in document.problems]
@@ -69,6 +73,18 @@ def load(
     if fleet.problems:
         raise ConfigError(*fleet.problems)
     return config
+
+
+def _refuse_file_as_workspace(*candidates: tuple[Document, Path]) -> None:
+    """Check the first workspace that these documents name, from its folder. The others may be for other machines."""
+    for document, base in candidates:
+        if isinstance(text := (document.data or {}).get("workspace"), str) and text.isprintable():
+            path = absolute(text.strip(), base)
+            # `Path.is_file` would raise for a folder that we may not read.
+            if file := next(filter(os.path.isfile, (path, *path.parents)), None):
+                problem = f'"{file}" is a file, and checkouts need a folder. Name one; it is created if it is missing.'
+                document.add_problem(("workspace",), problem)
+            return
 
 
 def _refuse_misspelt_accounts(fleet: Document, config: Config) -> None:

@@ -226,7 +226,7 @@ class FleetFile(Settings):
     """`autospec-fleet.yml`. It also takes every setting."""
 
     version: values.Version = key("The format of this file.", default="1", example=1)
-    workspace: values.Workspace = key("Where the checkouts live.", default=DEFAULT_WORKSPACE)
+    workspace: values.Folder = key("Where the checkouts live.", default=DEFAULT_WORKSPACE)
     work_dir: values.Folder = key("Where each run's clone goes.", default=DEFAULT_WORK_DIR)
     default_profile: values.ProfileName | None = key(
         "For repos that name none. Default: the only profile, the `default` of model-profiles.yml, or `tier-b`.",
@@ -273,7 +273,7 @@ class NodeFile(ConfigSection):
     """`~/.autospec/fleet-node.yml`, or `--node-config`. Optional, and kept out of source control."""
 
     node_id: values.Name = key("This machine's name in history and status.", default="local")
-    workspace: values.Workspace | None = key("Replaces the fleet file's.")
+    workspace: values.Folder | None = key("Replaces the fleet file's.")
     work_dir: values.Folder | None = key("Replaces the fleet file's.")
     max_parallel_repos: values.Count | None = key("The most runs at once on this node.")
     profiles: list[values.ProfileName] | None = key("The profiles that this node may run. Default: all.")

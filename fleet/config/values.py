@@ -1,6 +1,5 @@
 """The kinds of value that a key can have: how each is read from text, and what the reference calls it."""
 
-import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -310,13 +309,6 @@ def _path(value: object, info: ValidationInfo) -> Path:
     return absolute(_text(value), _context(info).base)
 
 
-def _workspace(path: Path) -> Path:
-    # `Path.is_file` would raise for a folder that only another node may read.
-    if file := next(filter(os.path.isfile, (path, *path.parents)), None):
-        raise ValueError(f'"{file}" is a file, and checkouts need a folder. Name one; it is created if it is missing.')
-    return path
-
-
 def _wrapper(value: object, info: ValidationInfo) -> settings.Command:
     """Check a command that wraps another. A relative path is made absolute, or it would name a file in the clone."""
     if isinstance(value, str) and re.match(r"""\s*["']?[\w.][\w.-]*/""", value):
@@ -385,7 +377,6 @@ Command = Annotated[settings.Command, PlainValidator(_command), TypeName("comman
 Wrapper = Annotated[settings.Command, PlainValidator(_wrapper), TypeName("command")]
 Host = Annotated[str, PlainValidator(_host), TypeName("host")]
 Folder = Annotated[Path, PlainValidator(_path), TypeName("path")]
-Workspace = Annotated[Folder, AfterValidator(_workspace)]
 Url = Annotated[Address, PlainValidator(_address), TypeName("URL")]
 RepoUrl = Annotated[Url, AfterValidator(_unique)]
 ProfileName = Annotated[str, PlainValidator(_profile), TypeName("profile name")]
