@@ -68,6 +68,13 @@ class Changes:
         self.data["repos"] = [*repos, {"url": url}]
         return len(repos)
 
+    def tracker_of(self, entry: Any, address: Address) -> str:
+        """The name of the tracker that an item of `repos` has, valid or not."""
+        return str(self._inherited(entry, "tracker") or default_tracker(address.host)).strip().lower()
+
+    def _inherited(self, entry: Any, key: str) -> Any:
+        return expanded(entry).get(key) or self.original.get(key)
+
     def _may_have_the_token(self, server: _Server | None) -> bool:
         return server is None or bool(self.original.get("api_url")) or server in self._trusted_servers
 
@@ -85,8 +92,7 @@ class Changes:
         """The server that an entry's token goes to, or None if it needs no token."""
         if not (address := address_of(entry, self.base)) or not address.host:
             return None
-        tracker, api_url = (expanded(entry).get(key) or self.original.get(key) for key in ("tracker", "api_url"))
-        name = str(tracker or default_tracker(address.host)).strip().lower()
+        name, api_url = self.tracker_of(entry, address), self._inherited(entry, "api_url")
         if name == TrackerKind.LOCAL:
             return None
         if name not in FORGES:  # Once it is corrected, a mistyped `tracker` may be any forge.

@@ -5,6 +5,7 @@ from typing import Any
 
 from fleet.config.changes import Changes, RefusedChangeError, address_of, entries_of, expanded, url_of
 from fleet.config.values import FLAGS
+from fleet.model.settings import TrackerKind
 
 _NUMBER_KEYS = {
     *("version", "parallel_repos", "parallel_tasks", "max_open_prs", "max_attempts", "max_rounds", "max_parallel")
@@ -29,9 +30,14 @@ class Merge:
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
         self._listed = [expanded(entry) for entry in entries_of(changes.original)]
-        self._namesakes = defaultdict(list)
+        self._namesakes = defaultdict[str | None, list[int]](list)
+        self._by_short_name: dict[str, list[int]] = {}
         for place, entry in enumerate(self._listed):
-            self._namesakes[self._name(entry)].append(place)
+            (namesakes := self._namesakes[self._name(entry)]).append(place)
+            # Only on GitLab does the start of a longer path tell repos apart. Elsewhere it is where the server lies.
+            address = address_of(entry, changes.base)
+            if address and changes.tracker_of(entry, address) != TrackerKind.GITLAB:
+                self._by_short_name[address.name.casefold()] = namesakes
         self.refused: dict[str, str] = {}
         """The reason for each refused field, keyed like `verify` or `repos[2].url`. The index is the posted one."""
         self.posted_index: dict[int, int] = {}
@@ -71,6 +77,8 @@ class Merge:
         if (url := url_of(entry)) is None or not url.isprintable():
             raise RefusedChangeError("is missing, or is not one line of text.")
         namesakes = self._namesakes[self._name(entry)]
+        if not namesakes and (address := address_of(entry, self._changes.base)):
+            namesakes = self._by_short_name.get(address.name.casefold(), namesakes)
         if not namesakes:
             namesakes.append(self._changes.add_repo(url.strip()))
             return namesakes[0]

@@ -95,6 +95,13 @@ def test_all_errors_come_at_once_and_count_repos_as_posted(sources):
     assert "a1a1" not in json.dumps(body)
 
 
+@pytest.mark.parametrize(("tracker", "enabled"), [("gitea", [None]), ("gitlab", [False, None])])
+def test_longer_path_names_another_repo_only_on_gitlab(fleet, sources, tracker, enabled):
+    fleet.save(f"tracker: {tracker}\napi_url: https://a.test/api\nrepos: ['git@a.test:o/n.git']\n")
+    save(sources, {"repos": ["https://a.test/git/o/n"]}, None)
+    assert [repo.get("enabled") for repo in describe(sources)["config"]["repos"]] == enabled
+
+
 def test_workspace_that_cannot_be_read_is_an_error_of_its_field(sources):
     assert refused(sources, {"workspace": "a" * 5000})["errors"][0]["field"] == "workspace"
 
