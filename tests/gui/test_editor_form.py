@@ -1,6 +1,8 @@
 """The rules behind the editor's page, without a browser."""
 
 import json
+import re
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -14,9 +16,11 @@ from fleet.gui.editor import form
 from fleet.gui.editor.fields import FLEET_FIELDS, REPO_FIELDS
 from fleet.gui.editor.file import RefusedError
 from fleet.gui.editor.trial import Edits
-from fleet.model.config import Sources
+from fleet.model.config import Overrides, Sources
+from fleet.model.errors import ConfigError
 from fleet.model.units import parse_duration
 
+HOST = "github.com/"
 API = "https://github.com/org/api"
 PROFILES = {"model_profiles": {"sonnet": {"model": "sonnet"}, "lint": {"command": ["ruff"]}}}
 FLEET = {"worker": "builtin", "default_profile": "sonnet", **PROFILES, "repos": [{"url": API}]}
@@ -31,7 +35,7 @@ class Editor:
         self.file.write_text(data if isinstance(data, str) else yaml.safe_dump(data, sort_keys=False))
 
     def edits(self, settings=None, repos=None):
-        repos = {row: {"url": f"https://github.com/{row}", "keys": keys} for row, keys in (repos or {}).items()}
+        repos = {f"{HOST}{row}": {"url": f"https://{HOST}{row}", "keys": keys} for row, keys in (repos or {}).items()}
         return Edits(revision=form.read(self.sources)["revision"], settings=settings or {}, repos=repos)
 
     def findings(self, *edits):
@@ -44,7 +48,7 @@ class Editor:
             form.save(self.sources, self.edits(*edits))
         except RefusedError as refusal:
             assert self.file.read_bytes() == before
-            return [(note.row, note.key) for note in refusal.body["problems"]]
+            return [(note.row and note.row.removeprefix(HOST), note.key) for note in refusal.body["problems"]]
         return []
 
     def add(self, text):
@@ -169,6 +173,42 @@ def test_text_that_only_parses_as_a_missing_folder_is_refused(editor, text):
     assert "Write it like https://" in editor.add(text)
 
 
+@pytest.mark.parametrize("first", ["o/a/tree/main", "https://github.com/o/a/issues", "/srv/o/a"])
+@pytest.mark.parametrize("rest", [" o/b/tree/main", ",github.com/o/b", " /srv/o/b"])
+def test_two_repos_in_one_text_are_refused_and_neither_is_dropped(editor, first, rest):
+    assert re.search("more than one repo|is not a git URL", editor.add(first + rest))
+
+
+def test_folder_with_a_space_is_one_repo(editor, tmp_path):
+    (folder := tmp_path / "my repos" / "o" / "n").mkdir(parents=True)
+    assert editor.add(str(folder)).name == "o/n"
+
+
+def test_row_is_never_taken_for_that_of_another_entry(editor):
+    entries = [API, "https://a.test/org/api", "/srv/org/api", "/mnt/org/api", {"ulr": "a"}, {"ulr": "b"}]
+    ids = []
+    for order in (entries, entries[::-1]):
+        editor.write({"repos": order})
+        ids.append([row.id for row in form.read(editor.sources)["rows"]])
+    assert ids[0] == ids[1][::-1]
+
+
+def test_repo_on_github_does_not_lend_its_description_to_a_namesake_elsewhere(editor):
+    editor.write({"repos": [API, "https://a.test/org/web"]})
+    mine = [{"url": f"https://{HOST}org/{name}", "description": name, "visibility": ""} for name in ("api", "web", "x")]
+    assert [offer["description"] for offer in form.offers(editor.sources, mine)] == ["api", "x"]
+
+
+def test_file_as_workspace_is_refused_only_where_it_would_be_used(editor):
+    editor.write(FLEET | {"workspace": editor.file.name})
+    assert load(replace(editor.sources, overrides=Overrides(workspace=editor.file.parent)))
+    editor.sources.node_file.write_text("workspace: checkouts\n")
+    assert load(editor.sources)
+    editor.sources.node_file.write_text("workspace: node.yml\n")
+    with pytest.raises(ConfigError, match=r"^node.yml:1: workspace: .* is a file"):
+        load(editor.sources)
+
+
 def test_profile_must_be_known_even_where_no_file_defines_one(editor):
     editor.write({"repos": [API]})
     edits = {"default_profile": "sonet"}, {"org/api": {"profile": "opus"}}
@@ -224,7 +264,7 @@ def test_repo_on_a_server_that_would_get_the_token_is_refused(editor):
 def test_inherited_values_are_those_that_the_fleet_uses(editor, top, own):
     editor.write(top | {"repos": [{"url": API, **own}]})
     findings, repo = editor.findings(), load(editor.sources).repos["org/api"]
-    shown = findings["inherited_by_row"].get("org/api", findings["inherited"])
+    shown = findings["inherited_by_row"].get(f"{HOST}org/api", findings["inherited"])
     assert (shown.get("profile"), int(shown["max_rounds"])) == (repo.profile, repo.max_rounds)
     for key in ("run_timeout", "stop_grace", "stall_timeout"):
         assert (parse_duration(shown[key]) if key in shown else None) == getattr(repo, key)

@@ -1,7 +1,7 @@
 """The editor's page in Chromium. Its rules are tested in test_editor_form.py."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -12,6 +12,7 @@ from fleet.gui.listener import listen_anywhere
 from fleet.gui.server import WebServer
 from fleet.model.config import Sources
 from tests.support.github import github_hub
+from tests.support.waiting import until
 
 FILE = """\
 # Ours.
@@ -62,6 +63,16 @@ def save(page, status="Saved"):
     expect(page.locator("#status")).to_have_text(status)
 
 
+@contextmanager
+def slow_answer(page, route):
+    """The next request to this route waits until the block ends."""
+    held = []
+    page.route(f"**/api/form/{route}", lambda request: held.append(request), times=1)
+    yield
+    until(lambda: page.evaluate("true") and held)  # Playwright calls handlers only while it is being called.
+    held[0].continue_()
+
+
 def expect_reason(field, reason):
     expect(field).to_have_attribute("aria-invalid", "true")
     described_by = field.get_attribute("aria-describedby").split()[0]
@@ -99,9 +110,12 @@ def test_whole_visit_works_by_keyboard_and_the_command_ends_when_it_is_closed(fl
 
     press("/")
     write("REPO")
-    for key in ("ArrowDown", "ArrowDown", "Space", "ArrowUp", "Space", "Tab", "Enter"):
+    for key in ("ArrowDown", "ArrowDown", "Space", "ArrowUp", "Space"):
         press(key)
     panel = page.get_by_role("group", name="Settings of org/repo-1")
+    for key in ("Enter", "Escape", "Tab", "Enter", "Escape", "Enter"):
+        press(key)
+        assert panel.is_visible() is (key == "Enter")
     profile, dollars = (panel.get_by_label(label, exact=True) for label in ("Profile", "Dollars for one task"))
     expect(panel.get_by_label("Attempts", exact=True)).to_have_accessible_description(
         "Inherits 4 A task is parked after this many failed runs."
@@ -138,15 +152,60 @@ def test_every_pasted_page_becomes_its_own_repo(fleet, open_editor, page):
     open_editor(None)
     pages = [f"https://github.com/o/{name}/tree/main" for name in ("first", "second")]
     pages += [f"https://gitlab.com/acme/{team}/tools/api/-/issues" for team in ("red", "blue")]
-    for url in pages[:-1]:
-        add_box(page).fill(url)
-        page.keyboard.press("Enter")
-        expect(add_box(page)).to_be_empty()
+    add_box(page).focus()
+    with slow_answer(page, "add"):
+        for url in pages[:-1]:
+            page.keyboard.insert_text(url)
+            page.keyboard.press("Enter")
     add_box(page).fill(pages[-1])
     save(page)
     expect(page.locator("#listed b")).to_have_text(["o/first", "o/second", "acme/red/tools/api", "acme/blue/tools/api"])
     urls = [url.removesuffix("/tree/main").removesuffix("/-/issues") for url in pages]
     assert fleet.file.read_text().endswith("repos:\n" + "".join(f"  - url: {url}\n" for url in urls))
+
+
+def test_added_repo_is_saved_as_it_is_shown_and_later_typing_is_not_called_saved(fleet, open_editor, page):
+    open_editor(FILE)
+    for name in ("o/off", "o/slip"):
+        add_box(page).fill(name)
+        page.keyboard.press("Enter")
+    page.get_by_role("button", name="Remove o/slip").press("Enter")
+    page.get_by_role("switch", name="o/off").press("Enter")
+    page.locator(".panel [name=max_usd]").fill("3")
+    page.get_by_role("switch", name="o/off").uncheck()
+    with slow_answer(page, "save"):
+        page.keyboard.press("Control+s")
+        expect(page.locator("#status")).to_have_text("Saving…")
+        setting(page, "Queue label").fill("later")
+        add_box(page).fill("o/half")
+    expect(page.locator("#status")).to_have_text("To save: 1 setting and the URL in the add box")
+    assert (
+        fleet.file.read_text() == f"{FILE}  - url: https://github.com/o/off.git\n    enabled: false\n    max_usd: 3\n"
+    )
+
+
+def test_change_made_elsewhere_is_never_undone_by_the_first_save(fleet, open_editor, page):
+    open_editor(FILE)
+    page.get_by_role("button", name="org/web").click()
+    page.locator(".panel [name=max_usd]").fill("3")
+    setting(page, "Queue label").fill("mine")
+    settle(page)
+    theirs = "label: theirs\n" + FILE.partition("\n\n")[0] + "\n"
+    fleet.save(theirs)
+    page.get_by_role("button", name="Save").click()  # Leaving the field finds their change before the save does.
+    expect(page.locator("#status")).to_have_text("Not saved")
+    expect(page.locator("#notices")).to_contain_text("label is now theirs in the file")
+    expect(page.locator("#notices")).to_contain_text("org/web was deleted from the file")
+    expect(page.get_by_role("switch", name="org/web")).not_to_be_checked()
+    assert fleet.file.read_text() == theirs
+    save(page)
+    again = "  - url: https://git.example.org/org/web\n    enabled: false\n    max_usd: 3\n"
+    assert fleet.file.read_text() == theirs.replace("theirs", "mine") + again
+
+    fleet.save(FILE)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#status")).to_have_text("No changes")
+    expect(setting(page, "Queue label")).to_be_empty()
 
 
 def test_nothing_is_saved_until_every_field_is_right_and_each_gives_its_reason(fleet, open_editor, page):

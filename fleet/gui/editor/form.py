@@ -1,5 +1,7 @@
 """What the editor's page asks for. The page keeps only what was typed, and every rule is applied here."""
 
+import os
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -9,12 +11,14 @@ from fleet.gui.editor.fields import FLEET_FIELDS, REPO_FIELDS
 from fleet.gui.editor.file import RefusedError
 from fleet.gui.editor.rows import Row, listed_rows, saved_settings, unlisted_row
 from fleet.gui.editor.trial import Edits, RepoEdits, Trial, note_at
-from fleet.model.address import expand_short_name, parse_address
+from fleet.model.address import absolute, expand_short_name, parse_address
 from fleet.model.config import Sources
 
 _CANDIDATE = "candidate"
 """The row of a repo that is being tried. Under its own id, a listed repo would not show as a duplicate."""
 _NO_REPO = "A fleet needs at least one repo. Add one here, or switch on one of yours."
+_SEVERAL = re.compile(r"\s|[,;].*/|://.*://")
+"""Whatever follows a repo's name is taken for a page of it, so a second repo would be dropped without a word."""
 
 
 class Addition(Edits):
@@ -45,7 +49,8 @@ def check(sources: Sources, edits: Edits) -> dict[str, Any]:
 def add(sources: Sources, addition: Addition) -> Row:
     """The row for a repo that was typed. Raises RefusedError if it could not be saved along with the other edits."""
     base = sources.fleet_file.parent
-    url = expand_short_name(addition.text.strip(), base)
+    text = addition.text.strip()
+    url = expand_short_name(text, base)
     with suppress(ValueError):  # The trial says why, as `check` would.
         if (address := parse_address(url, base, may_be_page=True)).host:
             url = address.url
@@ -54,6 +59,8 @@ def add(sources: Sources, addition: Addition) -> Row:
         for note in Trial(sources, draft, edits).obstacles():
             if (note.row, note.key) == (_CANDIDATE, "url"):
                 raise RefusedError(400, "invalid_url", note.message)
+    if _SEVERAL.search(text) and not os.path.isdir(absolute(text, base)):  # noqa: PTH112 (A long name must not raise.)
+        raise RefusedError(400, "invalid_url", "This looks like more than one repo. Add them one at a time.")
     return unlisted_row(url, base)
 
 
@@ -69,12 +76,20 @@ def save(sources: Sources, edits: Edits) -> None:
 
 
 def offers(sources: Sources, repos: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A row for each repo that `gh` listed, with what to show beside it."""
+    """A row for each repo that `gh` listed, with what to show beside it.
+
+    One is left out if the file has a repo of its name on another host, which may be an alias of ssh's for the same.
+    """
+    base = sources.fleet_file.parent
+    listed = list(listed_rows(file.open_draft(sources).data, base))
+    ids, names = {row.id for row in listed}, {row.name.casefold() for row in listed}
+    rows = (unlisted_row(repo["url"], base) for repo in repos)
     return [
         {
-            "row": unlisted_row(repo["url"], sources.fleet_file.parent),
+            "row": row,
             "description": repo["description"],
             "visibility": None if repo["visibility"] == "PUBLIC" else str(repo["visibility"]).lower(),
         }
-        for repo in repos
+        for repo, row in zip(repos, rows, strict=True)
+        if row.id in ids or row.name.casefold() not in names
     ]

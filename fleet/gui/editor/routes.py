@@ -38,7 +38,7 @@ def routes(sources: Sources, notify: Callable[[Event], None]) -> list[Route]:
         return answer
 
     async def offers(_: Request) -> object:
-        return form.offers(sources, await list_repos())
+        return await run_sync(form.offers, sources, await list_repos())
 
     async def check(request: Request) -> object:
         return await run_sync(form.check, sources, await _parsed(request, Edits))

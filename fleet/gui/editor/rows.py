@@ -9,11 +9,14 @@ from fleet.config.changes import FLEET_KEYS, REPO_KEYS, address_of, entries_of, 
 from fleet.config.values import FLAGS
 from fleet.model.frozen import frozen
 
+UNLISTED = {"enabled": "false"}
+"""What the page shows of a repo that is not in the file, until it is edited."""
+
 
 @frozen
 class Row:
     id: str
-    """The same for every spelling of the repo's URL, and before and after the repo is saved."""
+    """The same for every spelling of the repo's URL on one server, and wherever the entry is in the file."""
     name: str
     url: str
     saved: dict[str, str]
@@ -26,7 +29,7 @@ def listed_rows(data: Mapping[str, Any], base: Path) -> Iterator[Row]:
     for number, entry in enumerate(entries_of(data), start=1):
         keys = expanded(entry) if isinstance(entry, str | dict) else {}
         name = _name(entry, base) or f"Entry {number}"
-        seen[key := name.casefold()] += 1
+        seen[key := _identity(entry, base)] += 1
         is_enabled = FLAGS.get(str(keys.get("enabled")).strip().lower(), True)
         saved = _texts(keys, REPO_KEYS) | {"enabled": str(is_enabled).lower()}
         yield Row(key if seen[key] == 1 else f"{key} ({seen[key]})", name, url_of(entry) or "", saved)
@@ -34,12 +37,18 @@ def listed_rows(data: Mapping[str, Any], base: Path) -> Iterator[Row]:
 
 def unlisted_row(url: str, base: Path) -> Row:
     """The row of a repo that is not in the file. Enabling it adds it."""
-    name = _name(url, base) or url
-    return Row(name.casefold(), name, url, {"enabled": "false"})
+    return Row(_identity(url, base), _name(url, base) or url, url, UNLISTED)
 
 
 def saved_settings(data: Mapping[str, Any]) -> dict[str, str]:
     return _texts(data, FLEET_KEYS)
+
+
+def _identity(entry: Any, base: Path) -> str:
+    if address := address_of(entry, base):
+        return f"{address.host}/{address.path}".casefold() if address.host else address.url
+    keys = expanded(entry)
+    return repr({key: value for key, value in keys.items() if key not in REPO_KEYS} if isinstance(keys, dict) else keys)
 
 
 def _name(entry: Any, base: Path) -> str | None:

@@ -11,7 +11,7 @@ from fleet.config.inheritance import Inheritance, ProfileChoices
 from fleet.config.values import check_profile
 from fleet.gui.editor import file
 from fleet.gui.editor.fields import PROFILE_KEYS
-from fleet.gui.editor.rows import listed_rows
+from fleet.gui.editor.rows import UNLISTED, listed_rows
 from fleet.model.config import Sources
 from fleet.model.frozen import frozen
 from fleet.model.secrets import redact
@@ -91,7 +91,8 @@ class Trial:
         except RefusedChangeError as refusal:
             self._refused.append(note_at(row, "url", str(refusal)))
         else:
-            self._set(row, {key: text for key, text in repo.keys.items() if (key, text) != ("enabled", "true")})
+            shown = UNLISTED | repo.keys
+            self._set(row, {key: text for key, text in shown.items() if (key, text) != ("enabled", "true")})
 
     def _set(self, row: str | None, keys: dict[str, str]) -> None:
         for key, text in keys.items():

@@ -7,17 +7,24 @@ import { RepoList } from "./editor/repos.js";
 import { Refusal, ask, keepAlive } from "./editor/server.js";
 
 const MOST_MESSAGES = 5;
-const REBASED = "The page now shows the new file with your changes on top. Look them over, and save.";
+const REBASED = "The page now shows the new file, with any changes of yours on top.";
 
 const draft = new Draft();
-const repos = new RepoList(draft);
+const repos = new RepoList(draft, withdraw);
 const whileOpen = new AbortController();
 let settings;
 /** What became of the last save: "saving", "saved" or "refused". */
 let outcome = null;
 /** A notice about the last request, if it failed for a reason that belongs to no field. */
 let failure = null;
-let wasChangedElsewhere = false;
+/** What to say of a change that someone else made to the file, until the next save. */
+let changedElsewhere = [];
+/** Whether a save would undo part of that change, and none has been refused for it yet. */
+let mustConfirm = false;
+/** How many texts have left the add box and await their answer. */
+let adding = 0;
+/** Whether a text has come back to the add box since it was last emptied. */
+let wasReturned = false;
 
 // Requests go one at a time, so that an answer about older edits never replaces one about newer edits.
 let queue = Promise.resolve();
@@ -39,9 +46,10 @@ function inTurn(action) {
 
 async function recover(error) {
   if (error.body?.error !== "changed_meanwhile") throw error;
-  for (const scope of draft.scopes) scope.rebase(); // An edit that was taken back must not undo the other change.
-  draft.load(await ask("file"));
-  wasChangedElsewhere = true;
+  const clashes = draft.loadTheirs(await ask("file"));
+  changedElsewhere = [...new Set([REBASED, ...changedElsewhere, ...clashes])];
+  mustConfirm ||= clashes.length > 0;
+  if (outcome === "saved") outcome = null;
   await check();
 }
 
@@ -95,32 +103,43 @@ async function offerRepos() {
 
 const showAddError = (...messages) => showErrors($("url"), $("url-error"), messages);
 
-/** Turn any text in the add box into a row. Return whether the box is then empty. */
-async function addTyped() {
-  if (!$("url").value.trim()) return true;
-  $("url").readOnly = true;
+/** Empty the add box at once, or the next paste would join this text and pass for one of the repo's pages. */
+function addTyped() {
+  const text = $("url").value.trim();
+  $("url").value = "";
+  wasReturned = false;
+  if (!text) return;
+  showAddError();
+  adding++;
+  inTurn(() => add(text).finally(() => adding--));
+}
+
+/** Turn the text into a row, or else put it back in the add box. */
+async function add(text) {
   try {
-    const repo = draft.add(await ask("add", { ...draft.edits, text: $("url").value }));
-    $("url").value = "";
-    showAddError();
-    repos.reveal(repo);
-    return true;
+    repos.reveal(draft.add(await ask("add", { ...draft.edits, text })));
+    checkSoon();
   } catch (error) {
+    $("url").value = `${text} ${$("url").value}`.trim();
+    wasReturned = true;
     if (error.body?.error !== "invalid_url") throw error;
     showAddError(error.message);
     $("url").focus();
-    return false;
-  } finally {
-    $("url").readOnly = false;
   }
+}
+
+function saveSoon() {
+  addTyped();
+  inTurn(() => save().catch(recover).finally(() => (mustConfirm = false)));
 }
 
 async function save() {
   outcome = "saving";
-  wasChangedElsewhere = false;
   render();
   try {
-    if (!(await addTyped())) return;
+    if (mustConfirm) return $("notices").focus();
+    if (wasReturned) return $("url").focus();
+    changedElsewhere = [];
     await ask("save", draft.edits);
     draft.load(await ask("file"));
     outcome = "saved";
@@ -166,7 +185,7 @@ function unsaved() {
   return [
     changedRepos && count(changedRepos, "repo"),
     changedSettings && count(changedSettings, "setting"),
-    $("url").value.trim() && "the URL in the add box",
+    (adding || $("url").value.trim()) && "the URL in the add box",
   ].filter(Boolean);
 }
 
@@ -188,7 +207,7 @@ function notices() {
   const unplaced = draft.settings.problems.filter(({ key }) => !settings.has(key)).map(({ text }) => text);
   return [
     failure,
-    wasChangedElsewhere && notice("warn", "The fleet file was changed elsewhere", [REBASED]),
+    changedElsewhere.length > 0 && notice("warn", "The fleet file was changed elsewhere", changedElsewhere),
     list("bad", "The fleet cannot run until this is fixed by hand", unplaced),
     list("warn", "Some repos may not run as you mean", draft.findings?.warnings ?? []),
   ].filter(Boolean);
@@ -219,9 +238,16 @@ function enableMatching(isOn) {
   checkSoon();
 }
 
+function withdraw(repo) {
+  draft.withdraw(repo);
+  $("url").focus();
+  edited();
+  checkSoon();
+}
+
 function onShortcut(event) {
   if (!draft.file) return;
-  if (event.key === "s" && (event.ctrlKey || event.metaKey)) inTurn(save);
+  if (event.key?.toLowerCase() === "s" && (event.ctrlKey || event.metaKey)) saveSoon();
   else if (event.key === "/" && !event.target.matches("input:not([role]), select")) $("filter").focus();
   else return;
   event.preventDefault();
@@ -232,13 +258,15 @@ $("editor").addEventListener("change", ({ target }) => target.matches(".field *,
 $("url").addEventListener("input", () => showAddError());
 $("add").addEventListener("submit", (event) => {
   event.preventDefault();
-  inTurn(async () => (await addTyped()) && checkSoon());
+  addTyped();
 });
 $("enable").addEventListener("click", () => enableMatching(true));
 $("disable").addEventListener("click", () => enableMatching(false));
 $("problems").addEventListener("click", () => goTo(allProblems()[0]));
-$("save").addEventListener("click", () => inTurn(save));
+$("save").addEventListener("click", saveSoon);
 $("close").addEventListener("click", () => inTurn(close));
+// Whoever comes back from another window may have changed the file there.
+addEventListener("focus", () => draft.file && checkSoon(), { signal: whileOpen.signal });
 addEventListener("keydown", onShortcut, { signal: whileOpen.signal });
 addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault(), { signal: whileOpen.signal });
 keepAlive(showFailure, whileOpen.signal);

@@ -30,14 +30,19 @@ class Scope {
 
 class Repo extends Scope {
   isListed = false;
+  isOffered = false;
+  /** Whether it was named in the add box. It is then to be saved, even switched off. */
   isTyped = false;
+
+  get isChanged() {
+    return this.isTyped || this.changes.length > 0;
+  }
 
   get isEnabled() {
     return this.value("enabled") === "true";
   }
 
   set isEnabled(isOn) {
-    if (!isOn && !this.isListed) Object.assign(this, { typed: {}, problems: [] });
     this.set("enabled", String(isOn));
   }
 }
@@ -55,19 +60,42 @@ export class Draft {
     this.repos = new Map(file.rows.map(({ id }) => [id, before.get(id)]));
     for (const row of file.rows) Object.assign(this.#put(row), { isListed: true, isTyped: false });
     for (const repo of before.values()) {
-      if (this.repos.has(repo.id) || (repo.isListed && !repo.changes.length)) continue;
-      // A repo that was deleted from the file meanwhile keeps its edits, and shows as one to add.
-      if (repo.isListed) Object.assign(repo, { isListed: false, isTyped: true }).rebase({ enabled: "false" });
-      this.repos.set(repo.id, repo);
+      if (this.repos.has(repo.id)) continue;
+      if (repo.isListed) {
+        // A repo that was deleted from the file meanwhile keeps its edits, and shows as one to add.
+        repo.rebase({ enabled: "false" });
+        Object.assign(repo, { isListed: false, isTyped: repo.isChanged });
+      }
+      if (repo.isChanged || repo.isOffered) this.repos.set(repo.id, repo);
     }
   }
 
+  /** Take a file that someone else has changed. Return a sentence for each change of theirs that a save would undo. */
+  loadTheirs(file) {
+    for (const scope of this.scopes) scope.rebase(); // An edit that was taken back must not undo their change.
+    const before = this.scopes.map((scope) => ({ scope, saved: scope.saved, wasListed: scope.isListed }));
+    this.load(file);
+    return before.flatMap(({ scope, saved, wasListed }) => {
+      if (wasListed && scope.isTyped) return [`${scope.name} was deleted from the file. Saving adds it again.`];
+      const place = scope.name ? ` of ${scope.name}` : "";
+      return scope.changes
+        .filter(([key]) => saved[key] !== scope.saved[key])
+        .map(([key]) => `\`${key}\`${place} is now ${scope.saved[key] ?? "not set"} in the file. Saving replaces that.`);
+    });
+  }
+
   offer({ row, description, visibility }) {
-    Object.assign(this.repos.get(row.id) ?? this.#put(row), { description, visibility });
+    Object.assign(this.repos.get(row.id) ?? this.#put(row), { isOffered: true, description, visibility });
   }
 
   add(row) {
     return Object.assign(this.#put(row), { isTyped: true, isEnabled: true });
+  }
+
+  /** Take back the adding of a repo that is not saved yet. */
+  withdraw(repo) {
+    Object.assign(repo, { isTyped: false, typed: {}, problems: [] });
+    if (!repo.isOffered) this.repos.delete(repo.id);
   }
 
   #put({ saved, ...row }) {
@@ -82,7 +110,7 @@ export class Draft {
   }
 
   get changedRepos() {
-    return [...this.repos.values()].filter((repo) => repo.changes.length);
+    return [...this.repos.values()].filter((repo) => repo.isChanged);
   }
 
   /** The body of a request about the edits. */

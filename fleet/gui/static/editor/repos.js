@@ -11,7 +11,7 @@ class Row {
   #isOpen = false;
   #fields = null;
 
-  constructor(repo, draft) {
+  constructor(repo, draft, withdraw) {
     const id = newId();
     Object.assign(this, { repo, draft });
     this.switch = h("input", { type: "checkbox", role: "switch", "aria-describedby": `${id}-error` });
@@ -22,8 +22,10 @@ class Row {
     const opener = { type: "button", class: "opener", "aria-controls": id, onclick: () => this.#open(!this.#isOpen) };
     this.opener = h("button", opener, h("span", { class: "about" }, this.name, this.about), this.tags);
     this.error = h("div", { id: `${id}-error`, class: "error" });
-    this.panel = h("div", { id, class: "panel", role: "group", onkeydown: (event) => this.#closeOnEscape(event) });
-    this.element = h("li", { id: `${id}-row` }, h("div", { class: "row" }, this.switch, this.opener), this.error, this.panel);
+    this.remove = h("button", { type: "button", class: "link", onclick: () => withdraw(repo) }, "Remove");
+    this.panel = h("div", { id, class: "panel", role: "group" });
+    const row = h("div", { class: "row" }, this.switch, this.opener, this.remove);
+    this.element = h("li", { id: `${id}-row`, onkeydown: (event) => this.#onKey(event) }, row, this.error, this.panel);
   }
 
   #open(isOpen) {
@@ -35,9 +37,10 @@ class Row {
     this.render();
   }
 
-  #closeOnEscape({ key }) {
-    if (key !== "Escape") return;
-    this.opener.focus();
+  #onKey({ key, target }) {
+    if (key === "Enter" && target === this.switch) this.opener.click();
+    if (key !== "Escape" || this.panel.hidden) return;
+    if (this.panel.contains(target)) this.opener.focus();
     this.#open(false);
   }
 
@@ -58,7 +61,7 @@ class Row {
     const profile = overridden.find((spec) => spec.is_profile);
     const others = overridden.length - Boolean(profile);
     return [
-      badge(repo.changes.length && (repo.isListed ? "changed" : "to add"), "busy"),
+      badge(repo.isChanged && (repo.isListed ? "changed" : "to add"), "busy"),
       badge(profile && `profile: ${repo.value(profile.key)}`),
       badge(others && count(others, profile ? "more override" : "override")),
       badge(repo.visibility),
@@ -67,13 +70,15 @@ class Row {
 
   render() {
     const { repo } = this;
-    const canOpen = repo.isListed || repo.changes.length > 0;
+    const canOpen = repo.isListed || repo.isChanged;
     const isOpen = this.#isOpen && canOpen;
     this.switch.checked = repo.isEnabled;
     this.switch.ariaLabel = this.name.textContent = repo.name;
     this.about.textContent = this.about.title = repo.description || repo.url;
     this.opener.disabled = !canOpen;
     this.opener.ariaExpanded = String(isOpen);
+    this.remove.hidden = repo.isListed || !repo.isChanged;
+    this.remove.ariaLabel = `Remove ${repo.name}`;
     this.panel.ariaLabel = `Settings of ${repo.name}`;
     this.panel.hidden = !isOpen;
     fill(this.tags, this.#tags());
@@ -115,8 +120,9 @@ class Section {
 export class RepoList {
   #rows = new WeakMap();
 
-  constructor(draft) {
-    const rowOf = (repo) => this.#rows.get(repo) ?? this.#rows.set(repo, new Row(repo, draft)).get(repo);
+  /** `withdraw` is called with a repo that is not to be added after all. */
+  constructor(draft, withdraw) {
+    const rowOf = (repo) => this.#rows.get(repo) ?? this.#rows.set(repo, new Row(repo, draft, withdraw)).get(repo);
     this.draft = draft;
     this.listed = new Section($("listed"), rowOf);
     this.offered = new Section($("offered"), rowOf);
@@ -139,7 +145,7 @@ export class RepoList {
   render() {
     const { matching } = this;
     const all = [...this.draft.repos.values()];
-    const inFleet = all.filter((repo) => repo.isListed || repo.changes.length);
+    const inFleet = all.filter((repo) => repo.isListed || repo.isChanged);
     const filter = $("filter").value.trim();
     this.listed.render([...matching.filter((repo) => repo.isTyped), ...matching.filter((repo) => repo.isListed)]);
     this.offered.render(matching.filter((repo) => !repo.isTyped && !repo.isListed));
