@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fleet.model.config import Sources
+from fleet.model.errors import UsageError
 from fleet.model.hand_in import HandedIn
+from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
 from fleet.operations.new_tasks import refuse_if_history_is_lost
 from fleet.policy.hand_in import refuse_if_busy_or_done
@@ -14,6 +16,19 @@ from fleet.supervisor import requests
 from fleet.supervisor.conversation import approval
 from fleet.supervisor.intake.routers import RouterCache
 from fleet.workspace.hand_in import fetch_from_person
+
+
+def version_of(task: Task) -> str:
+    """A text that changes when the task gets another run, is pushed or is done."""
+    return f"{task.run_id} {task.change and task.change.head} {task.state is TaskState.DONE}"
+
+
+def refuse_if_changed(sources: Sources, name: str, seen: str) -> None:
+    """Refuse a decision that was made about another version of the task, as on a page that has not been refreshed."""
+    with open_view(sources) as view:
+        task = view.task(name)
+    if seen != version_of(task):
+        raise UsageError(f"{task.name} has changed since this was shown, so nothing was done. Look at it again.")
 
 
 def cancel(sources: Sources, name: str) -> Iterator[str]:
@@ -52,6 +67,8 @@ def follow_up(sources: Sources, name: str, text: str) -> list[str]:
     with open_view(sources, write=True) as view, view.store.transaction():
         task = view.task(name)
         requests.request_round(view.store, task, text)
+    if task.repo not in view.config.repos:
+        return [f"{task.name} gets no round until {task.repo} is in the fleet file again. Your request is kept."]
     return [f"{task.name} gets another round, which adds commits to {task.branch}."]
 
 

@@ -138,7 +138,8 @@ def _shared_concerns(status: Status) -> Iterator[Concern]:
         for problem in node.problems:
             yield replace(node_concern(node.node_id, problem), headline=f"node {node.node_id}")
     if status.stop:
-        yield Concern("stop", "the fleet", f"it is {status.stop}", "autospec-fleet resume")
+        headline = f"node {status.here.node_id}" if status.nodes[1:] else "the fleet"
+        yield Concern("stop", headline, f"it is {status.stop}", "autospec-fleet resume")
     yield from (concern for concern in concerns(status.plan) if not concern.task)
 
 

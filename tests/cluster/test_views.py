@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
 from fleet.gui.dashboard.monitoring import _Metrics
 from fleet.host.doctor.cluster import _clock, check_shared
@@ -169,8 +170,9 @@ def test_dashboard_stops_and_resumes_one_node_or_all(cluster, page):
     button(page, "Stop: node b").click()
     button(page, "Resume: node b").wait_for()
     assert stopped() == "b"
+    expect(page.locator(".health")).to_have_text("1 of 3 nodes stopped")
     button(page, "Stop all").click()
-    button(page, "Resume all").wait_for()
+    expect(page.locator(".health")).to_have_text("Stopped")
     assert stopped() == "abc"
     button(page, "Resume: node c").click()
     until(lambda: stopped() == "ab")

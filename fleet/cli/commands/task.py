@@ -35,8 +35,7 @@ def add(
     sources: Sources, repo: str, title: str, body_file: BinaryIO | None, labels: tuple[str, ...], as_json: bool
 ) -> None:
     """Add a task that needs no issue, and print its name."""
-    added, warnings = new_tasks.add(sources, repo, title, read_body(body_file) if body_file else "", labels)
-    warn(*warnings)
+    added = new_tasks.add(sources, repo, title, read_body(body_file) if body_file else "", labels, warn)
     if as_json:
         say_json(**task_json(added, added.visible_state, added.gate_reason))
     else:

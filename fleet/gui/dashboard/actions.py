@@ -19,17 +19,19 @@ class Done:
 
 def perform(sources: Sources, action: str, form: Form) -> Done:
     name, text = form.get("name", ""), form.get("text", "")
+    if action in ("retry", "answer", "approve", "publish"):
+        tasks.refuse_if_changed(sources, name, form.get("seen", ""))
     match action:
         case "add":
             return _add(sources, form)
-        case "retry":
+        case "retry" | "retry-repo":
+            lines = retries.retry(sources, [name])
+        case "retry-ticked":
             if not (names := form.getlist("name")):
                 raise UsageError("tick the tasks to retry first.")
-            lines = retries.retry(sources, names, may_start_over=False)
+            lines = retries.retry(sources, names, only_stuck=True)
         case "retry-all":
             lines = retries.retry(sources, None)
-        case "start-over":
-            lines = retries.retry(sources, [name])
         case "answer":
             lines = tasks.answer(sources, name, text)
         case "follow-up":
@@ -58,9 +60,10 @@ def perform(sources: Sources, action: str, form: Form) -> Done:
 
 
 def _add(sources: Sources, form: Form) -> Done:
-    labels = form.get("labels", "").split(",")
+    labels = [label.strip() for label in form.get("labels", "").split(",") if label.strip()]
     repo, title, body = (form.get(name, "") for name in ("repo", "title", "body"))
-    task, warnings = new_tasks.add(sources, repo, title, body, [label.strip() for label in labels if label.strip()])
+    warnings: list[str] = []
+    task = new_tasks.add(sources, repo, title, body, labels, warnings.append)
     return Done([f"Added {task.name}.", *warnings], task_link(task))
 
 
@@ -70,4 +73,6 @@ def _stop(sources: Sources, form: Form) -> list[str]:
     mode = StopMode(form["mode"])
     if "node" in form:
         return nodes.order_peer(sources, form["node"], mode)
-    return [*nodes.stop(sources, mode, all_nodes="all" in form), "Nothing more will start until you resume."]
+    others = ["Every other node obeys at its next tick."] * ("all" in form)
+    lines = nodes.stop(sources, mode, all_nodes="all" in form)
+    return [*lines, "Nothing more will start on this node until you resume.", *others]

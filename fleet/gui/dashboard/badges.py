@@ -80,12 +80,15 @@ def node_badge(node: NodeStatus) -> Badge:
 
 
 def fleet_badge(report: Report) -> Badge:
-    """The fleet is healthy only if nothing holds it up."""
-    here, states = report.nodes[0], {node.state for node in report.nodes}
+    """The fleet is healthy only if nothing holds it up, and stopped only if every node is."""
+    nodes, states = report.nodes, {node.state for node in report.nodes}
+    stopped = sum(bool(node.stop) for node in nodes)
     if Health.UNHEALTHY in states:
         return _NODES[Health.UNHEALTHY]
-    if here.stop:
-        return node_badge(here)
+    if stopped == len(nodes):
+        return node_badge(max(nodes, key=lambda node: node.in_use))
+    if stopped:
+        return Badge(f"{stopped} of {len(nodes)} nodes stopped", "warn")
     if report.concerns:
         return Badge("Held up", "bad")
     return _NODES[Health.RUNNING if Health.RUNNING in states else Health.ABSENT]

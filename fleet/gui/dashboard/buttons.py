@@ -1,14 +1,14 @@
 """Which buttons a page offers. The one that deals with a trouble is the command that `why` gives for it."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 
 from fleet.model.frozen import frozen
-from fleet.model.tasks import Gate, TaskState
+from fleet.model.tasks import Gate, Task, TaskState
 from fleet.model.text import count
-from fleet.observe.heartbeat import Health
+from fleet.operations.retries import is_stuck
+from fleet.operations.tasks import version_of
 from fleet.policy.parking import awaits_reply
-from fleet.policy.tasks import retry_command
 from fleet.process.stopfile import StopMode
 from fleet.reporting.nodes import NodeStatus
 from fleet.reporting.report import CampaignReport
@@ -30,22 +30,14 @@ class Button:
 
 
 def for_command(command: str | None) -> Button | None:
-    """The button that does what a command does. Some, such as `doctor`, can only be typed."""
+    """The button for a command that needs no look at a task. Some, such as `doctor`, can only be typed."""
     match (command or "").split()[1:]:
-        case ["retry", name]:
-            return Button("Retry", "retry", {"name": name})
-        case ["publish", name]:
-            return Button("Publish", "publish", {"name": name}, "Push this change, though it touches protected paths?")
+        case ["retry", name] if "#" not in name:
+            return Button("Retry", "retry-repo", {"name": name})
         case ["resume"]:
             return Button("Resume", "resume")
         case ["resume", "--profile", *words]:
             return Button("Lift the hold", "lift", {"name": " ".join(words)})
-        case ["task", "approve", name]:
-            return Button("Approve", "approve", {"name": name}, "File these subtasks? Each gets runs of its own.")
-        case ["task", "cancel", name]:
-            return _cancel(name)
-        case ["task", "follow-up", name, _]:
-            return _another_round(name)
         case ["campaign", "resume", name]:
             return _resume_campaign(name)
     return None
@@ -56,7 +48,7 @@ def remedies(row: TaskReport) -> list[Button]:
     task = row.task
     buttons = [
         _answer(row),
-        for_command(row.why.command),
+        _for_reason(row),
         _another_round(task.name) if task.state is TaskState.PUBLISHED else None,
     ]
     return list({button.action: button for button in buttons if button}.values())
@@ -66,8 +58,7 @@ def all_for(row: TaskReport) -> list[Button]:
     """Every button for the task's own page."""
     task, buttons = row.task, remedies(row)
     if task.state is TaskState.PUBLISHED:
-        warning = f"Start over? That replaces {task.branch}, unless a person has added to it."
-        buttons.append(Button("Start over", "start-over", {"name": task.name}, warning))
+        buttons.append(_retry(row))
     if task.visible_state not in (TaskState.DONE, TaskState.CANCELLED):
         buttons.append(_cancel(task.name))
     return buttons
@@ -81,30 +72,62 @@ def for_campaign(report: CampaignReport) -> list[Button]:
 
 
 def for_fleet(nodes: Sequence[NodeStatus]) -> list[Button]:
-    """Stop or resume for all nodes, of which this one is the first. Stop works even if none could be read."""
-    # A node that is not ticking cannot obey, and must not keep Resume away.
-    answering = [*nodes[:1], *(node for node in nodes[1:] if node.state is Health.RUNNING)]
-    is_stopped, live = bool(nodes) and all(node.stop for node in answering), sum(node.in_use for node in nodes)
-    return _stop_or_resume({"all": "yes"} if nodes[1:] else {}, is_stopped, live)
+    """Stop and resume for all nodes. Stop works even if none could be read."""
+    return _stop_and_resume({"all": "yes"} if nodes[1:] else {}, nodes)
 
 
 def for_node(node: NodeStatus, *, is_here: bool) -> list[Button]:
-    return _stop_or_resume({} if is_here else {"node": node.node_id}, bool(node.stop), node.in_use)
+    return _stop_and_resume({} if is_here else {"node": node.node_id}, [node])
 
 
-def can_retry(row: TaskReport) -> bool:
+def can_tick(row: TaskReport) -> bool:
     """Whether it may be ticked in a list, to be retried with others."""
-    return row.why.command == retry_command(row.task)
+    return is_stuck(row.task, row.why)
+
+
+def _for_reason(row: TaskReport) -> Button | None:
+    task = row.task
+    match (row.why.command or "").split()[1:]:
+        case ["retry", task.name]:
+            return _retry(row)
+        case ["publish", task.name]:
+            # The page may be showing the diff of an earlier run.
+            change = f"commit {row.run.commit_id[:10]}" if row.run and row.run.commit_id else "the change"
+            warning = f"Push {change} of {task.name}, though it touches protected paths?"
+            return Button("Publish", "publish", _as_seen(task), warning)
+        case ["task", "approve", task.name]:
+            warning = f"File the subtasks of {task.name}? Each gets runs of its own."
+            return Button("Approve", "approve", _as_seen(task), warning)
+        case ["task", "follow-up", task.name, _]:
+            return _another_round(task.name)
+        case ["task", "cancel", other]:
+            return replace(_cancel(other), label=f"Cancel {other}")
+    return for_command(row.why.command)
+
+
+def _as_seen(task: Task) -> dict[str, str]:
+    """The fields of a button that must not act on a later run, push or merge than the one that was shown."""
+    return {"name": task.name, "seen": version_of(task)}
+
+
+def _retry(row: TaskReport) -> Button:
+    """A retry of a task that has a branch replaces that, unless all that it does is let a push go on."""
+    task = row.task
+    if not task.branch or (task.state is TaskState.PUBLISHING and row.why.hold):
+        return Button("Retry", "retry", _as_seen(task))
+    warning = f"Do {task.name} again from the start? That replaces {task.branch}, unless a person has added to it."
+    return Button("Start over", "retry", _as_seen(task), warning)
 
 
 def _answer(row: TaskReport) -> Button | None:
     """The button for an open question, which is the agent's or is about the task's route."""
-    task, fields = row.task, {"name": row.task.name}
+    task, fields = row.task, _as_seen(row.task)
     if awaits_reply(task):
         asked = row.run.report.summary if row.run and row.run.report else None
-        return Button("Answer", "answer", fields, asked, "Your answer")
+        return Button("Answer", "answer", fields, asked, f"Your answer for {task.name}")
     if task.gate is Gate.ASKED and (question := open_question(task)):
-        return Button("Answer", "answer", fields, f"{question.text} {numbered(question)}", "Its number or its name")
+        choices = f"{task.name}: {question.text} {numbered(question)}"
+        return Button("Answer", "answer", fields, choices, "Its number or its name")
     return None
 
 
@@ -122,10 +145,13 @@ def _resume_campaign(name: str) -> Button:
     return Button("Resume the campaign", "resume-campaign", {"name": name}, f"Start all the other repos of {name}?")
 
 
-def _stop_or_resume(fields: dict[str, str], is_stopped: bool, live: int) -> list[Button]:
-    which = " all" if "all" in fields else ""
-    stop = Button(f"Stop{which}", "stop", fields | {"mode": StopMode.GRACEFUL})
-    buttons = [Button(f"Resume{which}", "resume", fields, look="primary") if is_stopped else stop]
+def _stop_and_resume(fields: dict[str, str], nodes: Sequence[NodeStatus]) -> list[Button]:
+    """Stop stays for as long as any node is not stopped, since one with no supervisor may be driven by cron."""
+    which, live, buttons = " all" if "all" in fields else "", sum(node.in_use for node in nodes), []
+    if any(node.stop for node in nodes):
+        buttons.append(Button(f"Resume{which}", "resume", fields, look="primary"))
+    if not (nodes and all(node.stop for node in nodes)):
+        buttons.append(Button(f"Stop{which}", "stop", fields | {"mode": StopMode.GRACEFUL}))
     if live:
         warning = f"End {count(live, 'live run')} now? The agents are cut off, and their work is saved."
         buttons.append(

@@ -95,7 +95,7 @@ def _task_list(rows: Sequence[TaskReport], address: Address) -> Context:
         rows = [row for row in rows if address.matches(row.task.name, row.task.title, row.why.reason, *row.task.labels)]
     totals, group = Counter(row.group for row in rows), address.get("group")
     page = address.page_of([row for row in rows if group in ("", row.group)])
-    return {"page": page, "totals": totals, "can_retry_any": any(map(buttons.can_retry, page.items))}
+    return {"page": page, "totals": totals, "can_retry_any": any(map(buttons.can_tick, page.items))}
 
 
 def _hold_keys(run: Run) -> list[tuple[Scope, str, str | None]]:
