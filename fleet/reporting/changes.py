@@ -23,7 +23,8 @@ def locate_change(view: View, run: Run) -> tuple[Path, str, str]:
         return repo.checkout, base, run.commit_id
     published = f" It was published as {run.pull_url or run.branch}." if run.branch else ""
     if not view.config.owns(run):
-        raise FleetError(f"the work of {which} is on node {run.node}. Run this command there.{published}")
+        there = f"Run `autospec-fleet diff {run.id}` there."
+        raise FleetError(f"the work of {which} is on node {run.node}. {there}{published}")
     if not base:
         raise FleetError(f"the base of {which} is no longer on record. Its commit was {run.commit_id}.{published}")
     raise FleetError(f"the work of {which} is gone: commit {run.commit_id[:12]} is not in a checkout here.{published}")

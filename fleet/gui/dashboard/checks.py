@@ -5,10 +5,13 @@ from pathlib import Path
 
 from fleet.gui.dashboard.address import link
 from fleet.gui.dashboard.badges import Badge
-from fleet.model.evidence import Check, Evidence
+from fleet.model.evidence import Check, Evidence, Results
 from fleet.model.frozen import frozen
 from fleet.model.runs import Run
 from fleet.reporting.task_report import grade_of
+
+_PASSES = Badge("passes", "good", "✓")
+_HIDES_FAILURES = Badge("exits 0, but tests fail", "warn", "?")
 
 
 @frozen
@@ -36,12 +39,13 @@ class CheckCard:
 def check_cards(run: Run, evidence: Evidence) -> list[CheckCard]:
     """The verdict comes first."""
     test_files = [Tests("Test files", evidence.tests, len(evidence.tests))] if evidence.tests else []
+    still_fail = evidence.results and evidence.results.still_fail
     return [
         CheckCard(
             "Does the change pass?",
             "The change's tests on the change's source",
             evidence.verify,
-            _answer(evidence.verify, Badge("passes", "good", "✓"), Badge("fails", "bad", "✕")),
+            _answer(evidence.verify, _exited_0(evidence.results), Badge("fails", "bad", "✕")),
             _tests(evidence, now_fail="Now fail", flaky="Flaky"),
         ),
         CheckCard(
@@ -62,10 +66,17 @@ def check_cards(run: Run, evidence: Evidence) -> list[CheckCard]:
             "Did the base pass?",
             "The base's tests on the base's source",
             evidence.base,
-            _answer(evidence.base, Badge("passes", "good", "✓"), Badge("already fails", "warn", "!")),
+            _answer(evidence.base, _HIDES_FAILURES if still_fail else _PASSES, Badge("already fails", "warn", "!")),
             _tests(evidence, still_fail="Fail with the change too"),
         ),
     ]
+
+
+def _exited_0(results: Results | None) -> Badge:
+    """The answer for a change whose `verify` exited 0, which its own test report may contradict."""
+    if results and (results.now_fail or results.still_fail):
+        return _HIDES_FAILURES
+    return Badge("exits 0, but no test ran", "warn", "?") if results and not results.total else _PASSES
 
 
 def _before(evidence: Evidence) -> Badge:
@@ -81,7 +92,9 @@ def _old_tests(run: Run, evidence: Evidence) -> Badge:
         return Badge("the change ran them unaltered")
     if evidence.breaks_old_tests:
         return Badge("some break", "bad", "✕")
-    return _answer(evidence.old_tests, Badge("they pass", "good", "✓"), Badge("no new failure is known", "warn", "?"))
+    unsure = Badge("no new failure is known", "warn", "?")
+    is_clean = not (evidence.results and evidence.results.still_fail)
+    return _answer(evidence.old_tests, Badge("they pass", "good", "✓") if is_clean else unsure, unsure)
 
 
 def _answer(check: Check | None, passed: Badge, failed: Badge) -> Badge:

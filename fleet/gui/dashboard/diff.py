@@ -7,9 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet.model.secrets import redact
+from fleet.gui.dashboard.hiding import without_secrets
+from fleet.model.secrets import HIDDEN
 from fleet.model.text import printable_code
 from fleet.workspace.patch import readable_patch
+from fleet.workspace.screening.secret_names import is_secret_name
 
 MOST_FILES = 1_000
 _MOST_LINES = 10_000
@@ -48,7 +50,7 @@ def read_diff(checkout: Path, base: str, commit: str, only: int | None) -> list[
             if not (index == only or (only is None and len(file.lines) <= room)):
                 file.lines, file.is_whole = [], not file.lines
             room -= len(file.lines)
-            file.lines = [line._replace(text=_shown(line.text)) for line in file.lines]
+            file.lines = _shown(file)
             files.append(file)
     return files
 
@@ -92,6 +94,13 @@ def _add(file: FileDiff, line: Line) -> None:
         file.is_whole = False
 
 
-def _shown(text: str) -> str:
-    text = printable_code(redact(text))
+def _shown(file: FileDiff) -> list[Line]:
+    if is_secret_name(file.path):  # What a file such as `.env` holds need not look like a credential.
+        texts = [HIDDEN if line.text and line.kind != "hunk" else line.text for line in file.lines]
+    else:
+        texts = without_secrets([line.text for line in file.lines])
+    return [line._replace(text=_cut(printable_code(text))) for line, text in zip(file.lines, texts, strict=True)]
+
+
+def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]} [line cut]"

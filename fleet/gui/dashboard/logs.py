@@ -4,6 +4,7 @@ import mmap
 import re
 from pathlib import Path
 
+from fleet.gui.dashboard.hiding import without_secrets
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
 from fleet.model.runs import FAILURES, Run, Step
@@ -13,6 +14,7 @@ _BLOCK = 250_000
 """A part is three blocks of so many bytes, so that it stays in place while a live log grows by one."""
 _MOST_LINES = 15_000
 _LONGEST_LINE = 4_000
+_KEPT_AT_EACH_END = 500
 # What test runners print for a failed test, and then what compilers and programs print for an error.
 # A colour code may come just before the word, so its start is not matched as a boundary.
 _FAILED = r"(?<![A-Z_])FAIL(?:ED|URES?)?\b|not ok \d|panicked at|✖ |✕ |● "
@@ -37,13 +39,16 @@ def log_sizes(folder: RunFolder) -> dict[str, int]:
 
 
 def log_to_open(run: Run, folder: RunFolder, logs: dict[str, int]) -> str | None:
-    """The log that explains the run: that of a failed check, the last step of a run that failed, or the agent's."""
+    """The log that explains the run: that of a failed check, the last step of a run that failed, or the agent's.
+
+    A failed check's log is chosen even if it is empty, or the output of one that passed would be taken for it.
+    """
     evidence = run.evidence
     if evidence and evidence.verify.exit_code != 0:
-        wanted: str | None = Step.VERIFY
-    elif evidence and evidence.breaks_old_tests:
-        wanted = Step.OLD_TESTS
-    elif run.outcome is None or (run.outcome in FAILURES and not evidence):
+        return Step.VERIFY
+    if evidence and evidence.breaks_old_tests:
+        return Path(evidence.old_tests.log).stem if evidence.old_tests else Step.VERIFY
+    if run.outcome is None or (run.outcome in FAILURES and not evidence):
         steps = [name for name in logs if name != "worker"]
         wanted = max(reversed(steps), key=lambda name: folder.log(name).stat().st_mtime, default=None)
     else:
@@ -70,10 +75,10 @@ def read_part(folder: RunFolder, log: str, around: int | None, *, seeks_failure:
         for raw in data[start:end].removesuffix(b"\n").split(b"\n"):
             if marked is not None and offset <= marked <= offset + len(raw):
                 mark = len(lines)
-            lines += map(_cut, reader.as_text(log, raw))
+            lines += _abridged([*reader.as_text(log, raw)])
             offset += len(raw) + 1
         earlier, later = start - 1 if start else None, end if end < len(data) else None
-        return LogPart(lines, mark, around is None, len(data), earlier, later)
+        return LogPart([*map(_cut, without_secrets(lines))], mark, around is None, len(data), earlier, later)
 
 
 def _bounds(data: mmap.mmap, centre: int) -> tuple[int, int]:
@@ -82,7 +87,8 @@ def _bounds(data: mmap.mmap, centre: int) -> tuple[int, int]:
     while True:
         start = data.rfind(b"\n", 0, max(centre // block - 1, 0) * block) + 1
         end = data.find(b"\n", (centre // block + 2) * block) + 1 or len(data)
-        if data[start:end].count(b"\n") <= _MOST_LINES:
+        part = data[start:end]
+        if part.count(b"\n") + part.count(b"\r") <= _MOST_LINES or block < _MOST_LINES // 8:
             return start, end
         block //= 2
 
@@ -90,6 +96,13 @@ def _bounds(data: mmap.mmap, centre: int) -> tuple[int, int]:
 def _find_failure(data: mmap.mmap) -> int | None:
     matches = (re.search(pattern.encode(), data) for pattern in (_FAILED, _ERROR))
     return next((match.start() for match in matches if match), None)
+
+
+def _abridged(lines: list[str]) -> list[str]:
+    """The start and the end of what one line of a log became. A progress bar can redraw its line without limit."""
+    if (surplus := len(lines) - 2 * _KEPT_AT_EACH_END) <= 1:
+        return lines
+    return [*lines[:_KEPT_AT_EACH_END], f"[{surplus:,} lines cut]", *lines[-_KEPT_AT_EACH_END:]]
 
 
 def _cut(line: str) -> str:

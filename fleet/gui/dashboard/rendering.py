@@ -5,7 +5,7 @@ import time
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fleet.gui.dashboard import address, badges, buttons, diff
+from fleet.gui.dashboard import address, badges, buttons, diff, hiding
 from fleet.model import sandbox, subtasks, text, units
 from fleet.model.routing import FIELDS
 from fleet.policy import parking
@@ -46,6 +46,7 @@ _ENVIRONMENT = Environment(
 )
 _ENVIRONMENT.filters.update(
     prose=prose,
+    without_secrets=hiding.text_without_secrets,
     web_address=web_address,
     number="{:,}".format,
     count_of=text.count,

@@ -3,6 +3,7 @@
 None of them needs a supervisor.
 """
 
+import traceback
 from collections.abc import Callable
 from functools import partial
 
@@ -54,10 +55,12 @@ def routes(sources: Sources) -> list[Route]:
             reading = (cache := readings[address.period]).get()
             html = render(template, address=address, reading=reading, **pick(reading, address, **request.path_params))
             status = 200
-        except (FleetError, OSError) as error:
-            kind = template.partition("/")[0]
-            html = render(f"{kind}/problem", address=address, reading=reading, problem=redact(explain(error)))
-            status = 404 if isinstance(error, UsageError) else 503
+        except Exception as error:  # Whatever went wrong, there must be a page, since that has Stop on it.
+            problem, status = redact(explain(error)), 404 if isinstance(error, UsageError) else 503
+            if not isinstance(error, FleetError | OSError):
+                traceback.print_exc()
+                reading, problem, status = None, "The dashboard's server failed. Its own output says why.", 500
+            html = render(f"{template.partition('/')[0]}/problem", address=address, reading=reading, problem=problem)
         # Only once the answer is on its way, since the two would take turns at one core.
         return HTMLResponse(html, status, background=BackgroundTask(cache.refresh))
 

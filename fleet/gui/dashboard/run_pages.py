@@ -16,6 +16,7 @@ from fleet.observe.runs import with_latest_result
 from fleet.process.files import read_record
 from fleet.reporting.blocked import with_blocked_hosts
 from fleet.reporting.changes import locate_change
+from fleet.reporting.runlog import LOGS
 from fleet.reporting.task_report import task_reports, with_details
 from fleet.reporting.view import View
 
@@ -72,7 +73,7 @@ def _run_details(view: View, address: Address, run: Run) -> Context:
         "step": progress and progress.step,
         "checks": check_cards(run, run.evidence) if run.evidence else (),
         "logs": sizes,
-        "log": address.get("log") if address.get("log") in sizes else logs.log_to_open(run, folder, sizes),
+        "log": address.get("log") if address.get("log") in LOGS else logs.log_to_open(run, folder, sizes),
         "why_no_logs": view.why_no_logs(run),
     }
 

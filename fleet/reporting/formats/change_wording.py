@@ -6,6 +6,7 @@ from fleet.model.agent_report import SecondOpinion
 from fleet.model.evidence import Check, Evidence, Results
 from fleet.model.runs import Outcome, Run
 from fleet.model.sandbox import describe_blocked
+from fleet.model.tasks import Task
 from fleet.model.text import count, one_line
 from fleet.model.units import show_duration
 
@@ -40,9 +41,7 @@ def opinion_in_words(opinion: SecondOpinion | None) -> Iterator[str]:
         yield f"{opinion.profile} read it, and had no objection."
 
 
-def change_in_words(run: Run, left_out: Sequence[str]) -> Iterator[str]:
-    if left_out:
-        yield f"Edits that were left out: {_some(left_out)}"
+def change_in_words(run: Run) -> Iterator[str]:
     if run.report and (said := [_excerpt(text) for text in (run.report.title, run.report.summary) if text.strip()]):
         yield f"The agent says: {': '.join(said)}"
     if run.changes:
@@ -51,6 +50,15 @@ def change_in_words(run: Run, left_out: Sequence[str]) -> Iterator[str]:
         lines = f"{'at least ' * (total > len(run.changes))}+{added:,} -{removed:,}"
         paths = _some([file.path for file in run.changes], total)
         yield f"{count(total, 'file')}, {lines}: {paths}. See `autospec-fleet diff {run.task}`."
+
+
+def caveats_in_words(task: Task, run: Run, left_out: Sequence[str]) -> Iterator[str]:
+    """What the reader of a published change must know that its checks do not show."""
+    status = task.change.current_status if task.change else None
+    if status and status.pushed and status.head != status.pushed:
+        yield f"Someone has since pushed {status.head[:10]}, which the fleet has not checked."
+    if left_out:
+        yield f"Edits that were left out: {_some(left_out)}"
     if leftovers := [file.path for file in run.changes if file.is_leftover]:
         yield f"May be scratch files: {_some(leftovers)}"
     if run.blocked_hosts:

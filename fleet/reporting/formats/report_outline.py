@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from fleet.model.runs import Run
+from fleet.model.runs import Run, RunKind
 from fleet.model.text import count
 from fleet.model.units import show_duration
 from fleet.policy.decisions import Code, Waiting
@@ -12,7 +12,12 @@ from fleet.policy.sharing import ONE_AT_A_TIME
 from fleet.reporting.coverage import NodeCoverage
 from fleet.reporting.formats.budget_wording import budgets_in_words
 from fleet.reporting.formats.campaign import campaign_section, total_in_words
-from fleet.reporting.formats.change_wording import change_in_words, evidence_in_words, opinion_in_words
+from fleet.reporting.formats.change_wording import (
+    caveats_in_words,
+    change_in_words,
+    evidence_in_words,
+    opinion_in_words,
+)
 from fleet.reporting.formats.outline import Outline, Point, Section
 from fleet.reporting.formats.pull_state import pull_state_in_words
 from fleet.reporting.formats.task_wording import HEADINGS, remedy_in_words, runs_in_words, why_in_words
@@ -100,7 +105,9 @@ def _task(row: TaskReport, report: Report) -> Point:
         if standing := pull_state_in_words(task):
             details.append(f"Pull request: {standing}.")
         details += [*evidence_in_words(run), *opinion_in_words(task.hints.second_opinion)]
-        details += change_in_words(run, row.left_out)
+        details += [*change_in_words(run), *caveats_in_words(task, run, row.left_out)]
+        if (last := row.history[-1]).kind is RunKind.FOLLOW_UP and last.id != run.id:
+            details.append(row.why.reason)
         if refused := (task.reason or "").partition(NOT_ADDED)[2]:
             details.append(NOT_ADDED + refused)
     else:
