@@ -1,6 +1,7 @@
 // Shows the page that the address names, and keeps it fresh. The server renders every page, and decides all that is on it.
 
 import { listenToButtons } from "./dashboard/buttons.js";
+import { keepDrafts, restoreDraft } from "./dashboard/drafts.js";
 import { loadParts } from "./dashboard/parts.js";
 import { patch } from "./dashboard/patch.js";
 import { message, request } from "./dashboard/server.js";
@@ -14,7 +15,7 @@ const scrollPositions = new Map();
 let latestRefresh = 0;
 let timer;
 
-const address = () => new URL(`/pages${location.hash.slice(1) || "/"}`, location.origin);
+const address = () => new URL(`/pages/${location.hash.replace(/^#\/?/, "")}`, location.origin);
 
 /** Resolves to false if there was no page to show, or a later refresh has overtaken this one. */
 async function refresh() {
@@ -28,6 +29,7 @@ async function refresh() {
   markStale(isFromServer ? null : content);
   if (!isFromServer) return false;
   patch(app, content);
+  restoreDraft(app);
   document.title = app.querySelector("[data-title]").dataset.title;
   await loadParts(app);
   return true;
@@ -79,4 +81,5 @@ app.addEventListener("click", ({ target }) => {
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 addEventListener("hashchange", navigate);
 listenToButtons(refresh);
+keepDrafts(app);
 navigate();

@@ -1,5 +1,6 @@
 // Sends what a button asks for, after a dialog if it has one, and shows the answer.
 
+import { dropDraft } from "./drafts.js";
 import { message, request } from "./server.js";
 
 const PATIENCE_MS = 3000;
@@ -63,10 +64,15 @@ async function send(button, itsForm, status) {
   clearTimeout(timer);
   unanswered.delete(key);
   const goTo = content.firstElementChild.dataset.goTo;
-  (isOk || !dialog.open ? toast : status).replaceChildren(content);
+  // While the answer was on its way, the dialog may have been closed, or opened for another button.
+  const isItsDialog = itsForm === form && asking === button;
+  (!isOk && isItsDialog && dialog.open ? status : toast).replaceChildren(content);
   if (!isOk) return;
-  if (itsForm === form) dialog.close();
-  itsForm?.reset();
+  if (isItsDialog) dialog.close();
+  if (isItsDialog || (itsForm && itsForm !== form)) {
+    itsForm.reset();
+    dropDraft(itsForm);
+  }
   toastTimer = setTimeout(() => toast.matches(":hover, :focus-within") || toast.replaceChildren(), TOAST_MS);
   if (goTo) location.hash = goTo;
 }

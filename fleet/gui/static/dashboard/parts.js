@@ -12,9 +12,10 @@ async function load(part) {
   const source = part.dataset.src;
   if (loaded.get(part) === source) return;
   loaded.set(part, source);
-  const { content, isFromServer } = await request(source);
+  const { content, isFromServer, isOk } = await request(source);
   if (loaded.get(part) !== source) return;
-  if (!isFromServer) return loaded.delete(part); // The page says what is wrong, and its next refresh tries again.
+  if (!isOk) loaded.delete(part); // The next refresh tries again.
+  if (!isFromServer) return; // The page says what is wrong.
   const before = part.querySelector(".log");
   const isFollowing = !before || before.scrollHeight - before.scrollTop - before.clientHeight < NEAR_THE_END_PX;
   patch(part, content);
