@@ -1,5 +1,6 @@
 """The dashboard while the fleet changes: its buttons, its live runs, and its own server's troubles."""
 
+import html
 import os
 import re
 import signal
@@ -38,6 +39,10 @@ def test_task_is_added_answered_followed_up_and_cancelled_by_keyboard(fleet, ser
     page.get_by_label("Description").fill(script)
     page.get_by_label("Title").press("Enter")
     expect(page.locator("#toast")).to_contain_text("a title has 1 to 256 characters")
+    page.get_by_role("link", name="Repos").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Repos")
+    page.go_back()
+    expect(page.get_by_label("Description")).to_have_value(script)
     page.get_by_label("Title").fill("Paint the shed")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("Paint the shed")
@@ -131,6 +136,37 @@ def test_inbox_and_list_buttons_do_what_their_commands_do(fleet, serve, page):
     expect(region(page, "Holds")).to_contain_text("Nothing is held.")
 
 
+def test_button_of_an_outdated_page_does_not_act_on_a_later_run(fleet, serve):
+    task = fleet.add(fleet.with_repo(protected_paths=["ci"]), "date +%N > ci")
+    fleet.drain()
+    served = serve("dashboard")
+
+    def fields():
+        page = served.request("GET", "/pages/").text
+        return html.unescape(re.search(r'data-action="publish"\s+data-fields="(.*?)"', page)[1]).encode()
+
+    outdated = fields()
+    fleet.ask("task", "cancel", task)
+    fleet.ask("retry", task)
+    assert len(fleet.drain()) == 2
+    for action in ("publish", "retry", "approve", "answer"):
+        assert "has changed since" in served.request("POST", f"/actions/{action}", outdated).text
+    assert served.request("POST", "/actions/publish", fields()).status == 200
+
+
+def test_failed_round_and_left_out_edits_are_in_the_inbox_and_the_report(fleet, serve):
+    repo = fleet.with_repo(setup="echo made > made", verify="test ! -e broken")
+    task = fleet.add(repo, "[ -e work ] && touch broken; date > work; date > made")
+    fleet.drain()
+    fleet.ask("task", "follow-up", task, "Once more.")
+    fleet.drain()
+    for text in (serve("dashboard").request("GET", "/pages/").text, fleet.ask("report")):
+        assert "Edits that were left out: made" in text
+        assert "Its last round was verify_failed" in text
+    fleet.configure(fleet.root / "org" / "web.git")
+    assert "gets no round until" in fleet.ask("task", "follow-up", task, "Again.")
+
+
 def test_failed_run_opens_on_the_failure_and_deleted_logs_are_said_to_be_gone(fleet, serve, page):
     verify = """if [ -e lines ]; then seq $(cat lines) | sed 's/^/ok /; 40s/.*/FAILED test_total/'; exit 1; fi
         echo the base passes"""
@@ -215,6 +251,7 @@ def test_bad_input_is_refused_and_changes_nothing(fleet, serve):
         "stop": ["", "mode=hard", "mode=graceful&node=nobody", "\xff"],
         "lift": ["", "name=nobody"],
         "retry": ["", "name=org/api%239", "name=../..", f"name={published}"],
+        "retry-ticked": ["", f"name={published}"],
         "follow-up": [f"name={published}&text=+"],
         "answer": [f"name={published}&text=1"],
         "add": ["", "repo=org/api&title=+", "repo=nothing&title=x"],
@@ -230,6 +267,7 @@ def test_bad_input_is_refused_and_changes_nothing(fleet, serve):
     )
 
     fleet.file.write_text("repos: [")
+    assert "warning: " in fleet.run("task", "add", "org/new", "Do it", code=2).stderr
     for snapshot in (fleet.state / "snapshots").iterdir():
         snapshot.unlink()
     broken = served.request("GET", "/pages/").text

@@ -5,15 +5,34 @@ from dataclasses import replace
 
 import pytest
 
+from fleet.gui.dashboard import buttons, routes
 from fleet.gui.dashboard.cache import Cache
 from fleet.gui.dashboard.charts import lanes_of
+from fleet.gui.dashboard.checks import check_cards
 from fleet.gui.dashboard.diff import read_diff
-from fleet.gui.dashboard.logs import read_part
+from fleet.gui.dashboard.logs import log_to_open, read_part
 from fleet.gui.dashboard.rendering import prose, web_address
+from fleet.gui.guard import Guard
+from fleet.gui.listener import listen_anywhere
+from fleet.gui.server import WebServer
+from fleet.model.evidence import Check, Evidence, Results
 from fleet.model.folders import RunFolder
+from fleet.model.follow_up import FollowUp, PullStatus, Round
+from fleet.model.runs import Outcome
+from fleet.model.tasks import Change, Task, TaskState
+from fleet.observe.heartbeat import Health
+from fleet.policy.decisions import Waiting
+from fleet.policy.tasks import retry_command
+from fleet.reporting.costs import cost_of
+from fleet.reporting.formats.change_wording import caveats_in_words
+from fleet.reporting.nodes import NodeStatus
+from fleet.reporting.task_report import Group, TaskReport
+from tests.support.browser import Served
 from tests.support.builders import a_run
 from tests.support.history import History
 from tests.support.waiting import until
+
+TASK = Task("org/api", "1", "Do it")
 
 
 def test_run_takes_the_first_free_slot_of_its_node():
@@ -60,6 +79,87 @@ def test_parts_of_a_long_log_are_bounded_and_lose_no_line(tmp_path):
     assert {line for part in parts for line in part.lines} >= set(lines)
 
 
+def test_progress_bar_does_not_become_a_line_for_each_redrawing(tmp_path):
+    RunFolder(tmp_path).log("setup").write_text("\r".join(map(str, range(30_000))))
+    lines = read_part(RunFolder(tmp_path), "setup", None, seeks_failure=False).lines
+    assert (len(lines), lines[0], lines[500], lines[-1]) == (1001, "0", "[29,000 lines cut]", "29999")
+
+
+def test_whatever_a_push_is_refused_for_is_hidden_in_diffs_and_logs(tmp_path, monkeypatch):
+    body, tail, vendors, ours = "MIIEow7Qm3Zk9Lp2" * 4, "Vt8Rb5Nc==", "gsk_" + "Zq8" * 14, "Hd4Jf6Gs0Wy7Ue9Ia3"
+    monkeypatch.setenv("GITEA_TOKEN", ours)
+    key = f"-----BEGIN RSA PRIVATE {'KEY'}-----\nProc-Type: 4\n\n{body}\n{body}\n{tail}\n-----END RSA PRIVATE KEY-----"
+    text = f"{key}\nkept\na = '{vendors}'\nb = '{ours}'\n"
+    history = History(tmp_path)
+    base = history.commit({"README": "hello\n"})
+    env, code = read_diff(history.path, base, history.commit({".env": "PIN=Oq5Kz8\n", "code": text}), None)
+    RunFolder(tmp_path).log("agent").write_text(text)
+    log = read_part(RunFolder(tmp_path), "agent", None, seeks_failure=False).lines
+    assert log == [line.text for line in code.lines[1:]]
+    assert log[3:] == [*["[redacted]"] * 3, key.split("\n")[-1], "kept", "a = '[redacted]'", "b = '[redacted]'"]
+    assert [line.text for line in env.lines] == ["@@ -0,0 +1 @@", "[redacted]"]
+
+
+@pytest.mark.parametrize(
+    ("results", "green"),
+    [
+        (Results(3), [True, True, True]),
+        (Results(0), [False, True, True]),
+        (Results(3, now_fail=("a",)), [False, True, True]),
+        (Results(3, still_fail=("a",)), [False, False, False]),
+    ],
+)
+def test_check_that_exits_0_is_not_green_if_its_own_report_disagrees(results, green):
+    passed = Check("c", 0, 1, "run/verify.log")
+    evidence = Evidence("pytest || true", passed, base=passed, old_tests=passed, results=results)
+    change, _, old_tests, base = check_cards(a_run("1", "org/api"), evidence)
+    assert [card.answer.tone == "good" for card in (change, old_tests, base)] == green
+
+
+def test_silent_failure_does_not_open_on_the_log_of_a_check_that_passed(tmp_path):
+    evidence = Evidence("check", Check("c", 1, 1, "verify.log"), base=Check("b", 0, 1, "base.log"))
+    run = replace(a_run("1", "org/api"), outcome=Outcome.VERIFY_FAILED, evidence=evidence)
+    assert log_to_open(run, RunFolder(tmp_path), {"base": 9}) == "verify"
+
+
+@pytest.mark.parametrize(
+    ("state", "change", "label", "is_tickable"),
+    [
+        (TaskState.PARKED, None, "Retry", True),
+        (TaskState.CANCELLED, None, "Retry", False),
+        (TaskState.CANCELLED, Change("fleet/task-1"), "Start over", False),
+        (TaskState.PARKED, Change("fleet/task-1", pull=4), "Start over", False),
+        (TaskState.READY, Change("fleet/task-1", follow_up=FollowUp(round=Round(()))), "Start over", False),
+    ],
+)
+def test_retry_that_replaces_a_branch_or_undoes_a_cancel_is_never_one_of_many(state, change, label, is_tickable):
+    task = replace(TASK, state=state, change=change)
+    row = TaskReport(task, state, Waiting(state, "", command=retry_command(task)), Group.NEEDS_YOU, None, cost_of([]))
+    (button,) = buttons.remedies(row)
+    assert (button.label, bool(button.confirm), buttons.can_tick(row)) == (label, label != "Retry", is_tickable)
+
+
+def test_button_that_cancels_another_task_names_it():
+    why = Waiting("elsewhere", "", command="autospec-fleet task cancel org/old#7")
+    row = TaskReport(TASK, TaskState.BLOCKED, why, Group.NEEDS_YOU, None, cost_of([]))
+    assert [button.label for button in buttons.all_for(row)] == ["Cancel org/old#7", "Cancel the task"]
+
+
+def test_node_that_cron_drives_can_be_stopped_while_this_one_is():
+    here = NodeStatus("here", Health.ABSENT, None, 1, 0, "graceful", ())
+    cron = replace(here, node_id="cron", stop=None)
+    assert [button.label for button in buttons.for_fleet([here, cron])] == ["Resume all", "Stop all"]
+
+
+def test_reviewer_is_told_of_commits_that_came_after_the_checks():
+    def caveats(head):
+        task = replace(TASK, change=Change("fleet/task-1", "ours", status=PullStatus(head, "ours")))
+        return list(caveats_in_words(task, a_run("1", "org/api"), ()))
+
+    assert caveats("ours") == []
+    assert caveats("theirs") == ["Someone has since pushed theirs, which the fleet has not checked."]
+
+
 def test_diff_has_each_file_with_numbered_lines_and_no_line_passes_for_a_header(tmp_path):
     history = History(tmp_path)
     base = history.commit({"edited": "one\n-- two\nthree\n", "gone": "x\n"})
@@ -85,6 +185,15 @@ def test_diff_has_each_file_with_numbered_lines_and_no_line_passes_for_a_header(
     assert picture.notes[-1].startswith("Binary files")
     assert (lock.added, lock.lines, lock.is_whole) == (10_001, [], False)
     assert [len(file.lines) for file in read_diff(history.path, base, commit, 3)] == [0, 0, 0, 10_002, 0]
+
+
+def test_unexpected_error_still_gives_a_page_with_stop(monkeypatch, capsys):
+    monkeypatch.setattr(routes, "read_fleet", lambda *_: 1 / 0)
+    site = WebServer(routes.routes(None), listen_anywhere(), Guard())
+    with site.serving():
+        answer = Served(site.url).request("GET", "/pages/")
+    assert (answer.status, 'data-action="stop"' in answer.text) == (500, True)
+    assert "ZeroDivisionError" in capsys.readouterr().err
 
 
 class Source:

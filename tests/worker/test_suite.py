@@ -325,3 +325,11 @@ def test_skill_is_asked_to_stop_when_its_repo_leaves_the_config(fleet, suite):
     suite.configure(UNTIL_FLAGGED, (fleet.remote("org/web"), {"enabled": False}))
     assert [run["outcome"] for run in fleet.drain()] == ["finished"]
     assert suite.remote.checkout.exists()
+
+
+def test_run_has_a_page_in_the_dashboard_though_it_has_no_task(fleet, suite, serve):
+    suite.configure("echo at work")
+    (run,) = fleet.drain()
+    served = serve("dashboard")
+    assert f"/parts/log/{run['id']}/agent" in served.request("GET", f"/pages/runs/{run['id']}").text
+    assert "picks its own issues" in served.request("GET", "/pages/tasks?repo=org/api").text
