@@ -8,10 +8,10 @@ import pytest
 from fleet.gui.dashboard import buttons, routes
 from fleet.gui.dashboard.cache import Cache
 from fleet.gui.dashboard.charts import lanes_of
-from fleet.gui.dashboard.checks import check_cards
-from fleet.gui.dashboard.diff import read_diff
-from fleet.gui.dashboard.logs import log_to_open, read_part
 from fleet.gui.dashboard.rendering import prose, web_address
+from fleet.gui.dashboard.run.checks import check_cards
+from fleet.gui.dashboard.run.diff import read_diff
+from fleet.gui.dashboard.run.logs import log_to_open, read_part
 from fleet.gui.guard import Guard
 from fleet.gui.listener import listen_anywhere
 from fleet.gui.server import WebServer
@@ -53,6 +53,7 @@ def test_words_become_no_markup_and_only_web_addresses_become_links():
     "failure",
     [
         "\x1b[31mFAILED\x1b[0m tests/test_cart.py::test_total",
+        "tests/test_cart.py::test_total FAILED [ 50%]\n====== FAILURES ======",
         "--- FAIL: TestTotal (0.00s)",
         "not ok 3 - total",
         "thread 'total' panicked at src/lib.rs:4:5:",

@@ -5,7 +5,8 @@ import time
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fleet.gui.dashboard import address, badges, buttons, diff, hiding
+from fleet.gui.dashboard import address, badges, buttons, hiding
+from fleet.gui.dashboard.run import diff
 from fleet.model import sandbox, subtasks, text, units
 from fleet.model.routing import FIELDS
 from fleet.policy import parking

@@ -15,11 +15,12 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from fleet.gui.app import page
-from fleet.gui.dashboard import actions, pages, run_pages
+from fleet.gui.dashboard import actions, pages
 from fleet.gui.dashboard.address import DEFAULT_PERIOD, PERIODS, Address
 from fleet.gui.dashboard.cache import Cache
 from fleet.gui.dashboard.reading import read_fleet
 from fleet.gui.dashboard.rendering import render
+from fleet.gui.dashboard.run import pages as run_pages
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError, UsageError, explain
 from fleet.model.secrets import redact

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from fleet.gui.dashboard import logs, story
 from fleet.gui.dashboard.address import Address
-from fleet.gui.dashboard.checks import check_cards
-from fleet.gui.dashboard.diff import read_diff
 from fleet.gui.dashboard.pages import Context
 from fleet.gui.dashboard.reading import Reading
+from fleet.gui.dashboard.run import logs, story
+from fleet.gui.dashboard.run.checks import check_cards
+from fleet.gui.dashboard.run.diff import read_diff
 from fleet.model.errors import UsageError
 from fleet.model.runs import Progress, Run
 from fleet.model.tasks import Task

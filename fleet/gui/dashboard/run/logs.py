@@ -15,10 +15,14 @@ _BLOCK = 250_000
 _MOST_LINES = 15_000
 _LONGEST_LINE = 4_000
 _KEPT_AT_EACH_END = 500
-# What test runners print for a failed test, and then what compilers and programs print for an error.
-# A colour code may come just before the word, so its start is not matched as a boundary.
-_FAILED = r"(?<![A-Z_])FAIL(?:ED|URES?)?\b|not ok \d|panicked at|✖ |✕ |● "
-_ERROR = r"Traceback \(most|Error\b|ERRORS?\b|error(?:\[\w+\])?:"
+# The signs of a failure, the most telling first: the heading under which pytest or cargo explains it, what a test
+# runner prints for a failed test, and what a compiler or a program prints for an error. A colour code may come just
+# before a word, so its start is not matched as a boundary.
+_SIGNS = (
+    r"= FAILURES =|(?<=\n)failures:\n",
+    r"(?<![A-Z_])FAIL(?:ED|URES?)?\b|not ok \d|panicked at|✖ |✕ |● ",
+    r"Traceback \(most|Error\b|ERRORS?\b|error(?:\[\w+\])?:",
+)
 
 
 @frozen
@@ -94,7 +98,7 @@ def _bounds(data: mmap.mmap, centre: int) -> tuple[int, int]:
 
 
 def _find_failure(data: mmap.mmap) -> int | None:
-    matches = (re.search(pattern.encode(), data) for pattern in (_FAILED, _ERROR))
+    matches = (re.search(pattern.encode(), data) for pattern in _SIGNS)
     return next((match.start() for match in matches if match), None)
 
 

@@ -1,0 +1,1 @@
+"""The page of a task or a run: its story, checks, logs and diff."""
