@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench_history import CAMPAIGN, fill
@@ -17,7 +17,7 @@ from scratch import Scratch
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 _SIZES = (100, 1_000)
 _MOST_RATIO = 2
-_SAMPLES = 9
+_SAMPLES = 15
 _PAGES = {
     "Inbox": "",
     "Tasks": "tasks",
@@ -73,31 +73,29 @@ def time_after_a_button(page: Page, url: str) -> float:
     return 1000 * took
 
 
+def measure(page: Page, repos: int) -> dict[str, list[float]]:
+    """Open the pages in turn, so that each is timed both while the fleet is being read again and between readings."""
+    with dashboard(repos) as url:
+        times = {"The first page after the start": [time_to_open(page, url)]}
+        for _ in range(_SAMPLES):
+            for name, path in _PAGES.items():
+                times.setdefault(name, []).append(time_to_open(page, f"{url}#/{path}"))
+        return times | {"The page after a button": [time_after_a_button(page, url) for _ in range(3)]}
+
+
 def main() -> int:
-    with ExitStack() as stack, sync_playwright() as playwright:
-        urls = [stack.enter_context(dashboard(size)) for size in _SIZES]
+    with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
-        for url in urls:
-            time_to_open(page, url)
-        print(f"| Page | {_SIZES[0]:,} repos | {_SIZES[1]:,} repos | Ratio |\n|---|---|---|---|")
-        ratios = []
-        for name, path in _PAGES.items():
-            # One fleet after the other, so that neither is timed while the other is being read.
-            small, large = ([time_to_open(page, f"{url}#/{path}") for _ in range(_SAMPLES)] for url in urls)
-            ratios.append(_say_row(name, small, large))
-            time.sleep(3)
-        small, large = ([time_after_a_button(page, url) for _ in range(3)] for url in urls)
-        _say_row("The page after a button", small, large)
-    print(f"The highest ratio for opening a page is {max(ratios):.2f}, against a target of {_MOST_RATIO}.")
-    return int(max(ratios) > _MOST_RATIO)
-
-
-def _say_row(name: str, small: list[float], large: list[float]) -> float:
-    first, second = statistics.median(small), statistics.median(large)
-    print(
-        f"| {name} | {first:.0f} ms | {second:.0f} ms (at most {max(large):.0f}) | {second / first:.2f} |", flush=True
-    )
-    return second / first
+        small, large = (measure(page, repos) for repos in _SIZES)
+    print(f"| Page | {_SIZES[0]:,} repos | {_SIZES[1]:,} repos | Ratio | Slowest with {_SIZES[1]:,} |")
+    ratios = {}
+    for name in small:
+        first, second = statistics.median(small[name]), statistics.median(large[name])
+        ratios[name] = second / first
+        print(f"| {name} | {first:,.0f} ms | {second:,.0f} ms | {ratios[name]:.1f} | {max(large[name]):,.0f} ms |")
+    highest = max(ratios[name] for name in _PAGES)
+    print(f"Of the pages that wait for no reading, the highest ratio is {highest:.2f}. The target is {_MOST_RATIO}.")
+    return int(highest > _MOST_RATIO)
 
 
 if __name__ == "__main__":

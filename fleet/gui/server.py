@@ -1,6 +1,7 @@
 """Serving an application on loopback until there is a reason to stop."""
 
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,9 @@ from starlette.routing import BaseRoute
 from fleet.gui.app import make_app
 from fleet.gui.guard import TOKEN_HEADER, Guard
 from fleet.gui.listener import HOST, address
+
+_SWITCH_INTERVAL = 0.0005
+"""How long one thread may keep another waiting. A page needs hundreds of turns, often while the fleet is being read."""
 
 
 class WebServer:
@@ -34,6 +38,7 @@ class WebServer:
     @contextmanager
     def serving(self) -> Iterator[None]:
         """Serve until the block ends. The server runs in a thread, which leaves the signals to the caller."""
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         thread = threading.Thread(target=self._server.run, args=([self._listener.dup()],), daemon=True)
         thread.start()
         try:

@@ -1,8 +1,9 @@
 """Tasks, each with its change."""
 
 import json
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from typing import NamedTuple
 
 from fleet.model import codec
 from fleet.model.follow_up import PullStatus, Signal
@@ -37,6 +38,17 @@ OPEN = (
     " OR (state = 'done' AND source <> 'local' AND gate IS NULL)"
     " OR substr(posted_status, 1, 4) = 'open'"
 )
+
+
+class TaskVersion(NamedTuple):
+    """What tells cheaply whether a task that has ended is still as it was."""
+
+    id: str
+    repo: str
+    key: str
+    state: str
+    run_id: str | None
+    gate: str | None
 
 
 class Tasks:
@@ -193,9 +205,15 @@ class Tasks:
         shared = "(SELECT body FROM campaigns WHERE name = tasks.campaign)"
         return str(self._db.query(f"SELECT COALESCE({shared}, body) AS b FROM tasks WHERE id = ?", task.id)[0]["b"])
 
-    def all(self, but_for: Container[str] = ()) -> list[Task]:
-        """Every task, but for those with these ids."""
-        return [_task_from(row) for row in self._rows("1 = 1") if row["id"] not in but_for]
+    def all(self) -> list[Task]:
+        return self._select("1 = 1")
+
+    def get_all(self, ids: Sequence[str]) -> list[Task]:
+        batches = (ids[start : start + _ROWS_AT_ONCE] for start in range(0, len(ids), _ROWS_AT_ONCE))
+        return [task for batch in batches for task in self._select(f"id IN ({', '.join('?' * len(batch))})", *batch)]
+
+    def versions(self) -> list[TaskVersion]:
+        return [TaskVersion(**row) for row in self._db.query(f"SELECT {', '.join(TaskVersion._fields)} FROM tasks")]
 
     def of(self, repo: str) -> list[Task]:
         return self._select("repo = ?", repo)

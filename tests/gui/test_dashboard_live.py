@@ -274,3 +274,10 @@ def test_bad_input_is_refused_and_changes_nothing(fleet, serve):
     assert ("autospec-fleet.yml" in broken, 'data-action="stop"' in broken) == (True, True)
     assert served.request("POST", "/actions/stop", b"mode=graceful").status == 200
     assert (fleet.state / "stop").exists()
+
+
+def test_inbox_says_when_work_waits_for_a_supervisor(fleet, serve):
+    repo, served = fleet.with_repo(), serve("dashboard")
+    assert "No supervisor is running" not in served.request("GET", "/pages/").text
+    fleet.add(repo)
+    until(lambda: "No supervisor is running" in served.request("GET", "/pages/").text)

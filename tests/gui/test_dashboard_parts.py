@@ -1,6 +1,8 @@
 """The dashboard's own logic, without a browser."""
 
+import sqlite3
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -15,6 +17,7 @@ from fleet.gui.dashboard.run.logs import log_to_open, read_part
 from fleet.gui.guard import Guard
 from fleet.gui.listener import listen_anywhere
 from fleet.gui.server import WebServer
+from fleet.model.config import Sources
 from fleet.model.evidence import Check, Evidence, Results
 from fleet.model.folders import RunFolder
 from fleet.model.follow_up import FollowUp, PullStatus, Round
@@ -189,7 +192,7 @@ def test_diff_has_each_file_with_numbered_lines_and_no_line_passes_for_a_header(
 
 
 def test_unexpected_error_still_gives_a_page_with_stop(monkeypatch, capsys):
-    monkeypatch.setattr(routes, "read_fleet", lambda *_: 1 / 0)
+    monkeypatch.setattr(routes.Reader, "read", lambda *_: 1 / 0)
     site = WebServer(routes.routes(None), listen_anywhere(), Guard())
     with site.serving():
         answer = Served(site.url).request("GET", "/pages/")
@@ -237,3 +240,20 @@ def test_slow_value_is_served_while_the_next_is_computed_but_never_after_a_chang
     source.value = OSError("down")
     with pytest.raises(OSError, match="down"):
         until(lambda: cache.refresh() or cache.get() != 3)
+
+
+def test_task_that_ended_long_ago_is_listed_as_it_is_now(fleet):
+    repo = fleet.with_repo()
+    old, gone = fleet.add(repo), fleet.add(repo)
+    for name in (old, gone):
+        fleet.ask("task", "cancel", name)
+    reader = routes.Reader(Sources(fleet.file, fleet.root / "none", fleet.root / "none"), 60)
+
+    def listed(change):
+        with closing(sqlite3.connect(fleet.state / "fleet.db")) as database, database:
+            database.execute(change)
+        return [(row.task.name, row.state) for row in reader.read().tasks]
+
+    assert sorted(listed("UPDATE tasks SET ended_at = 1")) == [(old, "cancelled"), (gone, "cancelled")]
+    assert listed("DELETE FROM tasks WHERE key = '2'") == [(old, "cancelled")]
+    assert listed("UPDATE tasks SET state = 'done'") == [(old, "done")]

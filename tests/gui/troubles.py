@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sqlite3
+from contextlib import closing
 
 from tests.support.agents import refused_by_claude
 from tests.support.fleet import SCRIPTED_AGENT
@@ -80,4 +82,6 @@ def make_trouble(fleet):
     campaign = ("campaign", "add", "licence", "Add the licence", "--repo", "*/api", "--repo", "*/site", "--canary", "1")
     fleet.ask(*campaign, "--body-file", "-", stdin="#!\necho MIT > LICENSE\n")
     fleet.drain(code=1)
+    with closing(sqlite3.connect(fleet.state / "fleet.db")) as database, database:
+        database.execute("UPDATE holds SET until = until + 3600")  # So that no reason changes while a test reads it.
     return names

@@ -31,6 +31,7 @@ def inbox(reading: Reading, address: Address) -> Context:
     failed = {key: run for run in report.runs if run.outcome for key in _hold_keys(run)} if report.concerns else {}
     return {
         "concerns": concerns,
+        "unsupervised": any(row.why.code is Code.NO_SUPERVISOR for row in report.tasks),
         "run_behind": lambda hold: hold and failed.get((hold.scope, hold.name, hold.cause)),
         "sections": {group: address.page_of(report.of(group), group) for group in AWAITING_YOU},
         "others": {group: total for group, total in report.totals.items() if total and group not in AWAITING_YOU},

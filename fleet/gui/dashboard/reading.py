@@ -1,7 +1,7 @@
-"""One reading of the whole fleet, from which every page is drawn, and the cache that keeps a large fleet quick."""
+"""One reading of the whole fleet, from which every page is drawn."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -17,6 +17,7 @@ from fleet.reporting.status import RepoStatus, Status
 from fleet.reporting.task_report import Group, TaskReport, task_reports
 from fleet.reporting.view import View, open_view
 from fleet.store.store import Store
+from fleet.store.tasks import TaskVersion
 
 _OLD_AFTER = 15.0
 
@@ -53,29 +54,45 @@ class Reading:
             yield replace(self._view, store=store)
 
 
-def read_fleet(sources: Sources, period: float) -> Reading:
-    began_at = time.time()
-    with open_view(sources) as view:
-        store, status = view.store, view.status()
-        report = build_report(store, status, status.now - period)
-        recent = {each.campaign.name: each for each in report.campaigns}
-        campaigns = {
-            each.name: recent.get(each.name) or build_campaign_report(store, status, each)
-            for each in reversed(store.campaigns.all())
-        }
-        rows = {row.task.id: row for row in chain(*(each.tasks for each in campaigns.values()), report.tasks)}
-        older = task_reports(store, status, store.tasks.all(but_for=rows.keys()))
-    order = {group: place for place, group in enumerate(Group)}
-    tasks = sorted([*rows.values(), *older], key=lambda row: (order[row.group], -row.last_started_at))
-    return Reading(
-        status=status,
-        report=report,
-        outline=outline_of(report),
-        chart=chart_of(report),
-        tasks=tuple(tasks),
-        repos=tuple(status.repos()),
-        campaigns=campaigns,
-        stuck=len(stuck(status)),
-        _view=view,
-        _began_at=began_at,
-    )
+class Reader:
+    """Reads the fleet for one period, again and again."""
+
+    def __init__(self, sources: Sources, period: float) -> None:
+        self._sources = sources
+        self._period = period
+        self._older: dict[TaskVersion, TaskReport] = {}
+
+    def read(self) -> Reading:
+        began_at = time.time()
+        with open_view(self._sources) as view:
+            store, status = view.store, view.status()
+            report = build_report(store, status, status.now - self._period)
+            recent = {each.campaign.name: each for each in report.campaigns}
+            campaigns = {
+                each.name: recent.get(each.name) or build_campaign_report(store, status, each)
+                for each in reversed(store.campaigns.all())
+            }
+            rows = {row.task.id: row for row in chain(*(each.tasks for each in campaigns.values()), report.tasks)}
+            older = self._older_tasks(store, status, rows)
+        order = {group: place for place, group in enumerate(Group)}
+        tasks = sorted([*rows.values(), *older], key=lambda row: (order[row.group], -row.last_started_at))
+        return Reading(
+            status=status,
+            report=report,
+            outline=outline_of(report),
+            chart=chart_of(report),
+            tasks=tuple(tasks),
+            repos=tuple(status.repos()),
+            campaigns=campaigns,
+            stuck=len(stuck(status)),
+            _view=view,
+            _began_at=began_at,
+        )
+
+    def _older_tasks(self, store: Store, status: Status, but_for: Container[str]) -> list[TaskReport]:
+        """The tasks that ended before the period. They are most of a fleet, so each version of one is read once."""
+        known, versions = self._older, {each.id: each for each in store.tasks.versions() if each.id not in but_for}
+        unread = store.tasks.get_all([each.id for each in versions.values() if each not in known])
+        known = known | {versions[row.task.id]: row for row in task_reports(store, status, unread)}
+        self._older = older = {each: known[each] for each in versions.values() if each in known}
+        return list(older.values())

@@ -18,7 +18,7 @@ from fleet.gui.app import page
 from fleet.gui.dashboard import actions, pages
 from fleet.gui.dashboard.address import DEFAULT_PERIOD, PERIODS, Address
 from fleet.gui.dashboard.cache import Cache
-from fleet.gui.dashboard.reading import read_fleet
+from fleet.gui.dashboard.reading import Reader
 from fleet.gui.dashboard.rendering import render
 from fleet.gui.dashboard.run import pages as run_pages
 from fleet.model.config import Sources
@@ -46,7 +46,7 @@ _PAGES: dict[str, tuple[str, _Pick]] = {
 
 
 def routes(sources: Sources) -> list[Route]:
-    readings = {name: Cache(partial(read_fleet, sources, seconds)) for name, seconds in PERIODS.items()}
+    readings = {name: Cache(Reader(sources, seconds).read) for name, seconds in PERIODS.items()}
     readings[DEFAULT_PERIOD].refresh()
 
     def show(template: str, pick: _Pick, request: Request) -> Response:
