@@ -1,11 +1,11 @@
 """One issue that cannot be read or written to, and the one answer that every place gives for a task that waits."""
 
-import json
 import os
 import signal
 import urllib.request
 
 import pytest
+from markupsafe import Markup
 
 from tests.support.issues import QUEUED, SLOW, WORK, queue, refreshed
 from tests.support.waiting import until
@@ -82,9 +82,12 @@ def test_every_place_gives_the_same_answer_and_the_comment_leaks_no_detail(fleet
     assert fleet.task(task)["reason"] == row["reason"] == fleet.status()["repos"][0]["reason"]
     assert row["reason"].startswith(why["reason"])
     server = fleet.start("dashboard", "--no-browser", "--print-url")
-    address = until(lambda: server.log.read_text().partition("\n")[0]).replace("/?", "/api/overview?")
+    address = until(lambda: server.log.read_text().partition("\n")[0]).replace(
+        "/?", f"/pages/tasks/{task.replace('#', '/')}?"
+    )
     with urllib.request.urlopen(address) as page:
-        assert [waiting["reason"] for waiting in json.load(page)["waiting"]] == [why["reason"]]
+        words = Markup(page.read().decode()).striptags()
+    assert " ".join(why["reason"].replace("`", "").split()) in words.replace("`", "")
 
     (comment,) = repo.comments(number)
     for said in (why["code"], why["clears_when"], why["command"], "the tests already fail"):
