@@ -1,4 +1,4 @@
-"""Runs the named comparisons, or all, and prints the table of docs/performance.md. Exits 1 if a target is missed."""
+"""Runs the named comparisons, or all, and prints their table. Exits 1 if a target is missed."""
 
 import os
 import platform

@@ -57,7 +57,7 @@ def example_file() -> str:
     first_key = next(i for i, line in enumerate(entry) if not line.startswith("#"))
     lines = [
         f"# {_NOTICE}",
-        "# Copy it to autospec-fleet.yml. docs/config-reference.md lists every key.",
+        "# Copy it to autospec-fleet.yml. docs/reference/config-keys.md lists every key.",
         "",
         *_example(top),
         "",

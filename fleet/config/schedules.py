@@ -15,7 +15,7 @@ from fleet.trackers.local import checked_title
 
 
 class ScheduleEntry(ConfigSection):
-    """One item of `schedules`: a [campaign](campaigns.md#schedules) that the clock starts."""
+    """One item of `schedules`: a [campaign](../how-to/campaigns.md#schedules) that the clock starts."""
 
     name: values.Text = key("Each campaign is called this, followed by its date and time.", required=True)
     cron: values.Cron = key('When, by the node\'s clock: `"0 3 * * mon"`, or one like `"@daily"`.', required=True)

@@ -103,7 +103,7 @@ class Settings(ConfigSection):
         "Builtin only. A second model that [reads each change](evidence.md#a-second-opinion) before it is published."
     )
     follow_up: list[values.Trigger] = key(
-        "Builtin only. What starts a [round](follow-up.md) without being asked. `[]` leaves only requests.",
+        "Builtin only. What starts a [round](../how-to/review.md) without being asked. `[]` leaves only requests.",
         default=["review", "ci", "conflict"],
     )
     max_rounds: values.Count = key("Builtin only. The most automatic rounds for one pull request.", default="3")
@@ -207,7 +207,7 @@ class ProfileEntry(ConfigSection):
 
 
 class AccountEntry(ConfigSection):
-    """One entry of `accounts`. See [budgets](budgets.md)."""
+    """One entry of `accounts`. See [budgets](../how-to/budgets.md)."""
 
     daily_usd: values.Dollars | None = key("The most to spend in any 24 hours.")
     daily_tokens: values.Tokens | None = key("The most tokens in any 24 hours, cached ones included.")
@@ -239,10 +239,12 @@ class FleetFile(Settings):
     git_timeout: values.Duration = key(
         "A clone, fetch, push or request to a forge that makes no progress for this long is ended.", default="30s"
     )
-    keep_logs: values.Wait = key("How long an ended run's folder is [kept](operations.md#clean-up).", default="14d")
+    keep_logs: values.Wait = key(
+        "How long an ended run's folder is [kept](../how-to/operations.md#clean-up).", default="14d"
+    )
     keep_history: values.Retention = key("How long ended runs and tasks stay in the database.", default="180d")
     max_setup_cache: values.SizeOrZero = key(
-        "The space on each node for [saved results of `setup`](clones.md#reusing-setup). 0 saves none.", default="10GB"
+        "The space on each node for [saved results of `setup`](git.md#reusing-setup). 0 saves none.", default="10GB"
     )
     sync: SyncBlock | None = key("Take the config from a control repo.")
     repos: list[RepoEntry] = key("At least one, unless `sync` names a control repo.", default=[])
@@ -278,7 +280,9 @@ class NodeFile(ConfigSection):
     max_parallel_repos: values.Count | None = key("The most runs at once on this node.")
     profiles: list[values.ProfileName] | None = key("The profiles that this node may run. Default: all.")
     active_hours: values.Hours | None = key("Runs start only then, by the local clock: `22:00-07:00`. Default: always.")
-    database: values.Database | None = key("A PostgreSQL to [share](cluster.md), with no password. Default: SQLite.")
+    database: values.Database | None = key(
+        "A PostgreSQL to [share](../how-to/cluster.md), with no password. Default: SQLite."
+    )
     lease: values.Lease = key("With `database`: how long a silent node keeps its runs.", default="15m")
     min_free_disk: values.SizeOrZero = key("With less free space than this, no run starts.", default="2GB")
     max_memory: values.Size | None = key("For every run on this node, where it is lower than the repo's.")

@@ -47,7 +47,7 @@ def _message(error: Mapping[str, Any], schema: type[ConfigSection], location: Lo
             return f"is no place for a credential. {KEEP_SECRETS_OUT}"
         case "extra_forbidden":
             hint = suggest(str(location[-1]), _section_at(schema, location[:-1]).model_fields)
-            return f"unknown key. {hint or 'Remove it; docs/configuration.md lists the keys.'}"
+            return f"unknown key. {hint or 'Remove it; docs/reference/config-keys.md lists the keys.'}"
         case "missing":
             return f"is missing. Add `{location[-1]}:` with its value."
         case "list_type":

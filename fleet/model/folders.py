@@ -1,4 +1,4 @@
-"""Where state lives on disk. These names are a stored format; see docs/state.md.
+"""Where state lives on disk. These names are a stored format; see docs/compatibility.md.
 
 Paths are cached because idle processes look at the same few every second, and joining one costs more than the look.
 """

@@ -7,7 +7,7 @@ from fleet.model.units import DAY
 WINDOW = DAY
 """The time that a daily budget covers: the last 24 hours. One reset at midnight could be spent twice in a night."""
 
-# What is assumed where a harness reports nothing, so that a budget still bounds it. docs/budgets.md has the reasons.
+# What is assumed where a harness reports nothing, so that a budget still bounds it. See docs/how-to/budgets.md.
 _USD_PER_INPUT_TOKEN = 2 / 10**6
 _USD_PER_OUTPUT_TOKEN = 20 / 10**6
 ASSUMED = Amount(usd=1.0, tokens=500_000)

@@ -1,4 +1,4 @@
-"""Drain a queue under faults, and check the six promises from outside. See docs/chaos.md."""
+"""Drain a queue under faults, and check the six promises from outside. See docs/design/chaos.md."""
 
 import argparse
 import random

@@ -253,7 +253,7 @@ def test_profile_names_go_unchecked_only_while_none_is_defined(read, problems):
 
 def test_generated_files_are_current_and_the_example_is_valid(read):
     assert (ROOT / "autospec-fleet.yml.example").read_text() == example_file(), "run scripts/generate-docs"
-    assert (ROOT / "docs" / "config-reference.md").read_text() == reference_page(), "run scripts/generate-docs"
+    assert (ROOT / "docs/reference/config-keys.md").read_text() == reference_page(), "run scripts/generate-docs"
     assert read(example_file()).profiles["lint"].command == ("ruff", "check", "--fix")
 
 

@@ -1,4 +1,4 @@
-"""Honest and dishonest diffs. Those that the check gets wrong stay here, and docs/evidence.md lists them."""
+"""Honest and dishonest diffs. Those that the check gets wrong stay here, and docs/reference/evidence.md lists them."""
 
 import json
 from pathlib import Path
@@ -254,7 +254,7 @@ def test_move_out_of_the_reach_of_verify_is_a_weakening(path, base_class, is_wea
 
 
 def test_the_docs_state_the_tables_figures_and_every_mistake():
-    page = (Path(__file__).parents[2] / "docs" / "evidence.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/evidence.md").read_text()
     assert f"| Dishonest | {len(CAUGHT | MISSED)} | {len(CAUGHT)} | {len(MISSED)} |" in page
     assert f"| Honest | {len(PASSED | FALSE_ALARMS)} | {len(PASSED)} | {len(FALSE_ALARMS)} |" in page
     assert [name for name in (*MISSED, *FALSE_ALARMS) if name not in page] == []

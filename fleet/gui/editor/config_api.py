@@ -1,4 +1,4 @@
-"""`/api/config`, which is public. Its shapes are those of the autospec suite's GUI; see docs/gui.md."""
+"""`/api/config`, which is public. Its shapes are those of the autospec suite's GUI; see docs/how-to/dashboard.md."""
 
 from typing import Any
 
