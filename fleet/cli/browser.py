@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def browser_options(command: F) -> F:
     for flag, text in (
-        ("--once", "Fetch the data as the page would, and exit 0 if that worked."),
+        ("--once", "Check that the page's data can be fetched, then exit: 0 if it can, 1 if not."),
         ("--print-url", "Print the address as the first line of stdout."),
         ("--no-browser", "Do not open a browser."),
     ):

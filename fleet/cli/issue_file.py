@@ -63,7 +63,7 @@ def _task_text(entry: Any) -> TaskText:
 
 
 def _kind(entry: Any, task_text: TaskText) -> Kind | None:
-    """The kind that an issue's `type` names or, if it has none, its labels. None if those name no kind."""
+    """The issue's kind, from its `type` or else from its labels. None if the labels name no kind."""
     named = entry.get("type")
     found = kind_of_labels(task_text.labels if named is None else [str(named)])
     if not found and (named is not None or "labels" not in entry):

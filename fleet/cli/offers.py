@@ -62,7 +62,7 @@ def offer_label(config: Config, repos: list[Repo], agrees: Consent) -> None:
 async def _on_each_source(
     config: Config, repos: list[Repo], action: Callable[[Labels, Repo], Awaitable[None]], failure: str
 ) -> None:
-    """Do something for each repo whose issues are on a server, and report each failure. A failed server is left."""
+    """Call `action` for each repo whose issues are on a server, and report each failure. Skip a failed server."""
     failed_servers = set()
     with empty_store() as store:
         async with Connections(store, store.now) as connections:

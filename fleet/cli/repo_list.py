@@ -29,7 +29,7 @@ class NewRepo:
     """What was given, if it was taken for one of the repo's pages but could be another repo."""
 
     def location(self, shared: Mapping[str, Any]) -> "Location":
-        """Where it would be in a file whose top level is `shared`."""
+        """The repo's location, once it is added to a fleet file whose top-level keys are `shared`."""
         from fleet.config.repo_names import Location
         from fleet.trackers.adapter import default_tracker
 
@@ -56,12 +56,14 @@ def owned_repos(owner: str, tracker: TrackerKind | None, config: Config, shared:
     urls = sorted((repo.url for repo in hosted if not (repo.is_archived or repo.is_fork)), key=str.casefold)
     archived, forks = sum(r.is_archived for r in hosted), sum(r.is_fork and not r.is_archived for r in hosted)
     left_out = f", leaving out {archived} archived and {count(forks, 'fork')}" if archived or forks else ""
-    warn(f"{name} has {count(len(urls), 'repo')} on {forge.site} that the token can see{left_out}.")
+    warn(f"{name} has {count(len(urls), 'repo')} on {forge.site} that your token can see{left_out}.")
     return [NewRepo(address, forge.keys_for(address, shared)) for address in parse_urls(tuple(urls))]
 
 
-def sort_out(repos: list[NewRepo], config: Config, shared: Mapping[str, Any]) -> tuple[set[str], list[NewRepo]]:
-    """Return the names of those that the config has, and the others. One repo in two spellings counts once."""
+def partition_by_listed(
+    repos: list[NewRepo], config: Config, shared: Mapping[str, Any]
+) -> tuple[set[str], list[NewRepo]]:
+    """Return the names of the repos already in the config, and the new repos. Two spellings of one count once."""
     known = defaultdict(list)
     for repo in config.repos.values():
         address = parse_address(repo.url, Path())
@@ -75,7 +77,9 @@ def sort_out(repos: list[NewRepo], config: Config, shared: Mapping[str, Any]) ->
                 warn(f"{same.name} is already listed, as {same.url}. Edit the fleet file to change its URL.")
         elif first := next((other.address for other in new[key] if location.is_at(other.address)), None):
             if _place(first) != _place(address):
-                raise UsageError(f"{first.url} and {address.url} would both be {first.name}. Keep one of the two.")
+                raise UsageError(
+                    f"{first.url} and {address.url} would both be named {first.name}. Keep one of the two."
+                )
         else:
             new[key].append(given)
     return listed, [repo for group in new.values() for repo in group]

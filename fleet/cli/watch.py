@@ -40,7 +40,7 @@ def _screen(status: Status, width: int, height: int) -> RenderableType:
     notes = details(status)[: max(room // 2, room - len(repos))]
     shown = repos[: room - len(notes)]
     more = f"{count(len(repos) - len(shown), 'more repo')} not shown. " if len(shown) < len(repos) else ""
-    footer = _line(f"{more}{time.strftime('%H:%M:%S')}. Ctrl-C leaves; the fleet carries on.", "dim")
+    footer = _line(f"{more}{time.strftime('%H:%M:%S')}. Ctrl-C closes this view, and the fleet carries on.", "dim")
     return Group(*top, _table(shown, status.now, width), Text(), *map(_line, notes), footer)
 
 

@@ -49,7 +49,7 @@ class Changes:
         if key not in (FLEET_KEYS if repo is None else REPO_KEYS) or not isinstance(own, dict):
             raise RefusedChangeError("cannot be set from here. Edit the fleet file by hand.")
         if value is not None and not (isinstance(value, str) and value.isprintable()):
-            raise RefusedChangeError("is not one value on one line.")
+            raise RefusedChangeError("must be a single value on one line.")
         changed = {name: v for name, v in own.items() if name != key} if value is None else {**own, key: value}
         if repo is None:
             self.data = changed

@@ -67,7 +67,9 @@ class Draft:
         if problems := self._checked(content).problems:
             raise ConfigError(*problems)
         if self._on_disk() != self._saved:
-            raise ChangedMeanwhileError(f"{label_of(self._path)}: was changed meanwhile. Run the command again.")
+            raise ChangedMeanwhileError(
+                f"{label_of(self._path)}: was changed by someone else meanwhile. Run the command again."
+            )
         if content != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, content)

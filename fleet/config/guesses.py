@@ -10,7 +10,7 @@ _WITH_COMMAND = {"setup": {"setup", "setup_inputs"}, "verify": {"verify"}}
 
 
 def mark_of(command: str) -> str:
-    """What stands for the command in an entry's `guessed`."""
+    """The short digest by which an entry's `guessed` refers to the command."""
     return hashlib.sha256(command.encode()).hexdigest()[:6]
 
 

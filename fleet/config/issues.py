@@ -66,7 +66,7 @@ def refuse_unusable_issues(
         elif mapping := repo.issues:
             same = (mapping.server, mapping.team, (mapping.project or "").casefold(), (mapping.label or "").casefold())
             if (owner := owners.setdefault(same, repo.name)) != repo.name:
-                problem = f"{repo.name} takes the very same issues as {owner}, so each would be held in both."
+                problem = f"{repo.name} takes the very same issues as {owner}, so neither could work on them."
                 fleet.add_problem(place, f"{problem} Give each repo its own `project` or `label` under `issues`.")
         elif top or own:
             missing = " and ".join(f"`{name}: {it}`" for name, it in _NEEDED.items() if name not in _merged(top, own))

@@ -95,14 +95,15 @@ def _refuse_misspelt_accounts(fleet: Document, config: Config) -> None:
             [config.profiles[name].account] if name in config.profiles else get_close_matches(name.lower(), known, 1)
         )
         if meant:
-            fleet.add_problem(("accounts", name), f'is the account of no profile. Did you mean "{meant[0]}"?')
+            fleet.add_problem(("accounts", name), f'no profile uses this account. Did you mean "{meant[0]}"?')
 
 
 def _refuse_proof_without_verify(fleet: Document, config: Config) -> None:
     for index, repo in enumerate(config.repos.values()):
         if repo.require_proof and not repo.verify and repo.worker is WorkerKind.BUILTIN:
             fleet.add_problem(
-                ("repos", index), f"{repo.name} has require_proof, but no `verify` to prove with. Add one."
+                ("repos", index),
+                f"{repo.name} has require_proof, but no `verify` command that runs its tests. Add one.",
             )
 
 

@@ -44,7 +44,7 @@ def _message(error: Mapping[str, Any], schema: type[ConfigSection], location: Lo
         case "value_error":
             return str(error["ctx"]["error"])
         case "extra_forbidden" if _SECRET_KEY.search(str(location[-1])):
-            return f"is no place for a credential. {KEEP_SECRETS_OUT}"
+            return f"looks like a credential, which does not belong in a config file. {KEEP_SECRETS_OUT}"
         case "extra_forbidden":
             hint = suggest(str(location[-1]), _section_at(schema, location[:-1]).model_fields)
             return f"unknown key. {hint or 'Remove it; docs/reference/config-keys.md lists the keys.'}"

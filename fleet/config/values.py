@@ -56,7 +56,7 @@ def _text(value: object) -> str:
         found = "empty" if value is None else "a list" if isinstance(value, list) else "a mapping"
         raise ValueError(f"is {found}. Give one value, in quotes if it holds ': ' or starts with a bracket.")
     if not value.strip() or "\0" in value:
-        raise ValueError("is blank or holds a NUL. Give a value, or remove the key.")
+        raise ValueError("is blank or holds a NUL character. Give a value, or remove the key.")
     return value.strip()
 
 
@@ -117,7 +117,7 @@ def _size(text: str) -> int:
 
 def _retention(text: str) -> float:
     if (seconds := parse_duration(text)) < 2 * DAY:
-        raise ValueError("is less than 2d, and budgets are worked out from history. Write it like 90d.")
+        raise ValueError("is less than 2d, the history that budgets need. Write it like 90d.")
     return seconds
 
 
@@ -139,7 +139,7 @@ def _share(text: str) -> float:
     """Parse a percentage or a fraction: `30` and `0.3` both mean 30%. A bare `1` is ambiguous, and is refused."""
     match = re.fullmatch(r"([0-9]{0,3}\.?[0-9]{1,6}) ?(%?)", text)
     if not match or float(match[1]) > 100 or (float(match[1]) == 1 and not match[2]):
-        raise ValueError("is not a share. Write it like 30%.")
+        raise ValueError("is not a percentage. Write it like 30%.")
     return float(match[1]) / (100 if match[2] or float(match[1]) > 1 else 1)
 
 
@@ -226,7 +226,8 @@ def _choice(kind: Collection[StrEnum]) -> PlainValidator:
 def _refuse_issue_tracker(value: object) -> object:
     if isinstance(value, str) and (kind := value.lower()) in settings.ISSUE_TRACKERS:
         raise ValueError(
-            f"names the code host, and {kind.title()} keeps no code. Write `issues: {{source: {kind}, team: ENG}}`."
+            f"says where the code is hosted, and {kind.title()} hosts no code. "
+            f"For its issues, write `issues: {{source: {kind}, team: ENG}}`."
         )
     return value
 
@@ -264,7 +265,7 @@ def _assignment(name: str, text: object) -> tuple[str, str]:
         raise ValueError(f"{name} starts with FLEET_, which is kept for the fleet's own variables. Rename it.")
     if _SECRET_NAME.search(name) and not re.fullmatch(r"/[\w./-]*|\d{0,6}|true|false", text):
         raise ValueError(
-            f"{name} is named like a secret, and config holds none. Name it in pass_env instead, "
+            f"{name} is named like a secret, which does not belong in a config file. Name it in pass_env instead, "
             "or set a dummy value inside the command that needs it."
         )
     if re.search(rf"\$\{{?({name}|HOME)\b", text):

@@ -62,7 +62,11 @@ def accept(evidence: Evidence, *, is_declared: bool, needs_proof: bool) -> tuple
     doubts = list(evidence.weakened)
     if evidence.breaks_old_tests and not is_declared:
         which = f": {_named(results, 'old_tests_fail')}" if results and results.old_tests_fail else ""
-        doubts.insert(0, f"the base's tests fail on the changed source, and the agent declared no such change{which}")
+        doubts.insert(
+            0,
+            "the base's tests fail on the changed source, "
+            f"and the agent did not say that it meant to change behaviour{which}",
+        )
     listed = "; ".join(doubts[:_MOST_NAMED]) + ("; and more" if len(doubts) > _MOST_NAMED else "")
     if needs_proof and not evidence.is_proof:
         detail = f"{said}, but require_proof wants a test that fails without the fix. {evidence.proof}"
@@ -142,7 +146,7 @@ def _silenced(checks: Checks, seen: Review) -> str | None:
 def _flaky_remark(evidence: Evidence) -> str:
     if evidence.results and evidence.results.flaky:
         return f" Flaky: {_named(evidence.results, 'flaky')}."
-    return " It is flaky: it failed once before that." if evidence.verify.was_repeated else ""
+    return " It is flaky: it failed once, and was run again." if evidence.verify.was_repeated else ""
 
 
 def _named(results: Results | None, key: str) -> str:

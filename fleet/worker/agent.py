@@ -128,7 +128,7 @@ class Agent:
         return result
 
     def final_message(self) -> str:
-        """What the agent said for itself, and what it was refused."""
+        """Sentences that quote the agent's last message and the tools that it was denied, or "" if there are none."""
         words = self._quote(self._report.final_message if self._reader else last_line(self._folder.log(Step.AGENT)))
         denials = self._report.denials
         said = f' It said: "{words}"' if words else ""
@@ -183,7 +183,9 @@ class Agent:
         elif ended.end is End.EXITED and (rejected := self._rejected_flags()):
             result = rejected
         elif by_itself and (used_up := self._meter.used_up(report)):
-            result = Result(Outcome.USAGE_LIMIT, f"it used up its grant of {used_up}.", lacking=MissingResource.BUDGET)
+            result = Result(
+                Outcome.USAGE_LIMIT, f"it used up its share of the budget ({used_up}).", lacking=MissingResource.BUDGET
+            )
         elif report.fault in PROVIDER_FAULTS and (by_itself or ended.end is End.STALLED):
             result = Result(report.fault, self._reported_error() or result.detail, resets_at=report.resets_at)
         elif by_itself and not report.fault and (self._reader or ended.succeeded):

@@ -33,7 +33,7 @@ class _EndedError(Exception):
 
 
 class CachedSetup:
-    """The cache's part in setting up one clone. Whatever goes wrong with the cache, `setup` is left to run as usual."""
+    """Sets one clone up from the cache. If anything goes wrong with the cache, `setup` is left to run as usual."""
 
     def __init__(
         self,

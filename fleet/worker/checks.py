@@ -100,7 +100,7 @@ class Checker:
                 checked, failure = self.verify(step, commit)
         except (FleetError, OSError) as error:
             failure = Result(Outcome.SETUP_FAILED, f"the clone could not be prepared: {explain(error)}")
-        # A base that fails outright because of the sandbox is not red. Its config must be mended first.
+        # A base that fails outright because of the sandbox is not red. Its config must be corrected first.
         was_refused = read_hosts(self._folder.blocked_hosts) != blocked_before or self._commands.sandbox_hint(step)
         needs_a_setting = self._is_trusted and checked.failed and not checked.fails_only_by_name and was_refused
         lacks_room = failure and failure.lacking is MissingResource.DISK

@@ -161,7 +161,7 @@ class Commands:
         return Exit(end)
 
     def interrupted(self) -> Exit | None:
-        """How a step ends that is between commands, if the run has been stopped or is out of time."""
+        """Return how the step must end if the run has been stopped or is out of time, and otherwise None."""
         return Exit(end) if (end := self._interruption(delay=0)) else None
 
     def failure(self, step: Step, ended: Exit, command: str | None = None) -> Result:
@@ -174,7 +174,7 @@ class Commands:
             case End.STOPPED:
                 outcome, detail = Outcome.STOPPED, f"stopped on request during the {step} step."
             case End.LAPSED:
-                detail = f"its lease was not renewed, so it stopped during the {step} step."
+                detail = f"its lease in the shared database was not renewed, so it stopped during the {step} step."
                 return Result(Outcome.STOPPED, detail, lacking=MissingResource.LEASE)
             case End.SIGNALLED:
                 outcome, detail = Outcome.STOPPED, f"the worker was sent a signal from outside during the {step} step."
@@ -183,9 +183,13 @@ class Commands:
                 detail = f"the agent printed nothing for {show_duration(self._repo.stall_timeout)} (stall_timeout)."
             case End.TIMED_OUT:
                 outcome = outcome if step is Step.SETUP else Outcome.TIMED_OUT
-                detail = f"run_timeout ({show_duration(self._repo.run_timeout or 0)}) passed during the {step} step."
+                detail = (
+                    f"it reached run_timeout ({show_duration(self._repo.run_timeout or 0)}) during the {step} step."
+                )
             case End.OUT_OF_MEMORY:
-                detail = f"it passed max_memory ({show_size(self._repo.max_memory or 0)}) during the {step} step."
+                detail = (
+                    f"it used more than max_memory ({show_size(self._repo.max_memory or 0)}) during the {step} step."
+                )
             case End.NOT_STARTED:
                 detail = f"{command} could not start: {ended.error}."
             case End.NO_SANDBOX:

@@ -73,7 +73,7 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
             detail=f"{result.detail} But {disk_full(folder.path)}",
         )
     result = replace(result, blocked_hosts=read_hosts(folder.blocked_hosts))
-    _report(folder, replace(result, detail=result.detail + _remarks(result), ended_at=time.time()))
+    _write_result(folder, replace(result, detail=result.detail + _remarks(result), ended_at=time.time()))
     if folder.suite_marker.exists():
         folder.suite_marker.unlink()
         forward_stop(folder.state, time.time())
@@ -86,9 +86,11 @@ def _remarks(result: Result) -> str:
     leftovers = tuple(file.path for file in result.changes if file.is_leftover)
     remarks = f" It adds what may be scratch files: {_some(leftovers)}." if leftovers else ""
     if result.left_out:
-        remarks += f" The agent's edits to {_some(result.left_out)} were left out, since setup made or changed that."
+        remarks += f" The agent's edits to {_some(result.left_out)} were left out, because `setup` also writes there."
     if result.separated:
-        remarks += f" Of {_some(result.separated)}, the commit has the agent's edits, and setup's were left out."
+        remarks += (
+            f" Both the agent and `setup` edited {_some(result.separated)}; only the agent's edits were committed."
+        )
     if result.blocked_hosts and result.outcome not in PUBLISHED:
         remarks += f" {describe_blocked(result.blocked_hosts)}"
     return remarks
@@ -98,7 +100,7 @@ def _some(paths: tuple[str, ...]) -> str:
     return ", ".join(paths[:_MOST_NAMED]) + (" and more" if len(paths) > _MOST_NAMED else "")
 
 
-def _report(folder: RunFolder, result: Result) -> None:
+def _write_result(folder: RunFolder, result: Result) -> None:
     try:
         write_record(folder.result, result, reserve=folder.reserve)  # Were it freed, another writer could take it.
     except OSError:  # A copy-on-write disk cannot write over it, but has its space back now.

@@ -25,7 +25,9 @@ def end_processes(folder: RunFolder, grace: float) -> None:
     """End the run's processes from outside. Raises FleetError, and signals nothing, if they are another folder's."""
     tree = Tree(folder.run_id, tag=folder.tag)
     if other := tree.other_tag():
-        raise FleetError(f"it is still at work for the fleet in {RunFolder(other.parent).state.path.parent}.")
+        raise FleetError(
+            f"its processes are still running for the fleet in {RunFolder(other.parent).state.path.parent}."
+        )
     tree.end(grace)
 
 
@@ -55,7 +57,10 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
         result = save_work(assignment, place, result) if driver.keeps_edits else result
         sandbox.end_processes()
     elif not progress and folder.work.exists():
-        detail = f"{result.detail} Its progress is unknown, so {folder.work} is kept, beside any {rescue_ref(run.id)}."
+        detail = (
+            f"{result.detail} Its progress is unknown, so {folder.work} is kept. "
+            f"Any work that it saved is in {rescue_ref(run.id)}."
+        )
         result = replace(result, detail=detail, usage=_logged_usage(assignment.profile, folder), kept_worktree=True)
     finish_run(folder, place, result)
 

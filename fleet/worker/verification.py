@@ -1,4 +1,4 @@
-"""Choosing and making the checks of a change, and what they make of the run."""
+"""Chooses and runs the checks of a change, and turns them into the run's result."""
 
 from dataclasses import replace
 
@@ -71,7 +71,7 @@ class Verification:
             return self._reject(failure, checks, evidence)
         outcome, detail = accept(evidence, is_declared=self._is_declared, needs_proof=self._needs_proof)
         if cut_short and outcome is not Outcome.VERIFIED:
-            detail += f" A check was cut short: {cut_short.detail}"
+            detail += f" One of the checks did not finish: {cut_short.detail}"
         return Result(outcome, detail, evidence=evidence)
 
     def red_base(self) -> Result | None:
@@ -91,7 +91,7 @@ class Verification:
             return _unchecked_base(self._checker.cut_short)
         if not base_checks.blocks(self._repo, base):
             return None
-        detail = f"verify fails on the base, {self._base[:12]}, so no agent was started beside the repo's other run."
+        detail = f"verify fails on the base, {self._base[:12]}, so no second agent was started in this repo."
         return Result(Outcome.BASE_RED, detail, usage=Usage(0.0, 0, 0), is_deferred=True)
 
     def learn_hosts(self) -> Result | None:
@@ -178,7 +178,7 @@ class Verification:
         if self._is_explained_by_base(checks):
             detail = f"{failure.detail} It fails on the base, {self._base[:12]}, too."
             if checks.is_no_worse:
-                detail += " The change is no worse, and is held because on_red_base is `hold`."
+                detail += " The change is no worse, and is not published because on_red_base is `hold`."
             elif named or not self._commands.withheld_hint(Step.VERIFY, list_all=False):  # Or it has named them.
                 detail += self._commands.withheld_hint(Step.VERIFY, list_all=True)
             return replace(failure, outcome=Outcome.BASE_RED, detail=detail)

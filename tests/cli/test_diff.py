@@ -39,7 +39,7 @@ def test_saved_change_is_exact_in_a_pipe_and_safe_on_a_terminal(fleet):
     assert json.loads(fleet.ask("diff", task, "--stat", "--json")) == document | {"patch": None}
 
     assert "made no change" in fleet.run("diff", idle, code=1).stderr
-    assert "no run's id" in fleet.run("diff", "nonsense", code=2).stderr
+    assert "is neither a run nor a task" in fleet.run("diff", "nonsense", code=2).stderr
     shutil.rmtree(remote.checkout)
     assert "is gone" in fleet.run("diff", task, code=1).stderr
 

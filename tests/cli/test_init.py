@@ -150,7 +150,7 @@ def test_a_command_added_at_the_top_outranks_a_guess_until_that_is_edited(fleet)
 def test_a_repo_that_was_taken_for_a_page_is_named_if_that_fails(fleet):
     with serving(QuietHandler) as url:
         said = fleet.run("init", f"{url}/platform/backend/security", code=1).stderr
-    assert "was taken for a page of platform/backend. If it is a repo, add .git" in said
+    assert "was read as a web page of the repo platform/backend. If it is a repo itself, add .git" in said
 
 
 def test_init_says_when_it_found_nothing(fleet):

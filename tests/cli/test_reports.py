@@ -111,7 +111,7 @@ def test_logs_finds_a_run_by_id_task_or_repo_and_can_follow_it(fleet):
         (["task", "cancel", "org/api#9"], "there is no task"),
         (["task", "cancel", "9"], "owner/name#7"),
         (["retry", "org/api#9"], "there is no task"),
-        (["logs", "nonsense"], "no run has that id"),
+        (["logs", "nonsense"], "not a run's id either"),
         (["runs", "--repo", "nonsense"], "unknown repo"),
         (["resume", "--profile", "scrip"], 'Did you mean "script"?'),
         (["run", "--once", "--drain"], "Choose one"),

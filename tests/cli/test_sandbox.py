@@ -61,7 +61,7 @@ def test_doctor_rehearses_inside_it_and_warns_of_a_missing_path(fleet):
     fleet.with_repo(sandbox={"read": ["absent"]}, verify=f"{is_inside} && touch litter", model_profiles=profiles)
     found = findings(fleet, "--rehearse", code=0)
     assert [found[f"rehearsal of {what}"]["level"] for what in ("profile p", "org/api")] == ["ok", "ok"]
-    assert f"does not exist: {fleet.folder}/absent" in found["sandbox of org/api"]["detail"]
+    assert f"do not exist: {fleet.folder}/absent" in found["sandbox of org/api"]["detail"]
     assert "the agent can read SOME_KEY" in found["credentials of profile p"]["detail"]
 
 

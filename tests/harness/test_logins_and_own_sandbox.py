@@ -78,7 +78,7 @@ def test_doctor_names_the_payer_whose_key_codex_sends(fleet, model, variable, pr
 
     assert model.requests[0].headers["authorization"] == f"Bearer {payer}"
     [said] = [each for each in findings(fleet, "profile p") if variable in each]
-    assert ("that key pays" in said) == (payer == "passed-key")
+    assert ("billed to that key" in said) == (payer == "passed-key")
 
 
 def test_key_that_codex_does_not_read_is_not_said_to_replace_its_login(fleet):
@@ -91,7 +91,7 @@ def test_key_that_codex_does_not_read_is_not_said_to_replace_its_login(fleet):
     assert "stored codex login" in findings(fleet, "credentials of profile p")[0]
 
     fleet.configure(remote, model_profiles={"p": {"harness": "codex"}}, pass_env=["CODEX_API_KEY"])
-    assert any("CODEX_API_KEY, so that key pays" in each for each in findings(fleet, "profile p"))
+    assert any("CODEX_API_KEY, so runs are billed to that key" in each for each in findings(fleet, "profile p"))
 
 
 @pytest.mark.parametrize("harness", ["claude"])

@@ -137,7 +137,10 @@ def test_run_is_ended_at_its_grant_which_its_subagents_share(fleet, harness, mod
 
     [run] = fleet.drain(code=1)
 
-    assert (run["outcome"], run["detail"].startswith("it used up its grant of $1.50")) == ("usage_limit", True)
+    assert (run["outcome"], run["detail"].startswith("it used up its share of the budget ($1.50)")) == (
+        "usage_limit",
+        True,
+    )
     assert run["cost_usd"] == pytest.approx(2)
     assert "work" in remote.local("ls-tree", "--name-only", run["rescue_ref"]).split()
     assert agents.processes_of(fleet) == []

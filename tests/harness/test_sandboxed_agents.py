@@ -136,7 +136,7 @@ def test_claude_stops_at_its_budget_through_the_gateway(fleet, harness, vendors)
 
     run = fleet.drain(code=1)[0]
 
-    assert "used up its grant" in run["detail"]
+    assert "used up its share of the budget" in run["detail"]
     assert 0.01 <= run["cost_usd"] < 0.02
 
 

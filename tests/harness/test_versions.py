@@ -74,7 +74,7 @@ def test_a_version_that_is_too_old_fails_doctor_and_is_never_given_a_task(fleet)
 
 
 @pytest.mark.parametrize(
-    ("printed", "words"), [("9.0.0", "newest that was tested"), ("2.1.7", "lacks flags"), ("dev", "names no version")]
+    ("printed", "words"), [("9.0.0", "newest that was tested"), ("2.1.7", "lack flags"), ("dev", "printed no version")]
 )
 def test_doctor_warns_of_a_version_that_may_not_work(fleet, printed, words):
     stand_in(fleet, f"echo {printed}")

@@ -115,7 +115,7 @@ def test_doctor_finds_that_the_program_is_not_on_crons_path(fleet):
 def test_doctor_does_not_blame_crons_path_for_a_line_that_reads_a_profile(fleet, command):
     fleet.with_repo()
     (fleet.home / "crontab").write_text(f"@hourly {command.format('autospec-fleet run --once')}\n")
-    assert "this shell's were assumed" in findings(fleet)["environment under cron"]["detail"]
+    assert "used this shell's variables" in findings(fleet)["environment under cron"]["detail"]
 
 
 def test_real_crons_tick_is_credited_to_the_line_and_the_same_command_elsewhere_is_not(fleet):

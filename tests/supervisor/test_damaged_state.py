@@ -154,7 +154,7 @@ def test_copy_that_cannot_find_its_original_still_signals_none_of_its_processes(
     moved = fleet.folder.rename(fleet.root / "moved")
     switch_to(fleet, copy)
     fleet.run("run", "--drain", code=1)
-    assert f"still at work for the fleet in {moved}" in fleet.task(task)["reason"]
+    assert f"still running for the fleet in {moved}" in fleet.task(task)["reason"]
     assert (is_alive(agent), fleet.journal()) == (True, [task])
     switch_to(fleet, moved)
 

@@ -174,7 +174,7 @@ def test_key_in_the_daemons_environment_reaches_the_agent_only_through_pass_env(
     task = fleet.add(remote, "")
     fleet.drain()
     assert model.requests[-1].headers["x-api-key"] == key
-    assert "that key pays" in fleet.run("doctor").stdout
+    assert "billed to that key" in fleet.run("doctor").stdout
     assert "ANTHROPIC_API_KEY=[redacted]" in fleet.run("logs", "--raw", task).stdout
     assert not [path for path in fleet.state.glob("runs/*/*") if key.encode() in path.read_bytes()]
 

@@ -47,7 +47,7 @@ def test_repos_block_adds_to_the_one_at_the_top_unless_it_opts_out_or_is_the_sui
 @pytest.mark.parametrize(
     ("top", "first", "second", "says"),
     [
-        ({}, {"tracker": "linear"}, {}, "repos[0].tracker: names the code host, and Linear keeps no code"),
+        ({}, {"tracker": "linear"}, {}, "repos[0].tracker: says where the code is hosted, and Linear hosts no code"),
         ({}, {"issues": TOP, "worker": "autospec-run"}, {}, "repos[0].issues: needs `worker: builtin`"),
         ({"issues": TOP, "worker": "autospec-run"}, {}, {}, ": issues: needs `worker: builtin`"),
         ({"issues": TOP}, {}, {"enabled": False}, "org/web takes the very same issues as org/api"),

@@ -15,7 +15,7 @@ def findings(fleet, check, code):
 def test_a_repo_with_pull_requests_turned_off_starts_no_agent(fleet, repo, has_issue):
     repo.open_issue() if has_issue else fleet.add(repo.name)
     repo.has_pulls = False
-    assert findings(fleet, "tracker", code=1) == [("fail", "it takes no pull requests.")]
+    assert findings(fleet, "tracker", code=1) == [("fail", "its pull requests are turned off.")]
     assert fleet.drain() == []
     assert "pull requests turned off" in fleet.run("why", repo.name).stdout
 

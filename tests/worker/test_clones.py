@@ -188,7 +188,7 @@ def test_setups_changes_stay_out_after_the_agent_edits_them_and_the_run_says_so(
     assert changed(remote) == ["M", ".gitignore", "M", "apart"]
     assert remote.git("show", f"{BRANCH}:apart") == lines.removeprefix("line 0\n").strip()
     assert "edits to ignored, local, made/new, together were left out" in run["detail"]
-    assert "Of apart, the commit has the agent's edits" in run["detail"]
+    assert "edited apart; only the agent's edits were committed" in run["detail"]
     kept = remote.local("log", "-p", "--full-history", "--format=", f"refs/fleet/published/{run['id']}", "--", "local")
     assert "+by agent" in kept
 

@@ -36,11 +36,20 @@ def campaign() -> None:
 @campaign.command()
 @click.argument("name")
 @click.argument("title")
-@click.option("--body-file", type=click.File("rb"), help="The instruction's full text; - is stdin.")
-@click.option("--repo", "globs", metavar="GLOB", multiple=True, help="Repeatable. The default is every builtin repo.")
+@click.option("--body-file", type=click.File("rb"), help="A file with the full instruction, or - for stdin.")
+@click.option(
+    "--repo",
+    "globs",
+    metavar="GLOB",
+    multiple=True,
+    help="Only the repos that match. Can be repeated.  [default: every repo with `worker: builtin`]",
+)
 @click.option("--profile", metavar="PROFILE", help="The profile for all its tasks. It may be a `command` profile.")
 @click.option(
-    "--canary", metavar="N", type=click.IntRange(1, 10**6), help="Do N repos, then wait for `campaign resume`."
+    "--canary",
+    metavar="N",
+    type=click.IntRange(1, 10**6),
+    help="Start only N repos. The rest wait for `campaign resume`.",
 )
 @json_option
 @config_options
@@ -70,12 +79,12 @@ def add(
         say_json(name=name, tasks=[task_json(task, task.visible_state, task.gate_reason) for task in added])
         return
     say(*(task.name for task in added))
-    known = f" It has {count(len(repos) - len(added), 'repo')} of those chosen already." * (len(added) < len(repos))
+    known = f" It already had {len(repos) - len(added)} of the chosen repos." * (len(added) < len(repos))
     warn(f"Added {count(len(added), 'task')} to the campaign {name}.{known}")
     if waiting := sum(task.gate is Gate.CANARY for task in added):
         warn(f"{waiting} of them will wait until you run `{resume_command(name)}`.")
     elif canary and len(added) > canary:
-        warn(f"None of them waits, because the campaign's canary of {canary} has been resumed already.")
+        warn(f"None of them waits, because this campaign was already resumed after its first {canary}.")
 
 
 @campaign.command("list")
@@ -120,7 +129,7 @@ def status(sources: Sources, name: str, as_json: bool) -> None:
 @json_option
 @config_options
 def resume(sources: Sources, name: str, as_json: bool) -> None:
-    """Start the repos that wait for the canary."""
+    """Start the repos that `campaign add --canary` kept waiting."""
     from fleet.operations import campaigns
 
     released, lines = campaigns.resume(sources, name)

@@ -22,7 +22,7 @@ from fleet.workspace.take_over import SAVED_BRANCH, clone_for_person
 _CONTENTS = {
     "published": "the published work of {}",
     "saved": "the saved work of {}",
-    "base": "only the base, since {} has no work yet",
+    "base": "only the code of the base branch, since {} has no work yet",
 }
 
 
@@ -43,7 +43,7 @@ def checkout(sources: Sources, name: str, folder: Path | None, as_json: bool) ->
     folder = (folder or Path(f"{repo.name.rpartition('/')[2]}-{task.key}")).absolute()
     found = anyio.run(clone_for_person, repo, task, saved, folder, remote_of(config, repo))
     if found.has_saved_branch:
-        warn(f"Saved work that lacks the newest commits of {found.branch} is on the branch {SAVED_BRANCH}.")
+        warn(f"The branch {SAVED_BRANCH} has more saved work, which lacks the newest commits of {found.branch}.")
     if task.visible_state in (TaskState.READY, TaskState.RUNNING):
         warn(f"The fleet is still working on this task. `autospec-fleet task cancel {task.name}` stops that.")
     if as_json:

@@ -53,11 +53,13 @@ def diff(sources: Sources, name: str, stat: bool, as_json: bool) -> None:
 
 
 def _find(view: View, name: str) -> Run:
-    """The run of that id, or the task's: the one that it stands on if that has work, or else the latest that has."""
+    """Find a run by its id. For a task, prefer the run that is published, then its current one, then the latest."""
     if run := view.store.runs.get(name):
         return with_latest_result(run, view.state)
     if not view.means_a_task(name):
-        raise UsageError(f'"{name}" is no run\'s id (see `autospec-fleet runs`), and no task, such as owner/name#7.')
+        raise UsageError(
+            f'"{name}" is neither a run nor a task. Give an id from `autospec-fleet runs`, or a task like owner/name#7.'
+        )
     task = view.task(name)
     runs = [with_latest_result(run, view.state) for run in view.store.runs.of_task(task) if run.kind.makes_changes]
     if not runs:

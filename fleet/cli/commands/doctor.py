@@ -22,12 +22,12 @@ from fleet.policy.config_warnings import warnings_about
 @click.option(
     "--rehearse",
     is_flag=True,
-    help="Also have each profile edit a file, which may cost money, and try setup and verify.",
+    help="Also make trial runs: each profile edits a file, which may cost money, and each repo runs setup and verify.",
 )
 @json_option
 @config_options
 def doctor(sources: Sources, rehearse: bool, as_json: bool) -> None:
-    """Check this machine, the remotes and the trackers, in this shell and as the service sees them."""
+    """Check this machine, the remotes and the trackers, both from this shell and from the service's environment."""
     from fleet.host.doctor.cluster import fleet_time
     from fleet.host.doctor.next_step import next_step
     from fleet.host.doctor.service import check_lease, check_services, differences, environment, node_file_of

@@ -92,7 +92,11 @@ def _assume_work(store: Store, config: Config) -> dict[str, str]:
     for repo in config.watched():
         queue = queues.get(repo.name)
         if repo.worker is WorkerKind.AUTOSPEC_RUN and (queue is None or queue.error):
-            unread[repo.name] = queue.error if queue and queue.error else "The suite's program is not called unasked."
+            unread[repo.name] = (
+                queue.error
+                if queue and queue.error
+                else "To have the autospec suite read it, name its program with --queue-bin."
+            )
             store.queues.save(Queue(repo.name, store.now(), batch=1))
     return unread
 

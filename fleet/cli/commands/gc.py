@@ -27,12 +27,14 @@ _SIZES = {
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
-@click.option("--delete-unpushed", is_flag=True, help="Also delete, for good, unpushed work that no task is using.")
+@click.option("--dry-run", is_flag=True, help="Show what would be deleted, and delete nothing.")
+@click.option(
+    "--delete-unpushed", is_flag=True, help="Also delete unpushed work that no task is using. This cannot be undone."
+)
 @json_option
 @config_options
 def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) -> None:
-    """Show the space per repo, and delete finished clones, old logs, spare caches and old history.
+    """Show each repo's disk use, and delete finished clones, old logs, unneeded caches and old history.
 
     Unpushed work is listed and kept. Checkouts are never deleted.
     """

@@ -25,7 +25,7 @@ _IDLE_VARIABLE = "AUTOSPEC_GUI_IDLE_SECS"
 def gui(sources: Sources, no_browser: bool, print_url: bool, once: bool) -> None:
     """Choose repos and settings in a browser.
 
-    It exits when you choose Close on the page, or when nobody has used it for AUTOSPEC_GUI_IDLE_SECS (900).
+    It exits when you choose Close on the page, or after 15 minutes without use. AUTOSPEC_GUI_IDLE_SECS changes that.
     """
     if not shutil.which("gh"):
         remedy = "Install the GitHub CLI, or edit the fleet file by hand."

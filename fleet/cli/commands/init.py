@@ -12,7 +12,7 @@ import click
 from fleet.cli.commands.sync import record_results, show_results, sync_repos
 from fleet.cli.options import FOLDER, command_line, config_options, here, json_option
 from fleet.cli.output import say, say_json, warn
-from fleet.cli.repo_list import NewRepo, named_repos, owned_repos, sort_out
+from fleet.cli.repo_list import NewRepo, named_repos, owned_repos, partition_by_listed
 from fleet.model.config import Config, Sources
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.settings import CODE_HOSTS, FORGES, Repo, TrackerKind, WorkerKind
@@ -25,11 +25,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("urls", metavar="URL...", nargs=-1)
-@click.option("--from", "listing", type=click.File("rb"), help="A file with a repo on each line; - is stdin.")
+@click.option("--from", "listing", type=click.File("rb"), help="A file with one repo on each line, or - for stdin.")
 @click.option("--org", "owners", metavar="NAME", multiple=True, help="Add this organisation's or user's repos.")
-@click.option("--tracker", type=click.Choice(CODE_HOSTS, case_sensitive=False), help="The forge that they are on.")
-@click.option("--workspace", type=FOLDER, help="Where the checkouts live.")
-@click.option("--yes", "-y", is_flag=True, help="Try setup and verify, and create the label, without asking.")
+@click.option(
+    "--tracker", type=click.Choice(CODE_HOSTS, case_sensitive=False), help="The kind of server that hosts the repos."
+)
+@click.option("--workspace", type=FOLDER, help="The folder for the fleet's own copies of the repos.")
+@click.option(
+    "--yes", "-y", is_flag=True, help="Try setup and verify, and create the label that queues issues, without asking."
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be cloned, and change nothing.")
 @json_option
 @config_options
@@ -62,8 +66,10 @@ def init(
         raise UsageError(f"the repos come from the control repo {before.control.url}. Add them there.")
     given += [repo for owner in owners for repo in owned_repos(owner, tracker, before, draft.data)]
     if not given:
-        raise FleetError("there is no repo to add. Check the name, and what the token may read.")
-    listed, unlisted = sort_out(given, before, draft.data)
+        raise FleetError(
+            "there is no repo to add. Check the name given to --org, and that your token can read its repos."
+        )
+    listed, unlisted = partition_by_listed(given, before, draft.data)
     for index, repo in enumerate(before.repos.values()):
         if tracker and repo.name in listed and repo.tracker is not tracker:
             draft.set_in_repo(index, "tracker", tracker.value)
@@ -86,7 +92,10 @@ def init(
     if refused := [name for key, name in failed.items() if key in new]:
         warn(f"Not added to the fleet file: {', '.join(refused)}.")
     for page in (repo for key, repo in new.items() if key in failed and repo.may_be_url):
-        warn(f"{page.may_be_url} was taken for a page of {page.address.name}. If it is a repo, add .git to it.")
+        warn(
+            f"{page.may_be_url} was read as a web page of the repo {page.address.name}. "
+            "If it is a repo itself, add .git to it."
+        )
     _hint_at_tracker([repo for repo, _ in results if repo.name.casefold() in new and not tracker])
     if failed and len(failed) == len(results) and (refused or tracker):
         raise SystemExit(1)
@@ -132,7 +141,7 @@ def _show_plan(repos: list[Repo], *, as_json: bool) -> None:
 
 @contextmanager
 def _no_empty_folders(repos: list[Repo]) -> Iterator[None]:
-    """Remove the folders that are made for the checkouts, if they end up empty. One would pass for a fleet's."""
+    """Remove the folders that are made for the checkouts, if they end up empty, or they would look like a fleet."""
     absent = {folder for repo in repos for folder in repo.checkout.parents if not folder.exists()}
     try:
         yield
@@ -146,8 +155,8 @@ def _hint_at_tracker(repos: list[Repo]) -> None:
     if hosted := [repo.name for repo in repos if not repo.has_server and repo.url.startswith("http")]:
         forges = " or ".join(FORGES)
         warn(
-            f"{hosted[0]} is taken for plain git, whose tasks come from `task add`. For a forge's issues, pull "
-            f"requests and token, repeat this command with --tracker {forges}."
+            f"{hosted[0]} is treated as plain git, so its tasks come only from `task add`. To use its issues and "
+            f"pull requests, repeat this command with --tracker {forges}."
         )
 
 

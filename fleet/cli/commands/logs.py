@@ -24,10 +24,10 @@ T = TypeVar("T")
 @click.command()
 @click.argument("name", metavar="RUN|TASK|REPO", shell_complete=complete_names)
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
-@click.option("--raw", is_flag=True, help="Print the agent's own stream instead of a transcript.")
+@click.option("--raw", is_flag=True, help="Print the agent's unformatted output instead of a transcript.")
 @config_options
 def logs(sources: Sources, name: str, follow: bool, raw: bool) -> None:
-    """Print a run's output. A task or a repo stands for its latest run."""
+    """Print a run's output. Given a task or a repo, print that of its latest run."""
     with open_view(sources) as view:
         run = _find(view, name)
     if problem := view.why_no_logs(run):
@@ -58,7 +58,7 @@ def _find(view: View, name: str) -> Run:
         try:
             history = view.store.runs.history(view.repo_name(name))
         except UsageError as error:
-            raise UsageError(f"no run has that id (see `autospec-fleet runs`), and it is an {error}") from None
+            raise UsageError(f"{error} It is not a run's id either; `autospec-fleet runs` lists those.") from None
     if not history:
         raise FleetError(f"{name} has had no run yet. `autospec-fleet status` says why.")
     return history[-1]

@@ -13,11 +13,11 @@ from fleet.supervisor import requests
 
 
 @click.command()
-@click.option("--profile", metavar="NAME", required=True, help="The profile to hold.")
-@click.option("--for", "duration", metavar="4h", help="For so long.  [default: until `resume --profile`]")
+@click.option("--profile", metavar="NAME", required=True, help="The profile to pause.")
+@click.option("--for", "duration", metavar="4h", help="How long to pause it.  [default: until `resume --profile`]")
 @config_options
 def pause(sources: Sources, profile: str, duration: str | None) -> None:
-    """Start no more runs with a profile. Live ones carry on, and `fallback_to` is not followed."""
+    """Start no more runs with a profile. Live runs carry on, and its tasks do not move to `fallback_to`."""
     seconds = None if duration is None else _seconds(duration)
     with open_view(sources, write=True) as view:
         hold = requests.pause(view.store, view.profile(profile), seconds)

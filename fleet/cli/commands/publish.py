@@ -18,7 +18,7 @@ from fleet.operations import tasks
     "folder",
     metavar="DIR",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Take the commit that this clone is on, in place of the saved work.",
+    help="Publish the commit that is checked out in this clone, instead of the saved work.",
 )
 @config_options
 def publish(sources: Sources, name: str, folder: Path | None) -> None:

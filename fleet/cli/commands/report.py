@@ -32,43 +32,54 @@ def _period(_: click.Context, __: click.Parameter, text: str) -> float:
 
 @click.command()
 @click.option(
-    "--since", "period", metavar="DURATION", default="12h", show_default=True, callback=_period, help="How far back."
+    "--since",
+    "period",
+    metavar="DURATION",
+    default="12h",
+    show_default=True,
+    callback=_period,
+    help="How far back the report goes.",
 )
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
-@click.option("--notify", is_flag=True, help="Also send a summary to the URLs in the node file's notify_env.")
+@click.option(
+    "--notify", is_flag=True, help="Also send a summary as a notification. This needs `notify_env` in the node file."
+)
 @json_option
 @config_options
 def report(sources: Sources, period: float, markdown: bool, notify: bool, as_json: bool) -> None:
-    """Account for the night: tasks, evidence, spending and gaps."""
+    """Summarise recent work: tasks, test results, spending and downtime."""
     if markdown and as_json:
-        raise UsageError("--markdown and --json each say what to print. Choose one.")
+        raise UsageError("--markdown and --json cannot be used together. Choose one.")
     with open_view(sources) as view:
         urls = _urls(view.config, sources) if notify else None
         status = view.status()
-        account = build_report(view.store, status, max(status.now - period, 0))
+        summary = build_report(view.store, status, max(status.now - period, 0))
     if as_json:
-        say_json(**report_json(account))
+        say_json(**report_json(summary))
     elif markdown:
-        say(*as_markdown(outline_of(account)))
+        say(*as_markdown(outline_of(summary)))
     else:
-        say_outline(outline_of(account))
+        say_outline(outline_of(summary))
     if urls:
-        _send(urls, account, status.config.node_id)
+        _send(urls, summary, status.config.node_id)
 
 
 def _urls(config: Config, sources: Sources) -> str:
     if not config.notify_env:
-        raise UsageError(f"--notify: {sources.node_file} has no notify_env. Set it to a variable with Apprise URLs.")
+        raise UsageError(
+            f"--notify: {sources.node_file} has no notify_env. "
+            "Set it to the name of a variable that holds Apprise URLs."
+        )
     urls = os.environ.get(config.notify_env, "")
     if obstacle := sender.obstacle(config.notify_env, urls):
         raise UsageError(f"--notify: {obstacle}")
     return urls
 
 
-def _send(urls: str, account: Report, node: str) -> None:
-    is_warning = bool(account.concerns or account.of(Group.NEEDS_YOU))
-    title = f"autospec-fleet on {node}: {outline_of(account).title}"
-    result = sender.send(urls, sender.Notification(title, tuple(digest_of(account)), is_warning))
+def _send(urls: str, summary: Report, node: str) -> None:
+    is_warning = bool(summary.concerns or summary.of(Group.NEEDS_YOU))
+    title = f"autospec-fleet on {node}: {outline_of(summary).title}"
+    result = sender.send(urls, sender.Notification(title, tuple(digest_of(summary)), is_warning))
     if result.delivered:
         warn(f"Sent to {count(result.delivered, 'service')}.")
     if result.error:

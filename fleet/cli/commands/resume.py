@@ -10,14 +10,19 @@ from fleet.operations import nodes
 
 
 @click.command()
-@click.option("--profile", metavar="NAME", help="Lift the holds on this profile and its account, instead of the stop.")
-@click.option("--all-nodes", is_flag=True, help="Lift the stop on every node that shares the database.")
-@click.option("--node", metavar="NAME", help="Lift the stop on that node instead.")
+@click.option(
+    "--profile", metavar="NAME", help="Let this profile and its account run again, instead of undoing `stop`."
+)
+@click.option("--all-nodes", is_flag=True, help="Resume every node that shares the database.")
+@click.option("--node", metavar="NAME", help="Resume this node instead of the local one.")
 @config_options
 def resume(sources: Sources, profile: str | None, all_nodes: bool, node: str | None) -> None:
-    """Lift a stop or a profile's hold, or go on with a copied folder or a database that lost its history."""
+    """Let work start again after `stop` or `pause`.
+
+    It also tells the fleet to carry on in a folder that was copied, or with a database that has lost its history.
+    """
     if node and (profile or all_nodes):
-        raise UsageError("--node lifts one node's stop, so it goes with neither --profile nor --all-nodes.")
+        raise UsageError("--node cannot be used with --profile or --all-nodes. Choose one.")
     require_fleet(sources)
     if profile:
         say(*nodes.resume_profile(sources, profile, everywhere=all_nodes))

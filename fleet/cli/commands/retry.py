@@ -12,10 +12,15 @@ from fleet.operations import retries
 
 @click.command()
 @click.argument("names", metavar="TASK|REPO...", nargs=-1, shell_complete=complete_names)
-@click.option("--all", "everything", is_flag=True, help="Every task and repo that is parked, held or backing off.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Retry every task and repo that is parked, held or waiting after a failure.",
+)
 @config_options
 def retry(sources: Sources, names: tuple[str, ...], everything: bool) -> None:
-    """Refill tasks' attempts and lift the holds on them and their repos.
+    """Try tasks again, with a fresh count of attempts, and lift the holds on them and their repos.
 
     Given a repo, it only lifts that repo's hold. If one name is wrong, nothing is retried.
     """

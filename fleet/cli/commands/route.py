@@ -42,11 +42,17 @@ def route() -> None:
 
 @route.command()
 @click.argument("words", metavar="TEXT", nargs=-1)
-@click.option("--batch", type=click.File("rb"), help="Route each line of a JSON Lines file; - is stdin.")
-@click.option("--body-file", type=click.File("rb"), help="The text below the title; - is stdin.")
-@click.option("--label", "labels", multiple=True, help="Repeatable.")
-@click.option("--repo", metavar="REPO", default="", help="Whose issue it is, for a trained model.")
-@click.option("--queued", is_flag=True, help="As for a task, which gets a workflow without code only on purpose.")
+@click.option("--batch", type=click.File("rb"), help="Route each issue in this JSON Lines file, or - for stdin.")
+@click.option("--body-file", type=click.File("rb"), help="A file with the text below the title, or - for stdin.")
+@click.option("--label", "labels", multiple=True, help="A label that the issue has. Can be repeated.")
+@click.option(
+    "--repo", metavar="REPO", default="", help="The repo that the issue belongs to. Only a trained model uses this."
+)
+@click.option(
+    "--queued",
+    is_flag=True,
+    help="Route it as a queued task, which is expected to need code unless it clearly asks for something else.",
+)
 @json_option
 @config_options
 def show(

@@ -33,26 +33,30 @@ def _field_options(command: Callable[..., None]) -> Callable[..., None]:
         return allowed(name, text)
 
     for name in reversed(FIELDS):
-        command = click.option(f"--{name}", metavar="NAME", callback=check, help="The right value.")(command)
+        command = click.option(
+            f"--{name}", metavar="NAME", callback=check, help=f"The {name} that it should have had."
+        )(command)
     return command
 
 
 @click.command()
 @click.argument("subject", metavar="TASK|TEXT", shell_complete=complete_names)
 @_field_options
-@click.option("--forget", is_flag=True, help="Drop the corrections of that task, or of titles with those words.")
+@click.option(
+    "--forget", is_flag=True, help="Delete the corrections made for this task, or for titles with these words."
+)
 @config_options
 def correct(sources: Sources, subject: str, forget: bool, **fields: Any) -> None:
-    """Say what a route should have been. It holds for that task's next run, and for tasks like it."""
+    """Correct a route. The correction applies to that task's next run, and to similar tasks."""
     right = {name: value for name, value in fields.items() if value}
     is_task = re.fullmatch(r"\S+#[0-9]+", subject.strip()) is not None
     if forget and right:
-        raise UsageError("--forget drops corrections, so it takes no new one.")
+        raise UsageError("--forget deletes corrections, so it cannot be used with a new one. Run the two separately.")
     if forget:
         say(f"Dropped {count(_forget_corrections(sources, subject, is_task=is_task), 'correction')}.")
         return
     if not right:
-        raise UsageError(f"say what is right, with one of {', '.join(f'--{name}' for name in FIELDS)}.")
+        raise UsageError(f"no correction was given. Add one of {', '.join(f'--{name}' for name in FIELDS)}.")
     if is_task:
         subject = _correct_task(sources, subject, right)
     else:
@@ -123,13 +127,24 @@ def _row(group: str, tally: Tally) -> list[object]:
 
 
 @click.command()
-@click.option("--from", "file", type=click.File("rb"), help="Read JSON Lines of title, body and type; - is stdin.")
-@click.option("--most", type=click.IntRange(min=1), default=1000, show_default=True, help="Issues to read per repo.")
+@click.option(
+    "--from",
+    "file",
+    type=click.File("rb"),
+    help="Train on this JSON Lines file of title, body and type instead, or - for stdin.",
+)
+@click.option(
+    "--most",
+    type=click.IntRange(min=1),
+    default=1000,
+    show_default=True,
+    help="The most issues to read from each repo.",
+)
 @click.option("--forget", is_flag=True, help="Drop the trained model, and go back to the rules.")
 @json_option
 @config_options
 def train(sources: Sources, file: BinaryIO | None, most: int, forget: bool, as_json: bool) -> None:
-    """Learn `kind` from the trackers' labelled issues. The model is adopted only if it beats the rules."""
+    """Learn to tell an issue's `kind` from your labelled issues. The model is used only if it beats the rules."""
     from fleet.routing import training
 
     if forget:
@@ -147,7 +162,7 @@ def train(sources: Sources, file: BinaryIO | None, most: int, forget: bool, as_j
         say_json(adopted=done.is_better, **figures)
         return
     say(
-        f"Of {done.examples} labelled issues, {done.held_out} were held out.",
+        f"Of {done.examples} labelled issues, {done.held_out} were held out for testing.",
         f"Macro-F1 on those: {done.model_f1:.3f} for the model, {done.rules_f1:.3f} for the rules.",
         "The model is adopted." if done.is_better else "The model is not adopted, and nothing was changed.",
     )

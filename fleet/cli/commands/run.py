@@ -27,9 +27,15 @@ def _load_env_file(_: click.Context, __: click.Parameter, path: Path | None) -> 
 
 
 @click.command()
-@click.option("--once", is_flag=True, help="One pass, for cron: collect, publish, launch. Workers carry on.")
-@click.option("--drain", is_flag=True, help="Exit when nothing runs or can start; 1 if a task was parked.")
-@click.option("--stay", is_flag=True, help="Idle under a stop instead of exiting, until `resume`.")
+@click.option(
+    "--once",
+    is_flag=True,
+    help="Make one pass and exit, as cron needs: collect results, publish them and start runs, which carry on.",
+)
+@click.option(
+    "--drain", is_flag=True, help="Exit when no work is left that can start. The exit code is 1 if a task was parked."
+)
+@click.option("--stay", is_flag=True, help="After `stop`, wait for `resume` instead of exiting.")
 @click.option(
     "--http",
     "port",
@@ -38,11 +44,22 @@ def _load_env_file(_: click.Context, __: click.Parameter, path: Path | None) -> 
     help="Serve the dashboard, /healthz and /metrics on 127.0.0.1. Implies --stay.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the decisions and change nothing.")
-@click.option("--resume", is_flag=True, help="Lift a stop first.")
+@click.option("--resume", is_flag=True, help="Undo an earlier `stop` first.")
 @click.option("--profile", metavar="NAME", help="Use this profile for every repo.")
-@click.option("--parallel", type=click.IntRange(min=1), metavar="N", help="Lower the number of runs at once.")
-@click.option("--repo", "urls", metavar="URL", multiple=True, help="Work on this repo only, listed or not. Repeatable.")
-@click.option("--workspace", type=FOLDER, help="Keep the checkouts here.")
+@click.option(
+    "--parallel",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Have at most N runs at once. It cannot raise the configured limit.",
+)
+@click.option(
+    "--repo",
+    "urls",
+    metavar="URL",
+    multiple=True,
+    help="Work only on this repo, even if the fleet file does not list it. Can be repeated.",
+)
+@click.option("--workspace", type=FOLDER, help="The folder for the fleet's own copies of the repos.")
 @queue_bin_option
 @click.option("--worker-id-prefix", metavar="ID", help="Replaces `fleet` in the worker ids given to /autospec-run.")
 @click.option(
@@ -53,9 +70,15 @@ def _load_env_file(_: click.Context, __: click.Parameter, path: Path | None) -> 
     expose_value=False,
     help="Take variables from this file of NAME=value lines, if it exists.",
 )
-@click.option("--quiet", is_flag=True, help="Do not repeat that the fleet is stopped, or has a supervisor already.")
 @click.option(
-    "--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True, help="Of the log."
+    "--quiet", is_flag=True, help="Say nothing if the fleet is stopped or already has a supervisor, as suits cron."
+)
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="The format of the log.",
 )
 @json_option
 @config_options
@@ -86,9 +109,9 @@ def run(
     """
     stay = stay or port is not None
     if once + drain + stay > 1:
-        raise UsageError("--once, --drain and --stay (or --http) each say when to exit. Choose one.")
+        raise UsageError("--once, --drain and --stay (or --http) cannot be used together. Choose one.")
     if as_json and not dry_run:
-        raise UsageError("--json goes with --dry-run. For a log in JSON, use --log-format json.")
+        raise UsageError("--json works only with --dry-run. For a log in JSON, use --log-format json.")
     if worker_id_prefix is not None and not re.fullmatch(r"\w[\w.:-]*", worker_id_prefix, re.ASCII):
         raise UsageError(f'--worker-id-prefix: "{worker_id_prefix}" is not a name. Use letters, digits and . _ : -.')
     repos = tuple(address.url for address in parse_urls(urls))
@@ -132,10 +155,10 @@ def _report_existing_supervisor(sources: Sources, config: Config, *, quiet: bool
 
     supervisor = check_supervisor(sources.state)
     if supervisor.health is Health.UNHEALTHY:
-        warn(f"Another supervisor is in the way, and unhealthy: {supervisor.complaint}")
+        warn(f"Another supervisor is already running, but is unhealthy: {supervisor.complaint}")
         Notifier(sources.state).found_unhealthy(config, supervisor, time.time())
         return 1
     pid = f" (pid {supervisor.present.pid})" if supervisor.present else ""
     if not quiet:
-        say(f"A supervisor is already running{pid}; this one has nothing to add.")
+        say(f"A supervisor is already running{pid}, so no other was started.")
     return 0

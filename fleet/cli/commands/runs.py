@@ -14,7 +14,7 @@ from fleet.reporting.view import open_view
 
 
 @click.command()
-@click.option("--repo", metavar="REPO", shell_complete=complete_names, help="Only this repo's.")
+@click.option("--repo", metavar="REPO", shell_complete=complete_names, help="List only this repo's runs.")
 @json_option
 @config_options
 def runs(sources: Sources, repo: str | None, as_json: bool) -> None:

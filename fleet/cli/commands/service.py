@@ -26,18 +26,22 @@ from fleet.process.stopfile import read_stop
 # Cron counts from the full hour, so any other step would be uneven.
 _STEPS = {**{f"{minutes}m": minutes * 60.0 for minutes in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)}, "1h": 3600.0}
 
-_every_option = click.option("--every", type=click.Choice(list(_STEPS)), help="Between cron's passes.  [default: 5m]")
+_every_option = click.option(
+    "--every", type=click.Choice(list(_STEPS)), help="How often cron starts the fleet.  [default: 5m]"
+)
 _env_file_option = click.option(
-    "--env-file", type=FILE, help=f"Your NAME=value file, for tokens and keys.  [default: {env_files.DEFAULT}]"
+    "--env-file",
+    type=FILE,
+    help=f"A file of NAME=value lines with the service's tokens and keys.  [default: {env_files.DEFAULT}]",
 )
 
 
 def _kind_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds a flag for each system, and passes the choice on as `kind`."""
 
-    @click.option("--systemd", is_flag=True, help="A systemd user unit.")
-    @click.option("--launchd", is_flag=True, help="A launchd agent.")
-    @click.option("--cron", is_flag=True, help="A crontab line.")
+    @click.option("--systemd", is_flag=True, help="Use a systemd user unit.")
+    @click.option("--launchd", is_flag=True, help="Use a launchd agent.")
+    @click.option("--cron", is_flag=True, help="Use a line in your crontab.")
     @wraps(command)
     def with_kind(**options: Any) -> None:
         chosen = [kind for kind in ServiceKind if options.pop(kind)]
@@ -57,7 +61,11 @@ def service() -> None:
 @_kind_options
 @_every_option
 @_env_file_option
-@click.option("--force", is_flag=True, help="Install it even if a program is missing, or your own cron line exists.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Install it even if a program is missing, or a cron line that you wrote starts the fleet.",
+)
 @config_options
 def install(sources: Sources, kind: ServiceKind | None, every: str | None, env_file: Path | None, force: bool) -> None:
     """Install the service and start it. Repeat it after an upgrade: live runs carry on."""
@@ -119,7 +127,9 @@ def _draft(sources: Sources, kind: ServiceKind | None, every: str | None, env_fi
     config = snapshot.valid(sources, save=False).config
     kind = kind or next(iter(_installed(sources)), None) or _native_kind()
     if every and kind is not ServiceKind.CRON:
-        raise UsageError(f"--every goes with --cron. Under {kind} the supervisor stays, and uses poll_interval.")
+        raise UsageError(
+            f"--every works only with --cron. Under {kind} the supervisor keeps running, so set poll_interval instead."
+        )
     if env_file and not here(env_file).exists():
         raise UsageError(f"--env-file: {here(env_file)} does not exist. Create it, with a NAME=value on each line.")
     interval, variables = _STEPS["5m"], Path(env_files.DEFAULT)

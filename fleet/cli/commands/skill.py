@@ -19,7 +19,7 @@ _harness_option = click.option(
     type=click.Choice([*map(str, AGENT_HARNESSES), "all"], case_sensitive=False),
     default="all",
     show_default=True,
-    help="Whose copy.",
+    help="The agent program whose copy of the skill is meant.",
 )
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 
@@ -34,7 +34,7 @@ def skill() -> None:
 @_dry_run_option
 @config_options
 def install(sources: Sources, harness: str, dry_run: bool) -> None:
-    """Write the skill where each harness finds it. A file that is not ours is kept as a backup."""
+    """Install the skill for each agent program. A different file in its place is kept as a backup."""
     changes, problems = install_all((host.install_path(kind, os.environ) for kind in _chosen(harness)), dry_run=dry_run)
     for change in changes:
         say_change(change, "would be installed" if dry_run else "installed", dry_run=dry_run)
@@ -48,7 +48,7 @@ def install(sources: Sources, harness: str, dry_run: bool) -> None:
 @_dry_run_option
 @config_options
 def uninstall(sources: Sources, harness: str, dry_run: bool) -> None:
-    """Remove our copies of the skill, and put back what they displaced."""
+    """Remove the copies that `skill install` wrote, and restore the files that they replaced."""
     paths, problems = host.copies(os.environ, _chosen(harness)), []
     if not paths:
         say("The skill is not installed.")
@@ -59,11 +59,11 @@ def uninstall(sources: Sources, harness: str, dry_run: bool) -> None:
             problems.append(_problem(path, "remove", error))
             continue
         if removed is None:
-            say(f"{path}: left alone, because it is not ours or has been edited.")
+            say(f"{path}: left alone, because it was edited or `skill install` did not write it.")
             continue
         say(f"{path}: {'would be removed' if dry_run else 'removed'}.")
         if removed.restored_from:
-            say(f"  What it displaced {'would be' if dry_run else 'is'} put back from {removed.restored_from}")
+            say(f"  The file that it replaced {'would be' if dry_run else 'is'} restored from {removed.restored_from}")
         say(*(f"  An older backup stays at {backup}" for backup in removed.older_backups))
     fail_on(problems)
 
@@ -82,7 +82,7 @@ def install_all(paths: Iterable[Path], *, dry_run: bool = False) -> tuple[list[h
 def say_change(change: host.Installed, done: str, *, dry_run: bool = False) -> None:
     say(f"{change.path}: {done if change.is_changed else 'up to date'}.")
     if change.backup:
-        say(f"  What was there is not ours, and {'would be' if dry_run else 'is'} kept as {change.backup}")
+        say(f"  The file that was there {'would be' if dry_run else 'is'} kept as {change.backup}")
 
 
 def fail_on(problems: list[str]) -> None:

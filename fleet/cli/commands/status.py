@@ -20,8 +20,10 @@ _BETWEEN_FRAMES = 1.0
 
 
 @click.command()
-@click.option("--watch", is_flag=True, help="Keep the view up to date, until Ctrl-C. In a pipe, repeat it.")
-@click.option("--refresh", is_flag=True, help="Ask the trackers now. They are never written to.")
+@click.option("--watch", is_flag=True, help="Refresh the view every second, until Ctrl-C.")
+@click.option(
+    "--refresh", is_flag=True, help="Read the queues from the trackers now, instead of showing the last reading."
+)
 @queue_bin_option
 @json_option
 @config_options

@@ -20,7 +20,7 @@ from fleet.supervisor.cluster.broadcasts import wait_for_peers
 @click.option("--immediate", is_flag=True, help="End the live runs, and save their work.")
 @click.option("--no-wait", is_flag=True, help="Return at once, instead of when the runs are gone.")
 @click.option("--all-nodes", is_flag=True, help="Stop every node that shares the database.")
-@click.option("--node", metavar="NAME", help="Stop that node instead. Another node is not waited for.")
+@click.option("--node", metavar="NAME", help="Stop this node instead of the local one, without waiting for it.")
 @config_options
 def stop(sources: Sources, graceful: bool, immediate: bool, no_wait: bool, all_nodes: bool, node: str | None) -> None:
     """Start nothing more until `resume`. It needs no supervisor, and no valid config."""
@@ -44,12 +44,20 @@ def stop(sources: Sources, graceful: bool, immediate: bool, no_wait: bool, all_n
     state = sources.state
     with Store.of(state, config) as store:
         if not requests.wait_until_stopped(store, state, mode, config, _say_ended):
-            raise FleetError("the stop was lifted before the runs were gone.")
+            raise FleetError("the fleet was resumed before its runs had ended. To stop it, run this command again.")
         if all_nodes:
-            say(*(f"node {name} has not answered; it stops at its next tick." for name in wait_for_peers(store, state)))
+            say(
+                *(
+                    f"node {name} has not answered; it will stop when it next reads the database."
+                    for name in wait_for_peers(store, state)
+                )
+            )
         say(f"Stopped. Nothing will start until {resume}.")
         if unpushed := [task.name for task in store.tasks.open() if task.state is TaskState.PUBLISHING]:
-            say(f"Finished but not pushed yet: {', '.join(unpushed)}. `autospec-fleet run --once` does that.")
+            say(
+                f"Finished but not pushed yet: {', '.join(unpushed)}. "
+                "`autospec-fleet run --once` publishes finished work."
+            )
 
 
 def _say_ended(run: Run) -> None:

@@ -21,7 +21,13 @@ def store() -> None:
 
 
 @store.command()
-@click.option("--to", "url", metavar="URL", required=True, help="A PostgreSQL with no tasks or runs. No password.")
+@click.option(
+    "--to",
+    "url",
+    metavar="URL",
+    required=True,
+    help="The URL of a PostgreSQL database that has no tasks or runs yet. Leave the password out.",
+)
 @json_option
 @config_options
 def copy(sources: Sources, url: str, as_json: bool) -> None:
@@ -34,7 +40,7 @@ def copy(sources: Sources, url: str, as_json: bool) -> None:
     with closing(load_in_memory(path)) as source:
         if live := Store(source).runs.live():
             raise UsageError(
-                f"{path} has {count(len(live), 'live run')}, which would have no lease. "
+                f"{path} has {count(len(live), 'live run')}, which cannot be moved to a shared database. "
                 "Let `autospec-fleet stop` finish first, with no `database` in the node file."
             )
         with closing(connect(url)) as target:

@@ -27,8 +27,13 @@ def task() -> None:
 @task.command()
 @click.argument("repo", metavar="REPO", shell_complete=complete_names)
 @click.argument("title")
-@click.option("--body-file", type=click.File("rb"), help="The task's full text; - is stdin.")
-@click.option("--label", "labels", multiple=True, help="Repeatable. priority:high goes first in its repo.")
+@click.option("--body-file", type=click.File("rb"), help="A file with the task's full text, or - for stdin.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    help="A label for the task. Can be repeated. With priority:high it goes first in its repo.",
+)
 @json_option
 @config_options
 def add(
@@ -43,11 +48,11 @@ def add(
 
 
 @task.command("list")
-@click.option("--repo", metavar="REPO", shell_complete=complete_names, help="Only this repo's.")
+@click.option("--repo", metavar="REPO", shell_complete=complete_names, help="List only this repo's tasks.")
 @json_option
 @config_options
 def list_tasks(sources: Sources, repo: str | None, as_json: bool) -> None:
-    """List the tasks, each with the reason that it is where it is."""
+    """List the tasks, with the state of each and the reason for it."""
     with open_view(sources) as view:
         name = repo and view.repo_name(repo)
         found = list(map(view.status().task, view.store.tasks.of(name) if name else view.store.tasks.all()))
@@ -78,7 +83,10 @@ def cancel(sources: Sources, name: str) -> None:
 @click.argument("reply", metavar="CHOICE|TEXT")
 @config_options
 def answer(sources: Sources, name: str, reply: str) -> None:
-    """Answer the question that holds a task: its agent's in your own words, or one about its route with a choice."""
+    """Answer the question that a task is waiting on. `why` shows it.
+
+    Answer the agent's question in your own words. Answer a question about the task's route with one of its choices.
+    """
     from fleet.operations import tasks
 
     say(*tasks.answer(sources, name, reply))
@@ -88,7 +96,7 @@ def answer(sources: Sources, name: str, reply: str) -> None:
 @click.argument("name", metavar="TASK", shell_complete=complete_names)
 @config_options
 def approve(sources: Sources, name: str) -> None:
-    """File the subtasks that a task's agent proposed. `why` shows them."""
+    """Create the subtasks that a task's agent proposed. `why` shows them."""
     from fleet.operations import tasks
 
     say(*tasks.approve(sources, name))
@@ -99,7 +107,7 @@ def approve(sources: Sources, name: str) -> None:
 @click.argument("text")
 @config_options
 def follow_up(sources: Sources, name: str, text: str) -> None:
-    """Ask for one more round on a published task. TEXT says what it is to do."""
+    """Ask the agent for more changes to a published task. TEXT says what to change."""
     from fleet.operations import tasks
 
     say(*tasks.follow_up(sources, name, text))

@@ -74,7 +74,7 @@ def _update_suite(url: str, *, ask: bool) -> None:
             changes, problems = install_all(dict.fromkeys([*before, *copies(os.environ)]))
     for change in changes:
         if change.is_changed:
-            say_change(change, "restored" if change.path in before else "replaced with ours")
+            say_change(change, "restored" if change.path in before else "replaced with the skill of autospec-fleet")
     if code != 0:
         ending = "was interrupted" if code is None else f"exited {code}" if code > 0 else f"died of signal {-code}"
         problems.append(

@@ -58,7 +58,7 @@ class CargoOutput:
         self._leave_binary()
         self._tally.is_complete &= not self._may_have_stopped
         if self._is_garbled:
-            raise NoReportError("cargo's output does not give a verdict for each test, as happens with `--nocapture`")
+            raise NoReportError("cargo's output does not give a result for each test, as happens with `--nocapture`")
 
     def _read_cargo(self, line: str) -> None:
         is_after_error, self._is_after_error = self._is_after_error, False

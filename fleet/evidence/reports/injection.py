@@ -28,7 +28,8 @@ def inject(verify: Command, clone: Path, scratch: Path, env: Mapping[str, str]) 
     """Write the hooks into `scratch`, and return the variables that lead to them. Both paths are absolute."""
     if re.search(r"""[:"'\\\n]""", str(scratch)):
         raise NoReportError(
-            "the path of the state folder has a colon, a quote or a backslash, so no hook can be loaded"
+            "the path of the state folder has a colon, a quote or a backslash, "
+            "so the fleet cannot attach to the test runner"
         )
     hooks, shims = scratch / "hooks", scratch / "bin"
     for folder in (hooks, shims, scratch / "events", scratch / "go"):

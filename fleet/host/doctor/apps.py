@@ -31,7 +31,7 @@ async def check_apps(config: Config, env: Mapping[str, str]) -> list[Finding]:
 def _check_key(file: Path, repos: Iterable[Repo]) -> Iterator[Finding]:
     with suppress(OSError):  # The check of the tracker says why it cannot be read.
         if file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
-            yield warn(_CHECK, f"other users can read its key, {file}.", "Close it with `chmod 600`.")
+            yield warn(_CHECK, f"other users can read its key, {file}.", "Make it private with `chmod 600`.")
     for repo in repos:
         shown = (*repo.sandbox.read, *repo.sandbox.write) if repo.sandbox and repo.sandbox.command else ()
         if any(file.resolve().is_relative_to(path.resolve()) for path in shown):
@@ -40,10 +40,10 @@ def _check_key(file: Path, repos: Iterable[Repo]) -> Iterator[Finding]:
 
 
 def _check_pusher(config: Config, repo: Repo) -> Iterator[Finding]:
-    """A person's push does no harm to a review, unless a rule asks that someone else approve the latest push."""
+    """Warn if a person's login would make the pushes. A review rule may then bar that person from approving."""
     if not remote_of(config, repo).token_comes_first:
         detail = "its pushes are made with git's own login, since the app can push only to the forge's web URL."
-        yield warn(_CHECK, detail, "For pushes by the app, use the repo's https URL.", repo=repo.name)
+        yield warn(_CHECK, detail, "To have the app push, use the repo's https URL.", repo=repo.name)
         return
     with suppress(OSError, ValueError, netrc.NetrcParseError):
         # With its path given, so that it is read whatever its mode, as git reads it.

@@ -44,7 +44,7 @@ def check_shared(state: StateFolder, config: Config) -> list[Finding]:
 
 
 def tracker_holds_and_alert_error(config: Config) -> tuple[list[Hold], str | None]:
-    """The holds on trackers, and why this node's last notification failed: all that the other checks need of it."""
+    """Read from the shared database the holds on trackers, and why this node's last notification failed."""
     with suppress(FleetError), _reading(config) as (store, now):
         if store:
             holds = [hold for hold in store.holds.all() if hold.scope is Scope.TRACKER and hold.in_force(now)]

@@ -29,7 +29,7 @@ def _check(repo: Repo, found: Detected | None, env: Mapping[str, str], runs_here
     else:
         command = f", such as `{found.verify}`" if found and found.verify else ""
         remedy = f"Set `verify` to the command that runs the repo's tests{command}."
-        yield warn("verify", "none is set, so work is published unchecked.", remedy, repo=repo.name)
+        yield warn("verify", "no command is set, so work is published without being tested.", remedy, repo=repo.name)
     if not found:
         return
     if found.lock_file and not repo.setup:

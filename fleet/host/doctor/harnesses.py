@@ -23,12 +23,14 @@ def check_harness(harness: HarnessKind, env: Mapping[str, str]) -> Finding:
         remedy = "Install it again, or put what it needs, such as node, on the fleet's PATH."
         return fail(check, f'`{program} --version` failed: "{error}".', remedy)
     if version is None:
-        return warn(check, f"`{program} --version` names no version.", _TRY_IT)
+        return warn(check, f"`{program} --version` printed no version number.", _TRY_IT)
     if refusal := supported.refusal(program, version):
         return fail(check, *split_remedy(refusal, ""))
     detail = f"version {show_version(version)}, at {program}."
     if version < supported.complete:
-        lacking = f"Before {show_version(supported.complete)} it lacks flags that some runs are given, and those fail."
+        lacking = (
+            f"Versions before {show_version(supported.complete)} lack flags that some runs need, so those runs fail."
+        )
         return warn(check, f"{detail} {lacking}", "Update it.")
     if supported.is_too_new(version):
         return warn(check, f"{detail} The newest that was tested is {show_version(supported.tested[-1])}.", _TRY_IT)

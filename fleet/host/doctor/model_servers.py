@@ -57,7 +57,7 @@ def _unknown_context(check: str, profile: Profile, served: ServedModel) -> Findi
         return warn(check, detail, "Set `ctx` in the profile to the context that the server gives.")
     told = fitted(profile, served).ctx or profile.ctx
     if served.cuts_prompts:
-        detail = f"Ollama does not say what context it gives {profile.model}, and cuts a longer prompt without a word."
+        detail = f"Ollama does not say what context it gives {profile.model}, and silently cuts a longer prompt."
         return warn(check, detail, f"Make sure that it runs with OLLAMA_CONTEXT_LENGTH={told} or more.")
     if told > profile.ctx:
         detail = f"`ctx` is {profile.ctx:,} tokens, but {profile.harness} needs {told:,}, and is told to use that."

@@ -48,7 +48,7 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
             findings.append(ok(check, _describe(profile)))
             if not profile.command and profile.harness not in harnesses:
                 harnesses[profile.harness] = await run_sync(check_harness, profile.harness, env)
-        findings += _reach(profile)
+        findings += _check_task_fit(profile)
         findings += _keys(profile, _repos_of(profile, config), env)
         if not (missing or profile.command):
             findings += await run_sync(_preflight, profile, _repos_of(profile, config), env, used[profile.name])
@@ -57,7 +57,7 @@ async def check_profiles(config: Config, sources: Sources, env: Mapping[str, str
     return [*findings, *_budgets(config, profiles)]
 
 
-def _reach(profile: Profile) -> Iterator[Finding]:
+def _check_task_fit(profile: Profile) -> Iterator[Finding]:
     if reason := misfit(profile, labels=()):
         remedy = "Raise or remove its `ctx` and `reasoning`, or give its tasks those labels."
         yield warn(f"profile {profile.name}", f"it takes no task without labels: {reason}", remedy)
@@ -96,13 +96,15 @@ def _preflight(profile: Profile, repos: list[Repo], env: Mapping[str, str], runs
         skill = find_suite_skill(profile.harness, env) if runs_suite else None
         size = total_size([skill.path] if skill else [])
         # Repos differ in their keys and proxies, and each way to the server is tried once.
-        ways = [_way_to_server(profile, repo, env) for repo in repos] or [_way_to_server(profile, None, env)]
+        ways = [_connection_settings(profile, repo, env) for repo in repos] or [
+            _connection_settings(profile, None, env)
+        ]
         for variables, is_sandboxed in dict.fromkeys(ways):
             findings += check_server(profile, dict(variables), is_sandboxed=is_sandboxed, skill_size=size)
     return list(dict.fromkeys(findings))
 
 
-def _way_to_server(
+def _connection_settings(
     profile: Profile, repo: Repo | None, env: Mapping[str, str]
 ) -> tuple[frozenset[tuple[str, str]], bool]:
     """The keys and proxy variables that the repo's agent gets, and whether it runs in bubblewrap."""
@@ -133,17 +135,21 @@ def _keys(profile: Profile, repos: list[Repo], env: Mapping[str, str]) -> Iterat
         elif key not in usable and (has_a_key or not usable or key not in profile.pass_env):
             yield ok(check, f"pass_env gives it {key}, which {profile.harness} does not use here.")
         elif key not in usable:
-            so = f"{profile.base_url} gets no key" if profile.base_url else "that key does not pay, and any login does"
+            so = (
+                f"{profile.base_url} gets no key"
+                if profile.base_url
+                else "runs are billed to your login and not to that key"
+            )
             detail = f"pass_env gives it {key}, but {profile.harness} reads {' or '.join(usable)}, so {so}."
             yield warn(check, detail, f"If the key should be used, put it in {usable[0]}, and name that in pass_env.")
         elif profile.base_url:
             yield ok(check, f"pass_env gives it {key}, for {profile.base_url}.")
         else:
-            remedy = f"If the login should pay, take {key} out of pass_env."
-            yield warn(check, f"pass_env gives it {key}, so that key pays and not the login.", remedy)
+            remedy = f"To use the login instead, take {key} out of pass_env."
+            yield warn(check, f"pass_env gives it {key}, so runs are billed to that key and not to your login.", remedy)
     if unset := [name for name in profile.pass_env if name not in env]:
         remedy = "Set each where the fleet runs, or take it out of pass_env."
-        yield warn(check, f"pass_env names what is not set: {', '.join(unset)}.", remedy)
+        yield warn(check, f"pass_env names variables that are not set: {', '.join(unset)}.", remedy)
 
 
 def _skills(profiles: list[Profile], env: Mapping[str, str]) -> Iterator[Finding]:
@@ -175,7 +181,7 @@ def _profiles_file(profiles: list[Profile], path: Path) -> Iterator[Finding]:
         data = {}
     known = data.get("profiles", data) or {}
     if unknown := [name for name in passed if name not in known]:
-        detail = f"/{SUITE_SKILL} will look in {path} for {', '.join(unknown)}, in vain."
+        detail = f"{path} does not define {', '.join(unknown)}, and /{SUITE_SKILL} looks for profiles only there."
         yield fail(check, detail, "Add each to that file, or give the repos a profile that it has.")
     else:
         yield ok(check, f"{path} has every profile that is passed to /{SUITE_SKILL}.")
@@ -192,9 +198,12 @@ def _budgets(config: Config, profiles: list[Profile]) -> Iterator[Finding]:
         has_a_reserve = bool(account.reserve) and not harnesses.isdisjoint(reporting)
         if account.reserve and not has_a_reserve:
             says = "says" if len(reporting) == 1 else "say"
-            detail = f"its reserve does nothing: only {display_names(reporting)} {says} how much is used."
+            detail = (
+                "its `reserve` has no effect, "
+                f"because only {display_names(reporting)} {says} how much of the week's quota is used."
+            )
             yield warn(check, detail, "Use daily_usd or daily_tokens in its place.")
         if account.has_budget or has_a_reserve:
-            yield ok(check, "it has a cap.")
+            yield ok(check, "it has a spending limit.")
         elif harnesses != {HarnessKind.COMMAND}:
-            yield warn(check, "nothing caps what it spends.", f"Add `{name}: {{daily_usd: 10}}` under `accounts`.")
+            yield warn(check, "it has no spending limit.", f"Add `{name}: {{daily_usd: 10}}` under `accounts`.")

@@ -86,14 +86,14 @@ class _RemoteChecker:
         if branch is None or not heads.tips:
             return warn(_CHECK, "it has no commit on its default branch.", "Push one, or set `branch`.", repo=name)
         if branch not in heads.tips:
-            return fail(_CHECK, f'it has no branch "{branch}".', "Correct `branch`.", repo=name)
+            return fail(_CHECK, f'it has no branch "{branch}".', "Correct `branch` in the fleet file.", repo=name)
         if repo is None or repo.worker is not WorkerKind.BUILTIN:
             return ok(_CHECK, f"it answers, and has the branch {branch}.", repo=name)
         obstacle = await self._push_obstacle(remote, repo, heads, heads.tips[branch])
         return (
             obstacle
             or await run_sync(_unmatched_inputs, repo)
-            or ok(_CHECK, f"it answers, has the branch {branch}, and takes our pushes.", repo=name)
+            or ok(_CHECK, f"it answers, has the branch {branch}, and accepts the fleet's pushes.", repo=name)
         )
 
     async def _push_obstacle(self, remote: Remote, repo: Repo, heads: Heads, base: str) -> Finding | None:

@@ -48,7 +48,7 @@ def _builtin_repos(config: Config) -> list[Repo]:
 
 def _start(repo: str, sandbox: SandboxSettings, problem: str | None) -> Finding:
     if problem:
-        return fail(_CHECK, "it cannot start, so the repo would be held.", problem, repo=repo)
+        return fail(_CHECK, "it cannot start, so no task of this repo can run.", problem, repo=repo)
     if sandbox.command:
         return ok(_CHECK, f"`{as_written(sandbox.command)}` starts. What it confines is not checked.", repo=repo)
     return ok(_CHECK, "bubblewrap starts.", repo=repo)
@@ -57,14 +57,16 @@ def _start(repo: str, sandbox: SandboxSettings, problem: str | None) -> Finding:
 def _missing_paths(repo: str, sandbox: SandboxSettings) -> Iterator[Finding]:
     for key, paths in (("read", sandbox.read), ("write", sandbox.write)):
         if missing := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110 - It never raises.
-            detail = f"`sandbox.{key}` names what does not exist: {', '.join(missing)}."
+            detail = f"`sandbox.{key}` names paths that do not exist: {', '.join(missing)}."
             yield warn(_CHECK, detail, "Create each, or correct its path.", repo=repo)
 
 
 def _recommendation(repo: str, config: Config, problem: str | None) -> Finding:
     place = "the control repo" if config.control else "the fleet file"
     remedy = f"{problem} Then set `sandbox: true` in {place}." if problem else f"Set `sandbox: true` in {place}."
-    return warn(_CHECK, "it has none, so an agent can read and change all that your user can.", remedy, repo=repo)
+    return warn(
+        _CHECK, "the sandbox is off, so an agent can read and change everything that your user can.", remedy, repo=repo
+    )
 
 
 def _keys_for_tests(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:

@@ -74,7 +74,7 @@ def _check_last_tick(service: Service, beat: Heartbeat, health: Health, state: S
 def _check_last_start(
     service: Service, starts: Iterable[Start], supervisor: SupervisorHealth, state: StateFolder
 ) -> Finding:
-    """Judge a service if the last tick, should there be one, was another supervisor's."""
+    """Judge a service that has not ticked, or whose last tick was followed by another supervisor's."""
     check, remedy = _check_name(service), _look_at(service, state)
     started_at = max((start.at for start in starts if service.started(start.invocation)), default=None)
     age = None if started_at is None else time.time() - started_at
@@ -117,7 +117,10 @@ def check_lease(service: Service, config: Config | None) -> Iterator[Finding]:
         if shortfall := lease_shortfall(config, service.interval):
             yield fail("lease", *split_remedy(shortfall, _REINSTALL))
         else:
-            yield ok("lease", f"{show_duration(config.lease)} covers three of cron's intervals.")
+            yield ok(
+                "lease",
+                f"{show_duration(config.lease)} is long enough: cron starts the fleet at least three times within it.",
+            )
 
 
 def node_file_of(service: Service) -> Path | None:
@@ -157,6 +160,11 @@ def differences(service: Service, theirs: Sequence[Finding], shells: Sequence[Fi
         if f not in seen
     ]
     if service.hand_written and service.hand_written.has_unknown_env:
-        detail = f"{service.place} takes variables from a profile or a tool, so this shell's were assumed."
+        detail = (
+            f"{service.place} gets variables from a shell profile or a tool, "
+            "so the checks used this shell's variables instead."
+        )
         new_findings.append(warn("environment", detail, "To have them checked, use `autospec-fleet service install`."))
-    return list(under(service, new_findings or [ok("environment", "every check gives what it gives in this shell.")]))
+    return list(
+        under(service, new_findings or [ok("environment", "every check has the same result as in this shell.")])
+    )

@@ -11,7 +11,7 @@ _HAS_ITS_OWN_PLACE = re.compile(r"venv|virtualenv|activate|\b(uv|poetry|pipenv) 
 
 
 def check_shared_installs(repos: Iterable[Repo]) -> Iterator[Finding]:
-    """With one run at a time and no cache, each check installs its own code just before it, and so is not at risk."""
+    """Warn of each `setup` that installs outside the clone. That is safe only with one run at a time and no cache."""
     for repo in repos:
         is_at_risk = (repo.is_parallel or repo.setup_inputs) and not repo.sandbox
         if not (repo.enabled and repo.worker is WorkerKind.BUILTIN and repo.setup and is_at_risk):

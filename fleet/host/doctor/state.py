@@ -41,7 +41,9 @@ def check_folder(state: StateFolder, mounts: Iterable[tuple[str, str]]) -> Findi
     """
     check, folder = "state folder", _existing(state.path)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
-        return fail(check, f"{folder} is not a folder that this user can write to.", "Correct its owner or its mode.")
+        return fail(
+            check, f"{folder} is not a folder that this user can write to.", "Correct its owner or its permissions."
+        )
     above = sorted((mount for mount in mounts if folder.is_relative_to(mount[0])), key=lambda mount: len(mount[0]))
     kind = above[-1][1] if above else "an unknown file system"
     if kind.removeprefix("fuse.") in _NETWORK:
@@ -54,19 +56,19 @@ def check_database(state: StateFolder, config: Config | None = None) -> Finding:
     check, path = "database", state.database
     try:
         with Store.scratch_copy(state, None) as store:  # The copy refuses a newer format.
-            if distrust := config and check_integrity(store, state, config):
-                return fail(check, *split_remedy(distrust.reason, _RESTORE))
+            if problem := config and check_integrity(store, state, config):
+                return fail(check, *split_remedy(problem.reason, _RESTORE))
         if not path.exists():
             return ok(check, f"{path} will be made by the first run.")
         if not os.access(path, os.R_OK | os.W_OK):
-            return fail(check, f"{path} cannot be written by this user.", "Correct its owner or its mode.")
+            return fail(check, f"{path} cannot be written by this user.", "Correct its owner or its permissions.")
         with closing(Sqlite(path)) as database:
             (verdict,) = database.query("PRAGMA quick_check(1)")[0].values()
     except (FleetError, OSError) as error:
         return fail(check, *split_remedy(explain(error), _RESTORE))
     if verdict != "ok":
         return fail(check, f"{path} is damaged: {verdict}", _RESTORE)
-    return ok(check, f"{path} is sound.")
+    return ok(check, f"{path} passes SQLite's integrity check.")
 
 
 def readable_copy(state: StateFolder) -> Store:
@@ -93,7 +95,7 @@ def _disks(state: StateFolder, config: Config | None) -> Iterator[Finding]:
         detail = f"{show_size(free)} is free under {folder}" + (
             f", and min_free_disk is {show_size(floor)}" if floor else ""
         )
-        remedy = "Free some space; `autospec-fleet gc` reclaims the fleet's own."
+        remedy = "Free some space. `autospec-fleet gc` deletes what the fleet no longer needs."
         if free < floor or disk_is_full(folder):
             yield fail("disk", f"{detail}, so nothing starts.", remedy)
         elif free < 2 * floor:

@@ -76,10 +76,18 @@ class _Trial:
         # An app has permissions in place of a role, and those are checked next.
         if not login.endswith("[bot]") and not await self._issues.may_triage(repo.name, login):
             if not host:
-                return [fail(_CHECK, f"{login} is no full member there.", "Use a member's key.", repo=repo.name)]
+                return [
+                    fail(
+                        _CHECK, f"{login} is not a full member of the workspace.", "Use a member's key.", repo=repo.name
+                    )
+                ]
             return [fail(_CHECK, f"{login} can only read it.", "Give that account write access.", repo=repo.name)]
         if pulls is None:
-            return [fail(_CHECK, "it takes no pull requests.", "Turn them on in the repo's settings.", repo=repo.name)]
+            return [
+                fail(
+                    _CHECK, "its pull requests are turned off.", "Turn them on in the repo's settings.", repo=repo.name
+                )
+            ]
         seen = f"{count(len(queued), 'issue')} labelled {repo.label}" if has_its_issues else "its pull requests"
         where = f" in {_team(repo.issues)}" if repo.issues and not host else ""
         findings = [replace(ok(_CHECK, f"read as {login}: {seen}{where}.", repo=repo.name), has_work=bool(queued))]
@@ -150,7 +158,7 @@ async def _check_rights(admin: ForgeAdmin, repo: Repo) -> list[Finding]:
 async def _check_label(labels: Labels, repo: Repo) -> list[Finding]:
     if await labels.has_label(repo.name, repo.label):
         return []
-    remedy = "Create it there, or run `autospec-fleet init URL` on a terminal, which offers to."
+    remedy = "Create it there, or run `autospec-fleet init URL` in a terminal, which offers to create it."
     owner = _team(repo.issues) if repo.issues else "it"
     return [warn("label", f"{owner} has no label {repo.label}, so no issue can be queued.", remedy, repo=repo.name)]
 

@@ -23,7 +23,7 @@ _DAILY_USD = 10
 _ACCOUNTS = "".join(f"  {harness}: {{daily_usd: {_DAILY_USD}}}\n" for harness in AGENT_HARNESSES)
 _BUILTIN = f"""\
 # A repo's `setup` installs what it needs in a fresh clone. Only work that then passes its `verify` is pushed.
-# Where init `guessed` them, a `setup` or `verify` at the top of this file outranks the guess until you edit that.
+# `guessed` marks the commands that init chose. Until you edit one, the same key at the top of this file overrides it.
 # To choose the agent, define a profile such as:
 #
 #   model_profiles:
@@ -69,7 +69,9 @@ class Template:
         else:
             yield "The worker is builtin, because the autospec suite is not installed."
         if self._no_sandbox:
-            yield f"The sandbox is off, so an agent can read and change all that your user can. {self._no_sandbox}"
+            yield (
+                f"The sandbox is off, so an agent can read and change everything that your user can. {self._no_sandbox}"
+            )
         else:
             yield (
                 "The sandbox is on, so runs do not see your files. An agent can still read its own subscription's "

@@ -51,7 +51,7 @@ def _with_absolute_paths(run: RunCommand) -> tuple[str, ...]:
 
 
 def _best_guess(run: RunCommand, from_cron: dict[str, str]) -> dict[str, str]:
-    """Take a profile to give the line what it gave this shell."""
+    """The line's environment, assuming that a shell profile sets there what it has set in this shell."""
     return from_cron | dict(os.environ) | dict(run.env.items() - from_cron.items())
 
 

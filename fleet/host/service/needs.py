@@ -62,12 +62,12 @@ def left_behind(config: Config, shell: Mapping[str, str], service: Mapping[str, 
 
 
 def lease_shortfall(config: Config, interval: float) -> str | None:
-    """Only a pass renews a lease, so one pass that is late or missed must not end the runs."""
+    """Say why the lease is too short for cron's interval, or return None. It must outlast a late or missed pass."""
     least = _PASSES_IN_A_LEASE * interval
     if not config.database or config.lease >= least:
         return None
     return (
-        f"the lease, {show_duration(config.lease)}, does not cover three of cron's intervals of "
+        f"the lease, {show_duration(config.lease)}, is shorter than three of cron's intervals of "
         f"{show_duration(interval)}. Set `lease` to {show_duration(least)} or more in the node file, "
         "or install the service with a shorter --every."
     )

@@ -22,9 +22,11 @@ class HandInDriver(TaskDriver):
         if result.kept_worktree:
             return result
         if not result.commit_id:
-            return replace(result, outcome=Outcome.NO_CHANGE, detail="it changes nothing that the base lacks.")
+            return replace(result, outcome=Outcome.NO_CHANGE, detail="the base branch already has all of this work.")
         if work.builds_on and not checkout.contains(result.commit_id, work.builds_on):
-            detail = f"it lacks {work.builds_on[:12]}, which is on the task's branch. Pull that branch first."
+            detail = (
+                f"the work lacks commit {work.builds_on[:12]}, which is on the task's branch. Pull that branch first."
+            )
             return replace(result, outcome=Outcome.VERIFY_FAILED, detail=detail)
         self._commands.env |= self._place.clone.identity
         if obstacle := self._learn_hosts(replace(result, base_commit=work.base)):

@@ -41,7 +41,11 @@ class ReviewDriver(Driver):
         if result.outcome is not Outcome.FINISHED:
             return replace(self._agent.classify_idle_failure(result), early_death=None)
         objections = result.report.objections if result.report else None
-        detail = "it gave no opinion." if objections is None else f"it raised {count(len(objections), 'objection')}."
+        detail = (
+            "the reviewer gave no opinion."
+            if objections is None
+            else f"the reviewer raised {count(len(objections), 'objection')}."
+        )
         return replace(result, outcome=Outcome.REVIEWED, detail=detail)
 
     def _diff(self, commit: str) -> str:

@@ -32,4 +32,4 @@ class RouterDriver(Driver):
         result = self._agent.run(place.path, (place.git_dir,))
         if result.outcome is not Outcome.FINISHED:
             return result
-        return replace(result, outcome=Outcome.ROUTED, detail="the router had its look.")
+        return replace(result, outcome=Outcome.ROUTED, detail="the router has read the task and the code.")

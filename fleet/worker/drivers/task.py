@@ -122,7 +122,9 @@ class TaskDriver(Driver):
         result = save_work(self._assignment, self._place, result)
         if result.kept_worktree:
             return replace(result, outcome=Outcome.AGENT_FAILED) if result.outcome is Outcome.FINISHED else result
-        if result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED) and (unfinished := _by_its_own_report(result)):
+        if result.outcome in (Outcome.FINISHED, Outcome.AGENT_FAILED) and (
+            unfinished := _reported_as_unfinished(result)
+        ):
             return _within_depth(unfinished, self._assignment.depth)
         if result.outcome is not Outcome.FINISHED:
             may_be_idle = self._conflicts or result.commit_id in (None, self._started_from)
@@ -131,7 +133,9 @@ class TaskDriver(Driver):
             result = replace(result, report=earlier.continued_by(result.report))
         if not result.commit_id:
             if self._needs_no_agent:
-                return replace(result, outcome=Outcome.NO_CHANGE, detail="the branch already has all of its base.")
+                return replace(
+                    result, outcome=Outcome.NO_CHANGE, detail="the branch is already up to date with its base branch."
+                )
             detail = f"the agent ended normally and changed nothing.{self._agent.final_message()}"
             return replace(result, outcome=Outcome.NO_CHANGE, detail=detail)
         result = self._checked(result.commit_id, result)
@@ -139,7 +143,8 @@ class TaskDriver(Driver):
         remark = ""
         if result.commit_id == self._started_from and self._assignment.last_failure:
             remark = (
-                f" All of the work is from an attempt that failed; this one added none.{self._agent.final_message()}"
+                " All of the work comes from an earlier attempt that failed; this run added "
+                f"nothing.{self._agent.final_message()}"
             )
         needs_review = bool(self._repo.review_profile) and not (is_unchanged_since_review or self._assignment.round)
         return replace(result, detail=result.detail + remark, needs_review=needs_review)
@@ -181,7 +186,9 @@ class TaskDriver(Driver):
             return None
         remark = f" It also changes {count(len(others), 'other file')}." if others else ""
         if names == others:
-            return Result(Outcome.UNVERIFIED, f"a document was asked for, and the change holds none.{remark}")
+            return Result(
+                Outcome.UNVERIFIED, f"the task asks for a document, but the change has no Markdown file.{remark}"
+            )
         return Result(Outcome.UNVERIFIED, DOCUMENT + remark)
 
     def _verify(self, commit: str, so_far: Result) -> Result:
@@ -210,7 +217,7 @@ class TaskDriver(Driver):
         return None if ended.succeeded else self._commands.failure(Step.SETUP, ended)
 
 
-def _by_its_own_report(result: Result) -> Result | None:
+def _reported_as_unfinished(result: Result) -> Result | None:
     """The result of an agent that says that it has not done the task. What it left is saved, and never published."""
     if result.report is None or result.report.status is ReportStatus.DONE:
         return None
@@ -223,7 +230,7 @@ def _within_depth(result: Result, depth: int) -> Result:
     """The result, less any subtasks that would lie beyond the limit of depth."""
     if result.outcome is not Outcome.SPLIT or result.report is None or depth < MOST_DEPTH:
         return result
-    problem = f"it is a subtask at the limit of {MOST_DEPTH} levels already"
+    problem = f"it is already a subtask, at the limit of {MOST_DEPTH} levels"
     return replace(result, report=replace(result.report, subtasks=(), subtasks_problem=problem))
 
 

@@ -37,7 +37,7 @@ class ServedModel:
 
     @property
     def cuts_prompts(self) -> bool:
-        """Whether it shortens a prompt that is too long without a word, where other servers refuse it."""
+        """Whether it silently shortens a prompt that is too long, where other servers refuse it."""
         return self.server is ServerKind.OLLAMA and not self.is_remote
 
 
@@ -48,12 +48,12 @@ def refusal(profile: Profile, served: ServedModel) -> str | None:
     needs, context = adapter_for(profile.harness).CONTEXT_NEEDS, _limit(profile, served)
     if served.cuts_prompts and not context:
         return (
-            f"Ollama does not say what context it gives {profile.model}, and it cuts a longer prompt without a word. "
+            f"Ollama does not say what context it gives {profile.model}, and it silently cuts a longer prompt. "
             f"Start it with OLLAMA_CONTEXT_LENGTH={RECOMMENDED_CONTEXT}, and give the profile the same `ctx`."
         )
     if served.cuts_prompts:
         least = needs.compacts_within
-        harm = f"{profile.harness} needs {least:,}, so Ollama would cut the prompt without a word"
+        harm = f"{profile.harness} needs {least:,}, so Ollama would silently cut the prompt"
     else:
         least = needs.own_prompt[0]
         harm = f"{profile.harness}'s own prompt has at least {least:,}, so every request would be refused"

@@ -79,7 +79,7 @@ def probe(profile: Profile, env: Mapping[str, str], load_timeout: float, *, is_s
     except FleetError as error:
         return ServedModel(doubt=str(error))
     except (ValueError, httpx2.InvalidURL, httpx2.LocalProtocolError):  # Its text would quote the key.
-        return ServedModel(doubt=f"{url} cannot be asked. Check the address, and the key in pass_env.")
+        return ServedModel(doubt=f"no request could be sent to {url}. Check the address, and the key in pass_env.")
     except (OSError, httpx2.HTTPError, SOCKSError) as error:
         if _was_refused(error):
             dead_server = f"nothing listens at {url}. Start the server, or correct `base_url`."
