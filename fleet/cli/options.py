@@ -14,7 +14,7 @@ from fleet.harness.discovery import installed_harnesses
 from fleet.model.address import Address, absolute, parse_address
 from fleet.model.config import Machine, Sources
 from fleet.model.errors import ConfigError, no_fleet_file
-from fleet.model.secrets import CREDENTIAL
+from fleet.model.secrets import holds_credential
 
 DEFAULT_FLEET_FILE = "autospec-fleet.yml"
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -78,7 +78,7 @@ def parse_urls(urls: tuple[str, ...], *, may_be_pages: bool = False) -> list[Add
     """Parse the URLs, or raise an error that lists every bad one. One that holds a credential is not repeated."""
     addresses, problems = [], []
     for position, url in enumerate(urls, start=1):
-        if CREDENTIAL.search(url):
+        if holds_credential(url):
             problems.append(f"URL {position} holds a credential. Leave it out, and use a git credential helper.")
             continue
         try:

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from fleet.model.errors import explain
-from fleet.model.secrets import CREDENTIAL, redact
+from fleet.model.secrets import holds_credential, redact
 from fleet.model.text import decode, one_line
 
 MAX_BYTES = 2_000_000
@@ -95,7 +95,7 @@ def parse_document(data: bytes, label: str) -> Document:
     except yaml.YAMLError as error:
         document.add_problem((), *_describe(error, text))
     for number, line in enumerate(text.split("\n"), start=1):
-        if CREDENTIAL.search(line):
+        if holds_credential(line):
             document.refuse_credential(number)
     return document
 

@@ -5,6 +5,7 @@ from collections import deque
 from pathlib import Path
 
 from fleet.model.secrets import Redactor
+from fleet.worker.log_redactor import LogRedactor
 
 _LARGEST_TAIL = 256_000
 _NOTICE_ROOM = 200
@@ -17,7 +18,7 @@ class CappedLog:
     """
 
     def __init__(self, path: Path, cap: int, redactor: Redactor) -> None:
-        self._redact = redactor.data
+        self._redactor = LogRedactor(redactor)
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._tail_size = min(_LARGEST_TAIL, cap // 4)
         self._room = cap - self._tail_size - _NOTICE_ROOM
@@ -27,8 +28,9 @@ class CappedLog:
         self._why = "max_log_size was reached"
 
     def write(self, data: bytes) -> None:
+        data = self._redactor.hide_keys(data)
         if self._room > 0:
-            data = self._redact(data)
+            data = self._redactor.hide_credentials(data)
             written = self._append(data[: self._room])
             self._room = self._room - written if written == len(data) else 0
             data = data[written:]
@@ -40,7 +42,8 @@ class CappedLog:
                 self._in_tail -= len(self._tail.popleft())
 
     def close(self) -> None:
-        held = self._redact(b"".join(self._tail))  # Only now: most of what passes through the tail is dropped.
+        # The tail is redacted only now, because most of what passes through it is dropped.
+        held = self._redactor.hide_credentials(b"".join(self._tail))
         tail = held[-self._tail_size :]
         if dropped := self._overflow - self._in_tail + len(held) - len(tail):
             self._append(f"\n[autospec-fleet: {dropped} bytes dropped here: {self._why}]\n".encode())

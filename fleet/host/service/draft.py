@@ -15,7 +15,7 @@ from fleet.host.service.needs import lease_shortfall, left_behind, locate_tools
 from fleet.model.config import Config, Sources
 from fleet.model.errors import UsageError
 from fleet.model.frozen import frozen
-from fleet.model.secrets import CREDENTIAL
+from fleet.model.secrets import holds_credential
 from fleet.trackers.apps import app_settings
 
 # Settings, and never a secret. What belongs to one login is left to the system.
@@ -81,7 +81,7 @@ def draft_service(
 def _settings(shell: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for name in sorted(filter(shell.get, _RECORDED)):
         value = shell[name]
-        if CREDENTIAL.search(value) or (name.lower().endswith("_proxy") and "@" in value):
+        if holds_credential(value) or (name.lower().endswith("_proxy") and "@" in value):
             continue
         is_a_path = re.fullmatch(_NAMES_A_PATH, name) or (name.endswith("_BIN") and "/" in value)
         yield name, str(Path(value).expanduser().absolute()) if is_a_path and name != "SSL_CERT_DIR" else value
