@@ -9,23 +9,23 @@ from fleet.model.frozen import frozen
 
 _SCHEMES = ("https", "http", "ssh", "git", "file")
 # Each matches the end of a page's path, from just after the repo's name.
-_PAGE = re.compile(
+_PAGE = (
     r"(issues|pulls?|tree|blob|commits|actions|wiki|releases)(/.*)?"
     r"|(src|raw|media|blame)/(branch|tag|commit)/.+|commit/[0-9a-f]{7,64}(/.*)?|(pull-requests|merge_requests)/\d+(/.*)?"
 )
-_PAGE_OR_REPO = re.compile(
+_PAGE_OR_REPO = (
     r"(src|raw|blame|commit|compare|branches|tags|labels|milestones?|projects|packages|activity|settings|forks|stars"
     r"|discussions|security|pull-requests|merge_requests)(/.*)?"
 )
 """These could also be a repo in a group of groups, so a URL in a config file keeps them."""
-_BITBUCKET_SERVER_PAGE = re.compile(r"(.*/)?(projects|users)/([^/]+)/repos/([^/]+)(/.*)?")
+_BITBUCKET_SERVER_PAGE = r"(.*/)?(projects|users)/([^/]+)/repos/([^/]+)(/.*)?"
 _FLAT_HOSTS = ("github.com", "codeberg.org", "gitea.com", "bitbucket.org", "git.sr.ht")
 """On these, a repo's path is only ever its owner and its name."""
-_URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*)://(?P<authority>[^/]*)(?P<path>.*)")
-_SCP = re.compile(r"(?P<authority>[^/:]+):(?P<path>.*)")
-_AUTHORITY = re.compile(r"(?P<user>\w[\w.%+-]*@)?(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:]+\])(?P<port>:[0-9]+)?")
-_BARE_HOST = re.compile(r"(?i)(www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/")
-_SHORT_NAME = re.compile(rf"(?P<name>\w[\w-]{{0,99}}/[\w.-]{{1,104}})(/({_PAGE.pattern}))?", re.ASCII)
+_URL = r"(?P<scheme>[A-Za-z][\w+.-]*)://(?P<authority>[^/]*)(?P<path>.*)"
+_SCP = r"(?P<authority>[^/:]+):(?P<path>.*)"
+_AUTHORITY = r"(?P<user>\w[\w.%+-]*@)?(?P<host>\w[\w.-]*|\[[0-9A-Fa-f:]+\])(?P<port>:[0-9]+)?"
+_BARE_HOST = r"(?i)(www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/"
+_SHORT_NAME = rf"(?a)(?P<name>\w[\w-]{{0,99}}/[\w.-]{{1,104}})(/({_PAGE}))?"
 _EXAMPLE = "Write it like https://github.com/org/repo.git, git@host:org/repo.git or /srv/git/org/repo.git."
 
 
@@ -64,9 +64,9 @@ def parse_address(text: str, base: Path, *, may_be_page: bool = False) -> Addres
     text = text.strip()
     if not text or text.startswith("-") or not text.isprintable():
         raise ValueError(f"is not a git URL. {_EXAMPLE}")
-    if _BARE_HOST.match(text):
+    if re.match(_BARE_HOST, text):
         text = f"https://{text}"
-    if url := _URL.fullmatch(text):
+    if url := re.fullmatch(_URL, text):
         scheme = url["scheme"].lower()
         if scheme not in _SCHEMES:
             raise ValueError(f"has a scheme that is not supported. Use {', '.join(_SCHEMES)} or a path.")
@@ -76,7 +76,7 @@ def parse_address(text: str, base: Path, *, may_be_page: bool = False) -> Addres
             path = url["path"].rstrip("/")
             return Address(f"file://{path}", _name(os.path.normpath(unquote(path)).split("/")))
         return _remote(f"{scheme}://", url["authority"], "/", url["path"], may_be_page)
-    if scp := _SCP.fullmatch(text):
+    if scp := re.fullmatch(_SCP, text):
         if scp["authority"].lower() in _SCHEMES:
             raise ValueError(f"lacks a slash. {_EXAMPLE}")
         return _remote("", scp["authority"], ":/" if scp["path"].startswith("/") else ":", scp["path"])
@@ -88,7 +88,7 @@ def parse_address(text: str, base: Path, *, may_be_page: bool = False) -> Addres
 
 def expand_short_name(text: str, base: Path) -> str:
     """The URL on github.com that a typed `owner/name`, or a page below it, stands for. A path that exists stays."""
-    short = _SHORT_NAME.fullmatch(text)
+    short = re.fullmatch(_SHORT_NAME, text)
     if not short or (base / short["name"]).exists():
         return text
     return f"https://github.com/{short['name'].removesuffix('.git')}.git"
@@ -101,7 +101,7 @@ def absolute(path: str | Path, base: Path) -> Path:
 
 
 def _remote(prefix: str, authority: str, separator: str, path: str, may_be_page: bool = False) -> Address:
-    server = _AUTHORITY.fullmatch(authority)
+    server = re.fullmatch(_AUTHORITY, authority)
     parts = [part for part in re.split("[?#]", path)[0].split("/") if part]
     if server and prefix.startswith("http"):
         parts = _without_page(server["host"].lower().removeprefix("www."), parts, may_be_page)
@@ -131,11 +131,11 @@ def _without_page(host: str, parts: list[str], may_be_page: bool) -> list[str]:
         return parts[: parts.index("_git") + 2]
     if not parts or parts[-1].lower().endswith(".git"):
         return parts
-    if may_be_page and (found := _BITBUCKET_SERVER_PAGE.fullmatch("/".join(parts))):
+    if may_be_page and (found := re.fullmatch(_BITBUCKET_SERVER_PAGE, "/".join(parts))):
         return f"{found[1] or ''}scm/{'~' * (found[2] == 'users')}{found[3]}/{found[4]}.git".split("/")
     for start in range(2, len(parts)):
         rest = "/".join(parts[start:]).lower()
-        if _PAGE.fullmatch(rest) or (may_be_page and "gitlab" not in host and _PAGE_OR_REPO.fullmatch(rest)):
+        if re.fullmatch(_PAGE, rest) or (may_be_page and "gitlab" not in host and re.fullmatch(_PAGE_OR_REPO, rest)):
             return parts[:start]
     return parts
 

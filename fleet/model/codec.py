@@ -1,7 +1,7 @@
 """Dataclasses to JSON and back, for the processes that cannot afford pydantic.
 
 Unknown fields are dropped and absent ones take their defaults, so a record crosses an
-upgrade in either direction as long as every new field has a default.
+upgrade in either direction as long as every new field has a default. No field's type may be written as a string.
 """
 
 import dataclasses
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import PurePath
 from types import NoneType, UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 T = TypeVar("T")
 
@@ -66,6 +66,6 @@ def _builder(kind: Any) -> Callable[[Any], Any]:
         item = _builder(arguments[1])
         return lambda values: {key: item(value) for key, value in values.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = {name: _builder(hint) for name, hint in get_type_hints(kind).items()}
-        return lambda values: kind(**{key: fields[key](values[key]) for key in values.keys() & fields.keys()})
+        fields = {each.name: _builder(cast("Any", each.type)) for each in dataclasses.fields(kind)}
+        return lambda values: kind(**{key: fields[key](value) for key, value in values.items() if key in fields})
     return cast("Callable[[Any], Any]", kind)

@@ -24,19 +24,19 @@ def frozen(cls: type[T]) -> type[T]:
 
 
 def _initialiser(declared: tuple[Field[Any], ...]) -> Callable[..., None]:
-    names = dict.fromkeys(each.name for each in declared).keys()
-    defaults = {each.name: each.default for each in declared if each.default is not MISSING}
+    defaults = {each.name: each.default for each in declared}
     factories = {each.name: each.default_factory for each in declared if each.default_factory is not MISSING}
+    required = {name for name, default in defaults.items() if default is MISSING and name not in factories}
 
     def initialise(self: object, /, *positional: object, **named: object) -> None:
-        given = dict(zip(names, positional, strict=False), **named) if positional else named
+        given = dict(zip(defaults, positional, strict=False), **named) if positional else named
         values = defaults | given
+        if len(values) > len(defaults) or len(given) < len(positional) + len(named) or not given.keys() >= required:
+            wrong = ", ".join(sorted((given.keys() - defaults) | (required - given.keys()))) or "too many values"
+            raise TypeError(f"the arguments do not fit the fields of {type(self).__name__}: {wrong}")
         for name, factory in factories.items():
             if name not in given:
                 values[name] = factory()
-        if values.keys() != names or len(given) != len(positional) + len(named):
-            wrong = ", ".join(sorted(values.keys() ^ names)) or "too many values"
-            raise TypeError(f"the arguments do not fit the fields of {type(self).__name__}: {wrong}")
         object.__setattr__(self, "__dict__", values)
 
     return initialise

@@ -4,7 +4,6 @@ It is all observed, and nothing is declared: a cron line that was written by han
 would not declare it.
 """
 
-import hashlib
 import os
 import sys
 import time
@@ -12,9 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
-from fleet.model import codec
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
+from fleet.model.holds import fingerprint
 from fleet.process.files import read_record, write_record
 from fleet.process.table import TABLE
 
@@ -50,10 +49,9 @@ def this_invocation() -> Invocation:
 def record_start(state: StateFolder) -> None:
     """Note that `run` has started, in place of the last start that was invoked alike."""
     invocation = this_invocation()
-    name = hashlib.sha256(codec.dumps(invocation).encode()).hexdigest()[:16]
     with suppress(OSError):  # A full disk is for the supervisor to report.
         state.starts.mkdir(exist_ok=True)
-        write_record(state.starts / f"{name}.json", Start(invocation, time.time()), durable=False)
+        write_record(state.starts / f"{fingerprint(invocation)}.json", Start(invocation, time.time()), durable=False)
 
 
 def read_starts(state: StateFolder) -> list[Start]:

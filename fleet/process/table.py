@@ -40,6 +40,9 @@ class Table(Protocol):
     def get(self, pid: int) -> Process | None:
         """The process with this pid, or None if it is gone or a zombie."""
 
+    def parent_of(self, pid: int) -> int | None:
+        """The pid of the process's parent, or None if it is gone. It is quicker than `get`."""
+
     def has_variable(self, pid: int, name: str, value: str) -> bool: ...
 
     def written_files(self, pid: int, name: str) -> set[Path]:
@@ -64,6 +67,10 @@ class ProcTable:
         cpu_seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
         memory, name = int(fields[21]) * os.sysconf("SC_PAGE_SIZE"), os.fsdecode(head.partition(b"(")[2])
         return Process(pid, started, parent, state == b"T", cpu_seconds, memory, name)
+
+    def parent_of(self, pid: int) -> int | None:
+        fields = self._read(pid, "stat").rpartition(b")")[2].split(maxsplit=2)
+        return int(fields[1]) if fields else None
 
     def has_variable(self, pid: int, name: str, value: str) -> bool:
         return f"{name}={value}".encode() in self._read(pid, "environ").split(b"\0")
@@ -107,6 +114,11 @@ class PortableTable:
                     cpu_seconds, memory = sum(process.cpu_times()[:4]), process.memory_info().rss
                 started, parent = process.create_time(), process.ppid()
                 return Process(pid, started, parent, is_frozen, cpu_seconds, memory, process.name())
+        return None
+
+    def parent_of(self, pid: int) -> int | None:
+        with suppress(self._psutil.Error, OSError):
+            return self._psutil.Process(pid).ppid()
         return None
 
     def has_variable(self, pid: int, name: str, value: str) -> bool:

@@ -43,15 +43,14 @@ def loads(roots: Collection[int], table: Table = TABLE, *, exact_above: float = 
 
     Shared pages count once for each process, unless that makes the sum pass `exact_above`.
     """
-    processes = list(filter(None, map(table.get, table.pids()))) if roots else []
-    children: dict[int, list[Process]] = {}
-    for process in processes:
-        children.setdefault(process.parent, []).append(process)
+    children: dict[int | None, list[int]] = {}
+    for pid in table.pids() if roots else ():
+        children.setdefault(table.parent_of(pid), []).append(pid)
     found = {}
-    for root in (process for process in processes if process.pid in roots):
+    for root in filter(None, map(table.get, roots)):
         family = [root]
         for process in family:  # It grows as it is read.
-            family += children.pop(process.pid, ())
+            family += filter(None, map(table.get, children.pop(process.pid, ())))
         memory = sum(process.memory for process in family)
         memory = sum(map(table.own_memory, family)) if memory > exact_above else memory
         found[root.pid] = Load(sum(process.cpu_seconds for process in family), memory)

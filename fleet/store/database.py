@@ -1,5 +1,6 @@
 """What the store needs of a database, and the connection to SQLite."""
 
+import json
 import re
 import sqlite3
 import sys
@@ -60,7 +61,9 @@ class Sqlite:
 
     def query(self, sql: str, *parameters: object) -> list[Row]:
         with self._explained():
-            return [dict(row) for row in self._connection.execute(sql, [*map(storable, parameters)])]
+            cursor = self._connection.execute(sql, [*map(storable, parameters)])
+            names = [column[0] for column in cursor.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -99,9 +102,7 @@ class Sqlite:
 
     def _connect(self, path: Path | None) -> sqlite3.Connection:
         with self._explained():
-            connection = sqlite3.connect(path or ":memory:", timeout=10, isolation_level=None)
-        connection.row_factory = sqlite3.Row
-        return connection
+            return sqlite3.connect(path or ":memory:", timeout=10, isolation_level=None)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -127,6 +128,11 @@ def _check_sqlite_version() -> None:
             f"{sys.executable} has SQLite {sqlite3.sqlite_version}, and the fleet needs {needed} or later. "
             "Install autospec-fleet with a Python that has a newer one, such as uv's or conda-forge's."
         )
+
+
+def from_json(column: str | None) -> Any:
+    """The value in a JSON column. Most hold none, and those need no parser."""
+    return json.loads(column) if column and column != "null" else None
 
 
 def storable(value: object) -> object:

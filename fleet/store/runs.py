@@ -10,7 +10,7 @@ from fleet.model.runs import FAILURES, Outcome, Result, Run, RunKind
 from fleet.model.spending import WINDOW, LedgerEntry, counted
 from fleet.model.tasks import Task
 from fleet.model.units import CLOCK_TOLERANCE, DAY
-from fleet.store.database import Database, Row
+from fleet.store.database import Database, Row, from_json
 
 _KNOWN_AT_ADMISSION = (
     *("id", "repo", "kind", "node", "profile", "started_at", "task_id", "task_key", "base_commit", "start_commit"),
@@ -248,7 +248,7 @@ class Runs:
 def _run_from(row: Row) -> Run:
     """Build a run. If its JSON columns are damaged it does without them, so that it hides no other run."""
     try:
-        row = row | {name: json.loads(row[name] or "null") for name in _JSON if name in row}
+        row = row | {name: from_json(row[name]) for name in _JSON if name in row}
         return codec.build(Run, row | {"usage": row})
     except codec.MALFORMED:
         row = row | dict.fromkeys(_JSON) | {"changes": (), "blocked_hosts": ()}

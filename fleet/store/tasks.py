@@ -10,7 +10,7 @@ from fleet.model.follow_up import PullStatus, Signal
 from fleet.model.runs import Run
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import LOCAL_KEY_PREFIX, Change, Gate, Task, TaskState
-from fleet.store.database import Database, Row
+from fleet.store.database import Database, Row, from_json
 
 _OF_CHANGE = [field.name for field in fields(Change)]
 _COLUMNS = ", ".join([*(field.name for field in fields(Task) if field.name != "change"), *_OF_CHANGE])
@@ -264,7 +264,7 @@ def _new_row(task: Task, now: float, body: str) -> tuple[object, ...]:
 def _task_from(row: Row) -> Task:
     """Build a task. One whose JSON columns are damaged gets a gate, so that it stops no other."""
     try:
-        return _build(row | {name: json.loads(row[name] or "null") for name in _JSON})
+        return _build(row | {name: from_json(row[name]) for name in _JSON})
     except codec.MALFORMED:
         reason = f"its row in the database is damaged. `autospec-fleet retry {row['repo']}#{row['key']}` rewrites it."
         intact = {name: value for name, value in row.items() if name not in _JSON}

@@ -33,6 +33,8 @@ def changes(checkout: Path, base: str, commit: str) -> list[FileChange]:
 
 def changes_in(repository: Repository, before: str, after: str) -> dict[str, FileChange]:
     """How two trees or commits differ, by path."""
+    if before == after:
+        return {}
     options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
     fields = split(repository.git("diff-tree", *options, before, after, env=NO_INDEX))
     found = {}

@@ -73,7 +73,7 @@ class Checkout:
     def move_ref(self, old: str, new: str) -> None:
         """Rename a ref. Nothing happens if it is gone already."""
         if self._ask("update-ref", new, old) is not None:
-            self._run("update-ref", "-d", old)
+            git(self.path, "update-ref", "-d", old, env=self._place)
 
     def is_current(self, branch: str, tip: str) -> bool:
         """Whether there is nothing to fetch, to follow or to report. It is the usual case, and takes one git call."""
@@ -170,7 +170,6 @@ class Checkout:
         self._index_lock.unlink()
 
     def _status(self) -> _GitStatus:
-        # Not through GitPython, so that a sync that finds nothing new never loads it.
         options = ("--porcelain=v2", "--branch", "--untracked-files=normal")
         lines = git(self.path, "status", *options, env=self._place).splitlines()
         headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
@@ -185,13 +184,14 @@ class Checkout:
     def _ask(self, *arguments: str) -> str | None:
         """Run git and return its output, or None if it answers "no" with its exit code."""
         try:
-            return self._run(*arguments)
+            return git(self.path, *arguments, env=self._place)
         except GitError:
             return None
 
     def _run(self, *arguments: str, env: dict[str, str] | None = None, **options: Any) -> str:
+        """Run a git command that changes the checkout. Only these load GitPython, which is slow to import."""
         try:
-            from git import Git  # Here, because it runs git as it is imported, and an idle cron tick needs neither.
+            from git import Git
         except ImportError:
             raise GitMissingError from None
         code, stdout, stderr = Git().execute(
