@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from fleet.config import values
+from fleet.config import parsers, values
 from fleet.config.document import Document
 from fleet.config.section import ConfigSection, key
 from fleet.model.address import Address
@@ -29,7 +29,7 @@ def _expand_false(value: Any) -> Any:
     """Turn `false` into no block."""
     if isinstance(value, dict):
         return value
-    if isinstance(value, str) and values.FLAGS.get(value.strip().lower()) is False:
+    if isinstance(value, str) and parsers.FLAGS.get(value.strip().lower()) is False:
         return None
     raise ValueError("is not false or a mapping. Write one like {source: linear, team: ENG}.")
 

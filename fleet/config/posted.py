@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from fleet.config.changes import Changes, RefusedChangeError, address_of, entries_of, expanded, url_of
-from fleet.config.values import FLAGS
+from fleet.config.parsers import FLAGS
 from fleet.model.settings import TrackerKind
 
 _NUMBER_KEYS = {

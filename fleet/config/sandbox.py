@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from fleet.config import values
+from fleet.config import parsers, values
 from fleet.config.document import Document, Location
 from fleet.config.section import ConfigSection, key
 from fleet.model.config import Config, Sources
@@ -41,9 +41,9 @@ def _expand_flag(value: Any) -> Any:
         return value
     if value is None:
         raise ValueError("has no value. Write true or false.")
-    if isinstance(value, str) and (is_on := values.FLAGS.get(value.strip().lower())) is not None:
+    if isinstance(value, str) and (is_on := parsers.FLAGS.get(value.strip().lower())) is not None:
         return {} if is_on else None
-    found = f"{values.quote(value)} is" if isinstance(value, str) else "is a list,"
+    found = f"{parsers.quote(value)} is" if isinstance(value, str) else "is a list,"
     raise ValueError(f"{found} not true, false or a mapping. Write true, or one like {{allow_hosts: [example.com]}}.")
 
 

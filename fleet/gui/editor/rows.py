@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet.config.changes import FLEET_KEYS, REPO_KEYS, address_of, entries_of, expanded, url_of
-from fleet.config.values import FLAGS
+from fleet.config.parsers import FLAGS
 from fleet.model.frozen import frozen
 
 UNLISTED = {"enabled": "false"}
