@@ -105,6 +105,18 @@ class Invocation:
     """The files that the harness itself adds to its first prompt, where they exist: the skill, and instructions."""
 
 
+@frozen
+class SandboxProbe:
+    """How to find out, without calling a model, whether a harness's own sandbox starts on this machine."""
+
+    commands: tuple[Command, ...]
+    """Each runs `true` in that sandbox. The next is tried only if the harness rejects the command line."""
+    config_variable: str
+    """The variable that moves the harness's config folder, so that the probe writes nothing in the user's."""
+    config_file: Path
+    """The user's settings, which the probe still needs."""
+
+
 class MissingCommandError(OSError):
     """The harness has no such slash command. That fails only the tasks that are routed to it."""
 
@@ -169,6 +181,12 @@ class Adapter(Protocol):
 
     def invocation(self, request: AgentRequest) -> Invocation:
         """Build the command to run. Raises PermissionError if it cannot keep the repo's own hooks from running."""
+
+    def sandbox_probe(self, profile: Profile, env: Mapping[str, str]) -> SandboxProbe | None:
+        """How to try the harness's own sandbox, or None if this profile uses none."""
+
+    def key_variables(self, profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:
+        """The variables that it would really take an API key from, for a profile with no `base_url`."""
 
     def login_file(self, env: Mapping[str, str]) -> Path:
         """Where the harness stores its login."""

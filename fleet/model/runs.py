@@ -221,7 +221,7 @@ class Assignment:
 
     @property
     def has_agent(self) -> bool:
-        """False for a run that only checks the work that a person handed in, which is its `start`."""
+        """False for a run that only checks: the work that a person handed in as `start`, or with no task the base."""
         return self.profile.name != NO_AGENT
 
     @property

@@ -18,12 +18,11 @@ from fleet.model.text import one_line
 from fleet.process.files import last_line, remove_tree, tail, write_atomically
 from fleet.worker.agent_access import AgentAccess
 from fleet.worker.agent_report import read_report
-from fleet.worker.commands import Commands, End, Exit
+from fleet.worker.commands import SHELL_CANNOT_RUN, Commands, End, Exit
 from fleet.worker.meter import UsageMeter
 from fleet.worker.preflight.checks import AgentChecks
 from fleet.worker.preflight.served_model import fitted
 
-_SHELL_CANNOT_RUN = (126, 127)
 _EARLY_EXIT_SECONDS = 15.0
 _SHORTEST_LINGER = 2.0
 _LONGEST_HELP = 20_000
@@ -115,7 +114,7 @@ class Agent:
         ended, no_answer, exited_early = self._ended, not self._report.model_answered, self._took < _EARLY_EXIT_SECONDS
         if ended.end is End.NOT_STARTED:  # We know why already, and it did not crash.
             return result
-        if exited_early and self._profile.command[:2] == ("sh", "-c") and ended.code in _SHELL_CANNOT_RUN:
+        if exited_early and self._profile.command[:2] == ("sh", "-c") and ended.code in SHELL_CANNOT_RUN:
             remedy = f"Install the program, or correct the profile {self._profile.name}."
             return replace(
                 result, outcome=Outcome.UNAVAILABLE, detail=f"{result.detail} {remedy}", lacking=MissingResource.PROGRAM

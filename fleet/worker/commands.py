@@ -34,6 +34,8 @@ from fleet.worker.child import Child, Output
 from fleet.worker.log import CappedLog
 from fleet.worker.sandboxing import sandbox_for
 
+SHELL_CANNOT_RUN = (126, 127)
+"""The exit codes of a shell that cannot run a program, or cannot find it."""
 _POLL = 0.5
 _OUTPUT_SEARCHED = 20_000
 _MEMORY_CHECK_INTERVAL = 2.0

@@ -15,8 +15,6 @@ from fleet.worker.checks import Checker
 from fleet.worker.commands import Commands
 from fleet.workspace.clones.clone import Clone
 
-UNCHECKED_BASE = "the base could not be checked: "
-
 
 class Verification:
     def __init__(
@@ -191,5 +189,5 @@ def _unchecked_base(failure: Result | None) -> Result | None:
     """The result of a run whose base could not be checked before its agent. That is never the task's fault."""
     if failure is None or failure.outcome not in CHARGED:
         return failure
-    detail = UNCHECKED_BASE + failure.detail.removeprefix("in a fresh clone of the base, ")
+    detail = "the base could not be checked: " + failure.detail.removeprefix("in a fresh clone of the base, ")
     return replace(failure, outcome=Outcome.SETUP_FAILED, detail=detail)

@@ -150,9 +150,11 @@ def test_rehearsal_runs_setup_and_verify_on_each_base_and_leaves_nothing(fleet):
     )
     checks = doctor(fleet, "--rehearse")
     assert levels(checks, "rehearsal of profile p", "rehearsal of org/api") == ["ok", "ok"]
-    assert 'verify exited 1, last printing "3 tests failed"' in checks["rehearsal of org/red"]["detail"]
+    assert 'verify exited 1, printing "3 tests failed"' in checks["rehearsal of org/red"]["detail"]
     assert "setup exited 4" in checks["rehearsal of org/unbuilt"]["detail"]
     assert "no-such-tool" in checks["rehearsal of org/toolless"]["detail"]
+    remedies = [checks[f"rehearsal of org/{name}"]["remedy"].split()[:2] for name in ("red", "unbuilt", "toolless")]
+    assert remedies == [["Fix", "the"], ["Correct", "`setup`,"], ["Install", "the"]]
     assert (fleet.state.exists(), list(scratch.iterdir())) == (False, [])
 
 

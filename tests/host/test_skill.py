@@ -68,7 +68,7 @@ def test_dry_runs_change_nothing(fleet):
     assert not (fleet.home / ".codex").exists()
     fleet.run("skill", "install")
     before = files(fleet)
-    assert "would be put back" in fleet.run("skill", "uninstall", "--dry-run").stdout
+    assert "would be restored" in fleet.run("skill", "uninstall", "--dry-run").stdout
     assert files(fleet) == before
 
 

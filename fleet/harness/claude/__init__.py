@@ -5,7 +5,15 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, ContextNeeds, HarnessReport, Invocation, SandboxNeeds, Skill
+from fleet.harness.adapter import (
+    AgentRequest,
+    ContextNeeds,
+    HarnessReport,
+    Invocation,
+    SandboxNeeds,
+    SandboxProbe,
+    Skill,
+)
 from fleet.harness.claude.files import config_folder
 from fleet.harness.claude.files import login_file as login_file
 from fleet.harness.claude.sandbox import sandbox_needs
@@ -74,6 +82,14 @@ def skill_locations(name: str, env: Mapping[str, str]) -> list[Skill]:
 
 def suite_skill_paths(name: str, env: Mapping[str, str]) -> list[Path]:
     return [config_folder(env) / "skills" / name / "SKILL.md"]
+
+
+def sandbox_probe(profile: Profile, env: Mapping[str, str]) -> SandboxProbe | None:
+    return None
+
+
+def key_variables(profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:
+    return API_KEY_VARIABLES
 
 
 def invocation(request: AgentRequest) -> Invocation:

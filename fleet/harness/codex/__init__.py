@@ -9,6 +9,8 @@ from fleet.harness.adapter import AgentRequest, ContextNeeds, HarnessReport, Inv
 from fleet.harness.codex.files import config_folder
 from fleet.harness.codex.files import login_file as login_file
 from fleet.harness.codex.sandbox import QUIET_SETTINGS, sandbox_needs
+from fleet.harness.codex.sandbox import sandbox_probe as sandbox_probe
+from fleet.harness.codex.settings import key_variables as key_variables
 from fleet.harness.endpoint import PLACEHOLDER_KEY, PROVIDER, bare_model, openai_url
 from fleet.harness.events import JsonValue, parse, show_call, show_note, show_output, show_raw, show_text, sum_tokens
 from fleet.harness.faults import MAX_RETRIES, Fault, Retries, StderrMessage, classify

@@ -1,15 +1,18 @@
-"""What Codex needs in a sandbox."""
+"""What Codex needs in the fleet's sandbox, and how to try its own."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-from fleet.harness.adapter import AgentRequest, SandboxNeeds
+from fleet.harness.adapter import AgentRequest, SandboxNeeds, SandboxProbe
 from fleet.harness.codex.files import config_folder
 from fleet.harness.codex.settings import own_provider, setting
 from fleet.harness.events import parse
 from fleet.harness.gateway import hosts_of, passed_keys, reach_server
 from fleet.model.logins import LoginSharing
+from fleet.model.settings import Permissions, Profile
 
 QUIET_SETTINGS = (
     *("analytics.enabled=false", "feedback.enabled=false"),
@@ -20,6 +23,19 @@ _API = "https://api.openai.com/v1"
 _LOGIN_HOSTS = ("chatgpt.com", "auth.openai.com")
 _USER_FILES = ("AGENTS.md", "AGENTS.override.md", "skills")
 _LOGIN = LoginSharing(link=Path(".codex/auth.json"))
+_TURNS_OWN_SANDBOX_OFF = ("danger-full-access", "--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_SETTING_FLAGS = ("-c", "--config", "--enable", "--disable")
+
+
+def sandbox_probe(profile: Profile, env: Mapping[str, str]) -> SandboxProbe | None:
+    is_turned_off = any(switch in word for word in profile.args for switch in _TURNS_OWN_SANDBOX_OFF)
+    if is_turned_off or profile.permissions is Permissions.FULL:
+        return None
+    settings = [word for pair in pairwise(profile.args) if pair[0] in _SETTING_FLAGS for word in pair]
+    arguments = ("-c", 'sandbox_mode="workspace-write"', *settings, "--", "true")
+    # Older versions want the system's name.
+    commands = (("codex", "sandbox", *arguments), ("codex", "sandbox", "linux", *arguments))
+    return SandboxProbe(commands, "CODEX_HOME", config_folder(env) / "config.toml")
 
 
 def sandbox_needs(request: AgentRequest) -> SandboxNeeds:

@@ -29,12 +29,13 @@ def own_provider(profile: Profile, env: Mapping[str, str]) -> str | None:
     return None if name in ("", "openai") else name
 
 
-def key_variable(profile: Profile, env: Mapping[str, str]) -> str | None:
-    """The one variable that Codex takes a key from, for a profile with no `base_url`. It outranks the login."""
+def key_variables(profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:
+    """The variable, if any, that Codex takes a key from for a profile with no `base_url`. It overrides the login."""
     if (name := own_provider(profile, env)) is None:
-        return "CODEX_API_KEY"  # It does not read OPENAI_API_KEY.
-    uses_login = setting(profile, env, "model_providers", name, "requires_openai_auth")
-    return setting(profile, env, "model_providers", name, "env_key") or ("CODEX_API_KEY" if uses_login else None)
+        return ("CODEX_API_KEY",)  # It does not read OPENAI_API_KEY.
+    if variable := setting(profile, env, "model_providers", name, "env_key"):
+        return (variable,)
+    return ("CODEX_API_KEY",) if setting(profile, env, "model_providers", name, "requires_openai_auth") else ()
 
 
 def _parse_toml(text: str) -> JsonValue:

@@ -1,6 +1,8 @@
 """OpenCode 1 and 2: `opencode run --format json`."""
 
-from fleet.harness.adapter import ContextNeeds
+from collections.abc import Mapping
+
+from fleet.harness.adapter import ContextNeeds, SandboxProbe
 from fleet.harness.opencode.command_line import invocation as invocation
 from fleet.harness.opencode.files import login_file as login_file
 from fleet.harness.opencode.skills import skill_locations as skill_locations
@@ -8,6 +10,7 @@ from fleet.harness.opencode.skills import suite_skill_paths as suite_skill_paths
 from fleet.harness.opencode.stream import reader as reader
 from fleet.harness.opencode.stream import transcript as transcript
 from fleet.harness.versions import SupportedVersions
+from fleet.model.settings import Profile
 
 DISPLAY_NAME = "OpenCode"
 LOGIN_COMMAND = "opencode auth login"
@@ -18,3 +21,11 @@ MODEL_PATTERN = None
 API_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
 CONFIG_VARIABLES = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
 REPORTS_WEEKLY_USAGE = False
+
+
+def sandbox_probe(profile: Profile, env: Mapping[str, str]) -> SandboxProbe | None:
+    return None
+
+
+def key_variables(profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:
+    return API_KEY_VARIABLES

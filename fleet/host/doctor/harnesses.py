@@ -8,7 +8,7 @@ from fleet.harness.versions import show_version
 from fleet.host.doctor.findings import Finding, fail, ok, split_remedy, warn
 from fleet.model.errors import FleetError
 from fleet.model.settings import HarnessKind
-from fleet.worker.harness_version import installed_version
+from fleet.worker.preflight.harness_program import installed_version
 
 _TRY_IT = "Run `autospec-fleet doctor --rehearse` to see whether it works."
 

@@ -7,7 +7,6 @@ from anyio.to_thread import run_sync
 
 from fleet.config.document import read_document
 from fleet.harness.adapter import adapter_for, all_adapters, display_names
-from fleet.harness.codex.settings import key_variable
 from fleet.harness.discovery import SUITE_SKILL, find_suite_skill, missing_requirement, total_size
 from fleet.harness.endpoint import server_keys
 from fleet.harness.environment import PROXY_VARIABLES
@@ -18,7 +17,7 @@ from fleet.model.config import Config, Sources
 from fleet.model.errors import FleetError
 from fleet.model.fit import misfit
 from fleet.model.settings import AGENT_HARNESSES, HarnessKind, Profile, Repo, WorkerKind
-from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
+from fleet.worker.preflight.harness_sandbox import harness_sandbox_problem
 
 
 def profiles_in_use(config: Config) -> dict[str, bool]:
@@ -90,7 +89,7 @@ def _passed_names(profile: Profile, repos: list[Repo]) -> set[str]:
 def _preflight(profile: Profile, repos: list[Repo], env: Mapping[str, str], runs_suite: bool) -> list[Finding]:
     """Make the checks that a worker makes before it starts this profile's agent."""
     findings = []
-    if not all(repo.sandbox for repo in repos) and (problem := codex_sandbox_problem(profile, env)):
+    if not all(repo.sandbox for repo in repos) and (problem := harness_sandbox_problem(profile, env)):
         findings.append(fail(f"profile {profile.name}", *split_remedy(problem, "Set `permissions: full`.")))
     if profile.base_url:
         skill = find_suite_skill(profile.harness, env) if runs_suite else None
@@ -120,9 +119,7 @@ def usable_keys(profile: Profile, env: Mapping[str, str]) -> tuple[str, ...]:
         return ()
     if profile.base_url:
         return server_keys(profile.harness)
-    if profile.harness is HarnessKind.CODEX:
-        return (name,) if (name := key_variable(profile, env)) else ()
-    return adapter_for(profile.harness).API_KEY_VARIABLES
+    return adapter_for(profile.harness).key_variables(profile, env)
 
 
 def _keys(profile: Profile, repos: list[Repo], env: Mapping[str, str]) -> Iterator[Finding]:

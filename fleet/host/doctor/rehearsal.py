@@ -1,7 +1,6 @@
 """`doctor --rehearse`: real workers, in a scratch state folder that no supervisor or store ever sees."""
 
 import os
-import re
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
@@ -12,7 +11,6 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
-from fleet.evidence.reasons import telling_line
 from fleet.host.doctor.findings import Finding, fail, ok, warn
 from fleet.host.doctor.profiles import profiles_in_use
 from fleet.host.doctor.remotes import repos_in_use
@@ -20,20 +18,21 @@ from fleet.host.doctor.sandbox import sandboxes_by_profile
 from fleet.model.config import Config
 from fleet.model.errors import FleetError, explain
 from fleet.model.folders import RunFolder, StateFolder
-from fleet.model.runs import PUBLISHED, Amount, Assignment, MissingResource, Outcome, Result, Step, new_run_id
+from fleet.model.hand_in import NO_AGENT
+from fleet.model.runs import Amount, Assignment, MissingResource, Outcome, Result, new_run_id
 from fleet.model.sandbox import describe_blocked
 from fleet.model.settings import HarnessKind, Profile, Repo, SandboxSettings, TrackerKind, WorkerKind
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import HOUR, MINUTE, show_duration
-from fleet.process.files import last_line, tail, write_atomically
+from fleet.process.files import last_line, write_atomically
 from fleet.process.locks import Lock
 from fleet.sandbox.availability import why_unavailable
 from fleet.supervisor.runs.launch import hiding_keys, spawn_worker, worker_environment
 from fleet.trackers.remotes import remote_of
+from fleet.worker.commands import SHELL_CANNOT_RUN
 from fleet.worker.recovery import end_processes
 from fleet.worker.run_files import assign_work_dir, read_result, write_assignment
-from fleet.worker.verification import UNCHECKED_BASE
 from fleet.workspace.gitcall import git
 from fleet.workspace.sync import synced
 
@@ -42,8 +41,6 @@ _TOKENS = 300_000
 _TIME_LIMIT = 5 * MINUTE
 """The time limit of one profile's rehearsal. Most of it is for a local server to load its model."""
 _GRACE = 2.0
-_OUTPUT_SEARCHED = 20_000
-_LEFT_OUT = " The agent's edits to "
 
 _FILE = "rehearsal.txt"
 _PROMPT = f'This is a test of your tools. In {_FILE}, in this folder, change "before" to "after". Then stop.\n'
@@ -62,7 +59,7 @@ def forecast(config: Config) -> str:
     most = sum(_grant(config, profile).usd or 0 for profile in profiles if not profile.command)
     cost = f"That may cost about ${most:.2f}, which no budget counts." if most else "No paid model is among them."
     if any(profile.command for profile in profiles):
-        cost += " What a command profile spends cannot be capped."
+        cost += " The fleet cannot limit what a `command` profile spends."
     return (
         f"Rehearsing {count(len(profiles), 'profile')}, for up to {show_duration(_TIME_LIMIT)} each, "
         f"and the setup and verify of {count(len(_repos(config)), 'repo')}. {cost}"
@@ -114,7 +111,7 @@ def _grant(config: Config, profile: Profile) -> Amount:
 async def _rehearse_profile(config: Config, profile: Profile, sandbox: SandboxSettings | None) -> Finding:
     check, grant = f"rehearsal of profile {profile.name}", _grant(config, profile)
     if 0 in (grant.usd, grant.tokens):
-        return warn(check, "it was not tried, since its account may spend nothing.", "Raise the cap in `accounts`.")
+        return warn(check, "it was not tried, since its account may spend nothing.", "Raise its limit in `accounts`.")
     if profile.command and "/" in profile.command[0] and not profile.command[0].startswith("/"):
         return warn(check, "it was not tried, since its program lives in a repo.", "Try it with a real task.")
     if problem := await _sandbox_problem(sandbox):
@@ -144,54 +141,40 @@ async def _rehearse_profile(config: Config, profile: Profile, sandbox: SandboxSe
 
 
 async def _rehearse_repo(config: Config, repo: Repo) -> Finding:
-    """Run `setup` and `verify` on the repo's unchanged base. `verify` takes the agent's place, so it runs once.
-
-    In bubblewrap it first runs as the base's check too, as in a real run, so that the sandbox learns its hosts.
-    """
+    """Run `setup` and `verify` on the repo's unchanged base, as a real run's check of the base would."""
     check, name, own = "rehearsal", repo.name, config.profiles.get(repo.profile or "")
     if problem := await _sandbox_problem(repo.sandbox):
         return fail(check, _NO_SANDBOX, problem, repo=name)
     pass_env = own.pass_env if own and not repo.sandbox else ()  # In a sandbox, only the agent gets the profile's.
-    stand_in = Profile("verify", HarnessKind.COMMAND, repo.verify or ("true",), pass_env)
-    verify = repo.verify if repo.sandbox and not repo.sandbox.command else None
-    limit = repo.run_timeout or 2 * HOUR
+    no_agent = Profile(NO_AGENT, HarnessKind.COMMAND, ("true",), pass_env)
     try:
         async with _scratch() as folder:
             # A clone of its own: the fleet's checkout may be a live run's.
-            clone = replace(
-                repo, checkout=folder.state.path / "repo", verify=verify, run_timeout=limit, stall_timeout=2 * limit
-            )
+            clone = replace(repo, checkout=folder.state.path / "repo", run_timeout=repo.run_timeout or 2 * HOUR)
             async with synced(clone, remote_of(config, repo)) as (fetched, _):
                 if not fetched.base:
                     return fail(check, f"{fetched.state}: {fetched.detail}", "Fix the remote first.", repo=name)
             work = Assignment(
-                folder.run_id, clone, stand_in, None, fetched.base, max_setup_cache=config.max_setup_cache
+                folder.run_id, clone, no_agent, None, fetched.base, max_setup_cache=config.max_setup_cache
             )
             result = await _run_worker(config, folder, work, "")
-            cause = telling_line(tail(folder.log(Step.AGENT), _OUTPUT_SEARCHED))
     except (FleetError, OSError) as error:
         return fail(
             check, f"it could not be set up: {explain(error)}", "Check git, and the temporary folder.", repo=name
         )
-    base = f"the base, {fetched.base[:12]}"
-    # One that we ended may still have exited 0. A nested repository, which keeps the clone, is no failure here.
-    if result.exit_code == 0 and (result.outcome in (Outcome.NO_CHANGE, *PUBLISHED) or result.kept_worktree):
+    base = f"{fetched.branch} at {fetched.base[:12]}"
+    if result.outcome is Outcome.FINISHED:
         steps = " and ".join(step for step, command in (("setup", repo.setup), ("verify", repo.verify)) if command)
         return ok(check, f"{steps} passed on {base}.", repo=name)
     if result.outcome is Outcome.SETUP_FAILED:
         remedy = f"Correct `setup`{' or `sandbox`' * bool(repo.sandbox)}, or install what it needs."
-        return fail(check, f"on {base}, {result.detail.removeprefix(UNCHECKED_BASE)}", remedy, repo=name)
-    if result.lacking is MissingResource.PROGRAM:
-        detail = (
-            f"verify could not be run: {result.detail.rpartition('. ')[0].replace('agent exited', 'it exited', 1)}."
+    elif result.exit_code in SHELL_CANNOT_RUN:
+        remedy = "Install the program that `verify` needs, and put it on the fleet's PATH."
+    else:
+        remedy = (
+            f"Fix the tests on {fetched.branch}, or change the `verify` setting. Until then, no change can be verified."
         )
-        return fail(check, detail, "Install what it needs, and put that on the fleet's PATH.", repo=name)
-    # The worker took it for an agent, whose last line says most and whose edits matter. Neither holds for tests.
-    detail = result.detail
-    if cause not in detail:
-        detail = re.sub(r'last printing ".*"\.', lambda _: f'printing "{cause}".', detail, count=1)
-    detail = f"on {base}, {detail.partition(_LEFT_OUT)[0].replace('agent', 'verify', 1)}"
-    return fail(check, detail, "Fix the base or `verify`: until it passes, no change can be verified.", repo=name)
+    return fail(check, f"on {base}: {result.detail}", remedy, repo=name)
 
 
 async def _sandbox_problem(sandbox: SandboxSettings | None) -> str | None:

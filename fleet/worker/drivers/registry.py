@@ -2,6 +2,7 @@
 
 from fleet.model.runs import Assignment, RunKind
 from fleet.worker.drivers.base import Driver
+from fleet.worker.drivers.base_check import BaseCheckDriver
 from fleet.worker.drivers.hand_in import HandInDriver
 from fleet.worker.drivers.review import ReviewDriver
 from fleet.worker.drivers.router import RouterDriver
@@ -18,4 +19,6 @@ DRIVERS: dict[RunKind, type[Driver]] = {
 
 
 def driver_for(assignment: Assignment) -> type[Driver]:
-    return DRIVERS[assignment.kind] if assignment.has_agent else HandInDriver
+    if assignment.has_agent:
+        return DRIVERS[assignment.kind]
+    return HandInDriver if assignment.task else BaseCheckDriver

@@ -9,8 +9,8 @@ from fleet.harness.versions import Version
 from fleet.model.errors import FleetError
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, RunKind, Step, Usage
 from fleet.worker.commands import Commands
-from fleet.worker.harness_version import installed_version
-from fleet.worker.preflight.codex_sandbox import codex_sandbox_problem
+from fleet.worker.preflight.harness_program import installed_version
+from fleet.worker.preflight.harness_sandbox import harness_sandbox_problem
 from fleet.worker.preflight.served_model import ServedModel, ServerKind, overflow, refusal, suite_overflow
 from fleet.worker.preflight.server import ask_server
 
@@ -56,7 +56,7 @@ class AgentChecks:
             self.version = installed_version(harness, env)
         if too_old := adapter_for(harness).VERSIONS.refusal(harness, self.version):
             return too_old
-        return None if self._repo.sandbox else codex_sandbox_problem(self._profile, env)
+        return None if self._repo.sandbox else harness_sandbox_problem(self._profile, env)
 
     def _check_server(self) -> Result | None:
         commands, sandbox = self._commands, self._repo.sandbox

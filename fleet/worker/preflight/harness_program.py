@@ -1,4 +1,4 @@
-"""Asks a harness's program for its version."""
+"""Runs a harness's program for a short answer, such as its version."""
 
 import os
 import signal
