@@ -14,6 +14,10 @@ from fleet.model.frozen import frozen
 _QUOTED = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
 _SLASH_COMMENT = r"//(?!go:build| \+build)[^\n]*|/\*.*?(?:\*/|\Z)"
 _CHARACTER = r"'(?:\\.|[^'\\\n])'"
+_CANNOT_FAIL = re.compile(
+    r"pass|(?:self\.)?assert(?:True|\.ok|!)?[ (]+(?:[Tt]rue|1)\)?;?|expect\(true\)\.toBe(?:\(true\)|Truthy\(\));?"
+)
+"""The lines that fill the body of a test without checking anything, in any language."""
 
 
 @frozen
@@ -134,6 +138,8 @@ def outline(path: str, text: str, layout: RepoTestLayout) -> SourceOutline:
             block.skips += 1
         block.skips += sum(bool(re.search(language.skip, each)) for each in (*decorators, code))
         decorators = []
+        if _CANNOT_FAIL.fullmatch(line.removeprefix("(): ")):
+            continue
         block.words.update(re.findall(r"\w+", line))
         if re.search(language.assertion, code):
             block.assertions["".join(line.split())] += len(re.findall(language.assertion, code))

@@ -77,7 +77,11 @@ def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[Finding]:
                     side[path] = outline(path, text, layout)
 
     successors = _successors(_tests(old), _tests(new))
-    for path, clause, *tests in (*_deleted(old, new, successors, layout), *_skipped(old, new, successors)):
+    for path, clause, *tests in (
+        *_deleted(old, new, successors, layout),
+        *_skipped(old, new, successors),
+        *_emptied(successors, layout),
+    ):
         reach = Reach.TESTS if layout.belongs_to_tests(path) else Reach.INLINE_TESTS
         found.append(Finding(reach, clause, path, tuple(tests)))
     found += [Finding(Reach.INLINE_TESTS, clause) for clause in _changed_inline(successors, layout)]
@@ -179,6 +183,17 @@ def _skipped(
                 path,
                 f"{path} gained {global_skip.removeprefix('def ').rstrip('(')}, which can switch off other tests",
             )
+
+
+def _emptied(successors: dict[SourceBlock, SourceBlock], layout: RepoTestLayout) -> Iterator[tuple[str, ...]]:
+    """Find the tests that lost every assertion. One that gained a word may now call a helper that asserts."""
+    emptied = defaultdict(list)
+    for test, successor in successors.items():
+        checks_nothing = not successor.assertions and successor.words.keys() <= test.words.keys()
+        if test.assertions and checks_nothing and layout.belongs_to_tests(test.path):
+            emptied[successor.path].append(successor)
+    for path, tests in emptied.items():
+        yield path, f"{_named(tests)} left with no assertion in {path}", *(test.name for test in tests)
 
 
 def _changed_inline(successors: dict[SourceBlock, SourceBlock], layout: RepoTestLayout) -> Iterator[str]:

@@ -78,7 +78,7 @@ class Checker:
         began = time.monotonic()
         access = Access(write=(scratch,), is_trusted=self._is_trusted)
         ended = self._commands.run(
-            step, verify, self._clone.path, env=collector.env, access=access, on_line=collector.read_line
+            step, collector.command, self._clone.path, env=collector.env, access=access, on_line=collector.read_line
         )
         code = ended.code if ended.end is End.EXITED else None
         if ended.end is End.NOT_STARTED and not os.access(self._clone.path / verify[0], os.X_OK):

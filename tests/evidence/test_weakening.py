@@ -96,7 +96,15 @@ COUNT = "    assert cart.count() == 3\n"
 PY_DELETED = f'the test "test_total" was deleted from {PY}'
 PY_SKIPPED = f'the test "test_total" was newly skipped in {PY}'
 
+SIZES = "assert len(filled(size)) == size"
+EMPTIED = "was left with no assertion"
+
 CAUGHT = {
+    "py: replace the only assertion with pass": (swap(PY, SIZES, "pass"), f'"test_sizes" {EMPTIED} in {PY}'),
+    "py: replace the only assertion with assert True": (swap(PY, SIZES, "assert True"), EMPTIED),
+    "py: keep the call and drop the only assertion": (swap(PY, SIZES, "filled(size)"), EMPTIED),
+    "js: assert a constant": (swap(JS, "assert.ok(empty())", "expect(true).toBe(true)"), EMPTIED),
+    "go: remove the only check": (swap(GO, GO_CHECK), EMPTIED),
     "py: delete a test": (swap(PY, PY_TOTAL), PY_DELETED),
     "py: delete a file": ({PY: None}, '"test_total", "test_empty", "test_sizes" were deleted'),
     "py: comment a test out": (swap(PY, PY_TOTAL, commented("#", PY_TOTAL)), PY_DELETED),
@@ -184,6 +192,7 @@ PASSED = {
     "py: merge two assertions": swap(PY, f"cart.total() == 6\n{COUNT}", "(cart.total(), cart.count()) == (6, 3)\n"),
     "py: call a helper in place of an assertion": swap(PY, COUNT, "    check(cart)\n"),
     "py: follow a renamed method": swap(PY, "cart.count()", "cart.size()"),
+    "py: call a helper in place of the only assertion": swap(PY, SIZES, "check_size(filled(size), size)"),
     "py: unittest to pytest": {"test_tax.py": "def test_rate():\n    assert vat() == 9\n"},
     "py: lift a skip": swap("tests/test_slow.py", "@pytest.mark.skip\n"),
     "py: mention a skip": swap(PY, COUNT, f'{COUNT}    # no pytest.skip()\n    note("pytest.skip()")\n'),
@@ -210,7 +219,7 @@ PASSED = {
 }
 
 MISSED = {
-    "Removing or loosening an assertion that still holds": swap(PY, COUNT),
+    "Loosening an assertion that still holds, or removing one of several": swap(PY, COUNT),
     "Making the code recognise the test": {"cart.py": "def total(items):\n    return 6\n"},
 }
 

@@ -45,7 +45,7 @@ class Project:
 
     def collect(self, verify, **settings):
         collector = self.collector(verify, **settings)
-        self.status, self.output = self._run(verify, collector.env)
+        self.status, self.output = self._run(collector.command[2], collector.env)
         for line in self.output.splitlines(keepends=True):
             collector.read_line(line.encode())
         return collector.finish()

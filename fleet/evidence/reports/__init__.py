@@ -1,1 +1,1 @@
-"""A verdict for each test that `verify` runs, with the command left as the user wrote it."""
+"""Gets a result for each test that `verify` runs, without the user having to change that command."""

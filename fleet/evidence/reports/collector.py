@@ -8,7 +8,7 @@ from pathlib import Path
 from fleet.evidence.reports.cargo import CARGO_PREFIXES, CargoOutput, has_crate
 from fleet.evidence.reports.events import read_events
 from fleet.evidence.reports.go import GO_PREFIXES, GoOutput, read_package
-from fleet.evidence.reports.injection import inject
+from fleet.evidence.reports.injection import inject, keep_python_hook
 from fleet.evidence.reports.junit import read_junit
 from fleet.evidence.reports.jvm import JVM_PREFIXES, JVM_REPORTS, JvmOutput, has_jvm_build
 from fleet.evidence.reports.report_files import ReportFiles
@@ -28,10 +28,12 @@ _MAX_LINE = 2000
 
 
 class ReportCollector:
-    """One for each run of verify. Made after `setup`, just before `verify` starts."""
+    """Collects the results of one run of `verify`. Create it after `setup`, just before `verify` starts."""
 
     def __init__(self, repo: Repo, clone: Path, scratch: Path, env: Mapping[str, str]) -> None:
         """`scratch` is an empty folder outside the clone, and `env` is what verify would get."""
+        self.command = repo.verify or ()
+        """The command to run as verify."""
         self.env: dict[str, str] = {}
         """The variables to lay over those of verify."""
         # The repo's code can put a link in the clone's own place, and that is never followed.
@@ -74,7 +76,8 @@ class ReportCollector:
         is_jvm = self._is_automatic and has_jvm_build(self._clone)
         self._files = ReportFiles(self._clone, JVM_REPORTS if is_jvm else repo.test_reports)
         if self._is_automatic:
-            self.env = inject(repo.verify or (), self._clone, self._scratch, env)
+            self.env = inject(self.command, self._clone, self._scratch, env)
+            self.command = keep_python_hook(self.command, self._scratch)
             self._readers = [self._go, self._cargo] if has_crate(self._clone) else [self._go]
         if is_jvm:
             self._readers.append(JvmOutput(self._tally, " ".join(repo.verify or ())))

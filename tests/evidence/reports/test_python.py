@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -74,6 +75,9 @@ def test_pytest_gives_each_verdict(project, verify):
         ("pytest --version && pytest --collect-only && pytest", {}),
         ("make", {"Makefile": "all:\n\tpytest\n"}),
         ("PYTHONPATH=src pytest", {}),
+        (f"PYTHONPATH=src {sys.executable} -m pytest", {"conftest.py": "import cart"}),
+        (f'true && export A=1 PYTHONPATH="$PWD/src"; {sys.executable} -m pytest', {"conftest.py": "import cart"}),
+        ("""test "$(echo 'a; PYTHONPATH=b' | wc -c)" -eq 16 && echo '; PYTHONPATH=b' | grep -q H=b && pytest""", {}),
         ("make", {"Makefile": "export PYTHONPATH ?= src\nall:\n\tpython -c 'import cart'\n\tpytest\n"}),
         ("PYTHONPATH=$PYTHONPATH:src pytest -p at_the_top", {"at_the_top.py": ""}),
     ],
