@@ -71,7 +71,7 @@ def _add_history(store: Store, task: Task, ending: TaskState, ended_at: float, b
     change = Change(f"fleet/task-{task.key}", commit, is_merged=ending is TaskState.DONE) if is_pushed else None
     if change:
         store.runs.mark_published(run_id, change.branch)
-    reason = "verified, and pushed." if is_pushed else "parked after 2 attempts. Its last run was verify_failed."
+    reason = "verified, and pushed." if is_pushed else "parked after 2 attempts. Its last run ended as verify_failed."
     store.tasks.advance(task, replace(task, state=ending, run_id=run_id, change=change, reason=reason))
 
 

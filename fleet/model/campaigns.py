@@ -75,10 +75,10 @@ def select_repos(repos: Iterable[Repo], globs: Sequence[str]) -> list[Repo]:
             continue
         if other := next((repo for repo in known if matches(glob, repo.name)), None):
             raise UsageError(
-                f'"{one_line(glob)}" matches only repos that take no campaign, such as {other.name}. '
+                f'"{one_line(glob)}" matches only repos that cannot be part of a campaign, such as {other.name}. '
                 "A repo must be enabled, and have `worker: builtin`."
             )
         raise UsageError(f'"{one_line(glob)}" matches no repo. {suggest(glob, (repo.name for repo in able))}'.strip())
     if not able:
-        raise UsageError("no repo can take a campaign. A repo must be enabled, and have `worker: builtin`.")
+        raise UsageError("no repo can be part of a campaign. A repo must be enabled, and have `worker: builtin`.")
     return [repo for repo in able if not globs or any(matches(glob, repo.name) for glob in globs)]

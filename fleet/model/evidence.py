@@ -121,14 +121,21 @@ class Evidence:
         if self.fails_before is False:
             return "The change's tests pass without the rest of it too, so they do not show that it is needed."
         if self.turns_base_green:
-            caveat = " Whether its own tests fail without it cannot be told on a red base." if self.tests else ""
-            return f"The base is red, and the change turns it green.{caveat}"
+            caveat = (
+                " Since the base fails anyway, it is unknown whether the change's own tests fail without it."
+                if self.tests
+                else ""
+            )
+            return f"The checks fail on the base branch, and pass with the change.{caveat}"
         if self._fixes_a_failing_test:
             return "Tests that fail on the base pass with the change."
         if self.base and self.base.exit_code and self.weakened and self.verify.exit_code == 0:
-            return "The base is red, but the tests were weakened, so turning it green proves nothing."
+            return (
+                "The checks fail on the base branch and pass with the change, but that proves nothing, "
+                "because the change weakens the tests."
+            )
         if self.tests:
-            return "It was not found out whether the change's tests fail without it."
+            return "The fleet could not find out whether the change's tests fail without it."
         return "The change adds or alters no test file, so no test proves it."
 
     @property

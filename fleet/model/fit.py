@@ -1,4 +1,4 @@
-"""Whether a task is within a profile's reach, by the suite's `ctx:` and `reasoning:` labels."""
+"""Whether a profile's model is strong enough for a task, by the suite's `ctx:` and `reasoning:` labels."""
 
 import re
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ def misfit(profile: Profile, labels: Iterable[str]) -> str | None:
     depths = (value for key, value in pairs if key == "reasoning" and value in REASONING)
     reasoning = max(depths, key=REASONING.__getitem__, default=_USUAL_REASONING)
     if profile.ctx and (parse_ctx(ctx) or 0) > profile.ctx:
-        return f"it counts as ctx:{ctx}, which is beyond the profile {profile.name}."
+        return f"it counts as ctx:{ctx}, which is more than the `ctx` of the profile {profile.name}."
     if profile.reasoning and REASONING[reasoning] > REASONING[profile.reasoning]:
-        return f"it counts as reasoning:{reasoning}, which is beyond the profile {profile.name}."
+        return f"it counts as reasoning:{reasoning}, which is more than the `reasoning` of the profile {profile.name}."
     return None

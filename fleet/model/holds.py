@@ -26,7 +26,7 @@ PAUSED = "paused"
 
 LIMITS = {
     BUDGET: "its budget is raised in `accounts`",
-    BUDGET_IN_USE: "one of its runs ends",
+    BUDGET_IN_USE: "one of the account's runs ends",
     RESERVE: "its reserve is lowered in `accounts`",
 }
 """Holds that are never stored, since they follow from the config and the spending, each with what ends it early."""

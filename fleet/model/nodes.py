@@ -32,7 +32,10 @@ class Node:
         return not self.has_left and now - self.last_tick_at > self.patience
 
     def describe_silence(self, now: float) -> str:
-        return f"node {self.name} has not ticked for {show_duration(now - self.last_tick_at)}. It was at {self.place}."
+        return (
+            f"node {self.name} has been silent for {show_duration(now - self.last_tick_at)}. "
+            f"Check its supervisor, at {self.place}."
+        )
 
     def is_gone(self, now: float) -> bool:
         """Whether it has not ticked for so long that its runs' leases have ended."""

@@ -1,4 +1,4 @@
-"""Whether a supervisor is there, and whether it is well. Its lock says the first, its heartbeat the second."""
+"""Whether a supervisor is running, which its lock shows, and whether it is healthy, which its heartbeat shows."""
 
 import time
 from dataclasses import field
@@ -70,13 +70,15 @@ def _check(state: StateFolder) -> SupervisorHealth:
     beat = read_record(state.heartbeat, Heartbeat)
     if not held:
         return SupervisorHealth(Health.ABSENT, beat)
-    complaint = _complaint(beat) if beat else f"a supervisor holds {state.supervisor_lock} but has never ticked."
+    complaint = (
+        _complaint(beat) if beat else f"a supervisor holds {state.supervisor_lock} but has never reported on itself."
+    )
     return SupervisorHealth(Health.UNHEALTHY if complaint else Health.RUNNING, beat, complaint)
 
 
 def _complaint(beat: Heartbeat) -> str | None:
     who = f"the supervisor (pid {beat.pid})"
-    remedy = "End it with `kill -9` and start `autospec-fleet run` again; its workers carry on."
+    remedy = "End it with `kill -9`, and start `autospec-fleet run` again; its workers carry on."
     if (process := TABLE.get(beat.pid)) and process.is_frozen:
         return f"{who} is suspended. Wake it with `kill -CONT {beat.pid}`."
     if beat.store_format < latest_format():
@@ -86,5 +88,5 @@ def _complaint(beat: Heartbeat) -> str | None:
         return f"{who} is of an earlier release, and cannot use the upgraded database. {restart} Its workers carry on."
     silence = time.monotonic() - beat.monotonic
     if silence > max(MISSED_TICKS * beat.interval, _SHORTEST_PATIENCE):
-        return f"{who} has not ticked for {show_duration(silence)}. {remedy}"
+        return f"{who} has been silent for {show_duration(silence)}. {remedy}"
     return beat.error and f"{who} keeps failing: {beat.error}"

@@ -32,7 +32,7 @@ def check_integrity(store: Store, state: StateFolder, config: Config) -> Halt | 
     elif problem := lost_history(store, state, config) or "":
         problem += (
             " Nothing starts, since tasks would be paid for twice. Restore the database from a backup, "
-            "or run `autospec-fleet resume` to rebuild what the run folders know."
+            "or run `autospec-fleet resume` to rebuild it from the run folders."
         )
     return Halt(problem, needs_resume=True, is_total=True) if problem else None
 
@@ -43,7 +43,7 @@ def lost_history(store: Store, state: StateFolder, config: Config) -> str | None
     if unknown := unknown_runs(store, state, config):
         more = f" and {len(unknown) - _MOST_NAMED} earlier" if len(unknown) > _MOST_NAMED else ""
         named = ", ".join(unknown[-_MOST_NAMED:]) + more
-        return f"{name} does not know {count(len(unknown), 'run')} in {state.runs}: {named}."
+        return f"{name} has no record of {count(len(unknown), 'run')} in {state.runs}: {named}."
     is_emptied = state.emptied_database.exists() or (state.database.exists() and state.database.stat().st_size == 0)
     is_still_empty = is_emptied and not store.node and store.retention.is_empty()  # A backup may have been restored.
     return f"{name} was found empty, so its tasks are lost." if is_still_empty else None

@@ -104,8 +104,8 @@ def low_disk(config: Config, state: StateFolder) -> str | None:
     for place in (state.path, workspace, config.work_dir):
         if free_space(place) < config.min_free_disk:
             floor = show_size(config.min_free_disk)
-            remedy = "Nothing starts until it has more; `autospec-fleet gc` shows where the space is."
-            return f"the disk that holds {place} has less free than min_free_disk ({floor}). {remedy}"
+            remedy = "Nothing starts until it has more. `autospec-fleet gc` shows what takes the space."
+            return f"the disk that holds {place} has less free space than min_free_disk ({floor}). {remedy}"
     return None
 
 

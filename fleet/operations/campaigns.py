@@ -26,7 +26,9 @@ def cancel(sources: Sources, name: str) -> tuple[list[Task], list[str]]:
         return cancelled, [f"Every task of {name} has ended already."]
     lines = [f"Cancelled {count(len(cancelled), 'task')} of {name}. `autospec-fleet retry TASK` brings one back."]
     if published := left_open(cancelled):
-        lines.append("These pull requests and branches stay as they are, and get no more rounds. Merge or close them:")
+        lines.append(
+            "These pull requests and branches stay as they are, and get no more follow-up rounds. Merge or close them:"
+        )
         lines += [f"  {task.repo}: {task.pull_url or task.branch}" for task in published]
     return cancelled, lines
 

@@ -33,4 +33,6 @@ def add(sources: Sources, repo: str, title: str, body: str, labels: Sequence[str
 
 def refuse_if_history_is_lost(view: View) -> None:
     if lost := lost_history(view.store, view.state, view.config):
-        raise UsageError(f"{lost} A new task could take an old one's name. See `autospec-fleet status` first.")
+        raise UsageError(
+            f"{lost} No task was added, since it could get the name of a lost one. See `autospec-fleet status` first."
+        )

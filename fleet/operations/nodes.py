@@ -37,7 +37,10 @@ def stop(sources: Sources, mode: StopMode, *, all_nodes: bool = False) -> Iterat
 def resume(sources: Sources, *, all_nodes: bool = False) -> Iterator[str]:
     yield from (accepted := requests.accept_stored_state(sources))
     if all_nodes and _resume_all(sources):
-        yield "Resumed. Every node obeys at its next tick; one whose supervisor has exited needs `autospec-fleet run`."
+        yield (
+            "Resumed. Every node resumes when it next reads the database. "
+            "One whose supervisor has exited needs `autospec-fleet run`."
+        )
     elif not (requests.resume(sources.state) or accepted):
         yield "The fleet was not stopped."
     elif is_held(sources.state.supervisor_lock):
@@ -59,8 +62,11 @@ def order_peer(sources: Sources, name: str, mode: StopMode | None) -> list[str]:
             raise UsageError(f'unknown node "{one_line(name)}". {suggest(name, [view.config.node_id, *known])}')
         view.store.nodes.broadcast(mode and stop_text(mode, now), now, name)
     if mode:
-        return [f"Node {name} stops ({mode}) at its next tick."]
-    return [f"Node {name} resumes at its next tick. If its supervisor has exited, it needs `autospec-fleet run`."]
+        return [f"Node {name} stops ({mode}) when it next reads the database."]
+    return [
+        f"Node {name} resumes when it next reads the database. "
+        "If its supervisor has exited, it needs `autospec-fleet run`."
+    ]
 
 
 def resume_profile(sources: Sources, name: str, *, everywhere: bool = False) -> Iterator[str]:
@@ -81,7 +87,9 @@ def config_if_valid(sources: Sources, *, is_needed: bool = False) -> Config | No
         return config_in_force(sources)
     except ConfigError as error:
         if is_needed:
-            raise FleetError(f"{error}\nOnly this node is stopped, since the config names the others.") from None
+            raise FleetError(
+                f"{error}\nOnly this node is stopped, since the other nodes cannot be reached without a valid config."
+            ) from None
         return None
 
 
@@ -89,7 +97,7 @@ def _store(sources: Sources, config: Config | None) -> Store:
     try:
         return Store.of(sources.state, config)
     except DatabaseDownError as error:
-        raise FleetError(f"{error}\nThis node is stopped, and its workers obey; no other node has been told.") from None
+        raise FleetError(f"{error}\nThis node and its workers are stopping, but no other node has been told.") from None
 
 
 def _resume_all(sources: Sources) -> bool:

@@ -57,7 +57,7 @@ def _retry_task(view: View, name: str) -> str:
     task = requests.retry(view.store, view.state, before)
     if task.state is TaskState.SPLIT:
         return f"{task.name} goes on through its subtasks, and gets no run of its own."
-    message = f"{task.name} is {task.state}, with all its attempts."
+    message = f"{task.name} is {task.state}, with a fresh count of attempts."
     if before.state is TaskState.PUBLISHED or (before.round and not task.round):
         message += f" It will start over and replace {task.branch}, or build on that if a person has added to it."
     if task.gate is Gate.CANARY:

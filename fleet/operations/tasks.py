@@ -68,8 +68,10 @@ def follow_up(sources: Sources, name: str, text: str) -> list[str]:
         task = view.task(name)
         requests.request_round(view.store, task, text)
     if task.repo not in view.config.repos:
-        return [f"{task.name} gets no round until {task.repo} is in the fleet file again. Your request is kept."]
-    return [f"{task.name} gets another round, which adds commits to {task.branch}."]
+        return [
+            f"{task.name} gets no follow-up round until {task.repo} is in the fleet file again. Your request is kept."
+        ]
+    return [f"{task.name} gets a follow-up round, which adds commits to {task.branch}."]
 
 
 def publish(sources: Sources, name: str, folder: Path | None = None) -> list[str]:
@@ -83,4 +85,4 @@ def publish(sources: Sources, name: str, folder: Path | None = None) -> list[str
         with view.store.transaction():
             task = view.task(name)
             message = requests.hand_in(view.store, task, work) if work else requests.release(view.store, task)
-    return [f"{message} The supervisor does that, or else the next `run`."]
+    return [f"{message} If no supervisor is running, that happens at the next `autospec-fleet run`."]

@@ -33,9 +33,16 @@ class Assigner:
         self._slots = slots
 
     def assign(self, repo: Repo, task: Task | None, behind: Waiting | None = None) -> Start | Waiting:
-        """Start the task, or with none a suite run. If it is `behind` another, it gets that reason and no slot."""
+        """Decide the start of the task, or of a suite run if there is none. If given, `behind` is why it must wait."""
         if task and task.hints.handed_in:
-            start = Start(repo.name, f"{task.name} can be checked.", task, RunKind.TASK, hand_in.PROFILE, None)
+            start = Start(
+                repo.name,
+                f"the work that was handed in for {task.name} is ready to be checked.",
+                task,
+                RunKind.TASK,
+                hand_in.PROFILE,
+                None,
+            )
             return behind or self._slots.take(hand_in.PROFILE, task) or start
         if task and task.profile and task.profile not in self._config.profiles:
             reason = f"the profile {task.profile}, which {task.name} was given, is not in `model_profiles`."
@@ -75,15 +82,15 @@ class Assigner:
         return RunKind.TASK, self._config.profile_for(task) or profiles[repo.profile or ""]
 
     def _earlier_failures(self, repo: Repo, task: Task | None, profile: Profile) -> str:
-        """What went wrong before and is not known to be fixed. Its back-off has ended, so this is another try."""
+        """Sentences on the failures that are not known to be fixed. Their back-off has ended, so this tries again."""
         targets = ((Scope.TASK, task.name if task else ""), (Scope.REPO, repo.name), (Scope.PROFILE, profile.name))
         holds = (
             hold for target in targets for hold in self._snapshot.holds_on(*target) if is_unresolved(hold, self._now)
         )
-        return "".join(f" The last try ended in {hold.cause}: {hold.detail}" for hold in holds)
+        return "".join(f" The last try failed with {hold.cause}: {hold.detail}" for hold in holds)
 
     def _left_to_a_peer(self, repo: Repo, task: Task) -> Waiting | None:
-        """Leave a task to a node that has its profile. It makes do with the next best only if no node has."""
+        """Leave a task to a node that has its profile. The next best profile is used only if no node has it."""
         last_resort = task.profile or repo.profile or ""
         for name in (*self._config.preferred_for(task), last_resort):
             if self._config.may_run(name):
@@ -92,7 +99,7 @@ class Assigner:
             if nodes := [peer.name for peer in peers if not repo.nodes or peer.name in repo.nodes]:
                 reason = f"{task.name} is left to {' or '.join(nodes)}, since the profile {name} is not on this node."
                 return not_on_node(reason, self._config)
-        return not_on_node(f"no node that is at work has the profile {last_resort}.", self._config)
+        return not_on_node(f"no active node has the profile {last_resort}.", self._config)
 
     def _router_for(self, task: Task) -> Profile | None:
         """The profile for a router run, if the task needs one. If that cannot run, the task goes by the rules."""

@@ -142,9 +142,9 @@ def _reserve_hold(run: Run, reserve: float) -> Hold | None:
     if not run.usage.crosses(reserve):
         return None
     if (ended_at := run.ended_at) is None:  # Its result will give the figure and the week's end.
-        detail = f"a live run has reached its reserve, which leaves {reserve:.0%} of its week for you."
+        detail = f"a live run has reached its `reserve`, which keeps {reserve:.0%} of its weekly limit for you."
         return Hold(Scope.ACCOUNT, run.account, RESERVE, detail, run.started_at)
-    detail = f"{run.usage.week_used:.0%} of its week is used, and its reserve leaves {reserve:.0%} for you."
+    detail = f"{run.usage.week_used:.0%} of its weekly limit is used, and its `reserve` keeps {reserve:.0%} for you."
     # Only a run can measure again, so a week with no stated end is looked at once a day.
     return Hold(Scope.ACCOUNT, run.account, RESERVE, detail, ended_at, run.usage.week_ends_at or ended_at + DAY)
 

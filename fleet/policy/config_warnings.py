@@ -6,7 +6,7 @@ from fleet.policy.plan import plan
 from fleet.policy.snapshot import Snapshot
 
 _KEPT_LOCAL = (
-    "it stays on the local list, because it has tasks there. "
+    "it keeps using the local task list, because it has tasks there. "
     "Set `tracker: local` to keep it so, or `tracker: gitlab` for GitLab's issues and merge requests."
 )
 

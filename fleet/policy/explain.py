@@ -31,7 +31,7 @@ def why_task(plan: Plan, task: Task) -> Waiting:
     """The one thing in the way of a task, open or ended."""
     decision = plan.tasks.get(task.id) or decide_alone(task, plan.snapshot, plan.now)
     if decision is None:
-        return Waiting(Code.READY, "it has changed since the fleet was read. Ask again.")
+        return Waiting(Code.READY, "it changed while this answer was being worked out. Ask again.")
     waiting = _as_waiting(plan, decision, task.repo, task)
     # How its last run ended is part of the answer for as long as it waits for the next one.
     if task.state is TaskState.READY and task.reason and task.reason not in waiting.reason and not task.gate:
@@ -48,7 +48,10 @@ def why_repo(plan: Plan, name: str) -> Waiting:
     waiting = _idle(plan, name, waiting) if waiting.code is Code.IDLE else waiting
     run = next(iter(plan.snapshot.uncollected_in(name)), None)
     if run and run.id not in waiting.reason.partition(":")[0]:
-        return replace(waiting, reason=f"run {run.id} awaits collection as {run.outcome}. Then {waiting.reason}")
+        return replace(
+            waiting,
+            reason=f"run {run.id} has ended as {run.outcome}, which is not recorded yet. After that, {waiting.reason}",
+        )
     return waiting
 
 
@@ -69,7 +72,7 @@ def repo_state(decision: Start | Waiting) -> str:
 
 
 def _as_waiting(plan: Plan, decision: Decision, repo: str, task: Task | None) -> Waiting:
-    """An action is a wait too, for the supervisor that is to carry it out."""
+    """The decision as a reason to wait. An action waits for the supervisor that is to carry it out."""
     snapshot = plan.snapshot
     is_supervised = snapshot.has_supervisor and not snapshot.supervisor_problem
     match decision:
@@ -83,17 +86,17 @@ def _as_waiting(plan: Plan, decision: Decision, repo: str, task: Task | None) ->
             return _for_the_supervisor(plan, TaskState.SPLIT, decision.reason)
         case Reply():
             return _for_the_supervisor(plan, TaskState.PUBLISHED, decision.reason)
-        case Start() if not is_supervised and (takers := _takers(plan, repo, decision.task)):
+        case Start() if not is_supervised and (takers := _able_peers(plan, repo, decision.task)):
             return Waiting(Code.READY, decision.reason, clears_when=f"{takers} takes it")
         case Start():
             return _for_the_supervisor(plan, Code.READY, decision.reason)
         case Waiting(code=Code.RUNNING) if run := _uncollected(plan, repo, task):
             return _for_the_supervisor(
-                plan, Code.ENDED, f"run {run.id} awaits collection as {run.outcome}: {run.detail}"
+                plan, Code.ENDED, f"run {run.id} has ended as {run.outcome}, which is not recorded yet: {run.detail}"
             )
-        case Waiting(code=Code.IN_LINE) if isinstance(plan.repos[repo], Start) and not _takers(plan, repo, task):
+        case Waiting(code=Code.IN_LINE) if isinstance(plan.repos[repo], Start) and not _able_peers(plan, repo, task):
             return decision if is_supervised else _for_the_supervisor(plan, decision.code, decision.reason)
-        case Waiting(is_local=True) if takers := _takers(plan, repo, task):
+        case Waiting(is_local=True) if takers := _able_peers(plan, repo, task):
             if decision.code is Code.NOT_ON_NODE:
                 return replace(decision, clears_when=f"{takers} takes it")
             clears_when = ", or ".join(filter(None, (f"{takers} takes it", decision.clears_when)))
@@ -119,7 +122,7 @@ def _for_the_supervisor(plan: Plan, code: str, reason: str) -> Waiting:
     if plan.snapshot.has_supervisor:
         return Waiting(code, reason)
     reason = f"{reason} No supervisor is running."
-    return Waiting(Code.NO_SUPERVISOR, reason, None, "cron makes its next pass", "autospec-fleet run", is_shared=True)
+    return Waiting(Code.NO_SUPERVISOR, reason, None, "cron next starts the fleet", "autospec-fleet run", is_shared=True)
 
 
 def _idle(plan: Plan, name: str, idle: Waiting) -> Waiting:
@@ -131,12 +134,12 @@ def _idle(plan: Plan, name: str, idle: Waiting) -> Waiting:
     if problem := plan.snapshot.supervisor_problem:
         idle = replace(idle, reason=f"{idle.reason} The supervisor is unhealthy: {problem}")
     if (repo := config.repos[name]).has_server or config.probe_for(repo):
-        return replace(idle, clears_when=f"an issue with the label {repo.label} can be taken")
+        return replace(idle, clears_when=f"an issue with the label {repo.label} is ready")
     return replace(idle, command=f"autospec-fleet task add {name} TITLE")
 
 
-def _takers(plan: Plan, repo: str, task: Task | None) -> str | None:
-    """The other nodes that are at work and may run it, in words."""
+def _able_peers(plan: Plan, repo: str, task: Task | None) -> str | None:
+    """The other active nodes that may run the task or the repo, in words."""
     config = plan.snapshot.config
     if not plan.snapshot.peers:
         return None

@@ -57,11 +57,14 @@ def waiting(task: Task, repo: Repo | None, now: float) -> Waiting | None:
     change, due = task.change, repo and next_round(task, repo)
     if repo and due:
         quiet_at = max(signal.at for signal in due.signals) + repo.follow_up_delay
-        reason = f"{task.name} has new feedback, and its round waits in case more is coming."
+        reason = f"{task.name} has new feedback. Its follow-up round waits for follow_up_delay, in case more is coming."
         return Waiting(Code.AWAITING_QUIET, reason, quiet_at) if quiet_at > now and not task.round else None
     if repo and change and pending(change, repo):
-        reason = f"{task.pull_url} needs more work, but has had its {count(repo.max_rounds, 'automatic round')}."
-        how = "a comment on it starts with /fleet and an instruction"
+        reason = (
+            f"{task.pull_url} needs more work, "
+            f"but has had the {count(repo.max_rounds, 'automatic round')} that max_rounds allows."
+        )
+        how = "someone comments on it with /fleet and an instruction"
         return Waiting(Code.ROUNDS_USED, reason, None, how, request_command(task), needs_you=True)
     status = change.current_status if change else None
     reason = " ".join(filter(None, (task.reason, _in_words(status) if status else None)))
@@ -70,7 +73,10 @@ def waiting(task: Task, repo: Repo | None, now: float) -> Waiting | None:
         is_being_checked = status is not None and status.ci is CiState.PENDING
         return Waiting(TaskState.PUBLISHED, reason, clears_when=ending, needs_you=not is_being_checked)
     if change and not _is_automatic(change):
-        reason += " It is followed only on request, since a person has pushed to it or an earlier release opened it."
+        reason += (
+            " The fleet works on it again only when asked, "
+            "since a person has pushed to it or an earlier release opened it."
+        )
     return Waiting(TaskState.PUBLISHED, reason, None, ending, request_command(task), needs_you=True)
 
 
@@ -133,7 +139,7 @@ def dropped(change: Change) -> Change:
 
 
 def failure_of(result: Result) -> str | None:
-    """Why a run that has nothing to publish ends its round. None if it never had its chance, so the round goes on."""
+    """Why a run that has nothing to publish ends its round. None if an outage or a stop cut it short."""
     if result.lacking is MissingResource.BUDGET:
         return "the run used up its budget"
     if result.outcome in (*PROVIDER_FAULTS, Outcome.STOPPED) or result.lacking is MissingResource.PROGRAM:
@@ -153,7 +159,7 @@ def _needs_work(status: PullStatus) -> bool:
 def _in_words(status: PullStatus) -> str:
     sentences = {
         "Its checks fail.": status.ci is CiState.FAILING,
-        "Its checks have not ended.": status.ci is CiState.PENDING,
+        "Its checks are still running.": status.ci is CiState.PENDING,
         "It conflicts with its base.": status.conflicts,
         "A reviewer has requested changes.": status.review is ReviewState.CHANGES_REQUESTED,
         "It is approved.": status.review is ReviewState.APPROVED,

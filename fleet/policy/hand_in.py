@@ -26,7 +26,7 @@ def refuse_if_busy_or_done(task: Task) -> None:
 def left_to_its_node(task: Task, work: HandedIn, config: Config) -> Waiting | None:
     if not config.database or work.node == config.node_id:
         return None
-    reason = f"node {work.node} has the commit that was handed in, and is to check it."
+    reason = f"node {work.node} has the commit that was handed in, and will check it."
     command = f"autospec-fleet retry {task.name}"
     return Waiting(Code.NOT_ON_NODE, reason, None, f"node {work.node} does", command, is_local=True)
 

@@ -48,7 +48,7 @@ def waiting_for(hold: Hold, config: Config | None, now: float) -> Waiting:
         hold.cause,
         f"{hold.scope} {hold.name} {how} ({hold.cause}): {hold.detail.rstrip('.')}.",
         hold.until if is_held else None,
-        "its base changes" if hold.base else "its queue changes" if hold.queue else LIMITS.get(hold.cause),
+        "the base branch changes" if hold.base else "its queue changes" if hold.queue else LIMITS.get(hold.cause),
         command_to_lift(hold, config),
         needs_you=needs_a_person(hold),
         is_shared=hold.scope is not Scope.TASK,
@@ -63,15 +63,22 @@ def describe_hold(hold: Hold, now: float, config: Config | None = None) -> str:
 
 
 def describe(waiting: Waiting, now: float) -> str:
-    """The reason and what clears it, for a place that has room for only one line."""
-    ends = [f"in {show_duration(waiting.until - now)}"] if waiting.until else []
-    ends += [f"when {waiting.clears_when}"] if waiting.clears_when else []
-    ends += [f"with `{waiting.command}`"] if waiting.command and waiting.command not in waiting.reason else []
-    return f"{waiting.reason} This clears {', or '.join(ends)}." if ends else waiting.reason
+    """The reason and what ends the wait, for a place that has room for only one line."""
+    when = f"in {show_duration(waiting.until - now)}" if waiting.until else None
+    return " ".join(filter(None, (waiting.reason, way_out(waiting, when))))
+
+
+def way_out(waiting: Waiting, when: str | None) -> str | None:
+    """A sentence on what ends the wait, if anything does. `when` is the time of its end, in words."""
+    command = waiting.command if waiting.command and waiting.command not in waiting.reason else None
+    ends = list(filter(None, (when, waiting.clears_when and f"when {waiting.clears_when}")))
+    if not ends:
+        return command and f"To go on, run `{command}`."
+    return f"The wait ends {', or '.join(ends)}{f', or when you run `{command}`' if command else ''}."
 
 
 def command_to_lift(hold: Hold, config: Config | None) -> str | None:
-    """The command that lifts the hold. None lifts a limit that the config or a tracker sets."""
+    """The command that lifts the hold, or None for a limit that the config or a tracker sets."""
     if hold.cause in LIMITS or hold.scope in (Scope.TRACKER, Scope.ISSUE):
         return None
     if hold.cause == PROTECTED:

@@ -24,15 +24,15 @@ from fleet.trackers.proposal import escape_references
 _IN_PUBLIC: dict[str, str] = {
     Outcome.BASE_RED: "the tests already fail on the base branch",
     Outcome.SETUP_FAILED: "the repo's setup fails",
-    Outcome.AUTH_FAILED: "a login was refused",
+    Outcome.AUTH_FAILED: "one of the fleet's logins was refused",
     Outcome.USAGE_LIMIT: "the model's usage limit was reached",
-    Outcome.UNAVAILABLE: "the model or its program is unavailable",
-    **dict.fromkeys(set(SyncState) - {SyncState.AUTH_FAILED}, "the repo cannot be synced"),
+    Outcome.UNAVAILABLE: "the model or the agent's program is unavailable",
+    **dict.fromkeys(set(SyncState) - {SyncState.AUTH_FAILED}, "the fleet cannot update its copy of the repo"),
     **dict.fromkeys(holds.LIMITS, "the budget for models is used up"),
     holds.PUSH_FAILED: "work cannot be pushed to this repo",
     holds.CHANGE_REFUSED: "the repo refused a finished change",
-    holds.BRANCH_TAKEN: "someone else's branch is in the way of its own",
-    holds.PROTECTED: "its change touches protected files, and waits for a person to release it",
+    holds.BRANCH_TAKEN: "someone else's branch has the name that it needs",
+    holds.PROTECTED: "its change touches protected files, and needs a person's permission to be pushed",
     holds.RATE_LIMITED: "a rate limit was reached",
     holds.INTERRUPTED: "its runs keep being interrupted",
     holds.PAUSED: "its model is paused",
@@ -48,7 +48,7 @@ _IN_PUBLIC: dict[str, str] = {
     Code.BACKOFF: "it will be tried again after a pause",
     Code.MISFIT: "its labels ask for more than the model can do",
     Code.PR_LIMIT: "too many of the fleet's pull requests are open here",
-    Code.ROUNDS_USED: "its pull request has had all of its automatic rounds",
+    Code.ROUNDS_USED: "the pull request has had all the automatic follow-up rounds that are allowed",
     Code.MAX_USD: "it has cost as much as one task may",
     Code.STOPPED: "the fleet is stopped",
     Code.OFF_HOURS: "it is outside the fleet's working hours",
@@ -65,7 +65,7 @@ def status_updates(plan: Plan) -> Iterator[PostStatus]:
         return
     peers = {peer.name for peer in snapshot.working_peers(plan.now)}
     for task in snapshot.tasks:
-        if not task.has_issue or not (task.run_id or task.posted_status or _needs_its_people(task)):
+        if not task.has_issue or not (task.run_id or task.posted_status or _waits_for_issue_readers(task)):
             continue
         if snapshot.hold(Scope.ISSUE, task.name, plan.now) or job_name(PostStatus, task.name) in snapshot.job_claims:
             continue
@@ -81,8 +81,8 @@ def status_updates(plan: Plan) -> Iterator[PostStatus]:
             yield PostStatus(task, f"{task.name} is to be shown as {task.visible_state}.", label, text, status)
 
 
-def _needs_its_people(task: Task) -> bool:
-    """Whether it waits for the people on its issue. On a forge, strangers could have us comment on any number."""
+def _waits_for_issue_readers(task: Task) -> bool:
+    """Whether someone must act on the issue. Approval on a forge is left out, or any stranger could make us comment."""
     return task.gate in (Gate.ASKED, Gate.AMBIGUOUS) or (task.gate is Gate.UNTRUSTED and task.issue_id is not None)
 
 
@@ -98,7 +98,7 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
         case TaskState.RUNNING | TaskState.PUBLISHING:
             return CLAIM_LABEL, (_waiting_words(task, waiting) if waiting.hold else "is working on this.") + failed
         case TaskState.PUBLISHED:
-            wait = f" Its next round {_waiting_words(task, waiting)}" if waiting.code in _IN_PUBLIC else ""
+            wait = f" Its next follow-up round {_waiting_words(task, waiting)}" if waiting.code in _IN_PUBLIC else ""
             return PUBLISHED_LABEL, f"{f'opened {task.pull_url}' if task.pull else f'pushed {_branch(task)}'}.{wait}"
         case TaskState.SPLIT | TaskState.DONE if split := task.approved_split:
             return None, _split_words(task, split, waiting)
@@ -114,7 +114,7 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
             how = "A reply by someone with triage access starts it again."
             return QUESTION_LABEL, f"is waiting for an answer to the agent's question below. {how}"
         case TaskState.PARKED if split := proposed_split(task):
-            how = "Someone with triage access can comment `/fleet approve` to file that list."
+            how = "Someone with triage access can comment `/fleet approve` to create an issue for each."
             return QUESTION_LABEL, f"proposes {count(len(split.subtasks), 'subtask')} in a comment of its own. {how}"
         case _ if waiting.code == TaskState.PARKED:
             how = "Someone with triage access can comment `/fleet retry`, or `/fleet` and an instruction for the agent."
@@ -139,9 +139,9 @@ def _branch(task: Task) -> str:
 def _split_words(task: Task, split: Split, waiting: Waiting) -> str:
     if not split.is_filed:
         trouble = f" That {_waiting_words(task, waiting)}" if waiting.code in _IN_PUBLIC else ""
-        return f"is filing the approved list of {count(len(split.subtasks), 'subtask')}.{trouble}"
+        return f"is creating issues for the approved list of {count(len(split.subtasks), 'subtask')}.{trouble}"
     items = "".join(f"\n- {as_reference(key)}" for key in split.keys)
-    standing = "All are merged or closed." if task.state is TaskState.DONE else "It starts no more runs here."
+    standing = "All are merged or closed." if task.state is TaskState.DONE else "The work goes on in those issues."
     return f"has split this into:\n{items}\n\n{standing} This issue stays open until a person closes it."
 
 
@@ -149,15 +149,15 @@ def _waiting_words(task: Task, waiting: Waiting) -> str:
     """The wait in words that are safe to publish. Brief waits, such as for a slot, share one text to save on edits."""
     is_brief_halt = waiting.code is Code.STOPPED and not waiting.command
     if (waiting.code not in _IN_PUBLIC and not waiting.hold) or is_brief_halt:
-        return "has this in line, and starts it when its turn comes."
+        return "has queued this, and will start it when its turn comes."
     ends = (
         waiting.clears_when and escape_references(waiting.clears_when),
         (comment := _comment_that_clears(task, waiting)) and f"someone with triage access comments `{comment}`",
-        waiting.command and f"its operator runs `{waiting.command}`",
+        waiting.command and f"the fleet's operator runs `{waiting.command}`",
     )
     clears = ", or when ".join(filter(None, ends))
     why = _IN_PUBLIC.get(waiting.code, "something that it needs has failed")
-    words = f"is waiting (`{waiting.code}`): {why}." + (f" This clears when {clears}." if clears else "")
+    words = f"is waiting (`{waiting.code}`): {why}." + (f" The wait ends when {clears}." if clears else "")
     return f"{words} {_details(task)}"
 
 
@@ -173,4 +173,4 @@ def _comment_that_clears(task: Task, waiting: Waiting) -> str | None:
 
 
 def _details(task: Task) -> str:
-    return f"Its operator gets the details from `autospec-fleet why {task.name}`."
+    return f"The fleet's operator can see the details with `autospec-fleet why {task.name}`."

@@ -40,7 +40,7 @@ def failed_attempts(task: Task) -> str:
 def why_parked(task: Task, reason: str) -> str:
     """A clause that says why the fleet will not go on by itself. `reason` is the one that the operator is given."""
     if _was_closed(task):
-        return f"{task.pull_url} was closed unmerged"
+        return f"{task.pull_url} was closed without being merged"
     if reason.startswith(HOLDS_A_SECRET):
         return "its change holds what looks like a secret, and was not pushed"
     if reason.startswith(NOT_PUBLISHED):

@@ -27,23 +27,25 @@ def config_obstacle(repo: Repo, config: Config) -> Waiting | None:
     if not repo.enabled:
         return because(Code.DISABLED, "it is disabled, or not among those that --repo chose.")
     if not config.is_for_us(repo):
-        return not_on_node(f"its `nodes` leave it to {', '.join(repo.nodes)}.", config)
+        return not_on_node(f"its `nodes` setting lets it run only on {', '.join(repo.nodes)}.", config)
     # Among several nodes that depends on the task, which may have escalated to a profile of ours.
     is_up_to_the_task = config.database and repo.worker is WorkerKind.BUILTIN
     if repo.profile and not config.may_run(repo.profile) and not is_up_to_the_task:
         return not_on_node(f"the profile {repo.profile} is not among this node's `profiles`.", config)
     if repo.has_forge and not repo.api_url and not config.probe_for(repo):
         return because(
-            Code.UNSUPPORTED, f"its URL does not say where its {repo.tracker} is. Set `api_url`.", needs_you=True
+            Code.UNSUPPORTED,
+            f"its URL does not show where its {repo.tracker} server is. Set `api_url`.",
+            needs_you=True,
         )
     if repo.profile not in config.profiles:
         remedy = "Name one of `model_profiles` in `default_profile`, or install Claude Code, Codex or OpenCode."
-        return because(Code.NO_PROFILE, f"it has no profile that is defined. {remedy}", needs_you=True)
+        return because(Code.NO_PROFILE, f"it has no profile, or one that is not defined. {remedy}", needs_you=True)
     return None
 
 
 def not_on_node(reason: str, config: Config) -> Waiting:
-    clears_when = f"{'a node that may run it is at work, or ' * bool(config.database)}the config changes"
+    clears_when = f"{'a node that may run it is active, or ' * bool(config.database)}the config changes"
     return Waiting(Code.NOT_ON_NODE, reason, clears_when=clears_when, is_shared=True, is_local=True)
 
 
@@ -67,12 +69,12 @@ def busy(repo: Repo, snapshot: Snapshot, now: float) -> Waiting | None:
 
 
 def running(repo: Repo, run: Run, snapshot: Snapshot, now: float) -> Waiting:
-    reason = f"run {run.id} has been on {run.task or 'its queue'} for {show_duration(now - run.started_at)}"
+    reason = f"run {run.id} has been working on {run.task or 'its queue'} for {show_duration(now - run.started_at)}"
     reason += "" if snapshot.config.owns(run) else f", on node {run.node}"
     reason += f", but {unknown.reason}" if (unknown := unknown_queue(repo, snapshot)) else "."
     if peer := next((peer for peer in snapshot.peers if peer.name == run.node and peer.is_silent(now)), None):
         reason += f" But {peer.describe_silence(now)}"
-        return Waiting(Code.RUNNING, reason, run.lease_ends_at, "that node ticks again", is_shared=True)
+        return Waiting(Code.RUNNING, reason, run.lease_ends_at, "that node is active again", is_shared=True)
     return Waiting(Code.RUNNING, reason, is_shared=True)
 
 
@@ -105,7 +107,7 @@ def unknown_queue(repo: Repo, snapshot: Snapshot) -> Waiting | None:
 
 
 def unpublished_work(repo: Repo, snapshot: Snapshot, now: float) -> Waiting | None:
-    """Finished work that has yet to reach the remote. Were another agent paid first, both might be paid for nothing.
+    """The wait for finished work to reach the remote. If pushing is broken, a second agent would be paid in vain.
 
     A change that is refused for what it holds, or whose node has gone, says nothing of the next one. Once a parallel
     repo has published a change, only a failure to publish holds it up.
@@ -134,8 +136,8 @@ def red_base(tasks: Sequence[Task], snapshot: Snapshot, now: float) -> Waiting |
     if not (hold := next((hold for hold in holds if hold.cause == Outcome.BASE_RED), None)):
         return None
     reason = (
-        f"the tests already fail on its base, as {hold.name} found: {hold.detail} "
-        "A task that fixes them can go ahead with `retry TASK`, or with the label priority:high."
+        f"the tests already fail on the base branch, as {hold.name} found: {hold.detail} "
+        "To let a task that fixes them go ahead, run `autospec-fleet retry TASK` or give it the label priority:high."
     )
     command = f"autospec-fleet retry {hold.repo}"
     return replace(waiting_for(hold, snapshot.config, now), reason=reason, command=command, is_shared=True)

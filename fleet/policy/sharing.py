@@ -20,11 +20,11 @@ def no_room(repo: Repo, ahead: Sequence[str], snapshot: Snapshot) -> Waiting | N
     if not repo.is_parallel or any(run.kind is RunKind.SUITE for run in snapshot.runs_in(repo.name)):
         return _in_line(f"{repo.name} {ONE_AT_A_TIME}, and {ahead[-1]} is ahead of it.")
     if len(ahead) >= repo.most_runs:
-        return _in_line(f"{repo.name} has {repo.most_runs} runs at a time, which is its parallel_tasks.")
+        return _in_line(f"{repo.name} has {repo.most_runs} runs at a time, and its parallel_tasks allows no more.")
     if any(hold.cause == Outcome.SETUP_FAILED for hold in snapshot.holds_on(Scope.REPO, repo.name)):
-        reason = f"one run is first finding out whether {repo.name} is over its {Outcome.SETUP_FAILED}."
+        reason = f"`setup` failed earlier in {repo.name}, so one run goes first to find out whether it works again."
     elif repo.name in snapshot.red_bases:
-        reason = f"the tests already fail on the base of {repo.name}, so its runs go one by one."
+        reason = f"the tests already fail on the base of {repo.name}, so it has only one run at a time."
     else:
         return None
     return Waiting(Code.PROBING, reason, clears_when="the run ahead of it ends", is_shared=True)

@@ -37,7 +37,7 @@ class Slots:
             reason = f"it is waiting for a slot: {config.slots_set_by} allows {count(config.slots, 'run')} at once."
             return Waiting(Code.NO_SLOT, reason, clears_when=_A_RUN_ENDS, is_shared=True, is_local=True)
         if len(self._starts) + self.reserved >= config.slots:
-            reason = "it is waiting for a slot: those that are free are kept for repos that have no run yet."
+            reason = "it is waiting for a slot: the free ones are kept for repos that have no run yet."
             return Waiting(Code.NO_SLOT, reason, clears_when=_A_RUN_ENDS, is_shared=True, is_local=True)
         if profile.max_parallel and self._in_use[profile.name] >= profile.max_parallel:
             reason = f"it is waiting for the profile {profile.name}, whose max_parallel is {profile.max_parallel}."
@@ -51,7 +51,10 @@ class Slots:
         holds_on = self._snapshot.holds_on
         for hold in (*holds_on(Scope.PROFILE, profile.name), *holds_on(Scope.ACCOUNT, profile.account)):
             if until := self._probed_until(hold):
-                reason = f"one run is first finding out whether the {hold.scope} {hold.name} is over its {hold.cause}."
+                reason = (
+                    f"the {hold.scope} {hold.name} failed earlier ({hold.cause}), "
+                    "so one run goes first to find out whether it works again."
+                )
                 return Waiting(Code.PROBING, reason, until, "that run ends", is_shared=True)
         self._starts.append((profile.name, self._now))
         self._in_use[profile.name] += 1

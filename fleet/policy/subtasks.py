@@ -24,7 +24,7 @@ def behind_siblings(task: Task, snapshot: Snapshot) -> Waiting | None:
     """The wait of a local subtask. On a forge, an issue's text says what it depends on."""
     if task.state is not TaskState.READY or not (unmet := _unfinished(task, task.hints.after, snapshot)):
         return None
-    return Waiting(Gate.WAITING, f"it waits for {listed(unmet)}.", clears_when="what it waits for is done or cancelled")
+    return Waiting(Gate.WAITING, f"it waits for {listed(unmet)}.", clears_when="those tasks are done or cancelled")
 
 
 def listed(keys: Sequence[str]) -> str:
@@ -36,7 +36,11 @@ def _filing(task: Task, split: Split, snapshot: Snapshot, now: float) -> FileSub
         return waiting_for(hold, snapshot.config, now)
     reason = f"its list is approved, with {len(split.keys)} of {count(len(split.subtasks), 'subtask')} filed so far."
     if split.reserved_until > now:
-        return Waiting(task.state, f"{reason} The request for the next has had no answer.", split.reserved_until)
+        return Waiting(
+            task.state,
+            f"{reason} The request to create the next one got no answer, and may still succeed.",
+            split.reserved_until,
+        )
     if task.gate:
         return Waiting(task.gate, f"{reason} The rest wait, since {task.gate_reason}")
     repo = snapshot.config.repos.get(task.repo)

@@ -17,10 +17,10 @@ from fleet.policy.subtasks import behind_siblings, decide_parent
 
 _GATE_CLEARS = {
     Gate.BLOCKED: "that label is removed",
-    Gate.WAITING: "what it waits for is closed",
-    Gate.UNTRUSTED: "someone with write access approves it",
+    Gate.WAITING: "the issues that it depends on are closed",
+    Gate.UNTRUSTED: "someone with triage access approves it",
     Gate.NEW: "it is four minutes old",
-    Gate.CLAIMED: "the claim is given up",
+    Gate.CLAIMED: "the other worker removes its label",
     Gate.COVERED: "no person is assigned to it or has a pull request open for it",
     Gate.AMBIGUOUS: "its project and labels match one repo only",
     Gate.UNREADABLE: "it can be read again",
@@ -33,7 +33,9 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
     repo, reason = snapshot.config.repos.get(task.repo), task.reason or ""
     if task.is_done_but_queued:
         retry = None if task.approved_split else retry_command(task)
-        reason += " Its issue is still queued: close it" + (f", or run `{retry}` for more work." if retry else ".")
+        reason += " Its issue is still open and queued: close it" + (
+            f", or run `{retry}` for more work." if retry else "."
+        )
         return Waiting(Code.STILL_QUEUED, reason, None, "its issue is closed", retry, needs_you=True)
     if task.gate and task.visible_state is not task.state:
         return _gated(task, task.gate)
@@ -67,7 +69,11 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
     if task.hints.pending_opinion and (decision := _reviewing(task, repo, snapshot)):
         return decision
     if used := _used_up(task, repo):
-        sentences = (f"parked after {used}.", task.reason, f"`{retry_command(task)}` starts it afresh.")
+        sentences = (
+            f"parked after {used}.",
+            task.reason,
+            f"`{retry_command(task)}` starts it again, with a fresh count of attempts.",
+        )
         return Park(task, " ".join(filter(None, sentences)))
     if misfit := snapshot.config.misfit(task):
         return Waiting(Code.MISFIT, misfit, clears_when="its labels or its profile change", needs_you=True)
@@ -115,7 +121,7 @@ def _used_up(task: Task, repo: Repo) -> str | None:
 def _overspent(task: Task, repo: Repo) -> str | None:
     most = repo.max_usd
     if most is not None and most - task.spent_usd < minimum_grant(most, ASSUMED.usd or 0):
-        return f"using ${task.spent_usd:.2f}, estimates included, of its max_usd of ${most:.2f}"
+        return f"using ${task.spent_usd:.2f} (estimates included) of its max_usd of ${most:.2f}"
     return None
 
 
@@ -128,16 +134,18 @@ def _published(task: Task, snapshot: Snapshot, now: float) -> Reply | Waiting | 
     # `retry` would lift the hold too, but would replace the branch.
     held = replace(waiting_for(hold, snapshot.config, now), command=follow_up.request_command(task)) if hold else None
     if task.change and task.change.follow_up.unreplied:
-        reason = f"{task.reason} The round's reply is to be posted."
+        reason = f"{task.reason} The reply on the pull request has yet to be posted."
         is_another_nodes = job_name(Reply, task.name) in snapshot.job_claims or not snapshot.config.is_for_us(repo)
         return held or (Waiting(task.state, reason) if is_another_nodes else Reply(task, reason))
     if waiting := follow_up.waiting(task, repo, now):
         return waiting
     if task.gate:
-        reason = f"a round is due, but {task.gate_reason}"
+        reason = f"a follow-up round is due, but {task.gate_reason}"
         return Waiting(task.gate, reason, None, _GATE_CLEARS.get(task.gate, "its issue is queued again"), None, True)
     if used := _overspent(task, repo):
-        return Waiting(Code.MAX_USD, f"it gets no round after {used}.", None, "max_usd is raised", needs_you=True)
+        return Waiting(
+            Code.MAX_USD, f"it gets no more follow-up rounds, after {used}.", None, "max_usd is raised", needs_you=True
+        )
     return held
 
 
@@ -146,7 +154,7 @@ def _reviewing(task: Task, repo: Repo, snapshot: Snapshot) -> EndReview | Waitin
     opinion, config = task.hints.pending_opinion, snapshot.config
     assert opinion
     if config.database and opinion.node != config.node_id:
-        reason = f"node {opinion.node} has its commit, and is to have that reviewed."
+        reason = f"node {opinion.node} has its commit, and will have it reviewed."
         return Waiting(Code.NOT_ON_NODE, reason, None, f"node {opinion.node} does", retry_command(task), is_local=True)
     if used := _used_up(task, repo):
         return EndReview(task, f"Its review was ended after {used}.")
@@ -179,11 +187,11 @@ def _publishing(task: Task, snapshot: Snapshot, now: float) -> Publish | Waiting
     repo = snapshot.config.repos.get(task.repo)
     branch = task.branch_in(repo) if repo else "its branch"
     if not (node := snapshot.publishers.get(task.id)):
-        return Publish(task, f"it is to be pushed to {branch}.")
-    reason = f"node {node} has its commit, and is to push it to {branch}."
+        return Publish(task, f"its work is about to be pushed to {branch}.")
+    reason = f"node {node} has its commit, and will push it to {branch}."
     peer = next((peer for peer in snapshot.peers if peer.name == node), None)
     if peer and not (peer.has_left or peer.is_silent(now)):
-        return Waiting(task.state, reason, clears_when=f"node {node} next ticks")
-    reason += f" But {peer.describe_silence(now)}" if peer else " That node is not known to be at work."
+        return Waiting(task.state, reason, clears_when=f"node {node} pushes it")
+    reason += f" But {peer.describe_silence(now)}" if peer else " That node does not seem to be running."
     retry = retry_command(task) if not peer or peer.is_gone(now) else None
     return Waiting(task.state, reason, None, f"`autospec-fleet run` starts on node {node}", retry, needs_you=True)

@@ -80,7 +80,7 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         task, state, why = hand_in.after_check(task, result)
         return _move(task, state, reason=why)
     if result.is_deferred:
-        return _move(task, READY, reason=f"Its last run was {result.outcome}: {result.detail}")
+        return _move(task, READY, reason=f"Its last run ended as {result.outcome}: {result.detail}")
     task = replace(task, spent_usd=task.spent_usd + (counted(result).usd or 0))
     if run.kind is RunKind.ROUTER:  # Whatever came of it, it is not charged and there is no second one.
         advice = advice_in(result.summary) if result.outcome is Outcome.ROUTED else {}
@@ -88,7 +88,7 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         return _move(task, READY, reason=reason, hints=replace(task.hints, advice=advice))
     saved = f" Its work is in {result.rescue_ref}." if result.rescue_ref else ""
     if (task.round or run.kind is RunKind.FOLLOW_UP) and result.outcome not in PUBLISHED:
-        reason = f"Its last round was {result.outcome}: {result.detail}{saved}"
+        reason = f"Its last follow-up round ended as {result.outcome}: {result.detail}{saved}"
         failure = follow_up.failure_of(result)
         return round_failed(task, failure, reason) if failure else _move(task, TaskState.PUBLISHED, reason=reason)
     hints = replace(task.hints, met_red_base=result.outcome is Outcome.BASE_RED, was_retried=False, second_opinion=None)
@@ -97,8 +97,12 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         opinion, step = standing
         task = replace(task, hints=replace(hints, second_opinion=opinion))
         if step is second_opinion.Next.PUBLISH:
-            return review_ended(task, f"Its last run was {result.outcome}: {result.detail}")
-        return _move(task, READY, reason=f"Its change waits for {'a review' if opinion.is_due else 'a revision'}.")
+            return review_ended(task, f"Its last run ended as {result.outcome}: {result.detail}")
+        return _move(
+            task,
+            READY,
+            reason=f"Its change waits for {'a review by a second model' if opinion.is_due else 'a revision'}.",
+        )
     task = replace(task, hints=hints)
     if result.outcome in PUBLISHED:
         return _move(task, PUBLISHING, reason=f"{result.outcome}: {result.detail}{saved}")
@@ -112,8 +116,8 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         again = f"`autospec-fleet retry {task.name}` starts it again."
         if result.outcome is Outcome.ASKED:
             again += f" `autospec-fleet task answer {task.name} TEXT` does so with your answer."
-        return parked(task, f"{result.detail}{saved} No attempt was charged. {again}")
-    task = _move(task, READY, reason=f"Its last run was {result.outcome}: {result.detail}{saved}")
+        return parked(task, f"{result.detail}{saved} This did not count as an attempt. {again}")
+    task = _move(task, READY, reason=f"Its last run ended as {result.outcome}: {result.detail}{saved}")
     if result.outcome not in CHARGED:
         return task
     if result.outcome in ESCALATING:
@@ -221,7 +225,7 @@ def with_pull(task: Task, pull: Pull) -> Task:
     state, reason = {
         PullState.OPEN: (TaskState.PUBLISHED, f"{pull.url} awaits review."),
         PullState.MERGED: (DONE, f"{pull.url} was merged."),
-        PullState.CLOSED: (PARKED, f"{pull.url} was closed unmerged. Only {retry} opens another."),
+        PullState.CLOSED: (PARKED, f"{pull.url} was closed without being merged. To have another opened, run {retry}."),
     }[pull.state]
     change = task.change or Change(pull.branch or "")
     past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
@@ -309,7 +313,9 @@ def _with_proposal(task: Task, run: Run, report: AgentReport, depth: int) -> tup
     """The task with the subtasks that its run proposed, and sentences for its reason."""
     if not report.subtasks:
         problem = report.subtasks_problem or "it lists no subtasks"
-        return replace(task, hints=replace(task.hints, split_problem=problem)), f" Nothing can be filed: {problem}."
+        return replace(
+            task, hints=replace(task.hints, split_problem=problem)
+        ), f" No subtasks can be created: {problem}."
     how = "`/fleet approve` on its issue" if task.has_issue else f"`autospec-fleet task approve {task.name}`"
     words = f" It proposes {count(len(report.subtasks), 'subtask')}, each with runs of its own. {how} files them."
     return replace(task, hints=replace(task.hints, split=Split(run.id, report.subtasks, depth + 1))), words

@@ -20,7 +20,7 @@ def run_actions(snapshot: Snapshot, now: float) -> Iterator[RunAction]:
     yield from _wind_down(snapshot, now)
     for run in snapshot.live:
         if not snapshot.config.owns(run) and (run.lease_ends_at or 0) <= now:
-            yield Reclaim(run, f"node {run.node} did not renew its lease.")
+            yield Reclaim(run, f"node {run.node} stopped reporting on the run, whose `lease` has now expired.")
 
 
 def _abort_unwanted_runs(snapshot: Snapshot) -> Iterator[Abort]:
@@ -30,7 +30,7 @@ def _abort_unwanted_runs(snapshot: Snapshot) -> Iterator[Abort]:
         if (task := running.get(run.id)) and task.gate in (Gate.WITHDRAWN, Gate.BLOCKED):
             yield Abort(run, f"{task.name}: {task.gate_reason}", task)
         elif run.task and not task and snapshot.config.database:
-            yield Abort(run, f"{run.task} is no longer this run's.")
+            yield Abort(run, f"{run.task} was cancelled, or taken over by another run.")
 
 
 def dismiss_idle_runs(snapshot: Snapshot) -> Iterator[Dismiss]:

@@ -64,7 +64,7 @@ def _finished_canaries(tasks: Sequence[Task]) -> Iterator[Concern]:
     for name, total in waiting.items():
         if name not in at_work:
             detail = (
-                f"its canary has run, with {count(total, 'repo')} to go. "
+                f"it has run in its first repos (the canary), with {count(total, 'repo')} still to go. "
                 f"`autospec-fleet campaign status {name}` shows the result."
             )
             yield Concern(f"canary {name}", f"campaign {name} waits for you", detail, resume_command(name))

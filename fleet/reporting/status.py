@@ -131,12 +131,12 @@ class Status:
     def _other_problems(self, store: Store) -> list[str]:
         problems = [self.supervisor.complaint] if self.supervisor.complaint else []
         problems += [
-            f"{task.name} cannot start, because {task.repo} is not in the fleet file. List it, or cancel the task."
+            f"{task.name} cannot start, because {task.repo} is not in the fleet file. Add it there, or cancel the task."
             for task in self.snapshot.tasks
             if task.visible_state is TaskState.READY and task.repo not in self.config.repos
         ]
         problems += [
-            f"the {hold.scope} {hold.name} lacked a program at its last run: {hold.detail}"
+            f"the {hold.scope} {hold.name} could not find a program in its last run: {hold.detail}"
             for hold in self.holds
             if hold.lacking is MissingResource.PROGRAM
         ]

@@ -62,7 +62,9 @@ class View:
         if self.state.run(run.id).path.exists():
             return None
         if self.config.owns(run):
-            return f"run {run.id} was {run.outcome}, and its logs are gone: `keep_logs` says how long they stay."
+            return (
+                f"run {run.id} ended as {run.outcome}, and its logs are gone. `keep_logs` sets how long logs are kept."
+            )
         return f"the logs of run {run.id} are on node {run.node}. Read them there, with `autospec-fleet logs {run.id}`."
 
     def means_a_task(self, text: str) -> bool:

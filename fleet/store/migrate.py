@@ -40,7 +40,7 @@ def _version(database: Database, name: str, latest: int) -> int:
     version = int(database.query("SELECT COALESCE(MAX(version), 0) AS n FROM migrations")[0]["n"])
     if version > latest:
         raise UsageError(
-            f"{name}: was written by a newer release (format {version}; this one reads up to {latest}). "
+            f"{name} was written by a newer release (format {version}; this one reads up to {latest}). "
             "It was left untouched. Upgrade autospec-fleet."
         )
     return version

@@ -141,6 +141,6 @@ class Postgres:
             fault = one_line(str(error).partition("\n")[0]).rstrip(".")
             is_down = isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout)
             if is_down:
-                remedy = "Nothing starts on this node until it answers. A password belongs in ~/.pgpass."
+                remedy = "Nothing starts on this node until it answers. If it needs a password, put that in ~/.pgpass."
                 raise DatabaseDownError(f"the database {self._url} cannot be used: {fault}. {remedy}") from error
             raise FleetError(f"the database {self._url} refused: {fault}. Check the role's rights on it.") from error

@@ -12,7 +12,7 @@ from fleet.store.retention import Retention
 
 UNCOPIED_HISTORY = (
     "{0} has history, and the shared database has none. "
-    "Before the first run, bring it along with `autospec-fleet store copy --to {1}`, or move the file aside."
+    "Before the first run, copy that history with `autospec-fleet store copy --to {1}`, or move the file aside."
 )
 
 _VALUES_AT_ONCE = 20_000

@@ -84,5 +84,7 @@ def _task_for(repo: Repo, campaign: Campaign) -> Task:
 
 
 def _behind_canary(task: Task) -> Task:
-    reason = f"it waits until you have looked at its campaign's canary and run `{resume_command(task.key)}`."
+    reason = (
+        f"it waits until you have checked its campaign's first repos (the canary) and run `{resume_command(task.key)}`."
+    )
     return replace(task, gate=Gate.CANARY, gate_reason=reason)

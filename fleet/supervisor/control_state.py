@@ -58,7 +58,7 @@ class ControlState:
         if self.draining:
             return Halt("the supervisor was signalled, and exits when the live runs have ended.")
         if self._loaded.names_another_store:
-            return Halt("`database` or `node_id` has changed, and is not in force yet.")
+            return Halt("`database` or `node_id` has changed, and the supervisor must be restarted to use it.")
         return Halt("the control repo is being read first.") if self._control_is_unread else None
 
     def is_outdated(self) -> bool:
@@ -81,7 +81,11 @@ class ControlState:
             log.info("exiting now; the workers are left to the next supervisor.", extra={"event": "signal"})
         else:
             self._interrupts += 1
-            message = "ending the live runs." if self.end_runs else "draining. Signal again to end the live runs."
+            message = (
+                "ending the live runs."
+                if self.end_runs
+                else "starting nothing new, and exiting when the live runs have finished. Signal again to end them now."
+            )
             log.info("%s: %s", number.name, message, extra={"event": "signal"})
 
     async def follow_control_repo(self) -> None:
@@ -101,7 +105,10 @@ class ControlState:
         before, self._loaded = self.config, snapshot.reload(self.sources, self._loaded)
         self._must_reload |= self._loaded.awaits_store
         if _identity(self.config) != _identity(before):  # The open store is still the old one.
-            problem = "`database` or `node_id` has changed, which takes a restart; SIGUSR2 leaves the workers alone."
+            problem = (
+                "`database` or `node_id` has changed, which takes a restart. "
+                "Send the supervisor SIGUSR2, which leaves its workers running, and start it again."
+            )
             self._loaded = replace(self._loaded, config=before, problems=(problem,), names_another_store=True)
         if not self._loaded.problems:
             log.info("the config was reloaded.", extra={"event": "reloaded"})

@@ -156,7 +156,7 @@ def request_round(store: Store, task: Task, text: str) -> None:
     """Ask for one more round on a published task. It refills `max_rounds`, and does not wait for `follow_up_delay`."""
     if task.state is not TaskState.PUBLISHED and not (task.round and task.state is not TaskState.CANCELLED):
         raise UsageError(f"{task.name} is {task.visible_state}, and only a published task can be followed up.")
-    _check_length(text, "say what the round is to do")
+    _check_length(text, "say what the follow-up round should do")
     add_request(store, task, Signal(f"request:{os.urandom(8).hex()}", author="the operator", text=text))
 
 
@@ -174,7 +174,7 @@ def release(store: Store, task: Task) -> str:
     """
     if task.run_id and store.holds.lift(Scope.TASK, task.name, PROTECTED):
         store.runs.mark_released(task.run_id)
-        return f"The change of {task.name} is released, and is to be pushed."
+        return f"The change of {task.name} is released, and will be pushed."
     refuse_if_busy_or_done(task)
     if task.state is TaskState.PUBLISHING:
         raise UsageError(f"{task.name} is being published already. `autospec-fleet why {task.name}` says more.")
@@ -194,7 +194,7 @@ def hand_in(store: Store, task: Task, work: HandedIn) -> str:
     if task.gate in (Gate.COVERED, Gate.CANARY):
         store.tasks.save_issue(replace(queued, gate=None, gate_reason=None), store.now())
     store.holds.lift(Scope.TASK, task.name)
-    return f"Commit {work.commit[:12]} is to be checked and published for {task.name}, with no agent."
+    return f"Commit {work.commit[:12]} will be checked and published for {task.name}, without starting an agent."
 
 
 def retry_repo(store: Store, state: StateFolder, repo: str) -> bool:

@@ -65,14 +65,17 @@ class Api:
         """
         url = httpx2.URL(path if "://" in path else self.root + path)
         if (url.scheme, url.netloc) != (httpx2.URL(self.root).scheme, self.host.encode()):
-            raise TrackerError(TrackerFault.REFUSED, f"{self.host} pointed to another server, which gets no token.")
+            raise TrackerError(
+                TrackerFault.REFUSED,
+                f"{self.host} pointed to another server, and the fleet does not send its token there. Check api_url.",
+            )
         self.obey_rate_limit()
         try:
             headers = {"Authorization": self.authorization, "User-Agent": "autospec-fleet", **(headers or {})}
             with anyio.fail_after(self._deadline):
                 response = await self._client.request(method, url, headers=headers, follow_redirects=False, **options)
         except (TimeoutError, httpx2.ReadTimeout):
-            message = f"{self.host} did not answer in time (git_timeout)."
+            message = f"{self.host} did not answer in time. If it is always this slow, raise git_timeout."
             raise RequestTimeoutError(TrackerFault.UNREACHABLE, message) from None
         except SOCKSError:  # The client passes this on as it is.
             message = f"{self.host} was not reached: the proxy did not answer in SOCKS5. Check the proxy's URL."
@@ -145,7 +148,9 @@ class Api:
         return (tail.partition(b"\n")[2] if was_cut else tail).decode(errors="replace")
 
     def too_many_pages(self) -> TrackerError:
-        return TrackerError(TrackerFault.REFUSED, f"{self.host} gave more than {MOST_PAGES} pages.")
+        return TrackerError(
+            TrackerFault.REFUSED, f"{self.host} gave a list of more than {MOST_PAGES} pages, which is too long to read."
+        )
 
     def note_rate_limit(self, response: httpx2.Response, ends_at: float | None = None) -> TrackerError:
         """Record a rate limit, in whatever form it came, and return its error. Nothing is sent until it is over.

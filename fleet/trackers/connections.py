@@ -224,4 +224,4 @@ def _server(repo: Repo, kind: TrackerKind) -> Server:
     if server := repo.server_of(kind):
         return server
     key = "api_url" if kind is repo.tracker else "issues"
-    raise TrackerError(TrackerFault.NOT_FOUND, f"the config does not say where its {kind} is. Set `{key}`.")
+    raise TrackerError(TrackerFault.NOT_FOUND, f"the config does not say where its {kind} server is. Set `{key}`.")

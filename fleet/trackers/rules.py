@@ -48,7 +48,7 @@ def gate_by_labels(issue: Issue | None, queue_label: str, *, claim_is_ours: bool
     if issue is None or not issue.is_open:
         return Gate.WITHDRAWN, "the issue was closed."
     if has_label(issue.labels, CLAIM_LABEL) and not claim_is_ours:
-        return Gate.CLAIMED, f"another worker has it. If none does, remove the label {CLAIM_LABEL}."
+        return Gate.CLAIMED, f"another worker has claimed it. If none is working on it, remove the label {CLAIM_LABEL}."
     for label in BLOCKING_LABELS:
         if has_label(issue.labels, label):
             return Gate.BLOCKED, f"it has the label {label}."

@@ -139,7 +139,7 @@ def test_retry_takes_several_names_or_all_that_are_stuck(fleet):
     assert states() == ["parked", "parked", "parked", "published", "cancelled"]
     assert len(fleet.run("retry", tasks[0], tasks[1], "org/api").stdout.splitlines()) == 3
     assert states() == ["ready", "ready", "parked", "published", "cancelled"]
-    assert fleet.run("retry", "--all").stdout == f"{tasks[2]} is ready, with all its attempts.\n"
+    assert fleet.run("retry", "--all").stdout == f"{tasks[2]} is ready, with a fresh count of attempts.\n"
     assert states() == ["ready", "ready", "ready", "published", "cancelled"]
 
 

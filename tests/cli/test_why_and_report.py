@@ -40,7 +40,7 @@ def test_morning_after_a_night(fleet):
 
 def test_before_any_run_they_answer_and_write_no_database(fleet):
     fleet.with_repo()
-    assert "has never ticked" in fleet.ask("report", "--since", "7d")
+    assert "has never run" in fleet.ask("report", "--since", "7d")
     assert "task add org/api" in fleet.ask("why", "api")
     assert not (fleet.state / "fleet.db").exists()
     assert "12h" in fleet.run("report", "--since", "yesterday", code=2).stderr

@@ -67,8 +67,8 @@ def test_every_view_lists_every_node(fleet, store):
         ("resting", "absent", 0, "graceful"),
     ]
     assert report["nodes"] == why(fleet)["nodes"] == status["nodes"]
-    assert sum("node quiet has not ticked" in problem for problem in status["problems"]) == 1
-    assert sum("node quiet has not ticked" in concern["detail"] for concern in report["concerns"]) == 1
+    assert sum("node quiet has been silent" in problem for problem in status["problems"]) == 1
+    assert sum("node quiet has been silent" in concern["detail"] for concern in report["concerns"]) == 1
     text = fleet.ask("status")
     for words in ("node here: supervisor absent; 0 of 2", "on node mini, started", "on node mini: its disk is full."):
         assert words in text
@@ -105,7 +105,7 @@ def test_why_says_when_a_silent_nodes_run_is_taken_back(fleet, store):
     tick(store, ago=400)
     start(store)
     answer = why(fleet)
-    assert "node mini has not ticked" in answer["reason"]
+    assert "node mini has been silent" in answer["reason"]
     assert answer["until"]
 
 

@@ -339,7 +339,7 @@ def test_repo_on_gitlab_com_with_local_tasks_keeps_them_until_its_tracker_is_nam
         fleet.configure(used, (unused, {"enabled": False}))
         first = fleet.add("tools/api")
     (warning,) = fleet.json("check")["warnings"]
-    assert warning.startswith("tools/api: it stays on the local list")
+    assert warning.startswith("tools/api: it keeps using the local task list")
     with old.installed_on(fleet):
         fleet.run("task", "list")  # `check` has migrated nothing.
     second = fleet.add("tools/api")

@@ -161,10 +161,10 @@ def test_failed_round_and_left_out_edits_are_in_the_inbox_and_the_report(fleet, 
     fleet.ask("task", "follow-up", task, "Once more.")
     fleet.drain()
     for text in (serve("dashboard").request("GET", "/pages/").text, fleet.ask("report")):
-        assert "Edits that were left out: made" in text
-        assert "Its last round was verify_failed" in text
+        assert "Edits that are not in the change: made" in text
+        assert "Its last follow-up round ended as verify_failed" in text
     fleet.configure(fleet.root / "org" / "web.git")
-    assert "gets no round until" in fleet.ask("task", "follow-up", task, "Again.")
+    assert "gets no follow-up round until" in fleet.ask("task", "follow-up", task, "Again.")
 
 
 def test_failed_run_opens_on_the_failure_and_deleted_logs_are_said_to_be_gone(fleet, serve, page):
@@ -185,7 +185,7 @@ def test_failed_run_opens_on_the_failure_and_deleted_logs_are_said_to_be_gone(fl
     fleet.ask("task", "cancel", names[1])
     os.utime(fleet.state / "runs" / runs[1]["id"], (0, 0))
     fleet.ask("gc")
-    expect(region(page, "Logs")).to_contain_text("its logs are gone: keep_logs says how long they stay")
+    expect(region(page, "Logs")).to_contain_text("its logs are gone. keep_logs sets how long logs are kept")
 
 
 def test_budget_explains_what_it_counts_beyond_the_spending(fleet, serve, page):

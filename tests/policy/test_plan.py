@@ -48,7 +48,7 @@ def starts(snapshot):
         ({}, {"holds": holding((Scope.REPO, "org/api"))}, "held", "retry org/api"),
         ({}, {"holds": holding((Scope.PROFILE, "p"))}, "held", "resume --profile p"),
         ({}, {"holds": holding((Scope.TASK, "org/api#1"), until=None)}, "held", "retry org/api#1"),
-        ({}, {"holds": holding((Scope.REPO, "org/api"), until=NOW)}, Code.READY, "last try ended in cause"),
+        ({}, {"holds": holding((Scope.REPO, "org/api"), until=NOW)}, Code.READY, "last try failed with cause"),
         ({}, {"tasks": [replace(TASK, not_before=NOW + 90)]}, Code.BACKOFF, "1m30s"),
     ],
 )

@@ -100,4 +100,4 @@ def test_three_hours_of_sleep_cost_the_run_nothing_and_show_as_a_gap(fleet):
     assert (report["outcomes"], report["tasks"][0]["attempts"]) == ({"verified": 1}, 0)
     assert fleet.runs()[0]["ended_at"] >= gap["to"], "the worker's clock did not jump"
     assert fleet.status()["holds"] == []
-    assert "not ticking for 3h" in fleet.run("report").stdout
+    assert "not running for 3h" in fleet.run("report").stdout

@@ -186,7 +186,7 @@ def test_database_that_lost_runs_starts_nothing_until_resume_restores_them(fleet
     assert [name for name in ("fleet.db", *(run["id"] for run in before)) if name not in problem] == []
     assert "fleet.db" in fleet.run("run", "--drain").stderr
     assert "fleet.db" in fleet.run("task", "add", "org/api", "More", code=2).stderr
-    assert "does not know 4 runs" in fleet.run("doctor", code=1).stdout
+    assert "has no record of 4 runs" in fleet.run("doctor", code=1).stdout
     assert fleet.journal() == [merged, failed, failed, live]
 
     assert "Restored 4 runs" in fleet.run("resume").stdout

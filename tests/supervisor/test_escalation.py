@@ -59,7 +59,7 @@ def test_red_base_holds_the_task_without_escalation_until_the_base_moves(fleet):
     assert [run["outcome"] for run in fleet.drain()] == ["base_red"]
     task = fleet.task(name)
     assert (task["state"], task["attempts"]) == ("held", 0)
-    assert "when its base changes" in task["reason"]
+    assert "when the base branch changes" in task["reason"]
     assert len(fleet.drain()) == 1
 
     remote.push({"other": "still red\n"})

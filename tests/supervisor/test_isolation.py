@@ -73,7 +73,7 @@ def test_run_that_cannot_be_recorded_is_set_aside_and_not_paid_for_again(fleet, 
     fleet.run("run", "--drain", code=1)
     why = fleet.json("why", bad)
     assert (why["state"], why["needs_you"]) == ("parked", True)
-    assert f"run {folder.name} was set aside" in why["reason"]
+    assert f"run {folder.name} could not be recorded" in why["reason"]
     assert remote.local("show", f"refs/fleet/rescue/{folder.name}:work") == "done"
     assert (fleet.journal(), remote.branches()) == ([bad, good], ["fleet/task-2"])
     fleet.run("gc")

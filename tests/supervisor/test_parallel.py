@@ -37,7 +37,7 @@ def test_red_base_risks_one_agent_and_strands_no_task(fleet):
     drain = fleet.start("run", "--drain")
     until(lambda: "base_red" in fleet.outcomes() and len(fleet.status()["workers"]) == 1)
     until(fleet.journal)
-    assert "one by one" in fleet.ask("why", "org/api#3")
+    assert "only one run at a time" in fleet.ask("why", "org/api#3")
     assert fleet.journal() == ["org/api#1"]
 
     fleet.open_gate("go")

@@ -270,7 +270,7 @@ def test_no_run_starts_once_the_week_is_down_to_its_reserve(fleet, model):
     (hold,) = fleet.status()["holds"]
     assert (hold["name"], hold["cause"], hold["until"]) == ("claude", "reserve", show_time(reset))
     reasons = {task["task"]: task["reason"] for task in fleet.json("report")["tasks"]}
-    assert "72% of its week is used, and its reserve leaves 30%" in reasons[waiting]
+    assert "72% of its weekly limit is used, and its `reserve` keeps 30%" in reasons[waiting]
 
 
 def test_init_caps_the_account_and_doctor_warns_when_the_cap_is_removed(fleet, model):

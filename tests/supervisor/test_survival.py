@@ -44,7 +44,7 @@ def test_killed_supervisor_collects_one_run_and_adopts_the_other(fleet):
     status = fleet.status()
     assert status["supervisor"]["state"] == "absent"
     assert [run["outcome"] for run in status["failures"]] == ["agent_failed"]
-    assert "awaits collection" in status["repos"][0]["reason"]
+    assert "which is not recorded yet" in status["repos"][0]["reason"]
 
     assert "adopted 1 live run" in fleet.daemon().log.read_text()
     ((before,), (after,)) = status["workers"], fleet.status()["workers"]
@@ -273,7 +273,7 @@ def test_supervisor_that_hangs_without_being_suspended_is_unhealthy_too(fleet):
     fleet.with_repo(poll_interval="1s")
     fleet.daemon()
     os.mkfifo(fleet.state / "stop")  # Opening it blocks the loop, as a dead network mount would.
-    until(lambda: "has not ticked" in (check_supervisor(StateFolder(fleet.state)).complaint or ""))
+    until(lambda: "has been silent" in (check_supervisor(StateFolder(fleet.state)).complaint or ""))
 
 
 @pytest.mark.parametrize(("text", "place"), [("version: 1\nrepos: [\n", "yml:2"), ("", "yml:1: is empty")])

@@ -130,7 +130,7 @@ def test_publish_checks_a_parked_tasks_saved_work_with_no_agent(fleet, use, repo
     repo.comment(number, "/fleet publish")
     fleet.drain()
     assert (fleet.task(task)["state"], fleet.journal()) == ("published", [task])
-    assert ["will check its saved work" in text for text in acknowledgements(repo, number)] == [True]
+    assert ["will check the saved work" in text for text in acknowledgements(repo, number)] == [True]
 
 
 def test_question_goes_on_the_issue_and_a_trusted_reply_carries_the_work_on(fleet, hub, repo):

@@ -108,8 +108,8 @@ def test_status_doctor_and_dry_run_read_the_queue_by_its_rules_and_never_write(f
     reasons = {
         repo.open_issue(): "can start",
         repo.open_issue(labels=[*QUEUED, "paused-by-user"]): "paused-by-user",
-        repo.open_issue(labels=["in-progress-by-bot"]): "another worker has it",
-        repo.open_issue(labels=[*QUEUED, "ctx:120k"]): "beyond the profile small",
+        repo.open_issue(labels=["in-progress-by-bot"]): "another worker has claimed it",
+        repo.open_issue(labels=[*QUEUED, "ctx:120k"]): "more than the `ctx` of the profile small",
         repo.open_issue(body=f"Blocked by: {mention(blocker)}"): f"waits for {repo.name}#{blocker}",
         repo.open_issue(body=f"Depends on {mention(sibling(blocker, 8))}"): "cycle",
         repo.open_issue(body=f"## Dependencies\n- {mention(sibling(blocker, 7))}"): "cycle",
@@ -300,7 +300,7 @@ def test_closed_pull_request_stays_closed_even_when_the_store_is_lost(fleet, rep
 
     fleet.run("resume")
     assert len(fleet.drain(code=1)) == 1
-    assert "closed unmerged" in fleet.task(task)["reason"]
+    assert "closed without being merged" in fleet.task(task)["reason"]
     assert [pull["state"] for pull in repo.pulls()] == ["closed"]
 
 

@@ -27,7 +27,7 @@ def test_local_task_and_campaign_live_beside_issues_from_pull_request_to_merge(f
     fleet.drain(code=1)
     assert [fleet.task(name)["state"] for name in (local, campaign)] == ["parked", "published"]
     pull = pull_of("node-22")["number"]
-    assert "Part of the campaign `node-22`" in pull_of("node-22")["body"]
+    assert "This is part of the campaign `node-22`" in pull_of("node-22")["body"]
 
     hub.next_second()
     repo.comment(pull, "/fleet Once more.")

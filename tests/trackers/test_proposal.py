@@ -23,14 +23,20 @@ def proposal(outcome, **found):
 def test_each_check_is_shown_but_no_path_of_the_nodes():
     shown = proposal(Outcome.VERIFIED, tests=("test_a.py",), before=FAILED, base=Check("ba5e", 0, 3, "", True))
     assert not shown.is_draft
-    for stated in ("make test", "| c0ffee | 0 | 12.3s |", "| ba5e | 1 |", "s, earlier |", "tests fail without"):
+    for stated in (
+        "make test",
+        "| c0ffee | 0 | 12.3s |",
+        "| ba5e | 1 |",
+        "s, from an earlier run |",
+        "tests fail without",
+    ):
         assert stated in shown.body
     assert "/state" not in shown.body
 
 
 def test_failure_on_a_red_base_is_not_offered_as_the_tests_proof():
     body = proposal(Outcome.VERIFIED, tests=("test_a.py",), before=FAILED, base=FAILED).body
-    assert "cannot be told on a red base" in body
+    assert "unknown whether the change's own tests fail without it" in body
     assert "The change's tests fail" not in body
 
 

@@ -79,7 +79,7 @@ def test_without_a_report_it_has_the_tasks_title_and_the_last_message():
         ({"evidence": None, "commit_id": "c0ffee"}, "exited 0 on commit c0ffee"),
         ({"evidence": replace(EVIDENCE, verify=replace(PASSED, was_repeated=True))}, "Something is flaky"),
         ({"opinion": SecondOpinion("r", "n", profile="big", objections=())}, "had no objection"),
-        ({"opinion": SecondOpinion("r", "n", profile="big")}, "no opinion could be had"),
+        ({"opinion": SecondOpinion("r", "n", profile="big")}, "gave no opinion"),
         ({"changes": (FileStat("logo.png", None, None),), "files_changed": 300}, "binary\n- and 299 more"),
     ],
 )

@@ -213,7 +213,7 @@ def test_pull_request_that_holds_only_a_plan_closes_nothing(fleet, use, repo):
     (pull,) = repo.pulls()
     words = "\n".join((pull["title"], pull["body"], repo.git("log", "--format=%B", "fleet/task-1")))
     assert not re.search(r"(?i)(closes|fixes|resolves) #1", words)
-    assert (words.count("Plan it\n\nRefers to #1"), pull["body"].startswith("A document about #1")) == (2, True)
+    assert (words.count("Plan it\n\nRefers to #1"), pull["body"].startswith("This is a document about #1")) == (2, True)
     assert repo.git("show", "fleet/task-1:plan.md").split() == ["plan", "more"] * 2
 
 

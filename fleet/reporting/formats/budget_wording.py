@@ -12,15 +12,15 @@ def budgets_in_words(account: AccountReport) -> Iterator[str]:
     """A sentence on each limit. A budget counts more than was spent, so the first says what the rest is."""
     limits = account.limits
     if limits.daily_usd is not None:
-        counts = f"Of its daily_usd of {dollars(limits.daily_usd)}, {dollars(account.counted_usd)} counts"
+        counts = f"{dollars(account.counted_usd)} counts against its daily_usd of {dollars(limits.daily_usd)}"
         yield f"{counts} for the last 24 hours{_parts(account)}."
     if limits.daily_tokens is not None:
-        counts = f"Of its daily_tokens of {limits.daily_tokens:,}, {account.counted_tokens:,} counts"
-        yield f"{counts} for the last 24 hours, with estimates and live runs."
+        counts = f"{account.counted_tokens:,} tokens count against its daily_tokens of {limits.daily_tokens:,}"
+        yield f"{counts} for the last 24 hours, including estimates and live runs."
     if account.week_used is not None:
-        yield f"{account.week_used:.0%} of its week is used."
+        yield f"{account.week_used:.0%} of its weekly limit is used."
     elif limits.reserve:
-        yield "How much of its week is used is unknown."
+        yield "How much of its weekly limit is used is unknown."
 
 
 def _parts(account: AccountReport) -> str:

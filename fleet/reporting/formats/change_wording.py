@@ -34,7 +34,7 @@ def opinion_in_words(opinion: SecondOpinion | None) -> Iterator[str]:
     if opinion is None:
         return
     if opinion.objections is None:
-        yield "No second opinion could be had."
+        yield "The second model gave no opinion."
     elif opinion.objections:
         yield f"In the opinion of {opinion.profile}: {_some(list(map(_excerpt, opinion.objections)), joint='; ')}"
     else:
@@ -58,7 +58,7 @@ def caveats_in_words(task: Task, run: Run, left_out: Sequence[str]) -> Iterator[
     if status and status.pushed and status.head != status.pushed:
         yield f"Someone has since pushed {status.head[:10]}, which the fleet has not checked."
     if left_out:
-        yield f"Edits that were left out: {_some(left_out)}"
+        yield f"Edits that are not in the change: {_some(left_out)}"
     if leftovers := [file.path for file in run.changes if file.is_leftover]:
         yield f"May be scratch files: {_some(leftovers)}"
     if run.blocked_hosts:
@@ -79,7 +79,7 @@ def cautions_in_words(run: Run, evidence: Evidence) -> Iterator[str]:
     yield from _tests("Now fail", results, "now_fail")
     yield from _tests("Still fail, as on the base", results, "still_fail")
     if run.outcome is Outcome.NO_WORSE:
-        yield "The base is red, so later steps of `verify` may not have run."
+        yield "The checks already fail on the base branch, so later steps of `verify` may not have run."
     if results and results.flaky:
         yield from _tests("Flaky", results, "flaky")
     elif evidence.verify.was_repeated and evidence.verify.exit_code == 0:

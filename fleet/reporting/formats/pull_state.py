@@ -15,7 +15,7 @@ _REVIEW = {
     ReviewState.APPROVED: "approved",
     ReviewState.CHANGES_REQUESTED: "changes requested",
 }
-_CONFLICTS = {True: "conflicts with its base", False: "no conflicts", None: "not yet known to merge"}
+_CONFLICTS = {True: "conflicts with its base", False: "no conflicts", None: "conflicts not checked yet"}
 
 
 def pull_state_json(task: Task) -> dict[str, object] | None:

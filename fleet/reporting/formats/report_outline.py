@@ -95,7 +95,7 @@ def _runs(runs: Sequence[Run]) -> str:
 def _concerns(report: Report) -> Iterator[Point]:
     for concern in report.concerns:
         is_unsaid = concern.command and concern.command not in concern.detail
-        yield Point(concern.headline, concern.detail, [f"Then: `{concern.command}`"] if is_unsaid else [])
+        yield Point(concern.headline, concern.detail, [f"To go on, run `{concern.command}`"] if is_unsaid else [])
 
 
 def _task(row: TaskReport, report: Report) -> Point:
@@ -173,15 +173,15 @@ def _coverage(report: Report) -> Iterator[Point]:
 def _node(node: NodeCoverage, now: float) -> Point:
     name = f"node {node.node}"
     if node.last_tick_at is None:
-        return Point(name, "has never ticked. Start it with `autospec-fleet run`.")
-    first = f" since its first tick, {local_time(node.first_tick_at, now)}" if node.first_tick_at else ""
+        return Point(name, "has never run. Start it with `autospec-fleet run`.")
+    first = f" since it first ran, {local_time(node.first_tick_at, now)}" if node.first_tick_at else ""
     if not node.gaps:
         return Point(name, f"no gaps{first}.")
     longest = sorted(sorted(node.gaps, key=lambda gap: -gap.seconds)[:_MOST_GAPS], key=lambda gap: gap.began_at)
     details = [f"{show_duration(gap.seconds)}, {_span(gap.began_at, gap.ended_at, now)}" for gap in longest]
     if more := len(node.gaps) - len(longest):
         details.append(f"and {count(more, 'shorter gap')}")
-    return Point(name, f"not ticking for {show_duration(sum(gap.seconds for gap in node.gaps))}{first}.", details)
+    return Point(name, f"not running for {show_duration(sum(gap.seconds for gap in node.gaps))}{first}.", details)
 
 
 def _span(began_at: float, ended_at: float | None, now: float) -> str:

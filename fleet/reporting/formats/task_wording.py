@@ -3,8 +3,9 @@
 from fleet.model.runs import Outcome
 from fleet.model.text import count
 from fleet.policy.decisions import Code, Waiting
+from fleet.policy.holds import way_out
 from fleet.reporting.costs import Cost
-from fleet.reporting.formats.wording import clearing, cost_in_words
+from fleet.reporting.formats.wording import cost_in_words, end_time
 from fleet.reporting.task_report import Group, TaskReport
 
 HEADINGS = {
@@ -27,14 +28,12 @@ def why_in_words(row: TaskReport, now: float) -> list[str]:
     run, why, lines = row.run, row.why, [row.why.reason]
     gave_up = run and run.outcome is Outcome.GAVE_UP and row.group is Group.NEEDS_YOU
     if run and (row.group is Group.FAILED or gave_up) and (run.detail or "") not in why.reason:
-        lines.insert(0, f"Its last run was {run.outcome}: {run.detail}")
+        lines.insert(0, f"Its last run ended as {run.outcome}: {run.detail}")
     return lines if row.group is Group.CLOSED or why.code == Code.BACKOFF else [*lines, *remedy_in_words(why, now)]
 
 
 def remedy_in_words(why: Waiting, now: float) -> list[str]:
-    ends = clearing(why, now)
-    command = f"with `{why.command}`" if why.command and why.command not in why.reason else None
-    return [f"Clears {', or '.join(filter(None, (ends, command)))}."] if ends or command else []
+    return list(filter(None, [way_out(why, end_time(why, now))]))
 
 
 def runs_in_words(cost: Cost) -> str:

@@ -13,14 +13,14 @@ def local_time(moment: float, now: float) -> str:
     return time.strftime("%a %H:%M" if abs(now - moment) < 3 * DAY else "%Y-%m-%d %H:%M", time.localtime(moment))
 
 
+def end_time(why: Waiting, now: float) -> str | None:
+    """When a wait ends by itself, as in "in 5m (Mon 10:30)"."""
+    return f"in {show_duration(why.until - now)} ({local_time(why.until, now)})" if why.until else None
+
+
 def clearing(why: Waiting, now: float) -> str | None:
-    """When a wait ends, as a phrase to follow the word "clears"."""
-    ends = []
-    if why.until:
-        ends.append(f"in {show_duration(why.until - now)} ({local_time(why.until, now)})")
-    if why.clears_when:
-        ends.append(f"when {why.clears_when}")
-    return ", or ".join(ends) or None
+    """The time and the event that end a wait, as one phrase."""
+    return ", or ".join(filter(None, (end_time(why, now), why.clears_when and f"when {why.clears_when}"))) or None
 
 
 def node_in_words(node: NodeStatus, now: float) -> str:

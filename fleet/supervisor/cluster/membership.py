@@ -93,7 +93,7 @@ class Membership:
             return
         if not other.has_left or self._store.runs.here():
             raise UsageError(
-                f'the node_id "{node.name}" is in use by {other.place}, which ticked '
+                f'the node_id "{node.name}" is in use by {other.place}, which was active '
                 f"{show_duration(now - other.last_tick_at)} ago. Give this node its own node_id in its node file."
             )
 

@@ -41,20 +41,20 @@ def obey_approval(store: Store, repo: Repo, task: Task, proposal: IssueComment, 
     """Carry out a trusted person's `/approve`, and say what was done or why not. Call it within a transaction."""
     split = proposed_split(task)
     if task.approved_split:
-        return "filed nothing more, because that list was approved already."
+        return "created no more subtasks, because that list was approved already."
     if not split or not proposal.text.startswith(split_marker(split.run_id)) or task.gate is Gate.WITHDRAWN:
-        return "filed nothing, because that list is no longer proposed."
+        return "created no subtasks, because that list is no longer proposed."
     if comment.editors:
-        return "filed nothing, because that comment was edited. Write `/fleet approve` in a new one."
+        return "created no subtasks, because that comment was edited. Write `/fleet approve` in a new one."
     if APPROVAL.sub("", comment.text, count=1).strip():  # It may be a condition, which filing would ignore.
         return (
-            "filed nothing, because that comment says more than `/fleet approve`. "
+            "created no subtasks, because that comment says more than `/fleet approve`. "
             "Write that alone, or comment `/fleet` and what to change."
         )
     if proposal.editors:
-        return "filed nothing, because the comment with its list was edited. Comment `/fleet` and what to change."
+        return "created no subtasks, because the comment with its list was edited. Comment `/fleet` and what to change."
     approve(store, repo, task, comment.author or "")
-    return f"will file {count(len(split.subtasks), 'subtask')}."
+    return f"will create {count(len(split.subtasks), 'subtask')}."
 
 
 def approve(store: Store, repo: Repo, task: Task, approver: str) -> Split:
@@ -65,7 +65,7 @@ def approve(store: Store, repo: Repo, task: Task, approver: str) -> Split:
     if task.approved_split:
         raise UsageError(f"the subtasks of {task.name} were approved already.")
     if not (split := proposed_split(task)):
-        raise UsageError(f"{task.name} has no proposed subtasks. `autospec-fleet why {task.name}` says where it is.")
+        raise UsageError(f"{task.name} has no proposed subtasks. `autospec-fleet why {task.name}` says how it stands.")
     if task.gate is Gate.WITHDRAWN:
         raise UsageError(f"{task.name} cannot be split: {task.gate_reason}")
     if not task.is_on_tracker(repo.tracker):

@@ -56,12 +56,14 @@ def _has_open_pull(task: Task) -> bool:
 
 def _retry(store: Store, state: StateFolder, task: Task) -> str:
     if task.gate is Gate.WITHDRAWN:
-        return "did not retry this, because its issue is closed or has lost the queue's label."
+        return "did not retry this, because its issue is closed or no longer has the label that queues it."
     if task.state is TaskState.DONE and (task.approved_split or not task.has_issue):
         return "did not retry this, because it is done."
     retried = requests.retry(store, state, task)
     if retried.state is TaskState.SPLIT:
-        return "starts no run here, because the work is in the approved subtasks. It files any that are still missing."
+        return (
+            "starts no run here, because the work is in the approved subtasks. It creates any that are still missing."
+        )
     if retried.state in (TaskState.RUNNING, TaskState.PUBLISHING):
         return "is still at work on this. It has reset the count of attempts, and lifted any hold."
     if task.state is TaskState.PUBLISHED:
@@ -74,7 +76,7 @@ def _stop(store: Store, state: StateFolder, task: Task) -> str:
         return "had already stopped working on this."
     requests.cancel(store, state, task)
     if task.approved_split and task.has_issue:
-        return "has stopped working on this, and files no more subtasks. Queued ones go on until each is stopped."
+        return "has stopped working on this, and creates no more subtasks. Queued ones go on until each is stopped."
     kept = "The pull request stays as it is." if _has_open_pull(task) else "Any work so far is saved."
     return f"has stopped working on this. {kept} {_how_to_restart(task)}"
 
@@ -82,7 +84,7 @@ def _stop(store: Store, state: StateFolder, task: Task) -> str:
 def _how_to_restart(task: Task) -> str:
     if task.has_issue:
         return "Comment `/fleet retry` on the issue to start it again."
-    return f"Its operator can start it again with `{retry_command(task)}`."
+    return f"The fleet's operator can start it again with `{retry_command(task)}`."
 
 
 def _publish(store: Store, task: Task, comment: IssueComment) -> str:
@@ -96,7 +98,7 @@ def _publish(store: Store, task: Task, comment: IssueComment) -> str:
         return "published nothing, because no finished work waits to be published."
     if is_protected:
         return "will publish the change, though it touches protected files."
-    return "will check its saved work with no agent, and publish that if it passes."
+    return "will check the saved work without starting an agent, and publish it if it passes."
 
 
 def _instruct(store: Store, state: StateFolder, task: Task) -> str:

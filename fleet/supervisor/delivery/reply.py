@@ -37,7 +37,7 @@ async def post_reply(store: Store, state: StateFolder, connections: Connections,
                 hold = store.holds.get(Scope.TASK, task.name, ERROR)
                 if error.retry_at or hold is None or hold.failures < _TRIES - 1:
                     raise
-                log.warning("%s: the reply to its round is given up: %s", task.name, error, extra={"event": "error"})
+                log.warning("%s: gave up replying on its pull request: %s", task.name, error, extra={"event": "error"})
     with store.transaction():
         store.tasks.advance(task, transitions.replied(task))
         store.holds.lift(Scope.TASK, task.name, ERROR)

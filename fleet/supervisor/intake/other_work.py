@@ -85,7 +85,9 @@ class OtherWork:
                 break
             added_at = self._store.tasks.added_at(task)
             if added_at is None or self._store.now() < added_at + OUTSIDERS_TURN:
-                reason = f"{says} An outsider's pull request counts only in the task's first week."
+                reason = (
+                    f"{says} Its author has no triage access, so the fleet waits for it only in the task's first week."
+                )
         if reason:
             self.behind_pulls.add(task.name)
         return reason

@@ -137,7 +137,10 @@ class Watcher:
         if repo.worker is WorkerKind.AUTOSPEC_RUN:
             tasks = await intake.all({}, refresh=True)
         elif pulls is None:
-            message = f"{repo.name} is a mirror or has pull requests turned off, so no work could be handed in."
+            message = (
+                f"{repo.name} is a mirror or has pull requests turned off, so the fleet could not open any there. "
+                "Turn them on, or use another repo."
+            )
             raise TrackerError(TrackerFault.NO_PULLS, message)
         elif self._store.tasks.archive_previous_tracker(repo.name, repo.tracker):
             # An author who is given access changes nothing in the issue, so each hour's first read asks again.

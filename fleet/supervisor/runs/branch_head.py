@@ -57,7 +57,7 @@ def still_due(store: Store, repo: Repo, task: Task, head: str) -> Task | None:
     change = task.change
     assert change
     if task.round and head != change.head and not task.round.is_requested:
-        reason = f"Its last round was given up, since someone pushed to {change.branch}."
+        reason = f"Its last follow-up round was dropped, since someone pushed to {change.branch}."
         store.tasks.advance(task, transitions.round_failed(task, follow_up.OVERTAKEN, reason))
         return None
     if change.current_status and change.current_status.head != head:

@@ -29,7 +29,7 @@ def record(store: Store, run: Run, folder: RunFolder, result: Result, now: float
     with store.transaction():
         is_superseded = (store.runs.get(run.id) or run).is_orphan and not _take_back(store, run, result)
         if is_superseded and result.outcome in PUBLISHED:
-            detail = f"it was {result.outcome}, but only after its lease had ended and its task had moved on."
+            detail = f"it ended as {result.outcome}, but by then its lease had expired and its task had moved on."
             result = replace(result, outcome=Outcome.LOST, detail=detail)
         if not store.runs.finish(run.id, result):
             return False
@@ -55,7 +55,7 @@ def set_aside(store: Store, run: Run, folder: RunFolder, why: str, now: float) -
     Its task is parked: the work may be finished, and only a person can tell whether to pay for it again.
     """
     where = f"Any work is in {rescue_ref(run.id)} in the checkout, or in {folder.work}."
-    result = Result(Outcome.LOST, f"run {run.id} was set aside: {why} {where}", now)
+    result = Result(Outcome.LOST, f"run {run.id} could not be recorded: {why} {where}", now)
     with suppress(OSError):
         progress = read_record(folder.progress, Progress)
         if known := read_result(folder) or (progress and progress.so_far):
@@ -66,7 +66,7 @@ def set_aside(store: Store, run: Run, folder: RunFolder, why: str, now: float) -
             return
         task = store.tasks.of_run(run)
         if task and (task.state, task.run_id) == (TaskState.RUNNING, run.id):
-            reason = f"{result.detail} `autospec-fleet retry {task.name}` does it again."
+            reason = f"{result.detail} `autospec-fleet retry {task.name}` starts the task again."
             store.tasks.advance(task, transitions.parked(task, reason))
         store.notify_nodes()
     log.warning("%s: %s", run.subject, result.detail, extra={"event": "error", "repo": run.repo, "run": run.id})

@@ -27,7 +27,7 @@ SAME_CRASHES = 3
 
 _LONGEST_STATED_HOLD = 32 * DAY
 _INTERRUPTING = {
-    MissingResource.BUDGET: "it used up its grant",
+    MissingResource.BUDGET: "it used up its share of the budget",
     MissingResource.LEASE: "its lease was not renewed",
     MissingResource.DISK: "the disk was full",
 }
@@ -47,7 +47,9 @@ def learn_from(store: Store, task: Task, run: Run, result: Result, now: float) -
             correction_of(task.title, run.route, "tier", Tier.STANDARD, now, task=task.name, by_hand=False)
         )
         fields = {"event": "misclassified", "task": task.name, "run": run.id}
-        log.info("%s: misclassified as quick; from now on it is standard.", task.name, extra=fields)
+        log.info(
+            "%s: the quick tier was not enough, so tasks like it now get the standard tier.", task.name, extra=fields
+        )
 
 
 def update_holds(store: Store, assignment: Assignment, result: Result, started_at: float, now: float) -> None:
@@ -59,7 +61,9 @@ def update_holds(store: Store, assignment: Assignment, result: Result, started_a
     # Another run may have failed in the repo since this one started, and this one says nothing of that.
     tried_at = started_at if repo.is_parallel else now
     if _refund_same_crashes(store, assignment, result):
-        detail = f"it died at once on {SAME_CRASHES} tasks in a row, which get those attempts back: {result.detail}"
+        detail = (
+            f"its agent failed at once on {SAME_CRASHES} tasks in a row, which get those attempts back: {result.detail}"
+        )
         result = replace(result, outcome=Outcome.UNAVAILABLE, detail=detail)
     hold = Hold(Scope.PROFILE, profile.name, result.outcome.value, result.detail, now, settings=fingerprint(profile))
     on_repo = replace(hold, scope=Scope.REPO, name=repo.name, settings=assignment.settings)
@@ -105,7 +109,9 @@ def update_holds(store: Store, assignment: Assignment, result: Result, started_a
                 _forget(store, now, (Scope.TASK, task.name))
             elif not result.asked_to_stop:
                 # The suite exits 0 having done nothing in several ways, so every run is doubted until the queue moves.
-                detail = f"its queue has not been seen to change since a run that was {result.outcome}: {result.detail}"
+                detail = (
+                    f"its queue has not changed since its last run, which ended as {result.outcome}: {result.detail}"
+                )
                 doubt = replace(on_repo, cause=NO_PROGRESS, detail=detail, queue=assignment.queue)
                 store.holds.record_failure(doubt, max(repo.retry_backoff, 5), longest=DAY)
 
@@ -158,6 +164,6 @@ def _refund_same_crashes(store: Store, assignment: Assignment, result: Result) -
             store.runs.correct_outcome(run.id, Outcome.UNAVAILABLE)
             if task := store.tasks.of_run(run):
                 store.tasks.advance(
-                    task, transitions.refunded(task, f"Its last run was {Outcome.UNAVAILABLE}: {run.detail}")
+                    task, transitions.refunded(task, f"Its last run ended as {Outcome.UNAVAILABLE}: {run.detail}")
                 )
     return True

@@ -72,7 +72,8 @@ class Preflight:
         except GitError as error:
             return (
                 f"a trial push failed, so no agent was started: {str(error).rstrip('.')}. "
-                f"If real work would be taken, `autospec-fleet retry {task.name}` goes ahead without the trial."
+                "If the remote would accept a real change, "
+                f"`autospec-fleet retry {task.name}` goes ahead without the trial."
             )
         record_push(self._state, repo)
         return None

@@ -19,7 +19,7 @@ from fleet.supervisor.runs.admission import run_for
 from fleet.supervisor.runs.collect import record, set_aside
 from fleet.worker.run_files import read_assignment
 
-_PARKED = "the database lost its history, so what became of it after its last run is unknown."
+_PARKED = "the database lost its history, so the fleet does not know what happened to it after its last run."
 
 
 def record_location(state: StateFolder) -> None:
@@ -75,7 +75,10 @@ def _restore_runs(store: Store, folders: list[RunFolder], config: Config) -> lis
                 store.tasks.advance(task, transitions.cancelled(task))
         ready = [task for task in store.tasks.open() if task.run_id in restored and task.state is TaskState.READY]
         for task in ready:
-            reason = f"{_PARKED} {task.reason} `autospec-fleet retry {task.name}` starts it afresh."
+            reason = (
+                f"{_PARKED} {task.reason} `autospec-fleet retry {task.name}` starts it again, "
+                "with a fresh count of attempts."
+            )
             store.tasks.advance(task, transitions.parked(task, reason))
     return ready
 

@@ -91,7 +91,9 @@ class Starter:
             return bool(ours.batch)
         theirs = await self._prober.ask(program, config, repo)
         if not theirs.batch:
-            detail = theirs.error or f"{program} finds no issue that may start, though we count {ours.ready} ready."
+            detail = (
+                theirs.error or f"{program} finds no issue that may start, though the fleet counts {ours.ready} ready."
+            )
             settings = repo_fingerprint(config, repo.name)
             hold = Hold(Scope.REPO, repo.name, NO_PROGRESS, detail, now, settings=settings, queue=ours.signature)
             self._store.holds.record_failure(hold, remote_retry_wait(config))

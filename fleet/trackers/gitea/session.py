@@ -137,7 +137,7 @@ class Session:
                 raise TrackerError(
                     TrackerFault.REFUSED, f"{self.api.host} redirects to another address. Check api_url."
                 )
-            raise RenamedError(f"{repo} is now {moved[1]}. Change its name in the fleet file.", moved[1])
+            raise RenamedError(f"{repo} is now {moved[1]}. Change its url in the fleet file.", moved[1])
         if response.status_code == 423:
             raise _archived(repo)
         if response.status_code == 403:

@@ -90,7 +90,9 @@ class GitHubPulls:
             # A login that it does not know may be dropped without an error. A team may be replaced by its members.
             asked = {person["login"].casefold() for person in pull["requested_reviewers"]}
             if any(login.casefold() not in asked for login in wanted.get("reviewers", ())):
-                raise TrackerError(TrackerFault.REFUSED, f"{self._api.host} did not ask them. Check the login.")
+                raise TrackerError(
+                    TrackerFault.REFUSED, f"{self._api.host} did not add that reviewer. Check the login."
+                )
 
 
 def _as_draft(title: str) -> str:

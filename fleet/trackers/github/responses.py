@@ -42,13 +42,15 @@ def check_health(repo: str, node: Any) -> None:
 def _check_is_usable(repo: str, node: Any) -> None:
     name = typed(node["nameWithOwner"], str)
     if name.casefold() != repo.casefold():
-        raise RenamedError(f"{repo} is now {name}. Change its url in the config.", name)
+        raise RenamedError(f"{repo} is now {name}. Change its url in the fleet file.", name)
     if node["isDisabled"]:
         raise TrackerError(
-            TrackerFault.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or take it out of the config."
+            TrackerFault.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or remove it from the fleet file."
         )
     if node["isArchived"]:
-        raise TrackerError(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or take it out of the config.")
+        raise TrackerError(
+            TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or remove it from the fleet file."
+        )
 
 
 def check_has_issues(repo: str, node: Any) -> None:

@@ -88,7 +88,7 @@ class Transport:
         if response.status_code == 403 and "was archived" in response.text:
             raise TrackerError(TrackerFault.ARCHIVED, f"{self.api.failure(response)} Unarchive it to let work go on.")
         if response.is_redirect:
-            message = f"{self.api.failure(response)} If the repo was renamed, change its url in the config."
+            message = f"{self.api.failure(response)} If the repo was renamed, change its url in the fleet file."
             raise TrackerError(TrackerFault.RENAMED, message)
         return self.api.json(response)
 

@@ -54,7 +54,9 @@ class GitLabPulls:
             return
         changed = await self.session.write("PUT", repo, path, reviewer_ids=[*asked, *wanted])
         if wanted[0] not in (user["id"] for user in changed["reviewers"]):
-            message = "GitLab left them out. They may lack access, or its free tier may allow only one reviewer."
+            message = (
+                "GitLab did not add that reviewer. They may lack access, or its free tier may allow only one reviewer."
+            )
             raise TrackerError(TrackerFault.REFUSED, message)
 
 

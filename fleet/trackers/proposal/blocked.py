@@ -19,11 +19,15 @@ def blocked_hosts(hosts: Sequence[str], secrets: Sequence[str]) -> Iterator[str]
     if items := _items(hosts, secrets):
         yield (
             "These names come from the agent and its code, so allow only those that you recognise. "
-            "Add them to the `sandbox` block that this repo uses. A new block in its entry would replace the fleet's."
+            "Add them to the `sandbox` block that this repo uses. "
+            "A new `sandbox` block in the repo's own entry would replace the fleet-wide one."
         )
         yield Escaper(Redactor(secrets)).code_block("\n".join(("sandbox:", "  allow_hosts:", *items)), "yaml")
     if rest := len(hosts) - len(items):
-        yield f"Not shown here: {count(rest, 'host')}. The fleet's operator gets all from `autospec-fleet runs --json`."
+        yield (
+            f"Not shown here: {count(rest, 'host')}. "
+            "The fleet's operator can list them all with `autospec-fleet runs --json`."
+        )
 
 
 def _items(hosts: Sequence[str], secrets: Sequence[str]) -> list[str]:

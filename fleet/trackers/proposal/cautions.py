@@ -34,7 +34,7 @@ def cautions(
     if also_closed:
         shown = ", ".join(escaper.words(reference, 80) for reference in sorted(also_closed)[:_MOST_CLOSED])
         more = f" and {len(also_closed) - _MOST_CLOSED} more" if len(also_closed) > _MOST_CLOSED else ""
-        yield f"**Merging its commit messages would also close** {shown}{more}."
+        yield f"**Because of its commit messages, merging this would also close** {shown}{more}."
 
 
 def attachments_not_given(missing: Sequence[tuple[str, str]], escaper: Escaper) -> Iterator[str]:
@@ -53,7 +53,10 @@ def _changed_behaviour(run: Run, escaper: Escaper) -> Iterator[str]:
     breaks_old_tests = run.evidence and run.evidence.breaks_old_tests
     if results and results.old_tests_fail:
         tests = count(number_of(results, "old_tests_fail"), "old test")
-        yield f"**This change breaks {tests}.** Each passes on the base and, as the base has it, fails on the new code:"
+        yield (
+            f"**This change breaks {tests}.** Each passes on the base branch, "
+            "and that same version of it fails on the new code:"
+        )
         yield _with_messages(results, "old_tests_fail", escaper)
     elif breaks_old_tests:
         yield (
@@ -84,10 +87,10 @@ def _failures(run: Run, evidence: Evidence, escaper: Escaper) -> Iterator[str]:
     if results and results.still_fail:
         total = number_of(results, "still_fail")
         failing = f"{count(total, 'test')} still {'fails' if total == 1 else 'fail'}"
-        yield f"**The base is red, and {failing}.** {warning * is_red}".strip()
+        yield f"**The checks already fail on the base branch, and {failing}.** {warning * is_red}".strip()
         yield escaper.names(results.still_fail, total)
     elif run.outcome is Outcome.NO_WORSE:
-        yield f"**The base is red.** {warning}"
+        yield f"**The checks already fail on the base branch.** {warning}"
 
 
 def _flakes(evidence: Evidence, escaper: Escaper) -> Iterator[str]:

@@ -85,11 +85,11 @@ def _closed_by(background: Background, work: Assignment) -> set[str]:
 
 def _reference(task: Task, escaper: Escaper, *, is_document: bool, was_rewritten: bool) -> str:
     if not task.has_issue:
-        origin = "Part of the campaign" if task.campaign else "The fleet's task"
+        origin = "This is part of the campaign" if task.campaign else "This is the fleet's task"
         return f"{origin} {escaper.code(task.key)}, which has no issue: {escaper.prose(task.title)}"
     issue = as_reference(task.key)
     if is_document:
-        return f"A document about {issue}. The issue stays open."
+        return f"This is a document about {issue}. The issue stays open."
     if was_rewritten:
         return f"Refers to {issue}. **The issue was rewritten after this work began**, so it stays open."
     return f"Closes {issue}."

@@ -38,7 +38,7 @@ def checks(evidence: Evidence, escaper: Escaper) -> Iterator[str]:
         "The base": evidence.base,
     }
     rows = [_row(name, check) for name, check in named.items() if check]
-    yield "\n".join(["| On | Commit | Exit code | Time |", "|---|---|---|---|", *rows])
+    yield "\n".join(["| What was checked | Commit | Exit code | Time |", "|---|---|---|---|", *rows])
 
 
 def command(text: str, escaper: Escaper) -> str:
@@ -52,9 +52,9 @@ def review_without_objections(opinion: SecondOpinion | None, escaper: Escaper) -
     if opinion and not opinion.objections:
         model = f"A second model, {escaper.code(opinion.profile)}," if opinion.profile else "A second model"
         if opinion.objections is None:
-            yield f"{model} was to read the change, but no opinion could be had."
+            yield f"{model} was asked to read the change, but gave no opinion."
         else:
-            yield f"{model} read the change and had no objection. That is its opinion, and no proof."
+            yield f"{model} read the change and had no objection. That is its opinion, and proves nothing."
 
 
 def files(run: Run, escaper: Escaper) -> Iterator[str]:
@@ -81,4 +81,4 @@ def _row(name: str, check: Check) -> str:
     code = (
         "did not finish" if check.exit_code is None else f"{check.exit_code}{', on a second try' * check.was_repeated}"
     )
-    return f"| {name} | {check.commit} | {code} | {check.seconds:.1f}s{', earlier' * check.is_cached} |"
+    return f"| {name} | {check.commit} | {code} | {check.seconds:.1f}s{', from an earlier run' * check.is_cached} |"

@@ -21,8 +21,8 @@ def write_reply(round_: Round, run: Run, words: str, secrets: Sequence[str]) -> 
     subject = ", ".join(count(tally[trigger], noun) for trigger, noun in _NOUNS.items() if tally[trigger])
     if round_.failure:
         outcome = (
-            f"**Nothing was pushed**: {round_.failure}. To ask for another round, start a comment with `/fleet` and an "
-            f"instruction. The fleet's operator gets the details from `autospec-fleet logs {run.id}`."
+            f"**Nothing was pushed**: {round_.failure}. To have it try again, start a comment with `/fleet` and an "
+            f"instruction. The fleet's operator can see the details with `autospec-fleet logs {run.id}`."
         )
     elif run.outcome is Outcome.VERIFIED:
         outcome = (
