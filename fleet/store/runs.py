@@ -128,8 +128,9 @@ class Runs:
         self._db.query(sql, commit, codec.dumps(evidence), run.id)
         return replace(run, commit_id=commit, evidence=evidence)
 
-    def mark_discarded(self, run_id: str) -> None:
-        self._db.query("UPDATE runs SET rescue_ref = NULL WHERE id = ?", run_id)
+    def mark_discarded(self, *run_ids: str) -> None:
+        for run_id in run_ids:
+            self._db.query("UPDATE runs SET rescue_ref = NULL WHERE id = ?", run_id)
 
     def get(self, run_id: str | None) -> Run | None:
         return next(iter(self._select("id = ?", run_id)), None)

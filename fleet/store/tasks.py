@@ -241,6 +241,14 @@ class Tasks:
         """The tasks that became done or cancelled after `since`, or after the last tick."""
         return self._select("state IN ('done', 'cancelled') AND (ended_at IS NULL OR ended_at >= ?)", since)
 
+    def merged_heads(self, before: float) -> dict[str, list[str]]:
+        """For each repo, the last commit that we pushed for each task that was merged before that time."""
+        sql = "SELECT repo, head FROM tasks JOIN changes ON task_id = id WHERE is_merged = 1 AND head IS NOT NULL"
+        heads: dict[str, list[str]] = {}
+        for row in self._db.query(f"{sql} AND ended_at < ?", before):
+            heads.setdefault(row["repo"], []).append(row["head"])
+        return heads
+
     def published_without_pull(self, repo: str) -> list[Task]:
         """The repo's published tasks that have only a branch. Only a sync can tell how they end."""
         return self._select("repo = ? AND state = 'published' AND pull IS NULL", repo)

@@ -78,7 +78,8 @@ class Actions:
     def clean_up_if_due(self, snapshot: Snapshot) -> None:
         async def clean_up() -> None:
             self._store.retention.forget(self._store.now() - snapshot.config.keep_history)
-            await run_sync(GarbageCollector(self._store, self._state, snapshot.config).sweep)
+            collector = GarbageCollector(self._store, self._state, snapshot.config)
+            self._store.runs.mark_discarded(*await run_sync(collector.sweep))
 
         if not snapshot.is_stopping and gc_is_due(self._state, is_urgent=bool(snapshot.low_disk)):
             self._jobs.start(JobKind.CLEAN, "", clean_up)

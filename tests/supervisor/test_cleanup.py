@@ -7,6 +7,8 @@ import sys
 import time
 from contextlib import closing
 
+import pytest
+
 from fleet.model.units import DAY
 from tests.support.waiting import is_alive
 
@@ -80,6 +82,30 @@ def test_old_logs_and_history_go_but_unpushed_work_stays_until_a_flag_says_other
     assert unpushed(gc(fleet, "--delete-unpushed")) == [(nested, False, True), (failed, True, True)]
     assert (unpushed(gc(fleet)), fleet.clones()) == ([], [])
     assert fleet.add(remote) == "org/api#4"
+
+
+@pytest.mark.parametrize("sign_off", [False, True])
+def test_refs_of_merged_work_go_with_their_logs_and_any_that_hold_other_work_stay(fleet, sign_off):
+    def runs_with_refs():
+        return set(remote.local("for-each-ref", "--format=%(refname:lstrip=3)", "refs/fleet").split())
+
+    remote = fleet.with_repo(sign_off=sign_off, verify="test ! -e half", retry_backoff=0)
+    fleet.add(remote, "if [ -e half ]; then mv half whole; else echo work > half; fi")
+    fleet.add(remote, "echo idea > aside; git stash -qu; touch work")
+    fleet.add(remote, "touch declined")
+    runs = fleet.drain()
+    assert sorted(run["outcome"] for run in runs) == ["verified", "verified", "verified", "verify_failed"]
+    both = ("-p", "fleet/task-1", "-p", "fleet/task-2")
+    remote.git("branch", "-f", "main", remote.git("commit-tree", "-m", "Merge", *both, "fleet/task-1^{tree}"))
+    remote.git("branch", "-D", "fleet/task-3")
+    fleet.run("sync")
+    gc(fleet)
+    assert runs_with_refs() == {run["id"] for run in runs}
+
+    age(fleet, days=20)
+    gc(fleet)
+    assert runs_with_refs() == {run["id"] for run in runs if run["task"] != "org/api#1"}
+    assert (unpushed(gc(fleet)), {run["rescue_ref"] for run in fleet.runs()}) == ([], {None})
 
 
 def test_gc_spares_a_live_run_and_work_that_its_task_will_carry_on_from(fleet):

@@ -47,7 +47,7 @@ def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) ->
         unpushed = [work for space in spaces.values() for work in space.unpushed]
         to_delete = [work for work in unpushed if delete_unpushed and not work.is_in_use]
         if not dry_run:
-            collector.sweep()
+            view.store.runs.mark_discarded(*collector.sweep())
             view.store.retention.forget(cutoff)
             for work in to_delete:
                 discard(view.store, view.state, work)

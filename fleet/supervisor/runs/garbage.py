@@ -18,6 +18,9 @@ from fleet.supervisor.runs.sandbox_garbage import SandboxGarbage
 from fleet.supervisor.runs.setup_garbage import SetupGarbage
 from fleet.worker.run_files import read_assignment, read_result
 from fleet.workspace.clones.worktree import clone_or_worktree
+from fleet.workspace.gitcall import GitError
+from fleet.workspace.merged_refs import prune_merged_refs
+from fleet.workspace.repository import Repository
 
 
 class GarbageCollector:
@@ -33,6 +36,8 @@ class GarbageCollector:
         self._live = {run.id for run in live}
         self.sandbox = SandboxGarbage(state, config, {run.repo for run in live})
         self.setup = SetupGarbage(state, config)
+        merged = store.tasks.merged_heads(store.now() - config.keep_logs)
+        self._merged_heads = {repo.checkout: merged[name] for name, repo in config.repos.items() if name in merged}
         tasks = store.tasks.open()
         self._latest_of_open_tasks = {task.run_id for task in tasks}
         self._latest_of_open_tasks |= {opinion.run_id for task in tasks if (opinion := task.hints.pending_opinion)}
@@ -55,7 +60,8 @@ class GarbageCollector:
         old = (folder for folder in self.runs if folder.run_id not in needed and self._is_old(folder.path))
         return list(filter(self._has_ended, old))
 
-    def sweep(self) -> None:
+    def sweep(self) -> list[str]:
+        """Delete all that may go. Returns the runs that no longer have a rescue ref, since their work was merged."""
         for folder in self.finished_clones():
             remove_clone(folder)
         for folder in self.old_runs():
@@ -66,6 +72,17 @@ class GarbageCollector:
             check.unlink(missing_ok=True)
         self.sandbox.sweep()
         self.setup.sweep()
+        return self._prune_refs()
+
+    def _prune_refs(self) -> list[str]:
+        """Prune only the refs of runs whose folders are gone. Until then, a ref is what says that a run was pushed."""
+        pruned = []
+        for checkout, heads in self._merged_heads.items():
+            with suppress(GitError):  # It is for a sync to report a checkout that is missing or damaged.
+                pruned += prune_merged_refs(
+                    Repository(checkout), heads, lambda run: not self._state.run(run).path.exists()
+                )
+        return pruned
 
     def _has_ended(self, folder: RunFolder) -> bool:
         return folder.run_id not in self._live and not is_held(folder.lock)
