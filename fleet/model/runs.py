@@ -231,16 +231,6 @@ class Assignment:
 
 
 @frozen
-class Progress:
-    """`progress.json`, rewritten as each step begins."""
-
-    pid: int
-    step: Step
-    so_far: "Result | None" = None
-    """The agent's part of the result, once its work is saved."""
-
-
-@frozen
 class Result:
     """`result.json`."""
 
@@ -276,6 +266,8 @@ class Result:
     changes: tuple[FileStat, ...] = ()
     """The files that the commit changes. A long list is cut short, with any leftovers kept."""
     files_changed: int = 0
+    is_prompt_too_long: bool = False
+    """Whether no agent was started because the prompt does not fit the model. Another attempt would end alike."""
     is_deferred: bool = False
     """Whether it ended before its agent, because the base is red and another run is trying it. Nothing is held."""
     needs_review: bool = False
@@ -283,6 +275,16 @@ class Result:
     blocked_hosts: tuple[str, ...] = ()
     """The hosts that the sandbox refused, each as `allow_hosts` would list it."""
     schema: int = 1
+
+
+@frozen
+class Progress:
+    """`progress.json`, rewritten as each step begins."""
+
+    pid: int
+    step: Step
+    so_far: Result | None = None
+    """The agent's part of the result, once its work is saved."""
 
 
 @frozen
