@@ -12,7 +12,9 @@ from fleet.model.frozen import frozen
 
 def hide_from_git(folder: Path) -> None:
     # Not "*": linters read the ignore files above a run's clone, would skip every file in it, and pass.
-    (folder / ".gitignore").write_text("/*\n")
+    with (folder / ".gitignore").open("wb", buffering=0) as file:
+        file.write(b"/*\n")
+        os.fsync(file.fileno())
 
 
 @frozen

@@ -13,3 +13,8 @@ _COUNTS_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # On macO
 def uptime() -> float:
     """Seconds on a clock that all processes share, that nobody can set, and that runs on while the machine sleeps."""
     return time.clock_gettime(_COUNTS_SLEEP)
+
+
+def boot_time() -> float:
+    """When this machine last started, in seconds since the epoch."""
+    return time.time() - uptime()

@@ -1,13 +1,16 @@
 """Files that are whole or absent, never half written."""
 
+import errno
 import os
 import shutil
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from fleet.model import codec
+from fleet.process.clock import boot_time
 
 T = TypeVar("T")
 
@@ -33,6 +36,45 @@ def write_atomically(path: Path, data: str | bytes, *, durable: bool = True, res
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from error
+    if durable:
+        sync_paths(path.parent)
+
+
+def sync_paths(*paths: Path) -> None:
+    """Make these files, or the names in these folders, last through a power cut.
+
+    One that is absent or unreadable is passed over, and so is a folder on a file system that cannot sync folders.
+    """
+    for path in paths:
+        with suppress(FileNotFoundError, PermissionError):
+            fd = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(fd)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                    raise
+            finally:
+                os.close(fd)
+
+
+def sync_disk(folder: Path) -> None:
+    """Make all that is on the folder's file system last through a power cut. For many files, that is quickest."""
+    if sys.platform != "linux":
+        os.sync()
+        return
+    import ctypes  # On demand, so that `status` starts sooner.
+
+    fd = os.open(folder, os.O_RDONLY)
+    ctypes.CDLL(None).syncfs(fd)
+    os.close(fd)
+
+
+def predates_boot(path: Path) -> bool:
+    """Whether the file exists, and was last written before this machine started."""
+    try:
+        return path.lstat().st_mtime < boot_time()
+    except OSError:
+        return False
 
 
 def write_record(path: Path, record: object, *, durable: bool = True, reserve: Path | None = None) -> None:

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+from fleet.process.files import sync_paths
+
 
 class HostList:
     def __init__(self, path: Path, most: int) -> None:
@@ -17,6 +19,7 @@ class HostList:
                 self._path.parent.mkdir(exist_ok=True)
                 with self._path.open("a") as file:
                     file.write(f"{host}\n")
+                sync_paths(self._path, self._path.parent)
 
 
 def read_hosts(path: Path) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fleet.process.files import remove_tree
+from fleet.process.files import remove_tree, sync_disk, sync_paths
 from fleet.sandbox.home import is_free
 
 LARGEST_CACHE = 5_000_000_000
@@ -49,8 +49,10 @@ class PackageCache:
                 if not self._complete.exists():
                     remove_tree(self._files)
                 self._complete.unlink(missing_ok=True)
+                sync_paths(self._folder)
                 if all(_copy(home, self._files, name) for name in names) and self._is_small_enough():
                     self._drop_installed()
+                    sync_disk(self._folder)  # Few package managers would notice a file that a power cut has emptied.
                     self._complete.touch()
                 else:
                     remove_tree(self._files)

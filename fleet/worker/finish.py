@@ -11,7 +11,7 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import CHARGED, PUBLISHED, Assignment, MissingResource, Outcome, Result
 from fleet.model.sandbox import describe_blocked
 from fleet.model.text import one_line
-from fleet.process.files import disk_is_full, write_record
+from fleet.process.files import disk_is_full, sync_paths, write_record
 from fleet.process.suiteflag import forward_stop
 from fleet.sandbox.base import SandboxError
 from fleet.sandbox.host_list import read_hosts
@@ -41,6 +41,8 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
     subject = f"{title}\n\nFleet-Task: {task.name}\n" if task else "Left in the checkout by /autospec-run\n\n"
     try:
         saved = place.save(f"{subject}Fleet-Run: {assignment.run_id}\n")
+        if saved.rescue_ref:
+            _make_durable(assignment.repo.checkout / ".git", saved.rescue_ref)
         stats = (
             file_stats(assignment.repo.checkout, saved.base, saved.commit_id) if saved.base and saved.commit_id else []
         )
@@ -79,6 +81,11 @@ def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
         forward_stop(folder.state, time.time())
     if not result.kept_worktree:
         place.tidy()
+
+
+def _make_durable(git_dir: Path, ref: str) -> None:
+    """Sync what git does not, before the clone goes: the folders that name its new files, and before 2.36 the ref."""
+    sync_paths(git_dir / "objects" / "pack", git_dir / "reftable", git_dir / ref, (git_dir / ref).parent)
 
 
 def _remarks(result: Result) -> str:

@@ -10,12 +10,13 @@ from fleet.model.folders import RunFolder
 from fleet.model.runs import Outcome, Progress, Result, Run, Step, Usage
 from fleet.model.settings import Profile
 from fleet.model.text import one_line
-from fleet.process.files import last_line, read_record, write_record
+from fleet.process.files import last_line, predates_boot, read_record, write_record
 from fleet.process.tree import Tree
 from fleet.worker.drivers.registry import driver_for
 from fleet.worker.finish import finish_run, save_work
 from fleet.worker.run_files import read_assignment
 from fleet.worker.sandboxing import sandbox_for
+from fleet.workspace.repair import repair_after_restart
 from fleet.workspace.rescue import rescue_ref
 
 _STEPS = (Step.SETUP, Step.AGENT, Step.VERIFY)
@@ -45,6 +46,7 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
         detail = f"{folder.assignment} is missing or damaged. Any work is left in {folder.work}."
         write_record(folder.result, Result(Outcome.LOST, detail, time.time(), kept_worktree=True))
         return
+    repair_after_restart(assignment.repo.checkout)
     driver, sandbox = driver_for(assignment), sandbox_for(assignment, folder)
     place, progress = driver.work_area(assignment, folder, sandbox), read_record(folder.progress, Progress)
     # Should that record be damaged, the logs still show how far the run had got.
@@ -68,6 +70,9 @@ def recover_run(run: Run, folder: RunFolder, *, was_stopped: bool) -> None:
 def _classify_exit(run: Run, folder: RunFolder, step: Step | None, *, was_stopped: bool) -> Result:
     words = one_line(last_line(folder.log("worker")))
     last_output = f' It last printed "{words}".' if words else ""
+    if step and predates_boot(folder.lock):  # Even if it was being stopped: no run may carry on from such files.
+        doubt = " Files that the agent had just written may be empty or cut short." if step is Step.AGENT else ""
+        return Result(Outcome.LOST, f"the machine went down during the {step} step.{doubt}")
     if was_stopped:
         return Result(Outcome.STOPPED, f"stopped by force, since its worker did not answer.{last_output}")
     if step:

@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +12,9 @@ from fleet.model.sync import SyncState
 from fleet.process.files import write_atomically
 from fleet.process.locks import Lock
 from fleet.workspace.gitcall import GIT, UNATTENDED, GitError, GitMissingError, git
+from fleet.workspace.index_lock import IndexLock, Update
+from fleet.workspace.repair import lock_of
 
-_OUR_INDEX_LOCK = b"autospec-fleet is updating this checkout\n"
 _ORIGIN_AS_CLONED = re.compile(r'^\[remote "origin"\]\n\turl = ([\w/:@.~+-]+)$', re.MULTILINE)
 
 
@@ -32,15 +31,13 @@ class Checkout:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._git_dir = path / ".git"
-        self._index = self._git_dir / "index"
-        self._index_lock = self._git_dir / "index.lock"
-        self._our_index = self._git_dir / "fleet-index"
+        self._index_lock = IndexLock(path)
         # Named outright: were `.git` damaged, git would search upwards and find some other repository.
         self._place = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(path)}
 
     def lock(self, *, lock_timeout: float = 0.0) -> Lock | None:
         """Take the repo's lock, or return None if a sync, or a run and its agent, holds it."""
-        return Lock.take(self._git_dir / "fleet.lock", timeout=lock_timeout)
+        return Lock.take(lock_of(self.path), timeout=lock_timeout)
 
     def is_clone(self) -> bool:
         return (self._git_dir / "HEAD").is_file()
@@ -61,7 +58,7 @@ class Checkout:
             return None
 
     def set_origin(self, url: str) -> None:
-        self._run("config", "--local", "remote.origin.url", url)
+        self._configure({"remote.origin.url": url})
 
     def resolve(self, name: str) -> str | None:
         return self._ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
@@ -77,16 +74,17 @@ class Checkout:
 
     def is_current(self, branch: str, tip: str) -> bool:
         """Whether there is nothing to fetch, to follow or to report. It is the usual case, and takes one git call."""
+        current = _GitStatus(branch, tip, 0, f"origin/{branch}")
         with suppress(GitError):
-            return not self._index_lock.exists() and self._status() == _GitStatus(branch, tip, 0, f"origin/{branch}")
+            return not self._index_lock.path.exists() and self._status() == current
         return False
 
     def follow(self, branch: str, tip: str, lock: Lock) -> tuple[SyncState, str | None]:
         """Put the checkout on `branch` at `tip`, unless that would disturb anything that a person made."""
-        self._finish_interrupted_update()
-        if self._index_lock.exists():
+        self._index_lock.release_if_ours()
+        if self._index_lock.path.exists():
             remedy = "If no git command is running there, delete it."
-            return SyncState.DIRTY_CHECKOUT, f"{self._index_lock} exists and is not ours. {remedy}"
+            return SyncState.DIRTY_CHECKOUT, f"{self._index_lock.path} exists and is not ours. {remedy}"
         status = self._status()
         if status.changes:
             return SyncState.DIRTY_CHECKOUT, f"local changes present at {self.path}. Commit or remove them."
@@ -101,7 +99,7 @@ class Checkout:
             self._run("update-ref", kept, old)
             detail = f"{branch} was force-pushed; its old tip is kept as {kept}"
         try:
-            self._switch(branch, tip, lock)
+            self._switch(branch, Update(status.branch or branch, status.commit, tip), lock)
         except GitError as error:
             if error.is_disk_full:
                 raise
@@ -131,43 +129,25 @@ class Checkout:
         # The reflog tells commits that were force-pushed away from commits that were made here.
         return self._ask("merge-base", "--fork-point", upstream, local) != tip
 
-    def _switch(self, branch: str, tip: str, lock: Lock) -> None:
-        with self._locked_index() as env:
+    def _switch(self, branch: str, update: Update, lock: Lock) -> None:
+        with self._index_lock.held_for(update) as env:
             # Git inherits the repo's lock: if we are killed, nobody tidies up while it is still at work.
-            self._run("checkout", "-q", "--no-overwrite-ignore", "-B", branch, tip, env=env, pass_fds=[lock.fd])
-        self._run("config", "--local", f"branch.{branch}.remote", "origin")
-        self._run("config", "--local", f"branch.{branch}.merge", f"refs/heads/{branch}")
-        self._run("config", "--local", "fleet.branch", branch)
+            switch = ("checkout", "-q", "--no-overwrite-ignore", "-B", branch, update.new)
+            self._run(*switch, env=env, pass_fds=[lock.fd])
+        upstream = {f"branch.{branch}.remote": "origin", f"branch.{branch}.merge": f"refs/heads/{branch}"}
+        self._configure({**upstream, "fleet.branch": branch})
 
-    @contextmanager
-    def _locked_index(self) -> Iterator[dict[str, str]]:
-        """Take `index.lock` ourselves, signed, while git works on a copy. A stale one is then provably ours."""
-        signed = self._git_dir / "fleet-index-lock"
-        write_atomically(signed, _OUR_INDEX_LOCK, durable=False)
-        self._our_index.unlink(missing_ok=True)
+    def _configure(self, settings: dict[str, str]) -> None:
+        """Set these keys in a copy of the config, which then replaces it. Git would not sync the file."""
+        config, draft = self._git_dir / "config", self._git_dir / f"fleet-config-{os.urandom(4).hex()}"
         try:
-            os.link(signed, self._index_lock)
-        except FileExistsError:
-            raise GitError(f"{self._index_lock} exists", self.path) from None
-        try:
-            if self._index.exists():
-                copy = self._our_index.with_suffix(".copy")
-                shutil.copy2(self._index, copy)
-                copy.replace(self._our_index)
-            yield {"GIT_INDEX_FILE": str(self._our_index)}
+            draft.write_bytes(before := config.read_bytes())
+            for key, value in settings.items():
+                self._run("config", "--file", str(draft), key, value)
+            if (after := draft.read_bytes()) != before:
+                write_atomically(config, after)
         finally:
-            self._finish_interrupted_update()
-
-    def _finish_interrupted_update(self) -> None:
-        try:
-            if self._index_lock.read_bytes() != _OUR_INDEX_LOCK:
-                return
-        except FileNotFoundError:
-            return
-        self._our_index.with_suffix(".lock").unlink(missing_ok=True)
-        if self._our_index.exists():
-            self._our_index.replace(self._index)
-        self._index_lock.unlink()
+            draft.unlink(missing_ok=True)
 
     def _status(self) -> _GitStatus:
         options = ("--porcelain=v2", "--branch", "--untracked-files=normal")

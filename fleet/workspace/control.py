@@ -5,6 +5,7 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from fleet.model.config import ControlRepo
+from fleet.process.files import predates_boot, remove_tree
 from fleet.workspace.gitcall import git, git_bytes
 from fleet.workspace.remote import Remote
 
@@ -18,6 +19,8 @@ async def fetch_fleet_file(control: ControlRepo, remote: Remote, cache: Path) ->
 
     `cache` is a bare repository, so no working copy can get dirty or diverge.
     """
+    if predates_boot(cache / "HEAD"):  # Git syncs little of a new repository, so a power cut may have broken it.
+        await run_sync(remove_tree, cache)
     cache.mkdir(parents=True, exist_ok=True)
     await run_sync(git, cache, "init", "--quiet", "--bare")
     await remote.fetch(cache, f"+{control.ref or 'HEAD'}:{_FETCHED}")

@@ -26,6 +26,8 @@ GIT = (
     *("-c", "core.packedRefsTimeout=5000"),
     # A push sends the real objects, whatever `git replace` shows in their place.
     *("-c", "core.useReplaceRefs=false"),
+    # Left to itself git syncs only packs, and a ref or an object that a power cut has emptied breaks the repository.
+    *("-c", "core.fsync=objects,reference"),
 )
 
 LOCAL_TRANSPORT = ("-c", "protocol.file.allow=always")
@@ -53,7 +55,7 @@ SUBMODULE = "160000"
 """A submodule's mode in a git tree."""
 
 # Git streams a file that is past this threshold, where it would otherwise hold all of it in memory.
-_LOCAL_OPTIONS = ("-c", "core.fsync=objects,reference", "-c", "core.bigFileThreshold=8m")
+_LOCAL_OPTIONS = ("-c", "core.bigFileThreshold=8m")
 _GIVE_UP = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "180"}
 _LONGEST_MESSAGE = 8000
 _PROGRESS = re.compile(

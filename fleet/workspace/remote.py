@@ -12,6 +12,7 @@ from fleet.model.errors import FleetError
 from fleet.model.frozen import frozen
 from fleet.model.units import show_duration
 from fleet.process.capture import capture
+from fleet.process.files import sync_disk
 from fleet.workspace import lfs
 from fleet.workspace.gitcall import GIT, SKIP_VANISHED_REFS, UNATTENDED, GitError, GitMissingError
 
@@ -96,8 +97,8 @@ class Remote:
                 tips[name.removeprefix("refs/heads/")] = value
         return Heads(default if default in tips else None, tips)
 
-    async def clone(self, into: Path) -> None:
-        await self._git(into.parent, "clone", "--progress", "--origin=origin", "--", self.url, str(into))
+    async def clone(self, into: Path, env: dict[str, str] | None = None) -> None:
+        await self._git(into.parent, "clone", "--progress", "--origin=origin", "--", self.url, str(into), env=env)
 
     async def fetch(self, repository: Path, refspec: str) -> None:
         options = ("--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -123,6 +124,7 @@ class Remote:
         """Fetch the Git LFS objects of the commit's files."""
         include, exclude = (await run_sync(lfs.own_selection, repository, commit)).values()
         await self._lfs(repository, "fetch", f"--include={include}", f"--exclude={exclude}", _LFS_REMOTE, commit)
+        await run_sync(sync_disk, repository)  # Git LFS takes an object of the right size on trust.
 
     async def push_lfs(self, repository: Path, objects: Sequence[str]) -> None:
         for start in range(0, len(objects), _LFS_AT_ONCE):

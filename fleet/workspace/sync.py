@@ -16,15 +16,19 @@ from fleet.model.address import parse_address
 from fleet.model.errors import explain
 from fleet.model.settings import Repo
 from fleet.model.sync import Synced, SyncState
+from fleet.process.files import sync_disk, sync_paths
 from fleet.process.locks import Lock
 from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.remote import Remote, is_login_failure
+from fleet.workspace.repair import lock_of, repair_after_restart
 
 AT_ONCE = 8
 """How many remotes are spoken to at a time."""
 
 _LOCK_TIMEOUT = 0.3
+# Git syncs a reftable before it has written the end of it, so a power cut could take every rescue ref at once.
+_REFS_IN_FILES = {"GIT_DEFAULT_REF_FORMAT": "files"}
 
 
 async def sync_all(
@@ -59,7 +63,7 @@ async def synced(
             fresh = await _clone(remote, repo.checkout) if cloned else None
             if conflict := await run_sync(_path_conflict, checkout, repo):
                 result = Synced(SyncState.PATH_OCCUPIED, f"{repo.checkout} {conflict}. Move it away.")
-            elif lock := await run_sync(lambda: checkout.lock(lock_timeout=lock_timeout)):
+            elif lock := await run_sync(_repair_and_lock, checkout, lock_timeout):
                 stack.enter_context(lock)
                 if fresh and repo.branch in (None, fresh.branch):
                     result = fresh
@@ -83,6 +87,11 @@ def login_remedy(url: str, repo: Repo | None) -> str:
     )
 
 
+def _repair_and_lock(checkout: Checkout, timeout: float) -> Lock | None:
+    repair_after_restart(checkout.path)
+    return checkout.lock(lock_timeout=timeout)
+
+
 def _failure(error: GitError | OSError, repo: Repo) -> Synced:
     if isinstance(error, GitError) and is_login_failure(error):
         return Synced(SyncState.AUTH_FAILED, f"{error}. {login_remedy(repo.url, repo)}")
@@ -91,7 +100,7 @@ def _failure(error: GitError | OSError, repo: Repo) -> Synced:
 
 
 async def _clone(remote: Remote, target: Path) -> Synced | None:
-    """Clone beside the target and rename, so that a checkout is either complete or absent.
+    """Clone beside the target and rename, so that a checkout is either complete or absent, even after a power cut.
 
     Returns what the clone saw, where that spares us asking the remote again.
     """
@@ -106,10 +115,13 @@ async def _clone(remote: Remote, target: Path) -> Synced | None:
     scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=target.parent))
     try:
         with Lock.take(scratch, create=False) or ExitStack():
-            await remote.clone(scratch / "clone")
+            await remote.clone(scratch / "clone", _REFS_IN_FILES)
             seen = _as_cloned(scratch / "clone" / ".git")
+            lock_of(scratch / "clone").touch(0o600)
+            await run_sync(sync_disk, scratch)
             try:
                 (scratch / "clone").rename(target)
+                sync_paths(target.parent)
             except OSError:
                 if not target.exists():  # Otherwise another sync won the race, and its clone is as good.
                     raise

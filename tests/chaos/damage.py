@@ -11,6 +11,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -126,11 +127,11 @@ class Disk(ExitStack):
 
     def _backdate(self):
         """Date the locks and the repositories' files to before this machine started, as a real restart would."""
-        repositories = {git_dir.parent for git_dir in self.folder.rglob(".git")}
-        before_boot = psutil.boot_time() - 60
+        repositories = {found.parent if found.name == ".git" else found for found in self.folder.rglob("*.git")}
+        shift = time.time() - psutil.boot_time() + 60
         for path in self._files():
             if path.name.endswith(".lock") or not repositories.isdisjoint(path.parents):
-                os.utime(path, (before_boot, before_boot))
+                os.utime(path, (then := path.stat().st_mtime - shift, then))
 
 
 def _kill_at_once(find_processes):

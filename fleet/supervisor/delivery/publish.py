@@ -49,6 +49,7 @@ from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.push_check import try_push
 from fleet.workspace.remote import is_rejection
+from fleet.workspace.repair import repair_after_restart
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import published_ref, rescue_ref, signed_ref
 from fleet.workspace.screening.leaks import MOST_FINDINGS, find_secrets
@@ -72,6 +73,8 @@ class Publisher:
     async def publish(self, task: Task, config: Config) -> None:
         run, folder = self._store.runs.get(task.run_id), self._state.run(task.run_id or "")
         work = current_assignment(folder, config, task.repo)
+        if work:
+            await run_sync(repair_after_restart, work.repo.checkout)
         if not run or not work or not await run_sync(Repository(work.repo.checkout).resolve, run.commit_id or ""):
             self._give_up(
                 task,

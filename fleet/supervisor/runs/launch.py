@@ -17,7 +17,7 @@ from fleet.model.settings import FORGES, REMOTE_TRACKERS, TrackerKind
 from fleet.model.tasks import Task
 from fleet.process.awake import keep_awake
 from fleet.process.clock import uptime
-from fleet.process.files import write_atomically, write_record
+from fleet.process.files import sync_paths, write_atomically, write_record
 from fleet.process.lease import copy_lease
 from fleet.process.locks import Lock
 from fleet.process.tree import RUN_ID_VARIABLE
@@ -102,6 +102,7 @@ class Launcher:
             folder.suite_marker.parent.mkdir(parents=True, exist_ok=True)
             folder.suite_marker.touch()
         write_atomically(folder.prompt, prompt)
+        sync_paths(self._state.runs)
 
 
 def hiding_keys(assignment: Assignment) -> Assignment:

@@ -1,0 +1,48 @@
+"""Clearing up what a power cut left in a checkout. No process outlives a restart, so nothing older is still in use."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from fleet.process.files import predates_boot
+from fleet.process.locks import Lock
+from fleet.workspace.gitcall import GitError
+from fleet.workspace.index_lock import IndexLock
+
+_LOCK_TIMEOUT = 10.0
+_GITS_LOCKS = ("*.lock", "refs/**/*.lock", "reftable/*.lock")
+
+
+def lock_of(checkout: Path) -> Path:
+    """The repo's lock file. Its time is that of the last repair."""
+    return checkout / ".git" / "fleet.lock"
+
+
+def repair_after_restart(checkout: Path) -> None:
+    """Repair the checkout, unless that has been done since the machine started. Call it before writing there."""
+    path = lock_of(checkout)
+    if not (predates_boot(path) and (lock := Lock.take(path, timeout=_LOCK_TIMEOUT))):
+        return
+    with lock:
+        index_lock, git_dir = IndexLock(checkout), path.parent
+        _remove_stale({found for pattern in _GITS_LOCKS for found in git_dir.glob(pattern)} - {path, index_lock.path})
+        # Git would take such a file for the object, and never write it again.
+        _remove_stale(set(filter(_lost_its_data, git_dir.glob("objects/[0-9a-f][0-9a-f]/*"))))
+        if predates_boot(index_lock.path):
+            with suppress(GitError):  # The next sync then says what is wrong with the checkout.
+                index_lock.undo_lost_update()
+            _remove_stale({index_lock.path})
+        os.utime(path, (time.time(), time.time()))  # By our own clock, in case the file system has another.
+
+
+def _remove_stale(files: set[Path]) -> None:
+    for file in filter(predates_boot, files):
+        file.unlink(missing_ok=True)
+
+
+def _lost_its_data(loose_object: Path) -> bool:
+    """Whether the file is empty or begins with zeros, as no compressed object does."""
+    with suppress(OSError), loose_object.open("rb") as file:
+        return file.read(1) in (b"", b"\0")
+    return False
