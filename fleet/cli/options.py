@@ -60,12 +60,17 @@ def _program(name: str) -> str | None:
 
 def _queue_program(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
     if name and not _program(name):
-        raise click.BadParameter(f'"{name}" is not a program that can be run. Check its path and its mode.')
+        raise click.BadParameter(
+            f'"{name}" is not a program that can be run. Check its path, and that it is executable.'
+        )
     return name and _program(name)
 
 
 queue_bin_option = click.option(
-    "--queue-bin", metavar="PATH", callback=_queue_program, help="Read the queues of autospec-run repos with this."
+    "--queue-bin",
+    metavar="PATH",
+    callback=_queue_program,
+    help="The program that reads the queues of autospec-run repos.",
 )
 
 

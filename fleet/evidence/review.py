@@ -7,7 +7,7 @@ from pathlib import Path
 from fleet.evidence.calls import follow
 from fleet.evidence.layout import RepoTestLayout
 from fleet.evidence.manifests import reader_for
-from fleet.evidence.weakening import Edit, Finding, Reach, matters, weakenings
+from fleet.evidence.weakening import Edit, Weakening, WeakeningKind, matters, weakenings
 from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
 from fleet.model.text import one_line
@@ -33,7 +33,7 @@ class Review:
     reverted: tuple[FileChange, ...]
     """The changes that put the base's tests, test scripts and test configuration back."""
     reverts_everything: bool
-    findings: tuple[Finding, ...]
+    findings: tuple[Weakening, ...]
 
     @property
     def reverted_but_for_new_tests(self) -> tuple[FileChange, ...]:
@@ -60,7 +60,7 @@ def review(repo: Repo, base: str, commit: str) -> Review:
     too_large = _too_large(repo.checkout, [change for change in relevant if not layout.control(change.path)])
     edits = (_edit(repo.checkout, change, layout) for change in relevant if change not in too_large)
     unread = (
-        Finding(Reach.COMMANDS, _describe_unread(change))
+        Weakening(WeakeningKind.COMMANDS, _describe_unread(change))
         for change in relevant
         if change in too_large and _may_weaken(change)
     )

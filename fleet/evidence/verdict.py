@@ -6,16 +6,16 @@
 | The change's source | `old_tests`      | `verify`           |
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from fleet.evidence.results import Checked, compare
 from fleet.evidence.review import Review
-from fleet.evidence.weakening import Finding, Reach
+from fleet.evidence.weakening import Weakening, WeakeningKind
 from fleet.model.evidence import Evidence, Results
 from fleet.model.frozen import frozen
 from fleet.model.runs import Outcome
-from fleet.model.text import count
+from fleet.model.text import count, first_few
 
 _MOST_CLAUSES = 50
 _MOST_NAMED = 3
@@ -67,7 +67,7 @@ def accept(evidence: Evidence, *, is_declared: bool, needs_proof: bool) -> tuple
             "the base's tests fail on the changed source, "
             f"and the agent did not say that it meant to change behaviour{which}",
         )
-    listed = "; ".join(doubts[:_MOST_NAMED]) + ("; and more" if len(doubts) > _MOST_NAMED else "")
+    listed = first_few(doubts, _MOST_NAMED, separator="; ")
     if needs_proof and not evidence.is_proof:
         detail = f"{said}, but require_proof wants a test that fails without the fix. {evidence.proof}"
         return Outcome.VERIFY_FAILED, detail + (f" Also, {listed}." if doubts else "")
@@ -105,13 +105,13 @@ def _weakenings(checks: Checks, seen: Review, *, is_declared: bool) -> Iterator[
         yield silenced
 
 
-def _is_accounted_for(finding: Finding, checks: Checks, *, is_declared: bool) -> bool:
+def _is_accounted_for(finding: Weakening, checks: Checks, *, is_declared: bool) -> bool:
     """Whether the checks show that a finding does no harm, or the agent has said why it was needed."""
     base, old_tests = checks.base, checks.old_tests
-    if finding.reach is Reach.CONFIGURATION:
+    if finding.kind is WeakeningKind.CONFIGURATION:
         return base.is_fully_reported and checks.change.is_fully_reported
-    if finding.reach is not Reach.TESTS or not is_declared or not (old_tests and old_tests.failed):
-        return finding.reach is Reach.INLINE_TESTS and is_declared
+    if finding.kind is not WeakeningKind.TESTS or not is_declared or not (old_tests and old_tests.failed):
+        return finding.kind is WeakeningKind.INLINE_TESTS and is_declared
     # A declared change of behaviour accounts for dropping the tests that it breaks, and for no others.
     if old_tests.report is None:
         return base.passed
@@ -151,6 +151,4 @@ def _flaky_remark(evidence: Evidence) -> str:
 
 def _named(results: Results | None, key: str) -> str:
     assert results
-    names: Sequence[str] = getattr(results, key)
-    more = results.counts.get(key, len(names)) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return first_few(getattr(results, key), _MOST_NAMED, total=results.counts.get(key))

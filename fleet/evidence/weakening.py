@@ -13,15 +13,15 @@ from fleet.evidence.layout import RepoTestLayout
 from fleet.evidence.manifests import reader_for, words_of
 from fleet.evidence.outline import SourceBlock, SourceOutline, is_source, outline
 from fleet.model.frozen import frozen
-from fleet.model.text import one_line
+from fleet.model.text import first_few, one_line
 
 _MIN_SIMILARITY = 0.7
 """The share of its words that a test must keep, to count as renamed and edited rather than as deleted."""
 _MOST_COMPARISONS = 250_000
 
 
-class Reach(Enum):
-    """What a finding concerns, which decides what else can account for it."""
+class WeakeningKind(Enum):
+    """What was weakened. It decides whether the checks or the agent's report can excuse that."""
 
     TESTS = auto()
     INLINE_TESTS = auto()
@@ -32,8 +32,8 @@ class Reach(Enum):
 
 
 @frozen
-class Finding:
-    reach: Reach
+class Weakening:
+    kind: WeakeningKind
     clause: str
     path: str = ""
     tests: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ def matters(path: str, layout: RepoTestLayout) -> bool:
     return bool(layout.control(path) or reader_for(path, layout.makefiles)) or _may_hold_tests(path, layout)
 
 
-def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[Finding]:
+def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[Weakening]:
     """Describe each way in which the edits weaken the tests, in one clause that names the file."""
     found = []
     old: dict[str, SourceOutline] = {}
@@ -63,14 +63,14 @@ def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[Finding]:
         path = edit.path
         if control := layout.control(path):
             verb = "added" if edit.old is None else "deleted" if edit.new is None else "edited"
-            reach = Reach.CONFIGURATION if layout.is_configuration(path) else Reach.COMMANDS
-            found.append(Finding(reach, f"{control} {path} was {verb}"))
+            kind = WeakeningKind.CONFIGURATION if layout.is_configuration(path) else WeakeningKind.COMMANDS
+            found.append(Weakening(kind, f"{control} {path} was {verb}"))
         elif read := reader_for(path, layout.makefiles):
             words = words_of(layout.commands or layout.verify)
             before, after = (read(text or "", words) for text in (edit.old, edit.new))
             # A new package brings its own test script, which takes nothing away. At the root it might.
             if before != after and (edit.old is not None or "/" not in path):
-                found.append(Finding(Reach.COMMANDS, f"the test settings in {path} were changed"))
+                found.append(Weakening(WeakeningKind.COMMANDS, f"the test settings in {path} were changed"))
         elif _may_hold_tests(path, layout):
             for side, text in ((old, edit.old), (new, edit.new)):
                 if text is not None:
@@ -82,9 +82,9 @@ def weakenings(edits: Iterable[Edit], layout: RepoTestLayout) -> list[Finding]:
         *_skipped(old, new, successors),
         *_emptied(successors, layout),
     ):
-        reach = Reach.TESTS if layout.belongs_to_tests(path) else Reach.INLINE_TESTS
-        found.append(Finding(reach, clause, path, tuple(tests)))
-    found += [Finding(Reach.INLINE_TESTS, clause) for clause in _changed_inline(successors, layout)]
+        kind = WeakeningKind.TESTS if layout.belongs_to_tests(path) else WeakeningKind.INLINE_TESTS
+        found.append(Weakening(kind, clause, path, tuple(tests)))
+    found += [Weakening(WeakeningKind.INLINE_TESTS, clause) for clause in _changed_inline(successors, layout)]
     return [replace(finding, clause=one_line(finding.clause)) for finding in found]
 
 
@@ -206,6 +206,5 @@ def _changed_inline(successors: dict[SourceBlock, SourceBlock], layout: RepoTest
 
 
 def _named(tests: list[SourceBlock]) -> str:
-    names = ", ".join(f'"{test.name[:80]}"' for test in tests[:3])
-    more = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
-    return f"the test {names} was" if len(tests) == 1 else f"the tests {names}{more} were"
+    names = first_few([f'"{test.name[:80]}"' for test in tests], 3)
+    return f"the test {names} was" if len(tests) == 1 else f"the tests {names} were"

@@ -9,6 +9,7 @@ from fleet.harness.endpoint import is_loopback
 from fleet.model.hosts import HostPattern
 from fleet.model.proxies import variable_in_force
 from fleet.model.runs import Assignment, RunKind
+from fleet.model.text import first_few
 from fleet.model.toolchain_variables import CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES
 
 # Every harness's, whatever the profile: a `command` profile may wrap any of them.
@@ -95,12 +96,14 @@ def withheld_hint(ours: Mapping[str, str], passed: Mapping[str, str], output: st
     withheld = sorted(name for name in ours.keys() - passed.keys() if not _OF_THE_SESSION.fullmatch(name))
     words = set(re.findall(r"\w+", output))
     if mentioned := [name for name in withheld if name in words and len(name) > 2]:
-        return f" Its output mentions {', '.join(mentioned[:_MOST_NAMED])}, which it did not get: see `pass_env`."
+        return (
+            f" Its output mentions {first_few(mentioned, _MOST_NAMED)}, which it did not get. "
+            "To pass a variable on, name it in `pass_env`."
+        )
     if not (withheld and list_all):
         return ""
-    more = f" and {len(withheld) - _MOST_NAMED} more" if len(withheld) > _MOST_NAMED else ""
-    names = ", ".join(withheld[:_MOST_NAMED])
-    return f" If it works in your shell, it may need a variable that it did not get (see `pass_env`): {names}{more}."
+    names = first_few(withheld, _MOST_NAMED)
+    return f" If it works in your shell, it may need a variable that it did not get (see `pass_env`): {names}."
 
 
 def credential_values(ours: Mapping[str, str]) -> list[str]:

@@ -25,7 +25,7 @@ class SupportedVersions:
     """The first version that also takes the flags that only some runs are given, if that is a later one."""
 
     def refusal(self, name: str, version: Version | None) -> str | None:
-        """Why this version cannot be run, with the remedy, or None. One that is unknown is given its chance."""
+        """Why this version cannot be run, with the remedy, or None. An unknown version is allowed."""
         if version is None or version >= self.oldest:
             return None
         found, oldest = show_version(version), show_version(self.oldest)

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -56,6 +56,12 @@ def one_line(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int, *, total: int | None = None, separator: str = ", ") -> str:
+    """List at most so many names, as in "a, b and 3 more". Give `total` if `names` has been cut short already."""
+    more = (total or len(names)) - len(names[:most])
+    return separator.join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

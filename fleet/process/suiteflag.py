@@ -39,8 +39,8 @@ def flag_in_force(state: StateFolder, now: float) -> str | None:
     if not (stop := read_stop(flag)) or not _is_obeyed(stop, now):
         return None
     if _is_ours(_read(flag), state):
-        return f"{flag} is up until a run that was asked to stop has ended."
-    return f"{stop.by} stopped the suite at {stop.at}. Delete {flag} to lift that."
+        return f"{flag} stays in place until a run that was asked to stop has ended."
+    return f"{stop.by} stopped the suite at {stop.at}. Delete {flag} to let it run again."
 
 
 def _is_obeyed(stop: Stop, now: float) -> bool:
@@ -55,7 +55,7 @@ def _forward(state: StateFolder, now: float) -> str | None:
     flag, current = flag_path(), _read(flag_path())
     if (theirs := read_stop(flag)) and not _is_ours(current, state):
         if mode is None or _is_obeyed(theirs, now):
-            return mode and f"{flag} is someone else's, so it is left as it is."
+            return mode and f"{flag} was not written by this fleet, so it is left as it is."
         write_atomically(state.suite_flag_displaced, flag.read_bytes())  # Too old to stop anything, and in our way.
         current = ""
     if mode is None:
@@ -71,7 +71,10 @@ def _forward(state: StateFolder, now: float) -> str | None:
         write_atomically(state.suite_flag_copy, current + text)  # Both, in case we die before the next line.
         flag.parent.mkdir(exist_ok=True)
         write_atomically(flag, text)
-    return f"{flag} passes the stop on. Until our runs have ended, it stops every /autospec-run of this user."
+    return (
+        f"{flag} tells /autospec-run to stop. "
+        "Until the fleet's runs have ended, it stops every /autospec-run of this user."
+    )
 
 
 def _is_ours(text: str, state: StateFolder) -> bool:

@@ -15,7 +15,7 @@ WORKFLOWS = {
     "with a test, and list those that you only suspect.",
     Workflow.TDD: "Write a test first and watch it fail for the right reason. Then write the least code that passes "
     "it, and tidy up.",
-    Workflow.DEBUG: "Reproduce the fault before you change anything. Find its cause and mend that, not the symptom. "
+    Workflow.DEBUG: "Reproduce the fault before you change anything. Find its cause and fix that, not the symptom. "
     "Add a test that fails without your fix.",
     Workflow.DESIGN_UI_UX: "Start from what the user is trying to do. Build it from the project's own components, "
     "with its empty, loading and error states, and keep it usable by keyboard.",

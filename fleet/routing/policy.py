@@ -86,7 +86,11 @@ def _advice(hints: RouteHints) -> Iterator[FieldChoice]:
 def _answer(question: Question, replies: list[str]) -> FieldChoice | None:
     values = (allowed(question.about, choice_in(reply, question)) for reply in reversed(replies))
     value = next(filter(None, values), None)
-    return FieldChoice(question.about, value, Source.ANSWER, "its question was answered so") if value else None
+    return (
+        FieldChoice(question.about, value, Source.ANSWER, "a person chose it in answer to the question")
+        if value
+        else None
+    )
 
 
 class _RouteBuilder:
@@ -120,7 +124,7 @@ class _RouteBuilder:
             guess = guess_kind(self._reading)
             if model := self._router.model:
                 kind, chance = predict(model, self._reading, guess, self._repo)
-                self._set("kind", kind, Source.HEURISTIC, f"the trained model gives it {chance:.0%}")
+                self._set("kind", kind, Source.HEURISTIC, f"the trained model is {chance:.0%} sure of it")
             else:
                 self._set("kind", guess.kind, Source.DEFAULT if guess.is_default else Source.HEURISTIC, guess.reason)
         return Kind(self._chosen["kind"].value)
@@ -139,7 +143,9 @@ class _RouteBuilder:
         if chosen.value in YIELDS_NO_CODE and (wants_code or self._must_yield_code(chosen)):
             instead = _CHANGES_CODE.get(kind or Kind.FEATURE, Workflow.DEVELOP)
             wanted = chosen.value
-            reason = f"{chosen.reason}, but {wanted} yields no code, so it takes the label workflow:{wanted}"
+            reason = (
+                f"{chosen.reason}, but {wanted} yields no code, so it is used only with the label workflow:{wanted}"
+            )
             self._set("workflow", instead, Source.HEURISTIC, reason)
             if confidence is not Confidence.LOW:
                 confidence, candidates = Confidence.MEDIUM, (instead, Workflow(chosen.value))
@@ -161,12 +167,12 @@ class _RouteBuilder:
             if corrected := corrected_tier(self._router.corrections, self._reading, choice):
                 self._chosen["tier"] = corrected
             elif choice.tier is Tier.NONE and self._chosen["workflow"].source is not Source.DEFAULT:
-                self._set("tier", Tier.STANDARD, Source.DEFAULT, "it gives no order, but it has a workflow")
+                self._set("tier", Tier.STANDARD, Source.DEFAULT, "it has no instruction, but its workflow is known")
             else:
                 rival = choice.rival
                 self._set("tier", choice.tier, Source.HEURISTIC, choice.reason)
         if self._chosen["tier"].value in NON_CODE_TIERS and self._must_yield_code(self._chosen["tier"]):
-            self._set("tier", Tier.STANDARD, Source.DEFAULT, "a campaign changes code")
+            self._set("tier", Tier.STANDARD, Source.DEFAULT, "a campaign's tasks are expected to change code")
         tier, least = Tier(self._chosen["tier"].value), self._task.hints.least_tier if self._task else None
         if least and tier not in _LIGHTEST_FIRST[_LIGHTEST_FIRST.index(least) :]:
             return self._set("tier", least, Source.ESCALATION, "a run at a lighter tier failed"), None

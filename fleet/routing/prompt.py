@@ -52,7 +52,7 @@ def write_prompt(work: Assignment, text: TaskText, routing: Routing, report: Pat
         case _:
             ours = [_ground_rules(work, route), *own_rules, *_route_parts(work, route, routing)]
             ours += [_REPORT.format(report=report), *split_offer(work), *_earlier_split(work)]
-            ours += [*_earlier_questions(work), *_what_went_before(work)]
+            ours += [*_earlier_questions(work), *_earlier_feedback(work)]
     ours += _attachments(text, attached)
     body = without_html_comments(text.body) if work.task.has_issue else text.body
     if work.task.has_issue and origin_of(text.body):
@@ -142,7 +142,7 @@ def _earlier_questions(work: Assignment) -> list[str]:
     return [*parts, "## What the operator answered", *map(fenced, replies)] if replies else parts
 
 
-def _what_went_before(work: Assignment) -> list[str]:
+def _earlier_feedback(work: Assignment) -> list[str]:
     if work.round:
         return _feedback(work, work.round)
     if work.objections:

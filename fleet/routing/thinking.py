@@ -48,7 +48,7 @@ def choose_thinking(reading: ParsedTask, kind: Kind | None) -> ThinkingChoice:
         (
             not _TYPO_WORDS.isdisjoint(words.title) and reading.length <= _BRIEF,
             Thinking.LOW,
-            "it is a slip in some text",
+            "it is about a typo",
         ),
         (Thinking.HIGH in says, Thinking.HIGH, says.get(Thinking.HIGH, "")),
         (any(word.endswith(("error", "exception")) for word in words.title), Thinking.HIGH, "its title names an error"),

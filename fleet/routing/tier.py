@@ -71,17 +71,17 @@ def choose_tier(reading: ParsedTask, kind: Kind | None) -> TierChoice:
     return TierChoice(tier, reason, rival, frozenset(cues))
 
 
-_Verdict = tuple[Tier, str, Tier | None]
+_Decision = tuple[Tier, str, Tier | None]
 
 
 def _about_the_fleet(
     reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None
-) -> _Verdict | None:
+) -> _Decision | None:
     if kind is Kind.BUG or "secrets" in cues or "knowledge base" in " ".join(words.title):
         return None
     if "vault" in cues:
         hit = next(hit for hit in _CUES.find(words.title) if hit.value == "vault")
-        # "Create vault client" is about a product's vault; ours is the whole object of the order.
+        # "Create vault client" is about a product's vault; ours is the whole object of the instruction.
         is_whole = hit.end == len(words.title) or words.title[hit.end] in ("for", "about", ":", ".")
         is_bare = reading.length < _SHORT and (is_whole or (kind is None and words.title[hit.start] == "vault"))
         if hit.start in (0, words.verb_at) and (is_bare or hit.keyword == "save knowledge"):
@@ -95,7 +95,7 @@ def _about_the_fleet(
     return None
 
 
-def _large(words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict | None:
+def _large(words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Decision | None:
     if kind in (Kind.BUG, Kind.DOCUMENTATION) or "content" in cues or words.verb in _EXPLAINING:
         return None
     if words.verb in _DESIGNING:
@@ -125,7 +125,7 @@ def _large(words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verd
     return None
 
 
-def _small(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict | None:
+def _small(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Decision | None:
     rival = Tier.STANDARD if "behaviour" in cues and "and" in words.title else None
     if "risk" in cues:
         return None
@@ -149,7 +149,7 @@ def _small(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: 
     return None
 
 
-def _ordinary(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Verdict:
+def _ordinary(reading: ParsedTask, words: IntentWords, cues: dict[str, str], kind: Kind | None) -> _Decision:
     if kind is Kind.BUG:
         return Tier.STANDARD, "it reports a bug", None
     if "behaviour" in cues:

@@ -135,7 +135,7 @@ def choose_workflow(reading: ParsedTask, kind: Kind | None) -> WorkflowChoice:
     if others and _PRIORITY[others[0]] == _PRIORITY[best]:
         return _medium(best, f'{reason}, but also "{intents[others[0]]}"', others[0])
     if not others and (best is Workflow.PLAN or not _has_target(words)):
-        return _medium(best, f"{reason} and names no target")
+        return _medium(best, f"{reason} but does not say what to work on")
     return WorkflowChoice(best, Confidence.HIGH, reason)
 
 
@@ -190,7 +190,7 @@ def _without_intent(reading: ParsedTask, words: IntentWords, kind: Kind | None) 
         is_open = kind is not Kind.FEATURE or "?" in words.title
         is_bare_choice = words.title[1:2] == ("or",) and words.is_question
         if is_open and (is_bare_choice or _NAMED_OPTIONS.search(reading.intent.partition("\n")[0])):
-            return _medium(Workflow.DEBATE, "it asks between two options")
+            return _medium(Workflow.DEBATE, "it asks for a choice between two options")
     if kind is Kind.FEATURE:
         return _medium(Workflow.DEVELOP, "it asks for a feature")
     if kind is Kind.QUESTION or (words.is_question and len(reading.intent) >= _SUBSTANTIAL):

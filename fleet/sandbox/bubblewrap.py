@@ -18,12 +18,12 @@ from fleet.sandbox.base import PrivateFolder, Sandbox, Streams
 from fleet.sandbox.hints import file_hint, port_hint
 from fleet.sandbox.home import create_home, user_database
 from fleet.sandbox.host_list import HostList
-from fleet.sandbox.launch import INTERPRETER_FILES, Request, launch
+from fleet.sandbox.launch import INTERPRETER_FILES, LaunchRequest, launch
 from fleet.sandbox.layout import Layout
 from fleet.sandbox.mounts import ISOLATION, Mode, MountTable, private_system_files, system_folders
 from fleet.sandbox.network.proxy import Proxy
 from fleet.sandbox.network.rules import Rules
-from fleet.sandbox.network.variables import PROXY_VARIABLES
+from fleet.sandbox.network.variables import USERS_PROXY_VARIABLES
 from fleet.sandbox.package_cache import CACHES, PackageCache
 from fleet.sandbox.shell import Shell
 from fleet.sandbox.toolchains import Toolchains, home_of
@@ -39,7 +39,7 @@ _MOVING_USER_DATA = (
 
 
 class Bubblewrap(Sandbox):
-    """Bubblewrap is not told to die with us. A step that outlives its worker is ended by recovery, with its grace."""
+    """Runs each command in bubblewrap. One that outlives its worker is not killed, but ended gently by recovery."""
 
     def __init__(self, layout: Layout, env: Mapping[str, str]) -> None:
         """`env` is that of the run's commands, as it would be without a sandbox."""
@@ -66,7 +66,9 @@ class Bubblewrap(Sandbox):
             links = {SANDBOX_HOME / name: target.absolute() for name, target in access.links.items()}
             self._latest_ports = {port for _, port in proxy.addresses}
             inside = self._inside(env) | proxy.variables
-            request = Request(command, Path("/") if cwd == Path() else cwd.absolute(), inside, proxy.addresses, links)
+            request = LaunchRequest(
+                command, Path("/") if cwd == Path() else cwd.absolute(), inside, proxy.addresses, links
+            )
             process, listeners = launch(self._command(access), self._own_env, request, streams)
             proxy.serve(listeners)
             yield process
@@ -161,7 +163,9 @@ class Bubblewrap(Sandbox):
         """The environment, less the variables that lead to files or to a proxy that the command cannot reach."""
         chosen, listed = dict(self._layout.repo.env), self._layout.settings.read + self._layout.settings.write
         moving = (name for name in _MOVING_USER_DATA if name in env and name not in chosen)
-        dropped = PROXY_VARIABLES | {name for name in moving if not any(map(Path(env[name]).is_relative_to, listed))}
+        dropped = USERS_PROXY_VARIABLES | {
+            name for name in moving if not any(map(Path(env[name]).is_relative_to, listed))
+        }
         kept = {name: value for name, value in env.items() if name not in dropped}
         return kept | {"HOME": str(SANDBOX_HOME), "TMPDIR": chosen.get("TMPDIR", str(_TMP))}
 

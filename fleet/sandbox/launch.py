@@ -23,7 +23,7 @@ _SOURCE = Path(__file__).with_name("launcher.py").read_text()
 
 
 @frozen
-class Request:
+class LaunchRequest:
     command: Command
     cwd: Path
     env: Mapping[str, str]
@@ -32,7 +32,7 @@ class Request:
 
 
 def launch(
-    bubblewrap: Command, own_env: Mapping[str, str], request: Request, streams: Streams
+    bubblewrap: Command, own_env: Mapping[str, str], request: LaunchRequest, streams: Streams
 ) -> tuple["subprocess.Popen[bytes]", list[socket.socket]]:
     """Start the command, and return bubblewrap's process with a listener inside the sandbox for each address."""
     ours, theirs = socket.socketpair()
@@ -57,7 +57,7 @@ def launch(
     raise SandboxError(explain_failure((errors or output or b"").decode(errors="replace")))
 
 
-def _encoded(request: Request) -> bytes:
+def _encoded(request: LaunchRequest) -> bytes:
     program = request.command[0]
     folders = [""] if "/" in program else os.get_exec_path(request.env)
     return marshal.dumps(

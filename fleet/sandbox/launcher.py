@@ -31,7 +31,7 @@ def listen(host: str, port: int) -> _socket.socket:
     try:
         listener.bind((host.encode(), port))  # As text, the address would load the IDNA codec.
     except OSError as error:
-        remedy = "Only ports from 1024 up can be, so move that server" if port < 1024 else error.strerror
+        remedy = "Move that server to a port from 1024 up" if port < 1024 else error.strerror
         sys.exit(f"port {port} of {host} cannot be forwarded into the sandbox. {remedy}")
     listener.listen(_socket.SOMAXCONN)
     return listener

@@ -89,7 +89,7 @@ class MountTable:
         for link, target in sorted(self._links.items()):
             if not self.mode_of(link) and self._links.keys().isdisjoint(with_parents(os.path.dirname(link))):
                 words += ["--symlink", target, link]
-        # What is written to the folders that bubblewrap made would fill the memory, and be lost without a word.
+        # What is written to the folders that bubblewrap made would fill the memory, and be silently lost.
         sealing = [word for folder in made for word in ("--remount-ro", folder)]
         return ["--proc", "/proc", "--dev", "/dev", *words, *sealing]
 

@@ -10,7 +10,7 @@ from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import Assignment, Step
 from fleet.model.sandbox import Access
-from fleet.model.text import count, one_line
+from fleet.model.text import count, first_few, one_line
 from fleet.process.files import remove_tree
 from fleet.worker.commands import Commands, End, Exit
 from fleet.workspace.clones.clone import Clone
@@ -164,7 +164,7 @@ class CachedSetup:
 
     def _note_reads(self, paths: list[str]) -> None:
         if paths:
-            examples = one_line(", ".join(paths[:_MOST_NAMED])) + (", ..." if len(paths) > _MOST_NAMED else "")
+            examples = one_line(first_few(paths, _MOST_NAMED))
             self._note(f"The result also depends on {count(len(paths), 'file')} outside setup_inputs ({examples}).")
 
     @contextmanager

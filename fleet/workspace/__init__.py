@@ -1,1 +1,1 @@
-"""Checkouts, remotes, worktrees and rescue refs."""
+"""Everything that uses git: checkouts, remotes, runs' clones, saved work, and screening before a push."""

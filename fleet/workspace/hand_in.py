@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fleet.model.errors import FleetError, UsageError
+from fleet.model.text import first_few
 from fleet.workspace import lfs
 from fleet.workspace.gitcall import LOCAL_TRANSPORT, GitError, git, split
 from fleet.workspace.repository import Repository
@@ -63,6 +64,6 @@ def _committed_head(folder: Path) -> tuple[str, Path]:
     except GitError as error:
         raise UsageError(f"{folder} is not a git clone with a commit: {error}.") from None
     if entries:
-        names = ", ".join(entry[3:] for entry in entries[:_MOST_NAMED]) + " and more" * (len(entries) > _MOST_NAMED)
+        names = first_few([entry[3:] for entry in entries], _MOST_NAMED)
         raise UsageError(f"{folder} has uncommitted changes: {names}. Commit or remove them, and publish again.")
     return commit, git_dir

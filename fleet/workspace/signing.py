@@ -54,5 +54,5 @@ class Signer:
         except GitError as error:
             if not self._signs or error.is_disk_full:
                 raise
-            problem = f"commit.gpgsign is set, but git cannot sign with nobody there: {error}"
+            problem = f"commit.gpgsign is set, but git cannot sign unattended: {error}"
             raise GitError(problem, repository.path) from error

@@ -189,7 +189,7 @@ def test_an_agent_cannot_pass_its_own_commit_off_as_the_base(fleet):
     (fleet.signals / "tip").write_text(remote.push({"later": "later\n"}))
     fleet.open_gate("pushed")
     run = until(lambda: (run := fleet.runs()[0])["outcome"] and run)
-    assert "gives a history that the remote does not have" in run["detail"]
+    assert "reports a base commit that is not on the remote's base branch" in run["detail"]
     assert remote.branches() == []
 
 

@@ -5,7 +5,7 @@ import pytest
 from fleet.sandbox.network.messages import HttpError
 from fleet.sandbox.network.rules import BlockedError, Destination, Rules, is_public
 from fleet.sandbox.network.upstream import upstream_for
-from fleet.sandbox.network.variables import PROXY_VARIABLES, proxy_variables
+from fleet.sandbox.network.variables import USERS_PROXY_VARIABLES, proxy_variables
 
 PUBLIC = "203.0.113.7"
 
@@ -123,4 +123,4 @@ def test_variables_keep_the_users_java_options_but_not_their_proxy():
     assert variables["MAVEN_OPTS"].startswith('-Xmx1g -Dname="a  b" -Dhttp.proxyHost=127.0.0.1 ')
     assert variables["GRADLE_OPTS"].endswith("-Dhttps.proxyPort=61999")
     assert "127.0.0.2" in variables["no_proxy"].split(",")
-    assert variables.keys() - PROXY_VARIABLES == {"MAVEN_OPTS", "GRADLE_OPTS"}
+    assert variables.keys() - USERS_PROXY_VARIABLES == {"MAVEN_OPTS", "GRADLE_OPTS"}

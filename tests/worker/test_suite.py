@@ -220,7 +220,7 @@ def test_someone_elses_flag_is_never_touched_and_keeps_new_workers_back(fleet, s
     fleet.run("run", "--once")
     agent = fleet.marked("agent")
     suite.flag.write_text(theirs := "graceful\n2999-01-01T00:00:00Z someone@else\n")
-    assert "someone else's" in fleet.run("stop", "--immediate").stdout
+    assert "not written by this fleet" in fleet.run("stop", "--immediate").stdout
     assert not is_alive(agent)
     assert len(fleet.drain("--resume")) == 1
     assert "someone@else stopped the suite" in fleet.status()["repos"][0]["reason"]
@@ -247,7 +247,7 @@ def test_no_worker_starts_under_our_own_flag(fleet, suite):
     fleet.run("stop", "--immediate", "--no-wait")
     fleet.run("run", "--once", "--resume")
     assert len(fleet.runs()) == 1
-    assert "is up until" in fleet.status()["repos"][1]["reason"]
+    assert "stays in place until" in fleet.status()["repos"][1]["reason"]
 
 
 def test_worker_that_never_takes_the_issues_on_offer_is_ended_in_time(fleet, suite):

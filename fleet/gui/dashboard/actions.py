@@ -73,6 +73,6 @@ def _stop(sources: Sources, form: Form) -> list[str]:
     mode = StopMode(form["mode"])
     if "node" in form:
         return nodes.order_peer(sources, form["node"], mode)
-    others = ["Every other node obeys at its next tick."] * ("all" in form)
+    others = ["Every other node will stop when it next reads the database."] * ("all" in form)
     lines = nodes.stop(sources, mode, all_nodes="all" in form)
     return [*lines, "Nothing more will start on this node until you resume.", *others]

@@ -1,4 +1,4 @@
-"""Which buttons a page offers. The one that deals with a trouble is the command that `why` gives for it."""
+"""Which buttons a page offers. The button for a problem runs the command that `why` gives for it."""
 
 from collections.abc import Sequence
 from dataclasses import field, replace
@@ -30,7 +30,7 @@ class Button:
 
 
 def for_command(command: str | None) -> Button | None:
-    """The button for a command that needs no look at a task. Some, such as `doctor`, can only be typed."""
+    """The button for a command that is not about one task, or None if it has none, as with `doctor`."""
     match (command or "").split()[1:]:
         case ["retry", name] if "#" not in name:
             return Button("Retry", "retry-repo", {"name": name})
@@ -96,7 +96,7 @@ def _for_reason(row: TaskReport) -> Button | None:
             warning = f"Push {change} of {task.name}, though it touches protected paths?"
             return Button("Publish", "publish", _as_seen(task), warning)
         case ["task", "approve", task.name]:
-            warning = f"File the subtasks of {task.name}? Each gets runs of its own."
+            warning = f"Create the subtasks of {task.name}? Each becomes a task, with its own runs and costs."
             return Button("Approve", "approve", _as_seen(task), warning)
         case ["task", "follow-up", task.name, _]:
             return _another_round(task.name)
@@ -111,7 +111,7 @@ def _as_seen(task: Task) -> dict[str, str]:
 
 
 def _retry(row: TaskReport) -> Button:
-    """A retry of a task that has a branch replaces that, unless all that it does is let a push go on."""
+    """The button that retries a task. It asks first if that would replace the task's branch."""
     task = row.task
     if not task.branch or (task.state is TaskState.PUBLISHING and row.why.hold):
         return Button("Retry", "retry", _as_seen(task))
@@ -127,7 +127,7 @@ def _answer(row: TaskReport) -> Button | None:
         return Button("Answer", "answer", fields, asked, f"Your answer for {task.name}")
     if task.gate is Gate.ASKED and (question := open_question(task)):
         choices = f"{task.name}: {question.text} {numbered(question)}"
-        return Button("Answer", "answer", fields, choices, "Its number or its name")
+        return Button("Answer", "answer", fields, choices, "The number or the name of your choice")
     return None
 
 
@@ -153,7 +153,7 @@ def _stop_and_resume(fields: dict[str, str], nodes: Sequence[NodeStatus]) -> lis
     if not (nodes and all(node.stop for node in nodes)):
         buttons.append(Button(f"Stop{which}", "stop", fields | {"mode": StopMode.GRACEFUL}))
     if live:
-        warning = f"End {count(live, 'live run')} now? The agents are cut off, and their work is saved."
+        warning = f"End {count(live, 'live run')} now? The agents are interrupted, and their work is saved."
         buttons.append(
             Button(f"Stop{which} now", "stop", fields | {"mode": StopMode.IMMEDIATE}, warning, look="danger")
         )

@@ -25,7 +25,7 @@ class Cached(Generic[T]):
 
 
 class Cache(Generic[T]):
-    """Stale while it revalidates. It computes nothing unless it is asked, and a failure is never hidden for long."""
+    """A stale-while-revalidate cache of one value. It computes only when asked, and a failure drops the old value."""
 
     def __init__(self, compute: Callable[[], T], worth_waiting: float = _WORTH_WAITING) -> None:
         self._compute = compute

@@ -52,7 +52,7 @@ class Chart:
 
 
 def chart_of(report: Report) -> Chart:
-    """The axis begins with the period's first run, or a young fleet would be a sliver."""
+    """Lay out the report's runs. The axis begins at the first one, so that a new fleet's runs fill the width."""
     first = max(report.since, min((run.started_at for run in report.runs), default=report.since))
     first = min(first, report.until - _SHORTEST_AXIS)
     step = _step_for(report.until - first, _MOST_COLUMNS)

@@ -77,10 +77,20 @@ class _Metrics(Collector):
         for entry in self._store.runs.spent(self._status.now):
             usd[entry.account] = usd.get(entry.account, 0) + entry.usd
             tokens[entry.account] = tokens.get(entry.account, 0) + entry.tokens
-        yield _gauges("spent_usd", "In the last 24 hours, estimates included.", "account", usd)
-        yield _gauges("spent_tokens", "In the last 24 hours, estimates included.", "account", tokens)
-        yield _gauges("budget_usd", "daily_usd.", "account", {name: a.daily_usd for name, a in accounts.items()})
-        yield _gauges("budget_tokens", "daily_tokens.", "account", {n: a.daily_tokens for n, a in accounts.items()})
+        yield _gauges("spent_usd", "Dollars spent in the last 24 hours, estimates included.", "account", usd)
+        yield _gauges("spent_tokens", "Tokens used in the last 24 hours, estimates included.", "account", tokens)
+        yield _gauges(
+            "budget_usd",
+            "The account's daily_usd limit.",
+            "account",
+            {name: a.daily_usd for name, a in accounts.items()},
+        )
+        yield _gauges(
+            "budget_tokens",
+            "The account's daily_tokens limit.",
+            "account",
+            {n: a.daily_tokens for n, a in accounts.items()},
+        )
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

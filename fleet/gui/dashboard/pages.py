@@ -61,7 +61,7 @@ def campaign(reading: Reading, address: Address, name: str) -> Context:
 
 
 def repos(reading: Reading, address: Address) -> Context:
-    """Those in trouble come first, and the idle and the disabled last."""
+    """List the repos, with those that have a problem first, and the idle and the disabled last."""
     ranks = {state: rank for rank, state in enumerate([*REPO_TONES, None, Code.IDLE, Code.DISABLED])}
     rows = (row for row in reading.repos if address.matches(row.repo.name, row.state.replace("_", " "), row.reason))
     return {

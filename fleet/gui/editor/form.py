@@ -18,7 +18,7 @@ _CANDIDATE = "candidate"
 """The row of a repo that is being tried. Under its own id, a listed repo would not show as a duplicate."""
 _NO_REPO = "A fleet needs at least one repo. Add one here, or switch on one of yours."
 _SEVERAL = re.compile(r"\s|[,;].*/|://.*://")
-"""Whatever follows a repo's name is taken for a page of it, so a second repo would be dropped without a word."""
+"""Whatever follows a repo's name is taken for a page of it, so a second repo would be silently dropped."""
 
 
 class Addition(Edits):

@@ -17,7 +17,7 @@ from fleet.model.frozen import frozen
 from fleet.model.secrets import redact
 from fleet.policy.config_warnings import warnings_about
 
-_STARTS_WITH_VERB = re.compile(r"(is|has|holds|needs|cannot) ")
+_STARTS_WITH_VERB = re.compile(r"(is|has|holds|needs|must|cannot) ")
 
 
 class RepoEdits(BaseModel):

@@ -209,7 +209,7 @@ function notices() {
     failure,
     changedElsewhere.length > 0 && notice("warn", "The fleet file was changed elsewhere", changedElsewhere),
     list("bad", "The fleet cannot run until this is fixed by hand", unplaced),
-    list("warn", "Some repos may not run as you mean", draft.findings?.warnings ?? []),
+    list("warn", "Some repos may not run as you intend", draft.findings?.warnings ?? []),
   ].filter(Boolean);
 }
 

@@ -51,7 +51,7 @@ def _served_name(profile: Profile) -> str:
 
 def _served_model(profile: Profile) -> dict[str, object]:
     model: dict[str, object] = {}
-    if variant := variant_of(profile):  # A variant that the model does not declare is dropped without a word.
+    if variant := variant_of(profile):  # A variant that the model does not declare is silently dropped.
         model |= {"reasoning": True, "variants": {variant: {"reasoningEffort": variant}}}
     if profile.ctx:
         # It keeps the output limit free for the answer. Its own 32,000 would leave a small context no room at all.

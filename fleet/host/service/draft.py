@@ -72,9 +72,12 @@ def draft_service(
                 f"{tool.program} is not on the service's PATH, and is needed by {tool.needed_by}."
             )
     if names := left_behind(config, shell, whole):
-        warnings.append(f"Set here, but not in the service: {', '.join(names)}. Add NAME=value lines to {env_file}.")
+        warnings.append(
+            f"These variables are set in this shell, but not in the service: {', '.join(names)}. "
+            f"Add NAME=value lines to {env_file}."
+        )
     if env_file.exists() and env_file.stat().st_mode & 0o077:
-        warnings.append(f"{env_file} is open to other users. Close it with `chmod 600`.")
+        warnings.append(f"{env_file} can be read by other users. Make it private with `chmod 600`.")
     return ServiceDraft(service, tuple(missing), tuple(warnings))
 
 

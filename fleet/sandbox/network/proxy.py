@@ -62,7 +62,7 @@ class Proxy:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What to add to the command's environment, once `PROXY_VARIABLES` are dropped from it."""
+        """What to add to the command's environment, once `USERS_PROXY_VARIABLES` are dropped from it."""
         return proxy_variables(self._env, (address for address, _ in self._handlers))
 
     def serve(self, listeners: Sequence[socket.socket]) -> None:

@@ -8,7 +8,7 @@ PROXY_PORT = 61999
 
 _URL_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
 
-PROXY_VARIABLES = frozenset(
+USERS_PROXY_VARIABLES = frozenset(
     spelling
     for name in (
         *_URL_VARIABLES,

@@ -168,7 +168,7 @@ class AgentClone:
         are_ids = all(re.fullmatch("[0-9a-f]{40,64}", name) for name in (commit, base))
         is_upstream = are_ids and (base == work.base or checkout.contains(upstream, base))
         if not is_upstream or not (work.builds_on or checkout.contains(base, work.base)):
-            raise FleetError("git in the clone gives a history that the remote does not have")
+            raise FleetError("git in the clone reports a base commit that is not on the remote's base branch")
 
     def _start(self, before: Preparation) -> str:
         """The commit that `setup` ran on."""

@@ -15,7 +15,7 @@ from fleet.workspace.repository import Repository, missing_identity
 from fleet.workspace.staging import Index
 
 _MARK = "fleet.run"
-_IGNORED_LITTER = Path(__file__).with_name("litter.gitignore")
+_EDITOR_FILES = Path(__file__).with_name("litter.gitignore")
 
 # The user's own git config says how they like to work. These keys of it would change what is checked out or
 # committed, or make an agent's commit fail, so the clone sets each to git's default.
@@ -26,7 +26,7 @@ _DEFAULTS = {
     "core.ignorestat": "false",
     "core.fsmonitor": "false",
     "core.attributesfile": os.devnull,
-    "core.excludesfile": str(_IGNORED_LITTER),
+    "core.excludesfile": str(_EDITOR_FILES),
     "commit.gpgsign": "false",
     "tag.gpgsign": "false",
     "i18n.commitencoding": "UTF-8",
@@ -129,4 +129,4 @@ class Clone:
 def borrowed_files(checkout: Path) -> tuple[Path, ...]:
     """What git in a clone of the checkout reads outside that clone."""
     git_dir = Repository(checkout).git_dir
-    return (git_dir / "objects", git_dir / "lfs" / "objects", _IGNORED_LITTER)
+    return (git_dir / "objects", git_dir / "lfs" / "objects", _EDITOR_FILES)

@@ -70,7 +70,7 @@ class Capture:
         except RecursionError:
             raise NotCacheableError("its folders are nested too deeply") from None
         if not writer.size:  # Restoring would only skip it, and a check would use what another run last installed.
-            raise NotCacheableError("it leaves nothing in the clone, so all of its work is elsewhere")
+            raise NotCacheableError("it leaves nothing in the clone, and what it writes elsewhere is not saved")
         sources = self._finder.found()
         return Summary(time.time(), self._folder.setup_work.name, sources, sources.version_in(self._tree), self._linked)
 

@@ -37,7 +37,7 @@ class CheckCard:
 
 
 def check_cards(run: Run, evidence: Evidence) -> list[CheckCard]:
-    """The verdict comes first."""
+    """A card for each of the four checks, starting with the change's own."""
     test_files = [Tests("Test files", evidence.tests, len(evidence.tests))] if evidence.tests else []
     still_fail = evidence.results and evidence.results.still_fail
     return [
@@ -89,7 +89,7 @@ def _before(evidence: Evidence) -> Badge:
 def _old_tests(run: Run, evidence: Evidence) -> Badge:
     # 0.1.0 recorded no base commit, and never made this check.
     if evidence.old_tests is None and run.base_commit and grade_of(run):
-        return Badge("the change ran them unaltered")
+        return Badge("same tests as the first check")
     if evidence.breaks_old_tests:
         return Badge("some break", "bad", "✕")
     unsure = Badge("no new failure is known", "warn", "?")
@@ -101,7 +101,7 @@ def _answer(check: Check | None, passed: Badge, failed: Badge) -> Badge:
     if check is None:
         return Badge("not run", "halted")
     if check.exit_code is None:
-        return Badge("cut off", "warn", "!")
+        return Badge("did not finish", "warn", "!")
     return failed if check.exit_code else passed
 
 
