@@ -24,6 +24,11 @@ def tokens(text: str) -> list[str]:
     return text.split()
 
 
+def vocabulary(text: str) -> frozenset[str]:
+    """The set of the words in a text, which spaces separate."""
+    return frozenset(text.split())
+
+
 def expand_phrases(phrases: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each phrase of a comma-separated list, with each sequence of words that its `a/b` choices stand for."""
     for phrase in phrases.split(", "):

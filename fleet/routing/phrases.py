@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
 from fleet.model.frozen import frozen
+from fleet.routing.lexicon import vocabulary
 from fleet.routing.reading import ParsedTask
 
 T = TypeVar("T")
@@ -17,10 +18,6 @@ _WORD = re.compile(r"\w+(?:[.']\w+)*|[.,;:?!\]\n]")
 _CODE_SPAN = re.compile(r"CODE(?<!VS CODE)\b")
 _ARTICLES = frozenset({"a", "an", "the"})
 _TAG_REACH = 8
-
-
-def vocabulary(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 PUNCTUATION = frozenset(".,;:?!]\n")

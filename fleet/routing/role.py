@@ -2,7 +2,8 @@
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Confidence, Kind, Role
-from fleet.routing.phrases import KeywordMatcher, Words, intent_words, leading_verb, vocabulary
+from fleet.routing.lexicon import vocabulary
+from fleet.routing.phrases import KeywordMatcher, Words, intent_words, leading_verb
 from fleet.routing.reading import ParsedTask
 
 EDITS_CODE = frozenset({Role.BACKEND, Role.FRONTEND, Role.DEVOPS})

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from fleet.routing.lexicon import vocabulary
 from fleet.routing.markup import BLOCK, is_machine_text, strip_markup, without_tags
 
 _LINES = 400
@@ -26,23 +27,19 @@ _INSTRUCTION = re.compile(
 )
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_ENVIRONMENT = _words(
+_ENVIRONMENT = vocabulary(
     "version versions environment os platform browser browsers system device cpu cpus gpu memory arch architecture "
     "compiler distribution kernel commit installed runtime"
 )
-_SECTION = _words(
+_SECTION = vocabulary(
     "steps reproduce repro reproduction expected actual current observed behavior behaviour description describe "
     "summary context logs output screenshots type kind category"
 )
-_ASKS_FOR_KIND = _words("type kind category submitting")
-_ASKS_FOR_CONFIRMATIONS = _words(
+_ASKS_FOR_KIND = vocabulary("type kind category submitting")
+_ASKS_FOR_CONFIRMATIONS = vocabulary(
     "checklist prerequisites preflight checks confirm confirmation terms validations submitting"
 )
-_WORK = _words(
+_WORK = vocabulary(
     "add allow build change check convert create delete deploy document drop enable fix handle implement improve make "
     "migrate move refactor remove rename replace review run set support test update upgrade use write"
 )

@@ -2,7 +2,8 @@
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind, Thinking
-from fleet.routing.phrases import KeywordMatcher, intent_words, vocabulary
+from fleet.routing.lexicon import vocabulary
+from fleet.routing.phrases import KeywordMatcher, intent_words
 from fleet.routing.reading import ParsedTask
 
 _IN_TITLE = KeywordMatcher(

@@ -2,7 +2,8 @@
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Kind, Tier
-from fleet.routing.phrases import VERBS, IntentWords, KeywordMatcher, intent_words, vocabulary
+from fleet.routing.lexicon import vocabulary
+from fleet.routing.phrases import VERBS, IntentWords, KeywordMatcher, intent_words
 from fleet.routing.reading import ParsedTask
 
 QUESTIONS: dict[Tier, str] = {

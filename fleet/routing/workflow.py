@@ -4,7 +4,8 @@ import re
 
 from fleet.model.frozen import frozen
 from fleet.model.routes import Confidence, Kind, Workflow
-from fleet.routing.phrases import PUNCTUATION, IntentWords, KeywordMatch, KeywordMatcher, intent_words, vocabulary
+from fleet.routing.lexicon import vocabulary
+from fleet.routing.phrases import PUNCTUATION, IntentWords, KeywordMatch, KeywordMatcher, intent_words
 from fleet.routing.reading import ParsedTask
 
 MENU: dict[str, dict[Workflow, str]] = {

@@ -41,7 +41,7 @@ def diffstat(checkout: Path, base: str, commit: str, width: int) -> Output:
     return _diff_tree(checkout, base, commit, f"--stat={width}", *_RENAMES)
 
 
-def file_stats(checkout: Path, base: str, commit: str) -> Iterator[FileStat]:
+def line_counts(checkout: Path, base: str, commit: str) -> Iterator[FileStat]:
     """Each changed file's line counts. A move counts as two files."""
     with _diff_tree(checkout, base, commit, "--numstat", "-z", "--no-renames") as output:
         for entry in fields(output):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.address import parse_address, slug
-from fleet.model.text import one_line
+from fleet.model.text import first_few, one_line
 from fleet.model.units import parse_duration, parse_size, show_duration
 
 BASE = Path("/base/folder")
@@ -182,3 +182,9 @@ def test_a_page_of_any_common_forge_gives_its_repo(page, url):
 def test_what_could_be_a_page_or_a_repo_is_a_page_only_when_it_is_pasted(page, url):
     assert parse_address(page, Path("/")).url == page
     assert parse_address(page, Path("/"), may_be_page=True).url == url
+
+
+def test_a_long_list_is_cut_and_says_how_many_are_left():
+    assert first_few(["a", "b"], 2) == "a, b"
+    assert first_few(["a", "b", "c"], 2, separator="; ") == "a; b and 1 more"
+    assert first_few(["a", "b", "c"], 2, total=1500) == "a, b and 1,498 more"

@@ -22,7 +22,7 @@ from fleet.model.text import printable_code
 from fleet.observe.runs import with_latest_result
 from fleet.reporting.changes import locate_change
 from fleet.reporting.view import View, open_view
-from fleet.workspace.patch import diffstat, file_stats, patch
+from fleet.workspace.patch import diffstat, line_counts, patch
 
 _CHUNK = 2**16
 _WIDTH_IN_A_PIPE = 120
@@ -80,7 +80,7 @@ def _show(output: io.BufferedReader) -> None:
 
 
 def _say_as_json(run: Run, checkout: Path, base: str, commit: str, *, with_patch: bool) -> None:
-    changes = [{"path": f.path, "added": f.added, "removed": f.removed} for f in file_stats(checkout, base, commit)]
+    changes = [{"path": f.path, "added": f.added, "removed": f.removed} for f in line_counts(checkout, base, commit)]
     document = {"run": run.id, "task": run.task, "base_commit": base, "commit": commit, "changes": changes}
     if not with_patch:
         say_json(**document, patch=None)

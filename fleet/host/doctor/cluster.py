@@ -37,8 +37,7 @@ def check_shared(state: StateFolder, config: Config) -> list[Finding]:
                 *_check_pinned_nodes(config, names),
             ]
     except DatabaseDownError as error:
-        remedy = "Check the server and the network, and put its password in ~/.pgpass."
-        return [fail(_CHECK, str(error).partition(" Nothing starts")[0], remedy)]
+        return [fail(_CHECK, str(error), "Check the server and the network.")]
     except (FleetError, OSError) as error:
         return [fail(_CHECK, *split_remedy(explain(error), "Correct `database` in the node file."))]
 

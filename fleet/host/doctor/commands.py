@@ -10,11 +10,24 @@ from fleet.model.config import Config
 from fleet.model.errors import FleetError
 from fleet.model.settings import Repo, WorkerKind, as_written
 from fleet.workspace.checkout import Checkout
+from fleet.workspace.repository import Repository
+from fleet.workspace.setup_cache.key import matching, read_tree
 
 
 def check_commands(config: Config, env: Mapping[str, str]) -> list[Finding]:
     repos = [repo for repo in config.repos.values() if repo.enabled and repo.worker is WorkerKind.BUILTIN]
-    return [finding for repo in repos for finding in _check(repo, _detect(repo), env, config.is_for_us(repo))]
+    findings = [finding for repo in repos for finding in _check(repo, _detect(repo), env, config.is_for_us(repo))]
+    return [*findings, *filter(None, map(_unmatched_inputs, repos))]
+
+
+def _unmatched_inputs(repo: Repo) -> Finding | None:
+    """A warning if `setup_inputs` matches nothing in the checkout. A single glob may be for a file yet to come."""
+    if repo.setup_inputs and Checkout(repo.checkout).is_clone():
+        with suppress(FleetError):
+            if not matching(read_tree(Repository(repo.checkout)), repo.setup_inputs):
+                detail = f"no tracked file matches {', '.join(repo.setup_inputs)}, so `setup` runs every time."
+                return warn("setup_inputs", detail, "Name the files that `setup` reads.", repo=repo.name)
+    return None
 
 
 def _detect(repo: Repo) -> Detected | None:

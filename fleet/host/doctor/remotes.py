@@ -2,7 +2,6 @@
 
 import tempfile
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -18,8 +17,6 @@ from fleet.workspace.checkout import Checkout
 from fleet.workspace.gitcall import GitError, git
 from fleet.workspace.push_check import name_conflict, try_push
 from fleet.workspace.remote import Heads, NoTokenError, Remote, is_login_failure
-from fleet.workspace.repository import Repository
-from fleet.workspace.setup_cache.key import matching, read_tree
 from fleet.workspace.sync import AT_ONCE, login_remedy
 
 _CHECK = "remote"
@@ -51,16 +48,6 @@ async def check_remotes(config: Config) -> list[Finding]:
     return [found[name] for name, _, _ in wanted]
 
 
-def _unmatched_inputs(repo: Repo) -> Finding | None:
-    """A warning if `setup_inputs` matches nothing in the checkout. A single glob may be for a file yet to come."""
-    if repo.setup_inputs and Checkout(repo.checkout).is_clone():
-        with suppress(GitError):
-            if not matching(read_tree(Repository(repo.checkout)), repo.setup_inputs):
-                detail = f"no tracked file matches {', '.join(repo.setup_inputs)}, so `setup` runs every time."
-                return warn("setup_inputs", detail, "Name the files that `setup` reads.", repo=repo.name)
-    return None
-
-
 class _RemoteChecker:
     def __init__(self, folder: Path, config: Config) -> None:
         self._folder = folder
@@ -90,10 +77,8 @@ class _RemoteChecker:
         if repo is None or repo.worker is not WorkerKind.BUILTIN:
             return ok(_CHECK, f"it answers, and has the branch {branch}.", repo=name)
         obstacle = await self._push_obstacle(remote, repo, heads, heads.tips[branch])
-        return (
-            obstacle
-            or await run_sync(_unmatched_inputs, repo)
-            or ok(_CHECK, f"it answers, has the branch {branch}, and accepts the fleet's pushes.", repo=name)
+        return obstacle or ok(
+            _CHECK, f"it answers, has the branch {branch}, and accepts the fleet's pushes.", repo=name
         )
 
     async def _push_obstacle(self, remote: Remote, repo: Repo, heads: Heads, base: str) -> Finding | None:

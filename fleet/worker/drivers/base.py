@@ -35,6 +35,13 @@ class Driver(ABC):
         """Take the run through its steps, and save its work. The caller writes the result and tidies up."""
 
 
-def clone_of(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
-    """The clone of a run that has one."""
-    return clone_or_worktree(assignment, folder, repo_environment(assignment, os.environ), sandbox)
+class CloneDriver(Driver):
+    """The driver of a run that works in a private clone."""
+
+    def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
+        super().__init__(assignment, folder, commands)
+        self._place = self.work_area(assignment, folder, commands.sandbox)
+
+    @staticmethod
+    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
+        return clone_or_worktree(assignment, folder, repo_environment(assignment, os.environ), sandbox)

@@ -3,25 +3,17 @@
 from dataclasses import replace
 
 from fleet.model.errors import FleetError, explain
-from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Outcome, Result, Step
-from fleet.sandbox.base import Sandbox
+from fleet.model.runs import Outcome, Result, Step
 from fleet.worker.checks import Checker
-from fleet.worker.drivers.base import Driver, clone_of
-from fleet.workspace.clones.agent_clone import AgentClone
+from fleet.worker.drivers.base import CloneDriver
 
 
-class BaseCheckDriver(Driver):
+class BaseCheckDriver(CloneDriver):
     keeps_edits = False
-
-    @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
-        return clone_of(assignment, folder, sandbox)
 
     def run(self) -> Result:
         """Return `finished` if both commands pass, `setup_failed` if `setup` does not, or else verify's failure."""
-        work, commands = self._assignment, self._commands
-        clone = self.work_area(work, self._folder, commands.sandbox).clone
+        work, commands, clone = self._assignment, self._commands, self._place.clone
         checker = Checker(work, work.base, self._folder, commands, clone)
         try:
             commands.env |= clone.identity

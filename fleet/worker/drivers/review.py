@@ -3,32 +3,23 @@
 from dataclasses import replace
 
 from fleet.model.errors import FleetError, explain
-from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Outcome, Result, Step
+from fleet.model.runs import Outcome, Result, Step
 from fleet.model.text import count, printable
 from fleet.routing.prompt import fenced
-from fleet.sandbox.base import Sandbox
-from fleet.worker.drivers.base import Driver, clone_of
-from fleet.workspace.clones.agent_clone import AgentClone
+from fleet.worker.drivers.base import CloneDriver
 from fleet.workspace.gitcall import NO_INDEX, git
 
 _LONGEST_DIFF = 60_000
 
 
-class ReviewDriver(Driver):
+class ReviewDriver(CloneDriver):
     keeps_edits = False
 
-    @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
-        return clone_of(assignment, folder, sandbox)
-
     def run(self) -> Result:
-        return self._agent.obstacle() or self._review(
-            self.work_area(self._assignment, self._folder, self._commands.sandbox)
-        )
+        return self._agent.obstacle() or self._review()
 
-    def _review(self, place: AgentClone) -> Result:
-        commit = self._assignment.start
+    def _review(self) -> Result:
+        place, commit = self._place, self._assignment.start
         assert commit
         try:
             self._commands.begin(Step.CLONE)

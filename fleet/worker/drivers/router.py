@@ -3,26 +3,18 @@
 from dataclasses import replace
 
 from fleet.model.errors import FleetError, explain
-from fleet.model.folders import RunFolder
-from fleet.model.runs import Assignment, Outcome, Result, Step
-from fleet.sandbox.base import Sandbox
-from fleet.worker.drivers.base import Driver, clone_of
-from fleet.workspace.clones.agent_clone import AgentClone
+from fleet.model.runs import Outcome, Result, Step
+from fleet.worker.drivers.base import CloneDriver
 
 
-class RouterDriver(Driver):
+class RouterDriver(CloneDriver):
     keeps_edits = False
 
-    @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
-        return clone_of(assignment, folder, sandbox)
-
     def run(self) -> Result:
-        return self._agent.obstacle() or self._run_agent(
-            self.work_area(self._assignment, self._folder, self._commands.sandbox)
-        )
+        return self._agent.obstacle() or self._run_agent()
 
-    def _run_agent(self, place: AgentClone) -> Result:
+    def _run_agent(self) -> Result:
+        place = self._place
         try:
             self._commands.begin(Step.CLONE)
             place.clone.create(self._assignment.base)

@@ -14,14 +14,12 @@ from fleet.model.runs import DOCUMENT, Assignment, MissingResource, Outcome, Res
 from fleet.model.settings import Command
 from fleet.model.subtasks import MOST_DEPTH
 from fleet.model.text import count, one_line
-from fleet.sandbox.base import Sandbox
 from fleet.worker.commands import Commands
-from fleet.worker.drivers.base import Driver, clone_of
+from fleet.worker.drivers.base import CloneDriver
 from fleet.worker.finish import save_work
 from fleet.worker.setup import set_up
 from fleet.worker.verification import Verification
 from fleet.workspace.changes import changes
-from fleet.workspace.clones.agent_clone import AgentClone
 from fleet.workspace.clones.merging import Merge, with_markers
 from fleet.workspace.repository import Repository
 
@@ -33,18 +31,13 @@ _UNFINISHED = {
 _LONGEST_QUOTE = 1000
 
 
-class TaskDriver(Driver):
+class TaskDriver(CloneDriver):
     def __init__(self, assignment: Assignment, folder: RunFolder, commands: Commands) -> None:
         super().__init__(assignment, folder, commands)
         self._repo = assignment.repo
-        self._place = self.work_area(assignment, folder, commands.sandbox)
         self._started_from: str | None = None
         self._merge: Merge | None = None
         self._route = assignment.task.route if assignment.task else None
-
-    @staticmethod
-    def work_area(assignment: Assignment, folder: RunFolder, sandbox: Sandbox) -> AgentClone:
-        return clone_of(assignment, folder, sandbox)
 
     def run(self) -> Result:
         return self._agent.obstacle() or self._prepare() or self._work()
