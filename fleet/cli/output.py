@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -30,7 +31,19 @@ def warn(*lines: str) -> None:
 
 
 def say_json(**document: Any) -> None:
-    click.echo(json.dumps({"schema": SCHEMA, **document}, default=str))
+    """Print one JSON object. A value that is an iterator becomes a list, which is printed an item at a time."""
+    encode, write = json.JSONEncoder(default=str).encode, sys.stdout.write
+    write(f'{{"schema": {SCHEMA}')
+    for key, value in document.items():
+        write(f", {encode(key)}: ")
+        if isinstance(value, Iterator):
+            write("[")
+            for index, item in enumerate(value):
+                write(f", {encode(item)}" if index else encode(item))
+            write("]")
+        else:
+            write(encode(value))
+    click.echo("}")
 
 
 def say_table(

@@ -66,6 +66,18 @@ def _builder(kind: Any) -> Callable[[Any], Any]:
         item = _builder(arguments[1])
         return lambda values: {key: item(value) for key, value in values.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = {each.name: _builder(cast("Any", each.type)) for each in dataclasses.fields(kind)}
-        return lambda values: kind(**{key: fields[key](value) for key, value in values.items() if key in fields})
+        return _record_builder(kind)
     return cast("Callable[[Any], Any]", kind)
+
+
+def _record_builder(kind: Any) -> Callable[[Any], Any]:
+    fields = [(each.name, each.default, _builder(cast("Any", each.type))) for each in dataclasses.fields(kind)]
+
+    def build_record(values: dict[str, Any]) -> Any:
+        given = {}
+        for name, default, convert in fields:
+            if (value := values.get(name, default)) != default:
+                given[name] = convert(value)
+        return kind(**given)
+
+    return build_record

@@ -62,6 +62,7 @@ class Report:
     concerns: tuple[Concern, ...]
     """What needs a person and is no single task's."""
     tasks: tuple[TaskReport, ...]
+    """Those that have ended lack their details, which only the JSON shows and which would be most of a long report."""
     suites: tuple[SuiteReport, ...]
     runs: tuple[Run, ...]
     """Every run that was live in the period, in brief. One that began before it counts whole."""
@@ -91,14 +92,15 @@ class Report:
 
 
 def build_report(store: Store, status: Status, since: float) -> Report:
-    runs = [status.run(run) for run in store.runs.between(since, status.now)]
+    recorded = store.runs.between(since, status.now)
+    runs = list(map(status.run, recorded))
     tasks = _tasks_of_the_period(store, status, runs, since)
     names = {task.campaign for task in tasks}
     found = (build_campaign_report(store, status, each) for each in store.campaigns.all() if each.name in names)
-    campaigns = [replace(each, tasks=tuple(with_details(store, status, each.tasks))) for each in found]
+    campaigns = [replace(each, tasks=_with_details_if_open(store, status, each.tasks)) for each in found]
     by_id = {row.task.id: row for campaign in campaigns for row in campaign.tasks}
-    others = task_reports(store, status, [task for task in tasks if task.id not in by_id])
-    by_id |= {row.task.id: row for row in with_details(store, status, others)}
+    others = task_reports(store, status, [task for task in tasks if task.id not in by_id], recorded)
+    by_id |= {row.task.id: row for row in _with_details_if_open(store, status, others)}
     rows = [by_id[task.id] for task in tasks]
     return Report(
         since=since,
@@ -124,6 +126,11 @@ def build_campaign_report(store: Store, status: Status, campaign: Campaign) -> C
         rows.append(replace(row, cost=cost_of([*row.history, *of_subtasks])) if of_subtasks else row)
         runs += [*row.history, *of_subtasks]
     return CampaignReport(campaign, tuple(rows), cost_of(runs))
+
+
+def _with_details_if_open(store: Store, status: Status, rows: Sequence[TaskReport]) -> tuple[TaskReport, ...]:
+    detailed = with_details(store, status, [row for row in rows if not row.group.has_ended])
+    return tuple(row if row.group.has_ended else next(detailed) for row in rows)
 
 
 def _tasks_of_the_period(store: Store, status: Status, runs: Sequence[Run], since: float) -> list[Task]:

@@ -1,6 +1,6 @@
 """Where one task stands: its group in the report, how well its work is checked, and what it has cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
@@ -15,6 +15,7 @@ from fleet.store.store import Store
 from fleet.worker.run_files import read_result
 
 _DOUBTFUL = (Outcome.DOUBTFUL, Outcome.NO_WORSE)
+_DETAILS_AT_ONCE = 200
 
 
 class Group(StrEnum):
@@ -35,6 +36,10 @@ class Group(StrEnum):
     UNCHANGED = "unchanged"
     """A campaign's tasks that found nothing to change."""
     CLOSED = "closed"
+
+    @property
+    def has_ended(self) -> bool:
+        return self in (Group.MERGED, Group.UNCHANGED, Group.CLOSED)
 
     @property
     def is_under_review(self) -> bool:
@@ -85,15 +90,19 @@ class TaskReport:
         return self.history[-1].started_at if self.history else 0.0
 
 
-def task_reports(store: Store, status: Status, tasks: Sequence[Task]) -> list[TaskReport]:
-    histories = store.runs.briefs_of([task.id for task in tasks if task.run_id])
+def task_reports(store: Store, status: Status, tasks: Sequence[Task], loaded: Iterable[Run] = ()) -> list[TaskReport]:
+    """A row for each task. `loaded` are runs in brief that need not be read from the store again."""
+    histories = store.runs.briefs_of([task.id for task in tasks if task.run_id], loaded)
     return [_task_report(status, task, histories.get(task.id, ())) for task in tasks]
 
 
-def with_details(store: Store, status: Status, rows: Sequence[TaskReport]) -> list[TaskReport]:
-    """The rows, each with the whole of the one run that it shows."""
-    whole = store.runs.get_all([row.run.id for row in rows if row.run])
-    return [_with_run(status, row, whole[row.run.id]) if row.run and row.run.id in whole else row for row in rows]
+def with_details(store: Store, status: Status, rows: Sequence[TaskReport]) -> Iterator[TaskReport]:
+    """The rows, each with the whole of the one run that it shows. Those are large, so few are read at once."""
+    for start in range(0, len(rows), _DETAILS_AT_ONCE):
+        batch = rows[start : start + _DETAILS_AT_ONCE]
+        whole = store.runs.get_all([row.run.id for row in batch if row.run])
+        for row in batch:
+            yield _with_run(status, row, whole[row.run.id]) if row.run and row.run.id in whole else row
 
 
 def _with_run(status: Status, row: TaskReport, run: Run) -> TaskReport:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields, replace
 
 from fleet.model import codec
@@ -160,11 +160,14 @@ class Runs:
         found = {row["id"]: _run_from(row) for row in self._rows_where_in("id", ids, "*")}
         return {run_id: found[run_id] for run_id in ids if run_id in found}
 
-    def briefs_of(self, task_ids: Collection[str]) -> dict[str, list[Run]]:
-        """Each task's runs in brief, oldest first: without their route, evidence, report and list of files."""
-        histories = defaultdict(list)
+    def briefs_of(self, task_ids: Collection[str], loaded: Iterable[Run] = ()) -> dict[str, list[Run]]:
+        """Each task's runs in brief, oldest first: without their route, evidence, report and list of files.
+
+        Runs that the caller has `loaded` already are used again, so that a long report holds each only once.
+        """
+        histories, known = defaultdict(list), {run.id: run for run in loaded}
         for row in self._rows_where_in("task_id", task_ids, _BRIEF):
-            histories[row["task_id"]].append(_run_from(row))
+            histories[row["task_id"]].append(known.get(row["id"]) or _run_from(row))
         return dict(histories)
 
     def unknown_ids(self, ids: Collection[str]) -> set[str]:

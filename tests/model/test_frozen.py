@@ -41,3 +41,11 @@ def test_cannot_be_changed():
         Ours(1).x = 2
     with pytest.raises(FrozenInstanceError):
         del Ours(1).x
+
+
+def test_function_as_a_default_is_not_bound_to_the_record():
+    @frozen
+    class Rule:
+        applies: object = lambda text: text == "yes"
+
+    assert Rule().applies("yes")

@@ -77,6 +77,9 @@ class World:
     def report(self):
         return build_report(self.store, self.status(), NOW - 12 * HOUR)
 
+    def report_json(self):
+        return report_json(self.report(), self.store, self.status())
+
 
 @pytest.fixture
 def world(tmp_path):
@@ -190,7 +193,7 @@ def test_every_task_of_the_period_is_in_one_group(world):
     world.hold(Scope.TASK, red.name, "base_red", base="abc")
     world.hold(Scope.PROFILE, "p", "auth_failed", until=NOW + 60)
 
-    report = report_json(world.report())
+    report = world.report_json()
     assert [(row["task"], row["group"]) for row in report["tasks"]] == [(t.name, g) for t, g in expected.items()]
     assert report["totals"].pop("tasks") == sum(report["totals"].values()) == len(expected)
     assert [concern["command"] for concern in report["concerns"]] == ["autospec-fleet resume --profile p"]
@@ -257,7 +260,7 @@ def test_published_task_shows_the_run_that_it_published_in_brief(world):
     world.store.tasks.advance(task, replace(task, run_id="api-1-0"))
     world.task(ended(Outcome.GAVE_UP), state=TaskState.PARKED)
 
-    row = report_json(world.report())["tasks"][0]
+    row = next(world.report_json()["tasks"])
     assert (row["group"], row["run"], row["leftovers"]) == ("doubtful", "api-1-0", ["notes.tmp"])
     assert in_order(
         "\n".join(as_markdown(outline_of(world.report()))),

@@ -189,7 +189,7 @@ def test_any_result_can_be_recorded_and_shown(database, request, tmp_path, caplo
         status = Status(store, state, ConfigSnapshot(config, ()), SupervisorHealth(Health.ABSENT, None), store.now())
         report = build_report(store, status, 0)
         assert status_json(status)["repos"]
-        assert report_json(report)["tasks"]
+        assert list(report_json(report, store, status)["tasks"])
         assert list(as_markdown(outline_of(report)))
 
     with Store.connect(url, "node") if url else Store.open(state.database, create=False) as store:

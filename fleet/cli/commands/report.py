@@ -54,11 +54,11 @@ def report(sources: Sources, period: float, markdown: bool, notify: bool, as_jso
         urls = _urls(view.config, sources) if notify else None
         status = view.status()
         summary = build_report(view.store, status, max(status.now - period, 0))
-    if as_json:
-        say_json(**report_json(summary))
-    elif markdown:
+        if as_json:
+            say_json(**report_json(summary, view.store, status))
+    if markdown:
         say(*as_markdown(outline_of(summary)))
-    else:
+    elif not as_json:
         say_outline(outline_of(summary))
     if urls:
         _send(urls, summary, status.config.node_id)

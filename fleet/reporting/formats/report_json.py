@@ -1,6 +1,7 @@
 """A report, and a reason to wait, as JSON."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from fleet.model.units import show_time
@@ -12,21 +13,25 @@ from fleet.reporting.formats.pull_state import pull_state_json
 from fleet.reporting.formats.run_json import changes_json, evidence_json, run_json
 from fleet.reporting.formats.status_json import nodes_json
 from fleet.reporting.report import CampaignReport, Report
-from fleet.reporting.task_report import Group, TaskReport
+from fleet.reporting.status import Status
+from fleet.reporting.task_report import Group, TaskReport, with_details
+from fleet.store.store import Store
 
 
-def report_json(report: Report) -> dict[str, object]:
+def report_json(report: Report, store: Store, status: Status) -> dict[str, object]:
+    """The report as JSON. Its tasks and campaigns are iterators that read the store, so they never all take memory."""
+
+    def tasks_json(rows: Sequence[TaskReport]) -> Iterator[dict[str, object]]:
+        return (_task_json(row, report.until) for row in with_details(store, status, rows))
+
     merged, merged_usd = report.totals[Group.MERGED], report.merged_cost.usd
     return {
         "since": show_time(report.since),
         "until": show_time(report.until),
         "totals": {"tasks": len(report.tasks)} | {group.value: total for group, total in report.totals.items()},
         "concerns": [{"headline": c.headline, "detail": c.detail, "command": c.command} for c in report.concerns],
-        "tasks": [_task_json(row, report.until) for row in report.tasks],
-        "campaigns": [
-            campaign_json(each) | {"tasks": [_task_json(row, report.until) for row in each.tasks]}
-            for each in report.campaigns
-        ],
+        "tasks": tasks_json(report.tasks),
+        "campaigns": (campaign_json(each) | {"tasks": list(tasks_json(each.tasks))} for each in report.campaigns),
         "autospec_run": [
             {
                 "repo": suite.repo,
