@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_rig import REPOS, Fleet, Row, total_cpu
+from benchmarks.rig import REPOS, Fleet, Row, total_cpu
 
 _FILES, _AT_ONCE = 200, 4
 _EDIT = "sed -i s/old/new/ folder-0/file-0"

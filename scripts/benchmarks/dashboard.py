@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench_history import CAMPAIGN, fill
 from playwright.sync_api import Page, sync_playwright
 from scratch import Scratch
+
+from benchmarks.history import CAMPAIGN, fill
 
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 _SIZES = (100, 1_000)

@@ -5,8 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from bench_watch_services import Service
-
+from benchmarks.watch_services import Service
 from fleet.model.units import HOUR
 
 REPOS = 1000

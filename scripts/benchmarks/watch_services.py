@@ -11,7 +11,7 @@ from typing import Any
 from fleet.model.units import HOUR
 
 # By name, because the tests are neither installed nor typed.
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[2]))
 fake_forge, github, gitlab, linear = (
     importlib.import_module(f"tests.support.{name}") for name in ("fake_forge", "github", "gitlab", "linear_hub")
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench_rig import Fleet, Row, high_water_mark, interleaved, total_cpu, wait_until
+from benchmarks.rig import Fleet, Row, high_water_mark, interleaved, total_cpu, wait_until
 
 _FILES, _FOLDERS, _TASKS = 5000, 100, 5
 _EDIT = "date +%N >> folder-0/file-0"

@@ -24,10 +24,10 @@ _LOG = "".join(
 )
 
 
-def fill(scratch: Scratch, repos: int) -> None:
+def fill(scratch: Scratch, repos: int, *, attempts_last_night: int = 2) -> None:
     """Each repo has six merged tasks, one published, one parked, one ready and one in a campaign.
 
-    The first eight had two runs each. Those of the published and the parked task were last night.
+    The merged tasks had two runs each. Those of the published and the parked task were last night.
     """
     names = [f"org/repo-{number:04}" for number in range(repos)]
     config = {
@@ -52,8 +52,8 @@ def fill(scratch: Scratch, repos: int) -> None:
             for task, ending in zip(
                 tasks, [TaskState.DONE] * 6 + [TaskState.PUBLISHED, TaskState.PARKED], strict=False
             ):
-                ago = int(task.key) * 9 * DAY if ending is TaskState.DONE else HOUR
-                _add_history(store, task, ending, now - ago - 10 * HOUR * place / repos, base, commit)
+                ago, runs = (int(task.key) * 9 * DAY, 2) if ending is TaskState.DONE else (HOUR, attempts_last_night)
+                _add_history(store, task, ending, runs, now - ago - 10 * HOUR * place / repos, base, commit)
         store.tasks.date_endings(now - 9 * DAY)
         for task in store.tasks.of(names[0]):
             if task.run_id:
@@ -61,17 +61,21 @@ def fill(scratch: Scratch, repos: int) -> None:
                 state.run(task.run_id).log("verify").write_text(_LOG)
 
 
-def _add_history(store: Store, task: Task, ending: TaskState, ended_at: float, base: str, commit: str) -> None:
+def _add_history(
+    store: Store, task: Task, ending: TaskState, runs: int, ended_at: float, base: str, commit: str
+) -> None:
     is_pushed = ending is not TaskState.PARKED
-    for number, passes in enumerate((False, is_pushed)):
-        run_id, began = f"{task.id}-{number}", ended_at - 20 * (2 - number)
+    for number, passes in enumerate([False] * (runs - 1) + [is_pushed]):
+        run_id, began = f"{task.id}-{number}", ended_at - 20 * (runs - number)
         run = Run(run_id, task.repo, RunKind.TASK, "local", "script", began, task.id, task.key, base)
         store.runs.add(replace(run, route=task.route, account="script"))
         store.runs.finish(run_id, replace(_result(run_id, base, commit, passes=passes), ended_at=began + 15))
     change = Change(f"fleet/task-{task.key}", commit, is_merged=ending is TaskState.DONE) if is_pushed else None
     if change:
         store.runs.mark_published(run_id, change.branch)
-    reason = "verified, and pushed." if is_pushed else "parked after 2 attempts. Its last run ended as verify_failed."
+    reason = (
+        "verified, and pushed." if is_pushed else f"parked after {runs} attempts. Its last run ended as verify_failed."
+    )
     store.tasks.advance(task, replace(task, state=ending, run_id=run_id, change=change, reason=reason))
 
 

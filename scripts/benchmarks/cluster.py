@@ -122,7 +122,7 @@ def _ms(seconds: float) -> str:
 
 def main() -> int:
     logging.disable()
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
     builders, postgres = (importlib.import_module(f"tests.support.{name}") for name in ("builders", "postgres"))
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))

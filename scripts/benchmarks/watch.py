@@ -17,9 +17,9 @@ from typing import Any
 from unittest.mock import patch
 
 import anyio
-from bench_watch_people import ACTIVE, CHANGES, PULL_CHANGES, PULLS, REPOS, People
-from bench_watch_services import SERVICES, Service
 
+from benchmarks.watch_people import ACTIVE, CHANGES, PULL_CHANGES, PULLS, REPOS, People
+from benchmarks.watch_services import SERVICES, Service
 from fleet.config.load import load
 from fleet.model.config import Config, Sources
 from fleet.model.settings import Server, TrackerKind

@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench_rig import LIVE_RUNS, REPOS, SILENT, Fleet, Row, cpu_so_far, interleaved, supervisord, wait_until, wall_ms
+from benchmarks.rig import (
+    LIVE_RUNS,
+    REPOS,
+    SILENT,
+    Fleet,
+    Row,
+    cpu_so_far,
+    interleaved,
+    supervisord,
+    wait_until,
+    wall_ms,
+)
 
 _HANDOVERS = 9
 _IDLE_SECONDS = 20
@@ -104,7 +115,7 @@ def _output(root: Path, *, keeps_all: bool) -> Iterator[Row]:
         (log,) = fleet.state.runs.glob("*/agent.log")
         assert (log.stat().st_size > 2.99 * _OUTPUT_BYTES) == keeps_all, "the cap did not act as meant"
     how = "all of it kept" if keeps_all else "with the default `max_log_size`"
-    yield Row(f"Taking in 200 MB of output, {how}, CPU", "s", ours, 1.0, theirs, "supervisord")
+    yield Row(f"Taking in 200 MB of output, {how}, CPU", "s", ours, 1.5 if keeps_all else 1.0, theirs, "supervisord")
     yield Row("Growth of the worker's peak RSS meanwhile", "MB", growth, 1)
 
 

@@ -6,17 +6,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench_campaign import campaign
-from bench_limits import memory, scaling, stop
-from bench_night import night
-from bench_reports import reports
-from bench_rig import Row
-from bench_sandbox import sandbox
-from bench_supervision import handover, idle, output, status
-from bench_sync import sync
-from bench_task import task
+from benchmarks.campaign import campaign
+from benchmarks.large_change import large_change
+from benchmarks.limits import memory, scaling, stop
+from benchmarks.night import night
+from benchmarks.report import report
+from benchmarks.results import results
+from benchmarks.rig import Row
+from benchmarks.sandbox import sandbox
+from benchmarks.supervision import handover, idle, output, status
+from benchmarks.sync import sync
+from benchmarks.task import task
 
-_PARTS = (status, sync, task, sandbox, night, campaign, handover, idle, output, stop, memory, scaling, reports)
+_PARTS = (
+    *(status, sync, task, large_change, sandbox, night, campaign),
+    *(handover, idle, output, stop, memory, scaling, report, results),
+)
 COMPARISONS = {each.__name__: each for each in _PARTS}
 
 

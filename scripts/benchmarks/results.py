@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_rig import Row
+from benchmarks.rig import Row
 
 _TESTS = 100_000
 _READER = f"""
@@ -24,7 +24,7 @@ print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 _WHY = "AssertionError: the total is wrong. " * 20
 
 
-def reports(root: Path) -> Iterator[Row]:
+def results(root: Path) -> Iterator[Row]:
     forms = (("JUnit XML", _junit(), "clone/report.xml", ("*.xml",)), ("pytest", _events(), "scratch/events/run", ()))
     for form, lines, destination, globs in forms:
         folder = root / form

@@ -8,14 +8,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench_dashboard import OFFLINE
 from playwright.sync_api import Browser, sync_playwright
 from scratch import Scratch
+
+from benchmarks.dashboard import OFFLINE
 
 SIZES = (100, 1000)
 ROUNDS = 9
 TARGET = 2.0
-TOOLS = Path(__file__).parents[1] / ".test-tools" / "gitea" / "bin"
+TOOLS = Path(__file__).parents[2] / ".test-tools" / "gitea" / "bin"
 # Each is the page's own clock at the first frame in which the selector matches.
 MOMENTS = """() => Promise.all(["[role=switch]", "main[aria-busy=false]"].map((selector) => new Promise((resolve) => {
   const look = () => document.querySelector(selector) ? resolve(performance.now()) : requestAnimationFrame(look);

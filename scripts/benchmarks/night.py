@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_rig import Row
 from scratch import Scratch
+
+from benchmarks.rig import Row
 
 _RELEASE = "469ced8"
 _TASKS, _SLOTS = 12, 4
@@ -60,7 +61,7 @@ def _install_release(folder: Path) -> Path:
     """Give the release's code an environment that borrows our libraries, and return the folder with its command."""
     subprocess.run((sys.executable, "-m", "venv", "--without-pip", folder), check=True)
     (libraries,) = folder.glob("lib/*/site-packages")
-    code = subprocess.check_output(("git", "archive", _RELEASE, "fleet"), cwd=Path(__file__).parents[1])
+    code = subprocess.check_output(("git", "archive", _RELEASE, "fleet"), cwd=Path(__file__).parents[2])
     subprocess.run(("tar", "-x", "-C", libraries), input=code, check=True)
     (libraries / "ours.pth").write_text(sysconfig.get_path("purelib"))
     subprocess.run((folder / "bin" / "python", "-m", "compileall", "-q", libraries / "fleet"), check=True)

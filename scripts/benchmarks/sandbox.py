@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from bench_rig import Fleet, Row, high_water_mark, interleaved, wait_until
+from benchmarks.rig import Fleet, Row, high_water_mark, interleaved, wait_until
 
 _ROUNDS = 21
 _MEGABYTE = bytes(1_000_000)

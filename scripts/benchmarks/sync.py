@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench_rig import REPOS, Fleet, Row, command_cpu, interleaved, wait_until
 from scratch import Scratch
+
+from benchmarks.rig import REPOS, Fleet, Row, command_cpu, interleaved, wait_until
 
 _FILES, _COMMITS = 20, 10
 

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from bench_rig import LIVE_RUNS, REPOS, SILENT, Fleet, Row, cpu_so_far, interleaved, pss_mb, wait_until, wall_ms
 
+from benchmarks.rig import LIVE_RUNS, REPOS, SILENT, Fleet, Row, cpu_so_far, interleaved, pss_mb, wait_until, wall_ms
 from fleet.model.units import DAY
 from fleet.process import wakeup_pipe
 from fleet.process.files import stamp

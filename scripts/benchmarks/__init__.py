@@ -1,0 +1,1 @@
+"""What `scripts/bench` runs. docs/design/performance.md has the method and the figures."""
