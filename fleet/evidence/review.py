@@ -1,6 +1,8 @@
 """What a commit does to the tests, as far as reading it can tell."""
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -12,9 +14,10 @@ from fleet.model.frozen import frozen
 from fleet.model.settings import Repo, as_written
 from fleet.model.text import one_line
 from fleet.model.units import show_size
-from fleet.workspace.changes import FileChange, TreeEntry, changes, text_of
+from fleet.workspace.changes import FileChange, TreeEntry, changes
 from fleet.workspace.gitcall import SUBMODULE, git, git_bytes, split
 from fleet.workspace.repository import Repository
+from fleet.workspace.screening.history import read_objects
 
 LARGEST_FILE = 2 * 10**6
 """The most bytes of a file that is read for its tests. Outlining one takes many times its size in memory."""
@@ -58,7 +61,7 @@ def review(repo: Repo, base: str, commit: str) -> Review:
     reverted = tuple(FileChange(c.path, c.new, c.old) for c in changed if _decides_the_tests(c.path, layout))
     relevant = [change for change in changed if matters(change.path, layout)]
     too_large = _too_large(repo.checkout, [change for change in relevant if not layout.control(change.path)])
-    edits = (_edit(repo.checkout, change, layout) for change in relevant if change not in too_large)
+    edits = _edits(repo.checkout, [change for change in relevant if change not in too_large], layout)
     unread = (
         Weakening(WeakeningKind.COMMANDS, _describe_unread(change))
         for change in relevant
@@ -84,10 +87,24 @@ def _follow_verify(layout: RepoTestLayout, checkout: Path, base: str) -> RepoTes
     return follow(layout, files, read)
 
 
-def _edit(checkout: Path, change: FileChange, layout: RepoTestLayout) -> Edit:
-    if layout.control(change.path):  # Any change to such a file counts, so its text is not needed.
-        return Edit(change.path, "" if change.old else None, "" if change.new else None)
-    return Edit(change.path, text_of(checkout, change.old), text_of(checkout, change.new))
+def _edits(checkout: Path, changed: list[FileChange], layout: RepoTestLayout) -> Iterator[Edit]:
+    """Each change with its texts. One git call streams them all, since a change may touch thousands of tests."""
+    # Any change to a file that controls the tests counts, so its text is not needed.
+    read = {change.path for change in changed if not layout.control(change.path)}
+    entries = (entry for change in changed if change.path in read for entry in (change.old, change.new))
+    wanted = ((None, entry.object_id) for entry in entries if entry and entry.mode != SUBMODULE)
+    with closing(read_objects(checkout, wanted)) as blobs:
+
+        def text_of(entry: TreeEntry | None) -> str | None:
+            if entry is None or entry.mode == SUBMODULE:
+                return entry.object_id if entry else None
+            return b"".join(next(blobs)[1]).decode(errors="replace")
+
+        for change in changed:
+            if change.path in read:
+                yield Edit(change.path, text_of(change.old), text_of(change.new))
+            else:
+                yield Edit(change.path, "" if change.old else None, "" if change.new else None)
 
 
 def _too_large(checkout: Path, changed: list[FileChange]) -> set[FileChange]:

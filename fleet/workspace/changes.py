@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fleet.model.frozen import frozen
-from fleet.workspace.gitcall import NO_INDEX, SUBMODULE, git_bytes, split
+from fleet.workspace.gitcall import NO_INDEX, split
 from fleet.workspace.repository import Repository
 
 
@@ -53,11 +53,3 @@ def renames_in(repository: Repository, before: str, after: str) -> dict[str, str
     options = ("-r", "-z", "--find-renames", "--name-status", "--diff-filter=R")
     fields = split(repository.git("diff-tree", *options, before, after, env=NO_INDEX))
     return dict(zip(fields[2::3], fields[1::3], strict=True))
-
-
-def text_of(checkout: Path, entry: TreeEntry | None) -> str | None:
-    if entry is None:
-        return None
-    if entry.mode == SUBMODULE:
-        return entry.object_id
-    return git_bytes(checkout, "cat-file", "blob", entry.object_id).decode(errors="replace")
