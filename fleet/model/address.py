@@ -52,7 +52,7 @@ class Address:
 
 
 def slug(name: str) -> str:
-    """A repo's folder in the workspace."""
+    """A repo's name as the name of one file or folder."""
     return name.replace("/", "__")
 
 

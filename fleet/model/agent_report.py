@@ -56,8 +56,8 @@ class SecondOpinion:
     profile: str = ""
     """The profile that reviewed it."""
     objections: tuple[str, ...] | None = None
-    """What that model holds against it. None if no opinion could be had."""
+    """What that model holds against it. None if it gave no opinion."""
     failures: int = 0
-    """How many of its runs could not be had, for a refused login or an outage."""
+    """How many of its runs failed through a refused login or an outage."""
     is_settled: bool = False
     """Whether the change has gone on to be published."""

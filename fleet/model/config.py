@@ -74,7 +74,7 @@ class Config:
         return self.profiles.get(name or "")
 
     def preferred_for(self, task: Task) -> list[str]:
-        """The profiles that the task escalated to, and then its tier's unless it has its own, as far as they fit."""
+        """The profiles to try first: any that it escalated to, then its tier's. Those too weak for it are left out."""
         failed = (self.profiles[name] for name in reversed(task.hints.failed_with) if name in self.profiles)
         by_tier = self.routing.tiers.get(task.route.tier) if task.route and not task.profile else None
         names = (*(profile.escalate_to for profile in failed), by_tier)
@@ -102,7 +102,7 @@ class Config:
         return self.queue_bin or (None if repo.has_forge else self.autospec)
 
     def confirming_probe_for(self, repo: Repo) -> str | None:
-        """The program that has the last word on a queue that we read ourselves."""
+        """The program that confirms, before a launch, a queue that we read ourselves."""
         return self.autospec if repo.worker is WorkerKind.AUTOSPEC_RUN and not self.probe_for(repo) else None
 
     def watched(self, busy: Collection[str] = ()) -> list[Repo]:

@@ -7,6 +7,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from fleet.model.address import slug
 from fleet.model.frozen import frozen
 
 
@@ -178,23 +179,23 @@ class StateFolder:
 
     def base_checks(self, repo: str) -> Path:
         """The folder that caches what `verify` gave on the repo's base commits."""
-        return self.bases / repo.replace("/", "__")
+        return self.bases / slug(repo)
 
     def package_cache(self, repo: str) -> Path:
         """The folder with what package managers downloaded for the repo's base, in the sandbox. It may be deleted."""
-        return self.package_caches / repo.replace("/", "__")
+        return self.package_caches / slug(repo)
 
     def setup_cache(self, repo: str) -> Path:
         """The folder with what `setup` made on the repo's base commits. It may be deleted."""
-        return self.setup_caches / repo.replace("/", "__")
+        return self.setup_caches / slug(repo)
 
     def known_hosts(self, repo: str) -> Path:
         """The file that lists the hosts that the repo's base has used from the sandbox, one on each line."""
-        return self.host_lists / repo.replace("/", "__")
+        return self.host_lists / slug(repo)
 
     def push_check(self, repo: str) -> Path:
         """The file that records the settings with which a push to the repo was proved possible."""
-        return self.path / "push-checks" / repo.replace("/", "__")
+        return self.path / "push-checks" / slug(repo)
 
     def run(self, run_id: str) -> "RunFolder":
         return RunFolder(self.runs / run_id)

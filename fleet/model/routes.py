@@ -106,6 +106,21 @@ class Source(StrEnum):
         return self not in (Source.ESCALATION, Source.ROUTER, Source.HEURISTIC, Source.DEFAULT)
 
 
+class ParkCause(StrEnum):
+    """Why a task was parked. Unlike its reason, this quotes nothing, so an issue's comment may be worded from it."""
+
+    ATTEMPTS = "attempts"
+    MAX_USD = "max_usd"
+    AGENT_ASKED = "agent_asked"
+    """Its agent has a question, or proposes subtasks."""
+    PROMPT_TOO_LONG = "prompt_too_long"
+    SECRET = "secret"
+    HAND_IN_FAILED = "hand_in_failed"
+    PULL_CLOSED = "pull_closed"
+    PULL_IN_THE_WAY = "pull_in_the_way"
+    WORK_LOST = "work_lost"
+
+
 @frozen
 class Question:
     """The one multiple-choice question that would settle a doubtful route."""
@@ -144,7 +159,7 @@ class Route:
 
 @frozen
 class RouteHints:
-    """What has been learned about a task's route that its text does not say."""
+    """What the fleet has learned about a task from its runs and from people, beyond what its text says."""
 
     answer: str | None = None
     """The choice that was given with `task answer`."""
@@ -173,13 +188,15 @@ class RouteHints:
     after: tuple[str, ...] = ()
     """For a local subtask, the keys of the tasks that must end before it starts."""
     earlier_pull: int = 0
-    """The last pull request on its branch that does not count: an earlier task's, or after a restore one it retried."""
+    """The last pull request on its branch to ignore: an earlier task's, or its own from before a retry."""
     closes_from: str | None = None
     """On an issue tracker, the stage of its issue when a change that closes it was published, until that is done."""
     linked_pull: int = 0
     """The pull request that was last linked on an issue tracker."""
+    park_cause: ParkCause | None = None
+    """Why it was last parked. 0.1.0 did not record this."""
 
     @property
     def pending_opinion(self) -> SecondOpinion | None:
-        """That standing, while the change still waits for the review or for the attempt that answers it."""
+        """The `second_opinion`, if the change still waits for its review or for the revision that answers it."""
         return self.second_opinion if self.second_opinion and not self.second_opinion.is_settled else None

@@ -66,6 +66,6 @@ def minimum_grant(cap: float, assumed: float) -> float:
 
 
 def amount_reserved(grant: Amount, *, is_free: bool) -> Amount:
-    """What a live run counts for. Never nothing, since a budget may be set while it runs."""
+    """What a live run counts for. An unlimited one counts the assumed amount, in case a budget is set meanwhile."""
     usd = ASSUMED.usd if grant.usd is None else grant.usd
     return Amount(0.0 if is_free else usd, ASSUMED.tokens if grant.tokens is None else grant.tokens)

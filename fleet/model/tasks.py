@@ -55,6 +55,7 @@ class TaskState(StrEnum):
     CANCELLED = "cancelled"
 
 
+ENDED = (TaskState.DONE, TaskState.CANCELLED)
 _NOT_IN_LINE = (TaskState.PARKED, TaskState.SPLIT)
 
 
@@ -202,8 +203,17 @@ class Task:
         return (self.tracker or self.source) is tracker
 
     @property
+    def is_merged(self) -> bool:
+        return self.change is not None and self.change.is_merged
+
+    @property
     def pull(self) -> int | None:
         return self.change.pull if self.change else None
+
+    @property
+    def has_current_pull(self) -> bool:
+        """Whether it has a pull request, other than one that a `retry` has left behind."""
+        return self.change is not None and (self.pull or 0) > self.change.past_pull
 
     @property
     def pull_url(self) -> str | None:
@@ -251,19 +261,13 @@ class Task:
     @property
     def needed_no_change(self) -> bool:
         """Whether it is done because its last run changed nothing, as only a campaign's task can be."""
-        is_merged = self.change is not None and self.change.is_merged
-        return (
-            bool(self.campaign)
-            and self.state is TaskState.DONE
-            and self.hints.last_outcome == "no_change"
-            and not is_merged
-        )
+        is_unchanged = self.hints.last_outcome == "no_change" and not self.is_merged
+        return bool(self.campaign) and self.state is TaskState.DONE and is_unchanged
 
     @property
     def awaits_completion(self) -> bool:
         """Whether its merge is yet to close its issue, which on an issue tracker is the fleet's job."""
-        is_merged = self.state is TaskState.DONE and self.change is not None and self.change.is_merged
-        return is_merged and self.hints.closes_from is not None
+        return self.state is TaskState.DONE and self.is_merged and self.hints.closes_from is not None
 
     @property
     def is_done_but_queued(self) -> bool:

@@ -15,7 +15,7 @@ from fleet.process.table import TABLE
 from fleet.store.migrate import latest_format
 
 MISSED_TICKS = 3
-"""After so many, a supervisor or a node counts as silent."""
+"""After missing this many ticks, a supervisor or a node counts as silent."""
 _SHORTEST_PATIENCE = 10.0
 
 

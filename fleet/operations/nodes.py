@@ -12,7 +12,7 @@ from fleet.process.locks import is_held
 from fleet.process.stopfile import StopMode, stop_text
 from fleet.reporting.view import config_in_force, open_view
 from fleet.store.store import Store
-from fleet.supervisor import requests
+from fleet.supervisor import requests, stops
 from fleet.supervisor.cluster.broadcasts import broadcast
 from fleet.supervisor.runs.stopping import request_stop
 
@@ -20,12 +20,12 @@ from fleet.supervisor.runs.stopping import request_stop
 def stop(sources: Sources, mode: StopMode, *, all_nodes: bool = False) -> Iterator[str]:
     """Stop this node or all of them, without waiting. This node is stopped even if an error follows."""
     state = sources.state
-    if forwarded := requests.stop(state, mode):
+    if forwarded := stops.stop(state, mode):
         yield forwarded
     with _store(sources, config_if_valid(sources, is_needed=all_nodes)) as store:
         if all_nodes and store.node:
             broadcast(store, state, mode)
-        own = requests.own_runs(store, state)
+        own = stops.own_runs(store, state)
         if mode is StopMode.IMMEDIATE:
             for run in own:
                 request_stop(state.run(run.id))  # Holds even if `resume` follows before the worker has looked.
@@ -35,13 +35,13 @@ def stop(sources: Sources, mode: StopMode, *, all_nodes: bool = False) -> Iterat
 
 
 def resume(sources: Sources, *, all_nodes: bool = False) -> Iterator[str]:
-    yield from (accepted := requests.accept_stored_state(sources))
+    yield from (accepted := stops.accept_stored_state(sources))
     if all_nodes and _resume_all(sources):
         yield (
             "Resumed. Every node resumes when it next reads the database. "
             "One whose supervisor has exited needs `autospec-fleet run`."
         )
-    elif not (requests.resume(sources.state) or accepted):
+    elif not (stops.resume(sources.state) or accepted):
         yield "The fleet was not stopped."
     elif is_held(sources.state.supervisor_lock):
         yield "Resumed."
@@ -105,5 +105,5 @@ def _resume_all(sources: Sources) -> bool:
     with open_view(sources, write=True) as view:
         if view.store.node:
             broadcast(view.store, view.state, None)
-            requests.resume(view.state)
+            stops.resume(view.state)
         return view.store.node is not None

@@ -67,7 +67,6 @@ def _retry_task(view: View, name: str) -> str:
 
 def _needs_naming(task: Task) -> bool:
     """Whether a retry would undo a person's decision or replace published work, which `--all` never does."""
-    has_pull = task.change is not None and (task.pull or 0) > task.change.past_pull
     awaits_round = task.round is not None and task.state is not TaskState.PUBLISHING
     is_settled = task.visible_state in (TaskState.PUBLISHED, TaskState.DONE, TaskState.CANCELLED)
-    return has_pull or awaits_round or is_settled
+    return task.has_current_pull or awaits_round or is_settled

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from fleet.model.frozen import frozen
 from fleet.model.holds import Hold
+from fleet.model.routes import ParkCause
 from fleet.model.runs import Run, RunKind
 from fleet.model.settings import Profile
 from fleet.model.tasks import Task
@@ -66,11 +67,11 @@ class Waiting:
     command: str | None = None
     """The command that clears it now."""
     needs_you: bool = False
-    """Waiting will not clear it."""
+    """Whether it lasts until a person acts."""
     is_shared: bool = False
-    """It lies with the repo, a profile, an account or the node, and not with the one task."""
+    """Whether the cause lies with the repo, a profile, an account or the node, and not with the one task."""
     is_local: bool = False
-    """It binds only this node, so another may still take the work."""
+    """Whether it applies only to this node, so that another may still take the work."""
     hold: Hold | None = None
 
 
@@ -105,10 +106,12 @@ class Publish(TaskAction):
     code = "publish"
 
 
+@frozen
 class Park(TaskAction):
     """Leave a task that has used up its allowance until a person retries it."""
 
     code = "park"
+    cause: ParkCause
 
 
 class EndReview(TaskAction):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fleet.model.holds import CHANGE_REFUSED, PUSH_FAILED, RATE_LIMITED, Scope
 from fleet.model.runs import Run
-from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.tasks import ENDED, Gate, Task, TaskState
 from fleet.policy.decisions import (
     Code,
     Decision,
@@ -24,7 +24,6 @@ from fleet.policy.tasks import as_parked, decide_alone, unlisted
 
 _MOST_NAMED = 3
 _DELAYS_PUBLISHING = (PUSH_FAILED, CHANGE_REFUSED, RATE_LIMITED)
-_HAS_ENDED = (TaskState.DONE, TaskState.CANCELLED)
 
 
 def why_task(plan: Plan, task: Task) -> Waiting:
@@ -127,7 +126,7 @@ def _for_the_supervisor(plan: Plan, code: str, reason: str) -> Waiting:
 
 def _idle(plan: Plan, name: str, idle: Waiting) -> Waiting:
     answers = [(task, why_task(plan, task)) for task in plan.snapshot.tasks_of(name)]
-    if answers := [(task, waiting) for task, waiting in answers if waiting.code not in (*_HAS_ENDED, Code.IDLE)]:
+    if answers := [(task, waiting) for task, waiting in answers if waiting.code not in (*ENDED, Code.IDLE)]:
         task, waiting = min(answers, key=lambda pair: (pair[1].code == TaskState.PUBLISHED, not pair[1].needs_you))
         return replace(waiting, reason=f"no task is ready. {task.name}: {waiting.reason}")
     config = plan.snapshot.config

@@ -5,12 +5,12 @@ from dataclasses import replace
 from fleet.model.config import Config
 from fleet.model.errors import UsageError
 from fleet.model.hand_in import NO_AGENT, HandedIn
+from fleet.model.routes import ParkCause
 from fleet.model.runs import PUBLISHED, Outcome, Result
 from fleet.model.settings import HarnessKind, Profile
 from fleet.model.tasks import Task, TaskState
 from fleet.policy.decisions import Code, Waiting
 
-NOT_PUBLISHED = "the work that was handed in was not published"
 PROFILE = Profile(NO_AGENT, HarnessKind.COMMAND, command=("true",), account=NO_AGENT, is_free=True)
 
 
@@ -40,6 +40,7 @@ def after_check(task: Task, result: Result) -> tuple[Task, TaskState, str]:
     if result.outcome in PUBLISHED:
         return task, TaskState.PUBLISHING, f"{result.outcome}: {result.detail}{saved}"
     remedy = f"Fix it and run `autospec-fleet publish {task.name} --from DIR`, or retry the task with an agent."
-    reason = f"{NOT_PUBLISHED} ({result.outcome}): {result.detail}{saved} {remedy}"
-    has_open_pull = task.change and task.pull and task.pull != task.change.past_pull
-    return task, TaskState.PUBLISHED if has_open_pull else TaskState.PARKED, reason
+    reason = f"the work that was handed in was not published ({result.outcome}): {result.detail}{saved} {remedy}"
+    if task.has_current_pull:
+        return task, TaskState.PUBLISHED, reason
+    return replace(task, hints=replace(task.hints, park_cause=ParkCause.HAND_IN_FAILED)), TaskState.PARKED, reason

@@ -11,12 +11,13 @@ from fleet.model.holds import Scope, fingerprint
 from fleet.model.runs import Outcome
 from fleet.model.subtasks import Split
 from fleet.model.sync import SyncState
-from fleet.model.tasks import Gate, Task, TaskState, as_reference
+from fleet.model.tasks import ENDED, Gate, Task, TaskState, as_reference
 from fleet.model.text import count
-from fleet.policy.decisions import Code, PostStatus, Waiting, job_name
+from fleet.policy.decisions import Code, Park, PostStatus, Waiting, job_name
 from fleet.policy.explain import why_task
 from fleet.policy.parking import awaits_reply, failed_attempts, proposed_split, why_parked
 from fleet.policy.plan import Plan
+from fleet.policy.transitions import parked
 from fleet.trackers.labels import CLAIM_LABEL, MARKER, PARKED_LABEL, PUBLISHED_LABEL, QUESTION_LABEL
 from fleet.trackers.proposal import escape_references
 
@@ -69,10 +70,12 @@ def status_updates(plan: Plan) -> Iterator[PostStatus]:
             continue
         if snapshot.hold(Scope.ISSUE, task.name, plan.now) or job_name(PostStatus, task.name) in snapshot.job_claims:
             continue
-        label, words = _label_and_words(task, why_task(plan, task))
+        decision = plan.tasks.get(task.id)
+        shown = parked(task, decision.cause, decision.reason) if isinstance(decision, Park) else task
+        label, words = _label_and_words(shown, why_task(plan, task))
         text = f"{MARKER}\nautospec-fleet {words}"
         # The store keeps a task among the open ones for as long as its status starts with `open`.
-        kind = f"{'final' if task.visible_state in (TaskState.DONE, TaskState.CANCELLED) else 'open'} {label}"
+        kind = f"{'final' if task.visible_state in ENDED else 'open'} {label}"
         posted_kind, posted_text, posted_by = _parse(task.posted_status)
         # Nodes can have different reasons to wait. The one that wrote the comment keeps it, or they would take turns.
         is_outdated = posted_kind != kind or (posted_text != fingerprint(text) and posted_by not in peers)
@@ -116,10 +119,9 @@ def _label_and_words(task: Task, waiting: Waiting) -> tuple[str | None, str]:
         case TaskState.PARKED if split := proposed_split(task):
             how = "Someone with triage access can comment `/fleet approve` to create an issue for each."
             return QUESTION_LABEL, f"proposes {count(len(split.subtasks), 'subtask')} in a comment of its own. {how}"
-        case _ if waiting.code == TaskState.PARKED:
+        case TaskState.PARKED:
             how = "Someone with triage access can comment `/fleet retry`, or `/fleet` and an instruction for the agent."
-            why = why_parked(task, waiting.reason)
-            return PARKED_LABEL, f"has given up on this: {why}.{failed} {how} {_details(task)}"
+            return PARKED_LABEL, f"has given up on this: {why_parked(task)}.{failed} {how} {_details(task)}"
         case TaskState.HELD if task.gate is Gate.AMBIGUOUS:  # Each repo's task writes this, so it names none of them.
             how = "It goes on when its project and labels match one repo only."
             return None, f"is holding this, because {task.gate_reason} {how}"

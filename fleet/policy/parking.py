@@ -1,11 +1,10 @@
 """Why a task is parked, in words that are safe to publish. Its stored reason may quote an agent, a log or a path."""
 
+from fleet.model.routes import ParkCause
 from fleet.model.runs import Outcome
 from fleet.model.subtasks import Split
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
-from fleet.policy.hand_in import NOT_PUBLISHED
-from fleet.trackers.labels import HOLDS_A_SECRET
 
 _FAILURES: dict[str | None, str] = {
     Outcome.VERIFY_FAILED: "the change did not pass the repo's checks",
@@ -15,6 +14,17 @@ _FAILURES: dict[str | None, str] = {
     Outcome.TIMED_OUT: "the run took too long",
     Outcome.STALLED: "the agent stopped responding",
     Outcome.LOST: "the run was lost",
+}
+
+
+_CAUSES = {
+    ParkCause.ATTEMPTS: "it has used all of its attempts",
+    ParkCause.MAX_USD: "it has used the money that one task may spend",
+    ParkCause.PROMPT_TOO_LONG: "its text is too long for the model",
+    ParkCause.SECRET: "its change holds what looks like a secret, and was not pushed",
+    ParkCause.HAND_IN_FAILED: "the work that was handed in did not pass its checks",
+    ParkCause.PULL_IN_THE_WAY: "an earlier task's pull request is still open on its branch",
+    ParkCause.WORK_LOST: "the fleet lost track of its last run, or of that run's work",
 }
 
 
@@ -37,23 +47,19 @@ def failed_attempts(task: Task) -> str:
     return f" {count(task.attempts, 'attempt')} failed." + (f" In the last, {how}." if how else "")
 
 
-def why_parked(task: Task, reason: str) -> str:
-    """A clause that says why the fleet will not go on by itself. `reason` is the one that the operator is given."""
+def why_parked(task: Task) -> str:
+    """A clause that says why the fleet will not go on with a parked task by itself."""
     if _was_closed(task):
         return f"{task.pull_url} was closed without being merged"
-    if reason.startswith(HOLDS_A_SECRET):
-        return "its change holds what looks like a secret, and was not pushed"
-    if reason.startswith(NOT_PUBLISHED):
-        return "the work that was handed in did not pass its checks"
-    if task.hints.last_outcome == Outcome.SPLIT:
+    if task.hints.park_cause is ParkCause.AGENT_ASKED:
         problem = task.hints.split_problem or "it lists no subtasks"
         return f"the agent finds it too large for one change, but {problem}"
-    if reason.startswith("parked after using"):
-        return "it has used the money that one task may spend"
-    if reason.startswith("parked after"):
-        return "it has used all of its attempts"
-    return "the fleet lost track of its last run, or of that run's work"
+    if task.hints.park_cause is None:
+        return "it has used up its attempts or its money, or its work was lost"
+    return _CAUSES[task.hints.park_cause]
 
 
 def _was_closed(task: Task) -> bool:
-    return bool(task.pull_url and (task.reason or "").startswith(task.pull_url))
+    """Whether the task was parked because its pull request was closed. For 0.1.0, having one shows that."""
+    cause = task.hints.park_cause
+    return cause is ParkCause.PULL_CLOSED if cause else task.has_current_pull

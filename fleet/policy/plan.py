@@ -132,7 +132,7 @@ class _Planner:
         queue = self._snapshot.queues.get(repo.name)
         if queue and queue.batch:
             return self._assigner.assign(repo, None)
-        at_cap = "its issues are ready, but the suite offers none: other workers have reached its cap."
+        at_cap = "it has ready issues, but the autospec suite offers none, because its limit on workers is reached."
         return Waiting(Code.IDLE, at_cap if queue and queue.ready else "no task is ready.")
 
     def _decide_line(self, repo: Repo, line: Sequence[Task], obstacle: Waiting | None) -> Iterator[Start]:

@@ -32,10 +32,10 @@ class PullLimit:
         """Why the task may not start. A round opens no pull request, and a change in review is counted already."""
         if not self._repo.has_forge or task.state is not TaskState.READY:
             return None
-        most, is_open = self._repo.max_open_prs, f"it has {count(self._open, 'pull request')} of ours open"
+        most, is_open = self._repo.max_open_prs, f"it has {count(self._open, 'pull request')} open from the fleet"
         clears_when = "one of those pull requests is merged or closed"
         if self._open >= most:
-            reason = f"{is_open}, which is its max_open_prs. Review one."
+            reason = f"{is_open}, and its max_open_prs allows no more. Review one."
             return Waiting(Code.PR_LIMIT, reason, clears_when=clears_when, needs_you=True, is_shared=True)
         if task.id in self._coming or self._open + len(self._coming) < most:
             return None

@@ -11,7 +11,7 @@ from fleet.model.agent_report import SecondOpinion
 from fleet.model.runs import PROVIDER_FAULTS, PUBLISHED, MissingResource, Outcome, Result, Run, RunKind
 
 _MOST_FAILURES = 3
-"""After so many runs that their provider did not serve, the change goes on without them."""
+"""After this many runs fail through their provider's fault, the change is published without them."""
 
 
 class Next(Enum):
@@ -21,7 +21,7 @@ class Next(Enum):
 
 
 def after_run(earlier: SecondOpinion | None, run: Run, result: Result) -> tuple[SecondOpinion, Next] | None:
-    """The task's new standing and what comes next. None if no finished change waits for a review."""
+    """The task's `SecondOpinion` after the run, and what comes next. None if no finished change waits for a review."""
     if run.kind is RunKind.TASK and result.outcome in PUBLISHED and result.needs_review:
         return SecondOpinion(run.id, run.node, was_revised=earlier is not None), Next.RUN
     if earlier is None:
@@ -38,6 +38,6 @@ def after_run(earlier: SecondOpinion | None, run: Run, result: Result) -> tuple[
 
 
 def _was_cut_short(result: Result) -> bool:
-    """Whether the run never had its chance. A hold or a stop then keeps it from being repeated at once."""
+    """Whether an outage or a stop ended the run. A hold or a stop then keeps it from being repeated at once."""
     is_a_stop = result.outcome is Outcome.STOPPED and not result.signalled
     return is_a_stop or (result.outcome in PROVIDER_FAULTS and result.lacking is not MissingResource.BUDGET)

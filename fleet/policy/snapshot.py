@@ -24,9 +24,9 @@ class Halt:
 
     reason: str
     needs_resume: bool = False
-    """It lasts until a person runs `resume`."""
+    """Whether it lasts until a person runs `resume`."""
     is_total: bool = False
-    """The stored state cannot be trusted, so nothing is collected, published or posted either."""
+    """Whether the stored state cannot be trusted, so that nothing is collected, published or posted either."""
 
 
 @frozen
@@ -41,9 +41,10 @@ class Snapshot:
     holds: Sequence[Hold] = ()
     """The holds whose cause is not known to be gone, including those whose back-off has ended."""
     turns: Mapping[str, int] = field(default_factory=dict)
+    """For each repo, a number that is higher the more recently it started a run."""
     halt: Halt | None = None
     is_stopping: bool = False
-    """The live runs have been asked to finish."""
+    """Whether the live runs have been asked to finish."""
     queues: Mapping[str, Queue] = field(default_factory=dict)
     """The queues of the repos whose work is not in the store alone."""
     suite_halted: str | None = None
@@ -67,7 +68,7 @@ class Snapshot:
     red_bases: Set[str] = frozenset()
     """The parallel repos with a live run whose latest run's base is known to be red."""
     has_supervisor: bool = True
-    """A supervisor is running on this node, so the plan will be carried out."""
+    """Whether a supervisor is running on this node, so that the plan will be carried out."""
     supervisor_problem: str | None = None
     """What is wrong with that supervisor, if it is unhealthy."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fleet.model.holds import Scope
 from fleet.model.subtasks import Split
-from fleet.model.tasks import Gate, Task, TaskState, as_reference
+from fleet.model.tasks import ENDED, Gate, Task, TaskState, as_reference
 from fleet.model.text import count
 from fleet.policy.decisions import EndSplit, FileSubtasks, Waiting, job_name
 from fleet.policy.holds import waiting_for
@@ -52,4 +52,4 @@ def _filing(task: Task, split: Split, snapshot: Snapshot, now: float) -> FileSub
 
 def _unfinished(task: Task, keys: Sequence[str], snapshot: Snapshot) -> list[str]:
     others = snapshot.tasks_of(task.repo) if keys else ()
-    return [each.key for each in others if each.key in keys and each.state not in (TaskState.DONE, TaskState.CANCELLED)]
+    return [each.key for each in others if each.key in keys and each.state not in ENDED]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fleet.model.campaigns import resume_command
 from fleet.model.holds import Scope
+from fleet.model.routes import ParkCause
 from fleet.model.settings import Repo, TrackerKind, WorkerKind
 from fleet.model.spending import ASSUMED, minimum_grant
 from fleet.model.tasks import Gate, Task, TaskState
@@ -74,7 +75,8 @@ def decide_alone(task: Task, snapshot: Snapshot, now: float) -> Decision | None:
             task.reason,
             f"`{retry_command(task)}` starts it again, with a fresh count of attempts.",
         )
-        return Park(task, " ".join(filter(None, sentences)))
+        cause = ParkCause.ATTEMPTS if task.attempts >= repo.max_attempts else ParkCause.MAX_USD
+        return Park(task, " ".join(filter(None, sentences)), cause)
     if misfit := snapshot.config.misfit(task):
         return Waiting(Code.MISFIT, misfit, clears_when="its labels or its profile change", needs_you=True)
     return _own_hold(task, snapshot, now)

@@ -8,7 +8,7 @@ from fleet.model.agent_report import AgentReport
 from fleet.model.errors import FleetError, UsageError
 from fleet.model.follow_up import Round
 from fleet.model.hand_in import HandedIn
-from fleet.model.routes import Tier
+from fleet.model.routes import ParkCause, Tier
 from fleet.model.runs import AWAITS_A_PERSON, CHARGED, ESCALATING, PUBLISHED, Outcome, Result, Run, RunKind
 from fleet.model.spending import ASSUMED, counted
 from fleet.model.subtasks import Split
@@ -56,12 +56,12 @@ def started(task: Task, run_id: str, builds_on: str | None = None, round_: Round
 
 
 def restarted(task: Task, run_id: str) -> Task:
-    """Make the task a run's again, whatever the store believed. The run's folder has shown it to be wrong."""
+    """Give the task back to a run, whatever its state. Use it when the run's folder shows the store to be wrong."""
     return started(_move(task, READY), run_id)
 
 
 def restored(task: Task, at_launch: Task, run_id: str) -> Task:
-    """Make the task a lost run's again. Pull requests that had ceased to count at its launch still do not."""
+    """Give the task back to a run that the store had lost. Pull requests that its launch ignored stay ignored."""
     earlier_pull = max(task.hints.earlier_pull, _last_past_pull(at_launch))
     return restarted(replace(task, hints=replace(task.hints, earlier_pull=earlier_pull)), run_id)
 
@@ -116,13 +116,16 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
         again = f"`autospec-fleet retry {task.name}` starts it again."
         if result.outcome is Outcome.ASKED:
             again += f" `autospec-fleet task answer {task.name} TEXT` does so with your answer."
-        return parked(task, f"{result.detail}{saved} This did not count as an attempt. {again}")
+        return parked(task, ParkCause.AGENT_ASKED, f"{result.detail}{saved} This did not count as an attempt. {again}")
     task = _move(task, READY, reason=f"Its last run ended as {result.outcome}: {result.detail}{saved}")
     if result.outcome not in CHARGED:
         return task
     if result.outcome in ESCALATING:
         task = _escalated(task, run)
     attempts = task.attempts + 1
+    if result.is_prompt_too_long:
+        remedy = f"Shorten the task or give the model more context, and then run `autospec-fleet retry {task.name}`."
+        return parked(replace(task, attempts=attempts), ParkCause.PROMPT_TOO_LONG, f"{result.detail} {remedy}")
     return replace(task, attempts=attempts, not_before=min(now, result.ended_at) + back_off(first_wait, attempts, DAY))
 
 
@@ -167,7 +170,7 @@ def review_ended(task: Task, reason: str) -> Task:
 def after_late_result(task: Task, run: Run, result: Result) -> Task:
     """Undo the charge for a run that another node declared lost, now that its real result is known.
 
-    A task that has not moved on is that run's again, so that `after_run` can apply the result.
+    A task that has not moved on goes back to that run, so that `after_run` can apply the result.
     """
     refund = replace(task, attempts=max(task.attempts - 1, 0), spent_usd=max(task.spent_usd - (ASSUMED.usd or 0), 0))
     if task.run_id == run.id and task.state in (READY, PARKED):
@@ -185,8 +188,9 @@ def refunded(task: Task, reason: str) -> Task:
     return _move(task, READY, reason=reason) if goes_on else task
 
 
-def parked(task: Task, reason: str) -> Task:
-    return _move(task, PARKED, reason=reason, change=task.change and follow_up.dropped(task.change))
+def parked(task: Task, cause: ParkCause, reason: str) -> Task:
+    hints = replace(task.hints, park_cause=cause)
+    return _move(task, PARKED, reason=reason, hints=hints, change=task.change and follow_up.dropped(task.change))
 
 
 def pushed(
@@ -230,7 +234,8 @@ def with_pull(task: Task, pull: Pull) -> Task:
     change = task.change or Change(pull.branch or "")
     past_pull = min(change.past_pull, pull.number - 1)  # One that outlived a `retry` counts again.
     earlier_pull = min(task.hints.earlier_pull, pull.number - 1)
-    task = replace(task, hints=replace(task.hints, handed_in=None, earlier_pull=earlier_pull))
+    cause = ParkCause.PULL_CLOSED if state is PARKED else None
+    task = replace(task, hints=replace(task.hints, handed_in=None, earlier_pull=earlier_pull, park_cause=cause))
     change = replace(change, pull=pull.number, pull_url=pull.url, past_pull=past_pull, is_merged=state is DONE)
     return _move(
         task, state, reason=reason, change=change if pull.state is PullState.OPEN else follow_up.dropped(change)
@@ -247,11 +252,11 @@ def _last_past_pull(task: Task) -> int:
 
 
 def with_earlier_pull(task: Task, pull: Pull) -> Task:
-    """Disown a pull request that an earlier task of the same name left on the branch. An open one is in the way."""
+    """Ignore a pull request that an earlier task of the same name left on the branch. An open one parks the task."""
     if pull.state is not PullState.OPEN:
         return replace(task, hints=replace(task.hints, earlier_pull=pull.number))
     reason = f"its branch has {pull.url}, from an earlier task of the same name. Merge or close that first."
-    return parked(task, reason)
+    return parked(task, ParkCause.PULL_IN_THE_WAY, reason)
 
 
 def branch_ended(task: Task, branch: str, *, is_merged: bool) -> Task:

@@ -27,6 +27,11 @@ class Concern:
     task: str | None = None
     hold: Hold | None = None
 
+    @property
+    def remedy(self) -> list[str]:
+        """The line that names its command, unless `detail` does that already."""
+        return [f"To go on, run `{self.command}`."] if self.command and self.command not in self.detail else []
+
 
 def concerns(plan: Plan) -> Iterator[Concern]:
     snapshot, node = plan.snapshot, plan.snapshot.config.node_id

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from fleet.model.frozen import frozen
 from fleet.model.holds import Scope
+from fleet.model.nodes import RETIRED_AFTER
 from fleet.model.sync import SyncState
-from fleet.model.units import DAY, MINUTE
+from fleet.model.units import MINUTE
 from fleet.observe.heartbeat import MISSED_TICKS
 from fleet.policy.snapshot import Snapshot
 from fleet.store.coverage import Outage, UptimeInterval
@@ -15,7 +16,6 @@ from fleet.store.store import Store
 
 _DAEMON_GAP_THRESHOLD = 3 * MINUTE
 _CRON_GAP_THRESHOLD = 20 * MINUTE
-_RETIRED_AFTER = 7 * DAY
 _NO_ANSWER = (SyncState.AUTH_FAILED, SyncState.CLONE_FAILED, SyncState.FETCH_FAILED)
 
 
@@ -65,7 +65,7 @@ def interval_after_tick(
 
 
 def unreadable(snapshot: Snapshot) -> dict[str, Outage]:
-    """The enabled repos whose queue or remote failed us when we last asked."""
+    """The enabled repos whose queue or remote could not be read at the last try."""
     node, repos = snapshot.config.node_id, snapshot.config.repos
     holds = (hold for hold in snapshot.holds if hold.scope is Scope.REPO and hold.cause in _NO_ANSWER)
     found = [Outage(node, hold.name, f"{hold.cause}: {hold.detail}", hold.since) for hold in holds]
@@ -81,7 +81,7 @@ def read_coverage(store: Store, snapshot: Snapshot, since: float, now: float) ->
     nodes = (
         node_coverage(node, own, since, now)
         for node, own in sorted(intervals.items())
-        if node == here or own[-1].last_tick_at > since - _RETIRED_AFTER
+        if node == here or own[-1].last_tick_at > since - RETIRED_AFTER
     )
     # A command may have read a repo, or failed to, since the last tick.
     current, unread = unreadable(snapshot), []

@@ -79,8 +79,8 @@ class Status:
         self.supervisor = supervisor
         self.now = now
         self.stop = read_stop(state.stop) if heed_stop else None
-        beat, distrust = supervisor.present, check_integrity(store, state, self.config)
-        halt = distrust or stop_halt(self.stop) or (Halt(beat.halted) if beat and beat.halted else None)
+        beat, integrity_fault = supervisor.present, check_integrity(store, state, self.config)
+        halt = integrity_fault or stop_halt(self.stop) or (Halt(beat.halted) if beat and beat.halted else None)
         starting = beat.starting if beat else {}
         recorded = observe(store, state, self.config, now, starting=starting, halt=halt, is_stopping=bool(self.stop))
         self.snapshot = replace(
@@ -99,7 +99,7 @@ class Status:
         self.failures = list({run.id: run for run in failures if run.outcome in FAILURES}.values())
         self.holds = [hold for hold in self.snapshot.holds if is_unresolved(hold, now)]
 
-        self.problems = node_problems(state, loaded, distrust) + self._other_problems(store)
+        self.problems = node_problems(state, loaded, integrity_fault) + self._other_problems(store)
         lacks_program = any(hold.lacking is MissingResource.PROGRAM for hold in self.holds)
         self.health = Health.UNHEALTHY if lacks_program else supervisor.health
         self.here = this_node(self.config, supervisor, self.health, self.stop, self.workers, self.problems)
@@ -179,8 +179,8 @@ def is_left_behind(store: Store, state: StateFolder, config: Config) -> bool:
     return bool(config.database) and store.retention.is_empty() and has_history(state.database)
 
 
-def node_problems(state: StateFolder, loaded: ConfigSnapshot, distrust: Halt | None) -> list[str]:
-    """What is wrong with the node as a whole. `distrust` is what the check of its stored state found."""
+def node_problems(state: StateFolder, loaded: ConfigSnapshot, integrity_fault: Halt | None) -> list[str]:
+    """What is wrong with the node as a whole. `integrity_fault` is what the check of its state found."""
     problems = list(loaded.problems)
     if loaded.config.control and state.control_problem.exists():
         problems += state.control_problem.read_text().splitlines()
@@ -189,4 +189,4 @@ def node_problems(state: StateFolder, loaded: ConfigSnapshot, distrust: Halt | N
         problems.append(disk_full(state.path))
     elif shortage := low_disk(loaded.config, state):
         problems.append(shortage)
-    return [distrust.reason, *problems] if distrust else problems
+    return [integrity_fault.reason, *problems] if integrity_fault else problems

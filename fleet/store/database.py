@@ -114,7 +114,9 @@ class Sqlite:
             if disk_is_full(self._path):
                 raise StoreError(disk_full(self._path)) from error
             remedy = {
-                "SQLITE_BUSY": "Another process is stuck in a write; `autospec-fleet status` may name it.",
+                "SQLITE_BUSY": (
+                    "Another process is stuck while writing to it. `autospec-fleet status` may name that process."
+                ),
                 "SQLITE_NOTADB": "Restore it from a backup, or move it aside to start with no history.",
                 "SQLITE_CORRUPT": "Restore it from a backup, or move it aside to start with no history.",
             }.get(getattr(error, "sqlite_errorname", ""), "Check the file and its folder's permissions.")

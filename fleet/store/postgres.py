@@ -93,7 +93,7 @@ class Postgres:
         return [row["tablename"] for row in rows]
 
     def now(self) -> float:
-        """It runs on from the last reading while the server cannot be reached."""
+        """The server's time. While the server cannot be reached, it is counted on from the last reading."""
         if uptime() - self._clock[1] >= _CLOCK_LIFE and not (self._in_transaction or self._connection.closed):
             with suppress(FleetError):
                 self._read_clock()
@@ -103,7 +103,7 @@ class Postgres:
         self.query("SELECT pg_notify(?, '')", _CHANNEL)
 
     def was_notified(self) -> bool:
-        """It only looks at the socket, and sends nothing."""
+        """Whether another node has notified us. It only looks at the socket, and sends nothing."""
         with suppress(psycopg.Error):
             ours = self._connection.info.backend_pid
             return {notice.pid for notice in self._connection.notifies(timeout=0)} - {ours} != set()
@@ -120,7 +120,7 @@ class Postgres:
         return connection
 
     def _execute(self, sql: str, parameters: list[object] | None = None) -> psycopg.Cursor[Row]:
-        """Outside a transaction only reads and BEGIN come here, and those can safely be sent again."""
+        """Run a statement. Outside a transaction it is a read or BEGIN, so it is sent again if the connection broke."""
         try:
             return self._connection.execute(sql, parameters)
         except psycopg.Error as error:

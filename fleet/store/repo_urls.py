@@ -11,7 +11,7 @@ class RepoUrls:
         self._db = database
 
     def record(self, repos: Iterable[Repo]) -> None:
-        """Call this before filing tasks under the repos' names."""
+        """Record each repo's URL under its name. Call this before adding tasks to the repos."""
         for repo in repos:
             self._db.query(
                 "INSERT INTO repo_urls (name, url) VALUES (?, ?) "

@@ -31,7 +31,7 @@ from fleet.store.transfer import copy_rows
 class Store:
     def __init__(self, database: Database, node: str | None = None, name: str = "the store") -> None:
         self.node = node
-        """Ours, if the database is shared."""
+        """This node's name, if the database is shared."""
         self._database = database
         self._name = name
         self.transaction = database.transaction
@@ -55,7 +55,7 @@ class Store:
 
     @classmethod
     def of(cls, state: StateFolder, config: Config | None, *, create: bool = True) -> Self:
-        """The one that the config names. There is no falling back from PostgreSQL to SQLite."""
+        """Open the store that the config names. There is no falling back from PostgreSQL to SQLite."""
         if config and config.database:
             return cls.connect(config.database, config.node_id)
         _move_aside_if_emptied(state)
@@ -63,7 +63,7 @@ class Store:
 
     @classmethod
     def open(cls, path: Path, *, create: bool = True) -> Self:
-        """Without `create`, a store that does not exist yet reads as empty and leaves no file."""
+        """Open an SQLite file. Without `create`, one that does not exist reads as empty and is not created."""
         if create and not path.exists():
             _create(path)
         return cls._migrated(Sqlite(path if path.exists() else None), None, str(path))
@@ -123,7 +123,7 @@ def connect(url: str) -> Database:
 
 
 def _move_aside_if_emptied(state: StateFolder) -> None:
-    """Keep the evidence of an emptied file, which SQLite would take for a new database. Ours never start empty."""
+    """Move an empty database file aside as evidence of the loss. SQLite would take it for a new database."""
     with suppress(FileNotFoundError):
         if state.database.stat().st_size == 0:
             _move_aside(state.database, "", "-wal", "-shm")
@@ -136,7 +136,7 @@ def _move_aside(database: Path, *suffixes: str) -> None:
 
 
 def _create(path: Path) -> None:
-    """Made beside its place and linked in: SQLite's switch to WAL fails at once if another process races it."""
+    """Create the database under another name and link it in, since SQLite's switch to WAL fails in a race."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with closing(Sqlite(draft)) as database:

@@ -90,6 +90,11 @@ class Actions:
                 kind, name, partial(self._isolation.attempt, *_subject(action), doing, config, work)
             )
 
+        def post(task: Task, name: str, doing: str, work: Callable[[], Awaitable[object]]) -> None:
+            claimed = partial(self._on_one_node, job_name(type(action), task.name), config, work)
+            in_background(JobKind.POST, name, doing, claimed)
+
+        context = self._store, self._state, self._connections
         match action:
             case Start() if action.task and self.poller.is_unread(config.repos[action.repo]):
                 pass
@@ -99,15 +104,15 @@ class Actions:
             case Publish(task=task):
                 in_background(JobKind.PUBLISH, task.id, "publishing", partial(self._publish, task, config))
             case PostStatus(task=task):
-                in_background(JobKind.POST, task.id, "posting its status", partial(self._post, action, config))
+                post(task, task.id, "posting its status", partial(post_status, *context, action, config))
             case Reply(task=task):
-                in_background(JobKind.POST, f"{task.id} reply", "replying", partial(self._reply, task, config))
+                post(task, f"{task.id} reply", "replying", partial(post_reply, *context, task, config))
             case FileSubtasks(task=task):
-                in_background(JobKind.POST, f"{task.id} subtasks", "filing subtasks", partial(self._file, task, config))
+                post(task, f"{task.id} subtasks", "filing subtasks", partial(self._file, task, config))
             case EndSplit(task=task):
                 in_background(JobKind.SETTLE, task.id, "ending it", partial(self._end_split, action))
-            case Park(task=task):
-                self._park(task, action.reason, config)
+            case Park():
+                self._park(action, config)
             case EndReview(task=task):
                 in_background(JobKind.SETTLE, task.id, "ending its review", partial(self._end_review, action))
             case Abort():
@@ -119,29 +124,21 @@ class Actions:
             case Reclaim(run=run):
                 in_background(JobKind.SETTLE, run.id, "reclaiming a run", partial(self._reclaim, action))
 
+    async def _on_one_node(self, job: str, config: Config, work: Callable[[], Awaitable[object]]) -> None:
+        """Do the work, unless another node has claimed the same job."""
+        with self._store.job_claims.doing(job, _claim_duration(config)) as is_ours:
+            if is_ours:
+                await work()
+
     async def _start(self, action: Start, config: Config) -> None:
         try:
-            with self._store.job_claims.doing(job_name(Start, action.repo), _claim_duration(config)) as is_ours:
-                if is_ours:
-                    await self.starter.start(config, action)
+            await self._on_one_node(job_name(Start, action.repo), config, partial(self.starter.start, config, action))
         finally:
             del self.starting[action.repo]
 
-    async def _post(self, action: PostStatus, config: Config) -> None:
-        with self._store.job_claims.doing(job_name(PostStatus, action.task.name), _claim_duration(config)) as is_ours:
-            if is_ours:
-                await post_status(self._store, self._state, self._connections, action, config)
-
-    async def _reply(self, task: Task, config: Config) -> None:
-        with self._store.job_claims.doing(job_name(Reply, task.name), _claim_duration(config)) as is_ours:
-            if is_ours:
-                await post_reply(self._store, self._state, self._connections, task, config)
-
     async def _file(self, task: Task, config: Config) -> None:
-        with self._store.job_claims.doing(job_name(FileSubtasks, task.name), _claim_duration(config)) as is_ours:
-            if is_ours:
-                await file_subtasks(self._store, self._connections, task, config)
-                self.poller.read_queue(task.repo, config)  # A drain would otherwise end before it saw them.
+        await file_subtasks(self._store, self._connections, task, config)
+        self.poller.read_queue(task.repo, config)  # A drain would otherwise end before it saw them.
 
     async def _end_split(self, action: EndSplit) -> None:
         self._store.tasks.advance(action.task, transitions.split_ended(action.task, action.reason))
@@ -164,11 +161,12 @@ class Actions:
                 how = "its issue was closed, unlabelled or paused"
                 count_interruption(self._store, action.task, how, repo.max_attempts, self._store.now())
 
-    def _park(self, task: Task, reason: str, config: Config) -> None:
+    def _park(self, action: Park, config: Config) -> None:
+        task, reason = action.task, action.reason
         if run := next((run for run in reversed(self._store.runs.of_task(task)) if run.rescue_ref), None):
             where = f", on node {run.node}" if config.database else ""
             reason += f" `autospec-fleet diff {task.name}` shows its work{where}."
-        if self._store.tasks.advance(task, transitions.parked(task, reason)):
+        if self._store.tasks.advance(task, transitions.parked(task, action.cause, reason)):
             log.warning("%s: %s", task.name, reason, extra={"event": "parked", "task": task.name})
 
 

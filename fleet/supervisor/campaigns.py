@@ -8,7 +8,7 @@ from fleet.model.config import Config
 from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
 from fleet.model.settings import Repo
-from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.tasks import ENDED, Gate, Task
 from fleet.model.text import one_line, suggest
 from fleet.store.store import Store
 from fleet.supervisor import requests
@@ -48,9 +48,8 @@ def add_campaign(store: Store, config: Config, campaign: Campaign, repos: Sequen
 def cancel_campaign(store: Store, state: StateFolder, campaign: Campaign) -> list[Task]:
     """Cancel the campaign's tasks that have not ended, with their subtasks, and return them as they were before."""
     with store.transaction():
-        ended = (TaskState.DONE, TaskState.CANCELLED)
-        tasks = [task for task in store.tasks.of_campaign(campaign.name) if task.state not in ended]
-        subtasks = [each for task in tasks for each in store.tasks.subtasks(task) if each.state not in ended]
+        tasks = [task for task in store.tasks.of_campaign(campaign.name) if task.state not in ENDED]
+        subtasks = [each for task in tasks for each in store.tasks.subtasks(task) if each.state not in ENDED]
         for task in tasks:
             requests.cancel(store, state, task)
     return tasks + subtasks

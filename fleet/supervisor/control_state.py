@@ -20,7 +20,7 @@ class ControlState:
         self.sources = sources
         self.stop = read_stop(sources.state.stop)
         self.leave_now = False
-        """Exit at once, and leave the workers to the next supervisor."""
+        """Whether to exit at once, and leave the workers to the next supervisor."""
         self._loaded = loaded
         self._interrupts = 0
         self._must_reload = False

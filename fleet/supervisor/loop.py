@@ -79,7 +79,7 @@ class Supervisor:
         self._control = control
         self._state = control.sources.state
         self._open_files = OpenFiles(self._state.supervisor_lock, *([] if store.node else [self._state.database]))
-        self._distrust: Halt | None = None
+        self._integrity_fault: Halt | None = None
         """Why the stored state cannot be trusted, if that is so."""
         self._membership = Membership(store, self._state, is_one_pass=mode is Mode.ONCE)
         self._read_controls()
@@ -123,22 +123,22 @@ class Supervisor:
     def tick(self) -> None:
         self._read_controls()
         config = self._control.config
-        self._distrust = check_integrity(self._store, self._state, config)
-        if not self._distrust:
-            self._pass_stop_on()
+        self._integrity_fault = check_integrity(self._store, self._state, config)
+        if not self._integrity_fault:
+            self._forward_stop()
             self._collect()
         now = self._plan.now if self._mode is Mode.ONCE and self._plan.now else self._store.now()
-        self._keep_schedules(now)
-        self._plan = plan(self._observe(now), now)  # Time stands still for one pass, so it tries nothing twice.
+        self._start_due_schedules(now)
+        self._plan = plan(self._observe(now), now)  # One pass keeps its first `now`, so it tries nothing twice.
         self._announcements.obstacles(self._plan)
-        if not self._distrust:
+        if not self._integrity_fault:
             for action in (*self._plan.actions, *status_updates(self._plan)):
                 self._actions.carry_out(action, config)
             self._poll_if_due()
             self._actions.clean_up_if_due(self._plan.snapshot)
         self._uptime.note(self._plan.snapshot, self._store.now())
         self._notifier.review(self._store, config, self._concerns(), self._store.now())
-        self._beat()
+        self._write_heartbeat()
         self._ticked_at = time.monotonic()
 
     def _read_controls(self) -> None:
@@ -150,13 +150,13 @@ class Supervisor:
             self._membership.renew(self._control.config, self._problems())
 
     def _problems(self) -> list[str]:
-        return node_problems(self._state, self._control.loaded, self._distrust)
+        return node_problems(self._state, self._control.loaded, self._integrity_fault)
 
     def _concerns(self) -> Iterator[Concern]:
         yield from (node_concern(self._control.config.node_id, problem) for problem in self._problems())
         yield from concerns(self._plan)
 
-    def _pass_stop_on(self) -> None:
+    def _forward_stop(self) -> None:
         if self._control.end_runs or self._control.draining:
             mode = StopMode.IMMEDIATE if self._control.end_runs else StopMode.GRACEFUL
             for run in self._store.runs.here():
@@ -175,7 +175,7 @@ class Supervisor:
         runs = [run for run in self._store.runs.here() if self._mode is not Mode.ONCE or run.id in self._inherited]
         self._collector.collect(runs, self._control.config, on_recorded)
 
-    def _keep_schedules(self, now: float) -> None:
+    def _start_due_schedules(self, now: float) -> None:
         """Start the schedules that are due, but poll first.
 
         Since the last poll, which from cron may be a day old, a merge may have freed a repo that would be skipped,
@@ -183,7 +183,7 @@ class Supervisor:
         """
         control, config = self._control, self._control.config
         # With `--repo` the other repos would miss their turn, so that occurrence is left to a whole pass.
-        may_fire = not (self._distrust or control.halt or control.sources.overrides.repos)
+        may_fire = not (self._integrity_fault or control.halt or control.sources.overrides.repos)
         if not (may_fire and due_schedules(self._store, config, now)):
             self._schedule_due_since = None
         elif self._schedule_due_since is None:
@@ -198,7 +198,7 @@ class Supervisor:
 
     def _observe(self, now: float) -> Snapshot:
         control, starting = self._control, self._actions.starting
-        halt = self._distrust or control.halt
+        halt = self._integrity_fault or control.halt
         return observe(
             self._store, self._state, control.config, now, starting=starting, halt=halt, is_stopping=control.is_stopping
         )
@@ -222,7 +222,7 @@ class Supervisor:
 
     def _awaited(self, runs: Sequence[Run]) -> list[Run]:
         """Those of the runs whose end this supervisor could record."""
-        return [] if self._distrust else [run for run in runs if run.id not in self._collector.stuck]
+        return [] if self._integrity_fault else [run for run in runs if run.id not in self._collector.stuck]
 
     def _is_finished(self) -> bool:
         if self._control.draining or (self._control.stop and self._mode is not Mode.STAY):
@@ -286,7 +286,7 @@ class Supervisor:
 
     def _begin(self) -> None:
         record_location(self._state)  # Before the heartbeat, which is all that an older release left of it.
-        self._beat()
+        self._write_heartbeat()
         # These cost nothing, so every supervisor tries them.
         for cause in (PUSH_FAILED, CHANGE_REFUSED, BRANCH_TAKEN, POST_FAILED):
             self._store.holds.expire(cause, self._store.now())
@@ -300,7 +300,7 @@ class Supervisor:
             if obstacle:
                 log.warning("no notification can be sent: %s", obstacle, extra={"event": "error"})
 
-    def _beat(self) -> None:
+    def _write_heartbeat(self) -> None:
         halt = None if self._control.stop else self._control.halt
         beat = Heartbeat(
             pid=os.getpid(),
@@ -326,7 +326,7 @@ class Supervisor:
             self.wakeup.set()
             return
         with suppress(OSError):
-            self._beat()
+            self._write_heartbeat()
         self._notifier.failing(self._control.config, self._error, self._store.now())
         config = self._control.config
         may_pass = isinstance(error, DatabaseDownError) and time.monotonic() - self._ticked_at < config.lease

@@ -181,6 +181,11 @@ def new_client(timeout: float) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(timeout=timeout)
 
 
+def server_time(response: httpx2.Response) -> float | None:
+    """Return when the server answered, by its own clock."""
+    return parsedate_to_datetime(date).timestamp() if (date := response.headers.get("date")) else None
+
+
 def number_in(key: str | None) -> int | None:
     """Return the number that an issue's key spells, or None if the key is no number."""
     return int(key) if key and re.fullmatch("[0-9]{1,18}", key) else None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.frozen import frozen
 from fleet.model.holds import Hold, Scope
@@ -73,6 +74,11 @@ class Connections(AsyncExitStack):
     def tokens(self) -> set[str]:
         """Every token that was found or that an app was given, so that none can be published."""
         return self._found_tokens.union(*(app.tokens for app in self._apps))
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values to keep out of everything that is pushed or posted: `tokens`, and this process's credentials."""
+        return [*self.tokens, *credential_values(os.environ)]
 
     @asynccontextmanager
     async def forge(self, config: Config, repo: Repo) -> AsyncIterator[tuple[RemoteIssueSource, RemoteCodeHost]]:

@@ -6,6 +6,8 @@ from fleet.model.tasks import Task
 
 MARKER = "<!-- autospec-fleet:status -->"
 _MARKER_PREFIX = "<!-- autospec-fleet:"
+DESCRIPTION_MARKER = f"{_MARKER_PREFIX}description -->"
+"""What starts the comment that has our description of a pull request, once a person has edited the real one."""
 CLAIM_LABEL = "in-progress-by-bot"
 PUBLISHED_LABEL = "fleet:published"
 PARKED_LABEL = "fleet:parked"
@@ -14,8 +16,6 @@ POSTING = "open"
 """The status that is stored before a write. It stands for any of our labels, since the write may or may not happen."""
 NOT_ADDED = "These could not be added to the pull request: "
 """What starts the part of a published task's reason that names the labels and reviewers that were refused."""
-HOLDS_A_SECRET = "its change holds what looks like a secret"
-"""What starts the reason of a task that is parked for that."""
 
 
 def spellings(labels: Iterable[str]) -> list[str]:
@@ -50,4 +50,4 @@ def labels_posted(task: Task) -> list[str]:
 
 def round_marker(run_id: str) -> str:
     """What starts our reply to a follow-up round."""
-    return f"<!-- autospec-fleet:round {run_id} -->"
+    return f"{_MARKER_PREFIX}round {run_id} -->"

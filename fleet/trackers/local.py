@@ -90,7 +90,7 @@ class PlainGit:
     async def open_pull(self, repo: str, proposal: Proposal) -> Pull | None:
         return None
 
-    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
+    async def update_pull(self, repo: str, number: int, proposal: Proposal, *, keeps_body: bool = False) -> None:
         return None
 
     async def label_pull(self, repo: str, number: int, label: str) -> None:

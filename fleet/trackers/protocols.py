@@ -31,6 +31,17 @@ class TrackerFault(StrEnum):
 
 SERVER_FAULTS = (TrackerFault.NO_LOGIN, TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 """The faults that every other repo on the same server would have too."""
+TRANSIENT_FAULTS = (TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
+"""The faults that usually pass by themselves."""
+
+
+_MOST_UNANSWERED = 2
+
+
+def is_server_failing(faults: Sequence[TrackerFault]) -> bool:
+    """Return whether these failures of one poll are the server's. A few unanswered requests may be their items'."""
+    is_down = faults.count(TrackerFault.UNREACHABLE) > _MOST_UNANSWERED
+    return is_down or TrackerFault.NO_LOGIN in faults or TrackerFault.RATE_LIMITED in faults
 
 
 class TrackerError(FleetError):
@@ -51,6 +62,11 @@ class RenamedError(TrackerError):
         self.new_name = new_name
 
 
+class ArchivedError(TrackerError):
+    def __init__(self, repo: str) -> None:
+        super().__init__(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or remove it from the fleet file.")
+
+
 class NoIssuesError(TrackerError):
     """The repo's issues are turned off, so its queue has only pull requests. `version` covers those."""
 
@@ -61,6 +77,16 @@ class NoIssuesError(TrackerError):
 
 class RequestTimeoutError(TrackerError):
     """We stopped waiting for an answer. The server may still act on the request."""
+
+
+class OutsiderAccess(StrEnum):
+    """What a person without triage access can do to an issue that someone else wrote."""
+
+    NONE = "none"
+    EDIT = "edit"
+    """They may be able to edit its text, and its history then shows that."""
+    FULL = "full"
+    """They may be able to edit, label and move it, and its history may not show all of that."""
 
 
 @frozen
@@ -78,15 +104,14 @@ class Issue:
     may_have_blockers: bool = True
     """False if the source says that the issue has no blockers, which saves asking."""
     was_queued_by_hand: bool = False
-    """The operator added it with a command, so neither its labels nor its text decide whether it may run."""
+    """Whether the operator added it with a command. If so, neither its labels nor its text can hold it back."""
     assignees: tuple[str, ...] | None = ()
     """The logins of those assigned to it, or None if a listing left them out. `issue` never does."""
     attachments: tuple[Attachment, ...] = ()
     """The files that the source lists apart from the text."""
     obstacle: str | None = None
     """Why the source itself keeps it from being worked on, and the way out."""
-    is_protected: bool = True
-    """Whether only its author and people with triage access can change it."""
+    outsider_access: OutsiderAccess = OutsiderAccess.NONE
     priority: Priority = Priority.NONE
     id: str | None = None
     """What identifies it on an `IssueTracker`, whatever its key becomes."""
@@ -113,6 +138,9 @@ class Pull:
     """Who opened it. Only `open_pulls` is sure to give this and `closes`."""
     closes: tuple[str, ...] = field(default=(), compare=False)
     """The issues that it says it fixes, as `closed_issues` gives them."""
+    title: str = field(default="", compare=False, repr=False)
+    """Its title, without a prefix that marks a draft. Only `find_pull` is sure to give this and `body`."""
+    body: str = field(default="", compare=False, repr=False)
 
 
 @frozen
@@ -172,8 +200,6 @@ class IssueHistory:
     edits: tuple[IssueEvent, ...] = ()
     """The edits of the title or the body. One that cannot be ruled out is listed, at the latest possible time."""
     comments: tuple[IssueEvent, ...] = ()
-    outsiders_may_edit: bool = False
-    """Whether someone without triage access can edit an issue that they did not write."""
     priorities: tuple[PriorityChange, ...] = ()
     """Each priority that it has had, starting with its author's."""
     may_lag: bool = False
@@ -305,8 +331,8 @@ class CodeHost(Protocol):
         It is never retried here, since a reply may be lost after the host has acted.
         """
 
-    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
-        """Set the pull request's title, its body, and whether it is a draft."""
+    async def update_pull(self, repo: str, number: int, proposal: Proposal, *, keeps_body: bool = False) -> None:
+        """Set the pull request's title, whether it is a draft and, unless `keeps_body`, its body."""
 
     async def label_pull(self, repo: str, number: int, label: str) -> None:
         """Add a label to the pull request, and create it if the repo lacks it. Repeating it changes nothing."""

@@ -14,7 +14,7 @@ from fleet.model.tasks import Priority
 from fleet.trackers.attachments import trusted_attachments
 from fleet.trackers.commands import APPROVAL, command_in
 from fleet.trackers.labels import MARKER, is_ours
-from fleet.trackers.protocols import Issue, IssueHistory
+from fleet.trackers.protocols import Issue, IssueHistory, OutsiderAccess
 
 
 @frozen
@@ -40,10 +40,11 @@ def check_approval(
     issue: Issue, history: IssueHistory, trusted: Set[str], queue_label: str, last_digest: str | None
 ) -> Verdict:
     """Decide whether a trusted person wrote the issue, or approved its text as it now stands."""
-    if issue.is_protected and _is_by_trusted(issue, history, trusted):
+    is_open_to_outsiders = issue.outsider_access is OutsiderAccess.FULL
+    if not is_open_to_outsiders and _is_by_trusted(issue, history, trusted):
         return Verdict()
     remedy = f"Someone with triage access can comment /fleet approve, or remove and add the label {queue_label}."
-    if not issue.is_protected:  # Its history merges changes, so a label that is taken off and put back may not show.
+    if is_open_to_outsiders:  # Its history merges changes, so a label that is taken off and put back may not show.
         remedy = "A full member of the workspace can comment /fleet approve."
     origin = "an outsider may have changed it" if issue.author in trusted else "an outsider wrote it"
     approvals = [
@@ -55,7 +56,7 @@ def check_approval(
         *(event.at for event in history.comments if event.actor in trusted and is_approval(event.text)),
     ]
     # Where outsiders can change any issue, an insider's is checked as one that they approved by writing it.
-    is_self_approved = not issue.is_protected and issue.author in trusted
+    is_self_approved = is_open_to_outsiders and issue.author in trusted
     if not (approvals or is_self_approved):
         return Verdict(f"{origin}, and it has not been approved. {remedy}")
     approved_at = max(approvals, default=0.0)
@@ -77,7 +78,9 @@ def check_approval(
         remedy = "If a new approval does not help, file it again under your own name."
         return Verdict(f"{origin}, and the forge cannot say whether it was edited. {remedy}", last_digest)
     if editors - trusted or changed_unrecorded:
-        what = "its text was changed since" if issue.is_protected else "an outsider may have changed or queued it since"
+        what = (
+            "an outsider may have changed or queued it since" if is_open_to_outsiders else "its text was changed since"
+        )
         return Verdict(f"{what} it was {'approved' if approvals else 'written'}. {remedy}", last_digest)
     return Verdict(approved_digest=digest)
 
@@ -120,5 +123,5 @@ def task_text(
 
 def _is_by_trusted(issue: Issue, history: IssueHistory, trusted: Set[str]) -> bool:
     """Return whether only trusted people wrote its text. On most forges, no outsider can edit another's issue."""
-    editors = {event.actor for event in history.edits} if history.outsiders_may_edit else set()
+    editors = set() if issue.outsider_access is OutsiderAccess.NONE else {event.actor for event in history.edits}
     return {issue.author, *editors} <= trusted

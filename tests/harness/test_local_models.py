@@ -128,6 +128,7 @@ def test_task_that_is_too_long_for_the_context_is_not_sent_and_holds_nothing(fle
 
     assert (run["outcome"], server.prompts(), fleet.status()["holds"]) == ("agent_failed", [], [])
     assert all(words in run["detail"] for words in ("16,384", "not started", "OLLAMA_CONTEXT_LENGTH"))
+    assert "Shorten the task" in fleet.task(run["task"])["reason"]
 
 
 def test_doctor_asks_ollama_about_the_model(start):

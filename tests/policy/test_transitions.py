@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 import fleet
 from fleet.model.errors import FleetError
+from fleet.model.routes import ParkCause
 from fleet.model.runs import CHARGED, Outcome, Result
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.policy import transitions
+from fleet.policy.parking import why_parked
 from fleet.trackers.protocols import Pull, PullState
 from tests.support.builders import a_run
 
@@ -28,7 +30,7 @@ def ended(task, outcome):
 
 MOVES = {
     "start": lambda task: transitions.started(task, "run"),
-    "park": lambda task: transitions.parked(task, "why"),
+    "park": lambda task: transitions.parked(task, ParkCause.ATTEMPTS, "why"),
     "cancel": transitions.cancelled,
     "retry": transitions.retried,
     "push": lambda task: transitions.pushed(task, "fleet/task-7", "c0ffee", Outcome.VERIFIED, pull(PullState.OPEN)),
@@ -84,3 +86,18 @@ def test_no_other_module_sets_a_tasks_state():
     source = Path(fleet.__file__).parent
     found = [path for path in source.rglob("*.py") if re.search(rf"replace\([^)]*{setting.pattern}", path.read_text())]
     assert found == [source / "policy" / "transitions.py"]
+
+
+def test_prompt_that_is_too_long_parks_its_task_at_once():
+    task = transitions.started(TASK, "run")
+    result = Result(Outcome.AGENT_FAILED, "it does not fit.", is_prompt_too_long=True)
+    task = transitions.after_run(task, a_run("run", task), result, 60, now=0)
+    assert (task.state, task.attempts, why_parked(task)) == (TaskState.PARKED, 1, "its text is too long for the model")
+
+
+def test_public_reason_for_parking_does_not_depend_on_the_stored_words():
+    closed = transitions.with_pull(TASK, pull(PullState.CLOSED))
+    from_old_release = replace(closed, reason="Other words.", hints=TASK.hints)
+    assert why_parked(closed) == why_parked(from_old_release) == f"{closed.pull_url} was closed without being merged"
+    with_secret = transitions.parked(transitions.retried(closed), ParkCause.SECRET, closed.reason)
+    assert "secret" in why_parked(with_secret)

@@ -187,6 +187,7 @@ def test_lapsed_login_holds_the_profile_with_one_alert_that_has_the_remedy(fleet
     assert fleet.run("run", "--drain").stderr.count("claude auth login") == 1
     assert set(fleet.outcomes()) == {"auth_failed"}
     (hold,) = fleet.status()["holds"]
+    assert "renew that cloud's credentials instead" in hold["detail"]
     assert (hold["scope"], hold["name"], hold["cause"]) == ("profile", "sonnet", "auth_failed")
     assert [fleet.task(task)["attempts"] for task in tasks] == [0, 0, 0]
 

@@ -43,6 +43,25 @@ def test_request_for_changes_gets_one_round_with_its_texts_and_a_reply(fleet, re
     assert repo.tip(branch) in repo.pulls()[0]["body"]
 
 
+@pytest.mark.on_every_setup
+def test_round_keeps_a_title_and_a_description_that_a_person_edited(fleet, repo, publish):
+    pull, branch, _ = publish("echo more >> work")
+
+    def after_a_round():
+        fleet.run("task", "follow-up", fleet.runs()[0]["task"], "Add more.")
+        fleet.drain()
+        return repo.pulls()[0], [text for text in repo.comments(pull) if "left the description" in text]
+
+    repo.edit(pull, title="A better title")
+    shown, descriptions = after_a_round()
+    assert (shown["title"], repo.tip(branch) in shown["body"], descriptions) == ("A better title", True, [])
+
+    repo.edit(pull, body=(theirs := f"{shown['body']}\n\nI tried this on staging."))
+    shown, (description,) = after_a_round()
+    assert (shown["title"], shown["body"]) == ("A better title", theirs)
+    assert repo.tip(branch) in description
+
+
 def test_failed_check_gets_one_round_with_its_name_and_log(fleet, hub, repo, publish):
     pull, branch, first = publish("echo fixed > work")
     failure = (branch, "unit-tests", "failure", f"test_totals failed with {hub.token}")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fleet.supervisor.intake.other_work import OUTSIDERS_TURN
+from fleet.supervisor.intake.other_work import OUTSIDER_PULL_LIMIT
 from fleet.trackers.downloads import LARGEST_FILE
 from fleet.trackers.labels import MARKER
 from tests.support.fake_forge import Reply
@@ -123,7 +123,7 @@ def test_outsiders_pull_requests_hold_a_task_for_its_first_week_only(fleet, hub,
     persons_pull(hub, repo, f"Closes {mention(number)}", by="outsider")
     assert (fleet.drain(), fleet.task(task)["state"]) == ([], "blocked")
     with closing(sqlite3.connect(fleet.state / "fleet.db")) as database, database:
-        database.execute("UPDATE tasks SET created_at = created_at - ?", (OUTSIDERS_TURN,))
+        database.execute("UPDATE tasks SET created_at = created_at - ?", (OUTSIDER_PULL_LIMIT,))
     persons_pull(hub, repo, f"Closes {mention(number)}", by="outsider")
     assert len(fleet.drain()) == 1
 

@@ -18,7 +18,7 @@ from fleet.model.config import Config, Overrides, Sources
 from fleet.model.errors import UsageError
 from fleet.observe.heartbeat import Health, check_supervisor
 from fleet.store.store import Store
-from fleet.supervisor import requests
+from fleet.supervisor import stops
 
 
 def _load_env_file(_: click.Context, __: click.Parameter, path: Path | None) -> None:
@@ -130,8 +130,8 @@ def run(
     keeps_last_good = _allows_last_good_config(sources, unattended=once or stay)
     loaded = snapshot.current(sources) if keeps_last_good else snapshot.valid(sources)
     if resume:
-        warn(*requests.accept_stored_state(sources))
-        requests.resume(sources.state)
+        warn(*stops.accept_stored_state(sources))
+        stops.resume(sources.state)
     mode = Mode.ONCE if once else Mode.DRAIN if drain else Mode.STAY if stay else Mode.DAEMON
     companion = nullcontext() if port is None else sidecar(sources, port, click.echo)
     code = serve(sources, loaded, mode, companion, json_logs=log_format == "json", quiet=quiet)

@@ -11,7 +11,7 @@ from fleet.model.tasks import TaskState
 from fleet.operations import nodes
 from fleet.process.stopfile import StopMode
 from fleet.store.store import Store
-from fleet.supervisor import requests
+from fleet.supervisor import stops
 from fleet.supervisor.cluster.broadcasts import wait_for_peers
 
 
@@ -43,7 +43,7 @@ def stop(sources: Sources, graceful: bool, immediate: bool, no_wait: bool, all_n
         return
     state = sources.state
     with Store.of(state, config) as store:
-        if not requests.wait_until_stopped(store, state, mode, config, _say_ended):
+        if not stops.wait_until_stopped(store, state, mode, config, _say_ended):
             raise FleetError("the fleet was resumed before its runs had ended. To stop it, run this command again.")
         if all_nodes:
             say(

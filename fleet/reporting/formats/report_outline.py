@@ -94,8 +94,7 @@ def _runs(runs: Sequence[Run]) -> str:
 
 def _concerns(report: Report) -> Iterator[Point]:
     for concern in report.concerns:
-        is_unsaid = concern.command and concern.command not in concern.detail
-        yield Point(concern.headline, concern.detail, [f"To go on, run `{concern.command}`"] if is_unsaid else [])
+        yield Point(concern.headline, concern.detail, concern.remedy)
 
 
 def _task(row: TaskReport, report: Report) -> Point:

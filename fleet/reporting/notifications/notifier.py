@@ -109,11 +109,6 @@ class Notifier:
 def _notification(news: Sequence[Concern], node: str) -> sender.Notification:
     lines: list[str] = []
     for concern in news:
-        is_unsaid = concern.command and concern.command not in concern.detail
-        lines += [
-            f"{concern.headline}: {concern.detail}",
-            *([f"To go on, run: {concern.command}"] if is_unsaid else []),
-            "",
-        ]
+        lines += [f"{concern.headline}: {concern.detail}", *concern.remedy, ""]
     subject = news[0].headline if len(news) == 1 else f"{len(news)} things need you"
     return sender.Notification(f"autospec-fleet on {node}: {subject}", tuple(lines[:-1]))

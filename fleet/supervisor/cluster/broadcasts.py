@@ -9,7 +9,7 @@ from fleet.observe.snapshot import peers
 from fleet.process.files import write_atomically
 from fleet.process.stopfile import StopMode, read_stop, stop_text
 from fleet.store.store import Store
-from fleet.supervisor import requests
+from fleet.supervisor import stops
 
 
 def broadcast(store: Store, state: StateFolder, mode: StopMode | None) -> None:
@@ -46,7 +46,7 @@ def obey_broadcast(store: Store, state: StateFolder) -> None:
     given_at = time.time() - (store.now() - latest.at)
     stop = read_stop(state.stop)
     if not latest.stop and not _is_newer(state.stop, given_at):
-        requests.lift_stop(state)
+        stops.lift_stop(state)
     elif latest.stop and not _is_newer(state.resumed, given_at) and not (stop and stop.mode is StopMode.IMMEDIATE):
         write_atomically(state.stop, latest.stop)
     write_atomically(state.obeyed, repr(latest.at))

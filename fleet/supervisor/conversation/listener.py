@@ -19,24 +19,21 @@ from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.commands import Command, command_in
 from fleet.trackers.connections import Connections
 from fleet.trackers.labels import acknowledgement_marker
-from fleet.trackers.protocols import IssueComment, Threads, TrackerError, TrackerFault
+from fleet.trackers.protocols import SERVER_FAULTS, IssueComment, Threads, TrackerError, TrackerFault, is_server_failing
 
 log = logging.getLogger(__name__)
 
-_OF_THE_SERVER = (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN, TrackerFault.UNREACHABLE)
-_MOST_UNREACHABLE = 2
-"""If more threads than this get no answer in one poll, it is the server that is down."""
 _EDITED = "did nothing, because it cannot tell that only trusted people edited that comment. Write it in a new one."
 
 
 class Listener:
-    """Only a supervisor has one. Commands such as `status` read the queues too, and must never write to a forge."""
+    """Obeys and acknowledges comments. Only a supervisor has one, since `status` must never write to a forge."""
 
     def __init__(self, store: Store, state: StateFolder, connections: Connections) -> None:
         self._store = store
         self._state = state
         self._connections = connections
-        self._unreachable = 0
+        self._faults: list[TrackerFault] = []
 
     async def poll(self, config: Config, repos: Sequence[Repo]) -> None:
         """Handle the changed threads of repos on one server. What fails is tried again at the next poll."""
@@ -45,7 +42,7 @@ class Listener:
             return
         conversations = self._store.conversations
         since = conversations.listening_since()
-        self._unreachable = 0
+        self._faults = []
         for task_id, thread, version in conversations.unread():
             if not await self._attempt(config, ours, task_id, thread, partial(self._read, thread, version, since)):
                 return
@@ -73,11 +70,9 @@ class Listener:
         except Exception as error:  # Anyone can write a comment, and none may stop the other tasks.
             why = describe_item_error(error)
             log.warning("%s: its comments could not be handled: %s", task.name, why, extra={"event": "error"})
-            fault = error.fault if isinstance(error, TrackerError) else None
-            if fault is TrackerFault.UNREACHABLE:
-                self._unreachable += 1
-                return self._unreachable <= _MOST_UNREACHABLE
-            return fault not in _OF_THE_SERVER
+            if isinstance(error, TrackerError):
+                self._faults.append(error.fault)
+                return not is_server_failing(self._faults)
         return True
 
     @asynccontextmanager
@@ -146,7 +141,7 @@ class Listener:
                 repo.name, due.thread.removeprefix(PULL_PREFIX), marker, f"{marker}\nautospec-fleet {due.text}"
             )
         except TrackerError as error:
-            if error.fault in _OF_THE_SERVER:
+            if error.fault in SERVER_FAULTS:
                 raise
             # A thread that is locked or deleted would refuse it at every poll.
             log.warning("%s: a command could not be acknowledged: %s", task.name, error, extra={"event": "error"})

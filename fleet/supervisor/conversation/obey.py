@@ -6,7 +6,7 @@ from fleet.model.errors import UsageError
 from fleet.model.folders import StateFolder
 from fleet.model.follow_up import Signal
 from fleet.model.holds import PROTECTED, Scope
-from fleet.model.tasks import Gate, Task, TaskState, as_reference
+from fleet.model.tasks import ENDED, Gate, Task, TaskState, as_reference
 from fleet.model.text import printable
 from fleet.policy.tasks import retry_command
 from fleet.store.store import Store
@@ -18,7 +18,6 @@ _HELP = (
     "takes `/fleet retry`, `/fleet stop` and `/fleet publish`, each alone on a comment's first line. "
     "Anything else after `/fleet` is an instruction for the agent."
 )
-_ENDED = (TaskState.DONE, TaskState.CANCELLED)
 
 
 def obey(
@@ -50,8 +49,7 @@ def obey(
 def _has_open_pull(task: Task) -> bool:
     if task.state is TaskState.PUBLISHED:
         return True
-    is_current = task.change is not None and task.pull not in (None, task.change.past_pull)
-    return is_current and task.state not in (*_ENDED, TaskState.PARKED, TaskState.SPLIT)
+    return task.has_current_pull and task.state not in (*ENDED, TaskState.PARKED, TaskState.SPLIT)
 
 
 def _retry(store: Store, state: StateFolder, task: Task) -> str:
@@ -72,7 +70,7 @@ def _retry(store: Store, state: StateFolder, task: Task) -> str:
 
 
 def _stop(store: Store, state: StateFolder, task: Task) -> str:
-    if task.state in _ENDED:
+    if task.state in ENDED:
         return "had already stopped working on this."
     requests.cancel(store, state, task)
     if task.approved_split and task.has_issue:

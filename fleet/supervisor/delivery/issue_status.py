@@ -1,14 +1,12 @@
 """Posting a task's status on its issue. A failure here holds up no work."""
 
 import logging
-import os
 
-from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.holds import POST_FAILED, Hold, Scope
 from fleet.model.settings import Repo
-from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.tasks import ENDED, Gate, Task, TaskState
 from fleet.observe.runs import current_assignment
 from fleet.policy import transitions
 from fleet.policy.decisions import PostStatus
@@ -42,7 +40,7 @@ async def post_status(
             successors = _successors(store, task)
             remove = [label for label in labels_posted(task) if label != update.label]
             store.tasks.mark_posted(task, POSTING)
-            secrets = [*connections.tokens, *credential_values(os.environ)]
+            secrets = connections.secrets
             try:
                 if isinstance(issues, IssueTracker):
                     await link_and_complete(store, issues, task)
@@ -60,7 +58,7 @@ async def post_status(
                 for successor in successors:  # We may have removed its label, and the comment may still be ours.
                     store.tasks.mark_posted(successor, POSTING)
             except TrackerError as error:
-                has_ended = task.visible_state in (TaskState.DONE, TaskState.CANCELLED)
+                has_ended = task.visible_state in ENDED
                 if error.fault is not TrackerFault.NOT_FOUND or not has_ended:  # A deleted issue shows nothing.
                     raise
     except TrackerError as error:

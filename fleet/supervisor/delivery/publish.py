@@ -1,14 +1,12 @@
 """Pushing finished work and opening its pull request. It can be repeated at any point, and never reruns an agent."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.errors import explain
 from fleet.model.folders import StateFolder
@@ -22,6 +20,7 @@ from fleet.model.holds import (
     Scope,
     fingerprint,
 )
+from fleet.model.routes import ParkCause
 from fleet.model.runs import Assignment, Run
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import one_line
@@ -30,15 +29,17 @@ from fleet.policy import follow_up, transitions
 from fleet.policy.holds import describe_hold
 from fleet.store.store import Store
 from fleet.supervisor.delivery.base_branch import with_present_base
-from fleet.supervisor.delivery.pull_request import apply_settings, write_proposal
+from fleet.supervisor.delivery.pull_request import apply_settings, update_pull, write_proposal
 from fleet.supervisor.intake.issues import with_gate
 from fleet.supervisor.intake.other_work import OtherWork
 from fleet.supervisor.isolation import remote_retry_wait
 from fleet.supervisor.runs.branch_head import replaceable_commits
 from fleet.supervisor.runs.preflight import forget_push, record_push
+from fleet.trackers.closing import closed_on_tracker
 from fleet.trackers.connections import Connections
 from fleet.trackers.issue_keys import without_closing_keys
-from fleet.trackers.labels import HOLDS_A_SECRET, NOT_ADDED
+from fleet.trackers.labels import NOT_ADDED
+from fleet.trackers.proposal.edits import with_marker
 from fleet.trackers.proposal.references import without_closing
 from fleet.trackers.protocols import CodeHost, IssueSource, Pull, PullState, TrackerError, TrackerFault
 from fleet.trackers.remotes import remote_of
@@ -94,7 +95,7 @@ class Publisher:
                 saved = f" Its work is in {run.rescue_ref}." if run.rescue_ref else ""
                 detail = f"publishing {task.branch_in(work.repo)} failed: {explain(error).rstrip('.')}.{saved}"
                 if cause == CHANGE_REFUSED:
-                    detail += " To have it done another way, cancel the task and then retry it."
+                    detail += " To have an agent do the work differently, cancel the task and then retry it."
                 until = error.retry_at if isinstance(error, TrackerError) else None
                 self._hold(Hold(Scope.TASK, task.name, cause, detail, self._store.now(), until), config)
 
@@ -125,11 +126,12 @@ class Publisher:
         if not (pull and pull.state is PullState.OPEN):
             work = await with_present_base(work, config)
         result, history = read_result(self._state.run(run.id)), self._store.runs.of_task(task)
-        proposal = await run_sync(write_proposal, task, run, work, result, history, self._secrets(), issue)
+        proposal = await run_sync(write_proposal, task, run, work, result, history, self._connections.secrets, issue)
         if pull and pull.state is PullState.OPEN:
-            await host.update_pull(repo.name, pull.number, proposal)
+            body = await update_pull(host, repo, pull, proposal)
+            stays_open |= bool(task.team) and not closed_on_tracker("", body)  # A person may have taken `Closes` out.
         else:
-            pull = await host.open_pull(repo.name, proposal)
+            pull = await host.open_pull(repo.name, with_marker(proposal))
         # Before the task is settled, so that after a crash the next try finds the pull request and does this again.
         note = await self._apply_settings(host, task, work, pull) if pull and not work.round else ""
         published = transitions.pushed(task, branch, commit, run.outcome, pull, is_afresh=not work.builds_on)
@@ -158,12 +160,13 @@ class Publisher:
     async def _is_withheld(self, task: Task, run: Run, work: Assignment, config: Config) -> bool:
         """Whether the change must stay here, because it holds a secret or touches a protected path. If so, say why."""
         assert run.commit_id
-        if found := await run_sync(_new_findings, find_secrets, work, run.commit_id, self._secrets()):
-            why = f"{HOLDS_A_SECRET}, so it was not pushed: {_some(found)}."
+        if found := await run_sync(_new_findings, find_secrets, work, run.commit_id, self._connections.secrets):
+            why = f"its change holds what looks like a secret, so it was not pushed: {_some(found)}."
             self._give_up(
                 task,
                 "the new work holds what looks like a secret",
                 f"{why} Its commit is {run.commit_id[:12]}, kept by {run.rescue_ref}.",
+                ParkCause.SECRET,
             )
             return True
         globs = work.repo.protected_paths
@@ -193,7 +196,9 @@ class Publisher:
         if not self._is_still_to_publish(run):
             return False
         if tip is None and work.round:
-            self._give_up(task, "the branch was deleted", f"{branch} was deleted. Our work is in {run.rescue_ref}.")
+            self._give_up(
+                task, "the branch was deleted", f"{branch} was deleted. The fleet's work is in {run.rescue_ref}."
+            )
             return False
         if tip is None or tip in ours or await run_sync(_only_adds, checkout, work, commit, tip):
             if tip != commit:
@@ -204,10 +209,13 @@ class Publisher:
         if await run_sync(checkout.contains, tip, commit):  # Ours with a review on top, after a reply was lost.
             return True
         if work.round:
-            why = f"someone pushed to {branch} during the round. Our work is in {run.rescue_ref}."
+            why = f"someone pushed to {branch} during the round. The fleet's work is in {run.rescue_ref}."
             self._give_up(task, follow_up.OVERTAKEN, why)
             return False
-        detail = f"{branch} holds commits that are not ours; rename or delete it. Our work is in {run.rescue_ref}."
+        detail = (
+            f"{branch} holds commits that the fleet did not push. Rename or delete that branch. "
+            f"The fleet's work is in {run.rescue_ref}."
+        )
         self._hold(Hold(Scope.TASK, task.name, BRANCH_TAKEN, detail, self._store.now()), config)
         return False
 
@@ -243,12 +251,17 @@ class Publisher:
         task = self._store.tasks.of_run(run)
         return task is not None and (task.state, task.run_id, task.repo) == (TaskState.PUBLISHING, run.id, run.repo)
 
-    def _give_up(self, task: Task, in_public: str, why: str) -> None:
+    def _give_up(self, task: Task, in_public: str, why: str, cause: ParkCause = ParkCause.WORK_LOST) -> None:
         """Push nothing. That ends a round, and parks any other task."""
         if task.round:
-            self._settle(task, transitions.round_failed(task, in_public, f"Its last round pushed nothing: {why}"))
+            self._settle(
+                task, transitions.round_failed(task, in_public, f"Its last follow-up round pushed nothing: {why}")
+            )
         else:
-            self._settle(task, transitions.parked(task, f"{why} `autospec-fleet retry {task.name}` does it again."))
+            self._settle(
+                task,
+                transitions.parked(task, cause, f"{why} `autospec-fleet retry {task.name}` starts the task again."),
+            )
 
     def _settle(self, task: Task, settled: Task) -> None:
         if self._store.tasks.advance(task, settled):
@@ -258,12 +271,9 @@ class Publisher:
         fields = {"event": settled.state, "task": task.name, "run": task.run_id}
         log.log(level, "%s: %s", task.name, settled.reason, extra=fields)
 
-    def _secrets(self) -> list[str]:
-        return [*self._connections.tokens, *credential_values(os.environ)]
-
 
 def _rewording(task: Task, run: Run, work: Assignment, *, stays_open: bool) -> Callable[[str], str] | None:
-    """What keeps the commit messages from closing an issue that is to stay open, if they need that."""
+    """The function that keeps a commit message from closing an issue that is to stay open. None if there is none."""
     if stays_open and (team := task.team):
         return lambda message: without_closing_keys(without_closing(message), team)
     return without_closing if work.repo.has_forge and run.is_document(work.repo) else None

@@ -1,9 +1,7 @@
 """Replying on the pull request once a follow-up round has ended. Repeating it edits the same comment."""
 
 import logging
-import os
 
-from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.folders import StateFolder
 from fleet.model.holds import ERROR, Scope
@@ -29,7 +27,7 @@ async def post_reply(store: Store, state: StateFolder, connections: Connections,
     round_ = task.change and task.change.follow_up.unreplied
     if round_ and run and task.pull and repo.has_forge:
         async with connections.turn(repo), connections.forge(config, repo) as (_, host):
-            secrets, marker = [*connections.tokens, *credential_values(os.environ)], round_marker(run.id)
+            secrets, marker = connections.secrets, round_marker(run.id)
             text = write_reply(round_, run, _agents_words(run, state), secrets)
             try:
                 await host.threads.put_comment(repo.name, str(task.pull), marker, f"{marker}\n{text}")

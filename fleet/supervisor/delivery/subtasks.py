@@ -6,10 +6,8 @@ issue gets the queue's label only once its key is stored, so even one that lands
 """
 
 import logging
-import os
 from dataclasses import replace
 
-from fleet.harness.environment import credential_values
 from fleet.model.config import Config
 from fleet.model.holds import Scope
 from fleet.model.runs import run_id_time
@@ -33,7 +31,7 @@ async def file_subtasks(store: Store, connections: Connections, task: Task, conf
     repo = config.repos[task.repo]
     async with connections.turn(repo), connections.issues(config, repo, task) as source:
         filer = _Filer(store, source, task, (DEADLINE_FACTOR + LANDING_FACTOR) * config.git_timeout)
-        if await filer.create([*connections.tokens, *credential_values(os.environ)]) and await filer.queue(repo.label):
+        if await filer.create(connections.secrets) and await filer.queue(repo.label):
             store.holds.lift(Scope.TASK, task.name)
             fields = {"event": "split", "task": task.name}
             log.info("%s: filed %s.", task.name, listed(filer.split.keys), extra=fields)

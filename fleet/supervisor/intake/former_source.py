@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fleet.model.config import Config
 from fleet.model.settings import Repo
-from fleet.model.tasks import Gate, Task, TaskState
+from fleet.model.tasks import ENDED, Gate, Task, TaskState
 from fleet.store.store import Store
 from fleet.supervisor.intake.issues import with_gate
 from fleet.trackers.connections import Connections
@@ -32,7 +32,7 @@ def dropped(task: Task) -> Task | None:
     """Return the task as withdrawn, or None if it has work that is still to be seen through."""
     if task.gate is Gate.WITHDRAWN:
         return task
-    if task.has_started and task.state not in (TaskState.DONE, TaskState.CANCELLED, TaskState.SPLIT):
+    if task.has_started and task.state not in (*ENDED, TaskState.SPLIT):
         return None
     return replace(task, gate=Gate.WITHDRAWN, gate_reason=f"{task.repo} no longer takes tasks from {task.source}.")
 

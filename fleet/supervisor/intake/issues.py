@@ -19,16 +19,20 @@ from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers import rules, trust
 from fleet.trackers.issue_keys import issue_name
 from fleet.trackers.labels import CLAIM_LABEL, MARKER, labels_posted
-from fleet.trackers.protocols import Issue, IssueSource, IssueTracker, TrackerError, TrackerFault
+from fleet.trackers.protocols import (
+    SERVER_FAULTS,
+    Issue,
+    IssueSource,
+    IssueTracker,
+    OutsiderAccess,
+    TrackerError,
+    is_server_failing,
+)
 
 if TYPE_CHECKING:
     from fleet.routing.policy import Router
 
-_OF_THE_SERVER = (TrackerFault.RATE_LIMITED, TrackerFault.NO_LOGIN)
-_TRANSIENT_FAULTS = (*_OF_THE_SERVER, TrackerFault.UNREACHABLE)
 _TOO_NEW = "it is new, and its tracker does not record who changes an issue in its first three minutes."
-_MOST_UNANSWERED = 2
-"""If more issues than this get no answer in one read, it is the server that is down."""
 
 
 def with_gate(task: Task, issue: Issue | None, repo: Repo) -> Task:
@@ -50,7 +54,7 @@ def with_gate(task: Task, issue: Issue | None, repo: Repo) -> Task:
 
 
 class Intake:
-    """One look at one repo. What it learns from the source is remembered for that look only."""
+    """Reads one repo's issues into tasks, once. What it learns from the source is cached for that reading only."""
 
     def __init__(
         self,
@@ -99,7 +103,7 @@ class Intake:
         """Gate a task whose issue could not be read. The error is raised again if it would hit every issue alike."""
         self.failures.append(error)
         faults = [failure.fault for failure in self.failures if isinstance(failure, TrackerError)]
-        if set(faults) & set(_OF_THE_SERVER) or faults.count(TrackerFault.UNREACHABLE) > _MOST_UNANSWERED:
+        if is_server_failing(faults):
             raise error
         reason = f"its issue could not be read: {describe_item_error(error)}"
         return (
@@ -150,16 +154,17 @@ class Intake:
 
         In the other order, a stranger could spend our requests on a long list of dependencies.
         """
-        task, text = await self._vet(task, issue, thoroughly=thoroughly)
+        task, text = await self._check_trust(task, issue, thoroughly=thoroughly)
         if not task.gate and (unmet := await self._unmet_dependencies(issue)):
             self._waits_for[task.name] = unmet
             return replace(task, gate=Gate.WAITING, gate_reason=f"it waits for {', '.join(unmet)}."), None
         return task, text
 
-    async def _vet(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, TaskText | None]:
+    async def _check_trust(self, task: Task, issue: Issue, *, thoroughly: bool) -> tuple[Task, TaskText | None]:
         # The suite has a safety review of its own. And an insider's issue needs its history only for the prompt,
         # or for the answer to a question.
-        if self._is_suite or (not thoroughly and issue.is_protected and await self._trusted([issue.author])):
+        is_open_to_outsiders = issue.outsider_access is OutsiderAccess.FULL
+        if self._is_suite or (not thoroughly and not is_open_to_outsiders and await self._trusted([issue.author])):
             task = self._routed(task, TaskText(issue.title, issue.body, issue.labels, task.repo, not self._is_suite))
             if self._is_suite or not self._awaits_answer(task):
                 return task, None
@@ -169,7 +174,7 @@ class Intake:
         may_be_ours = any(each.text.startswith(MARKER) and each.actor not in trusted for each in history.comments)
         text = trust.task_text(task.repo, issue, history, trusted, await self._source.login() if may_be_ours else None)
         priority = trust.trusted_priority(issue, history, trusted)
-        if verdict.objection and not issue.is_protected:  # An approved list vouches for a subtask's text alone.
+        if verdict.objection and is_open_to_outsiders:  # An approved list vouches for a subtask's text alone.
             labels = trust.trusted_labels(replace(issue, author=None), history, trusted)
             text, priority = replace(text, labels=labels), Priority.NONE
         task = replace(task, labels=text.labels, priority=priority, approved_digest=verdict.approved_digest)
@@ -219,7 +224,7 @@ class Intake:
             try:
                 self._issues[name] = await source.issue(repo or self._repo.name, key) if source else None
             except TrackerError as error:
-                if error.fault in _TRANSIENT_FAULTS:
+                if error.fault in SERVER_FAULTS:
                     raise
                 self._issues[name] = None
         return self._issues[name]

@@ -10,7 +10,7 @@ from fleet.store.store import Store
 from fleet.supervisor.intake.subtasks import is_as_approved
 from fleet.trackers.protocols import CodeHost, Issue, IssueSource, People, Pull
 
-OUTSIDERS_TURN = 7 * DAY
+OUTSIDER_PULL_LIMIT = 7 * DAY
 """How long outsiders' pull requests can hold a task back.
 
 It counts from when the task was first seen, since a limit for each pull request could be renewed by opening another.
@@ -18,7 +18,7 @@ It counts from when the task was first seen, since a limit for each pull request
 
 
 class OtherWork:
-    """One look at one repo. Pass `pulls` if its open pull requests have just been read."""
+    """Caches its answers, so use it for one reading of one repo. Pass the open `pulls` if they were just read."""
 
     def __init__(
         self, store: Store, source: IssueSource, host: CodeHost, repo: Repo, pulls: Sequence[Pull] | None = None
@@ -40,7 +40,7 @@ class OtherWork:
         repo, _, key = name.partition("#")
         if not ((task := self._store.tasks.find(repo, key)) and task.has_issue):
             return False
-        return task.is_done_by_subtasks or bool(task.change and task.change.is_merged)
+        return task.is_done_by_subtasks or task.is_merged
 
     def is_approved_subtask(self, issue: Issue) -> bool:
         """Return whether the approval of another task's list covers the issue, whatever access our own login has."""
@@ -49,7 +49,7 @@ class OtherWork:
     async def with_gate(self, task: Task, issue: Issue | None) -> Task:
         """Return the task, gated if a person covers its issue and we have no pull request for it."""
         is_unpublished = task.state in (TaskState.READY, TaskState.PUBLISHING)
-        if task.gate or not (issue and is_unpublished and task.has_issue) or _has_our_pull(task):
+        if task.gate or not (issue and is_unpublished and task.has_issue) or task.round or task.has_current_pull:
             return task
         # The suite chooses its own issues. And work that is handed in may come from the very person who has the issue.
         if self._repo.worker is WorkerKind.AUTOSPEC_RUN or self._is_handed_in(task):
@@ -84,7 +84,7 @@ class OtherWork:
                 reason = says
                 break
             added_at = self._store.tasks.added_at(task)
-            if added_at is None or self._store.now() < added_at + OUTSIDERS_TURN:
+            if added_at is None or self._store.now() < added_at + OUTSIDER_PULL_LIMIT:
                 reason = (
                     f"{says} Its author has no triage access, so the fleet waits for it only in the task's first week."
                 )
@@ -95,7 +95,3 @@ class OtherWork:
 
 async def _is_another(people: People, login: str) -> bool:
     return login.casefold() != (await people.login()).casefold()
-
-
-def _has_our_pull(task: Task) -> bool:
-    return bool(task.round or (task.change and (task.pull or 0) > task.change.past_pull))

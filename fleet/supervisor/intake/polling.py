@@ -109,7 +109,7 @@ class Poller:
         yield from self._claim("sync", [repo for repo in repos if repo.name not in held_here], config)
 
     def _claim(self, what: str, repos: list[Repo], config: Config) -> Iterator[Repo]:
-        """Those that no other node is polling."""
+        """Claim the job for these repos, and yield those that no other node is polling."""
         for name, group in _groups(what, repos).items():
             if self._store.job_claims.claim(name, _POLLS_CLAIMED * config.poll_interval):
                 yield from group
@@ -124,7 +124,7 @@ class Poller:
         await self._prober.requeue_stale_claims(config, repos)
 
     def _hand_on_if_unreadable(self, repos: list[Repo]) -> None:
-        """The fault may be this node's login or network, and must not stall the others."""
+        """Let another node poll the repos that this one cannot read. The fault may be this node's login or network."""
         queues = self._store.queues.all()
         for name, group in _groups("poll", repos).items():
             if all(repo.name in queues and queues[repo.name].error for repo in group):

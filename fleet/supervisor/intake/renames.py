@@ -9,11 +9,15 @@ from fleet.model.config import Config
 from fleet.model.queues import Queue
 from fleet.model.settings import TrackerKind
 from fleet.store.store import Store
-from fleet.trackers.protocols import QueueVersion, RemoteIssueSource, RenamedError, TrackerError, TrackerFault
+from fleet.trackers.protocols import (
+    TRANSIENT_FAULTS,
+    QueueVersion,
+    RemoteIssueSource,
+    RenamedError,
+    TrackerError,
+)
 
 log = logging.getLogger(__name__)
-
-_TRANSIENT_FAULTS = (TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 
 
 async def follow_renames(
@@ -50,6 +54,6 @@ async def follow_renames(
             store.tasks.rename_repo(old := names[path], new)
             log.info("%s: took over the tasks of %s, its earlier name", new, old, extra={"repo": new})
     for answer in answers.values():
-        if isinstance(answer, TrackerError) and answer.fault in _TRANSIENT_FAULTS:
+        if isinstance(answer, TrackerError) and answer.fault in TRANSIENT_FAULTS:
             return dict.fromkeys(unread.values(), answer)
     return {}

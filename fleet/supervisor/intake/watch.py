@@ -186,7 +186,7 @@ class Watcher:
                 log.info("%s: its issue is now %s", task.name, key, extra={"task": task.name})
 
     def _note_issue_versions(self, tasks: list[Task], issues: list[Issue]) -> None:
-        """Leave word of which issues may have new comments. Those of a task that never ran are not commands."""
+        """Record which issues may have new comments. Comments on a task that never ran are not commands."""
         versions = {issue.key: issue.version for issue in issues}
         with self._store.transaction():
             for task in tasks:
@@ -230,7 +230,7 @@ class Watcher:
         return tasks
 
     def _note_what_it_closes(self, task: Task, pull: Pull) -> None:
-        """A person who takes `Closes` out of the pull request wants the issue to stay open."""
+        """Let the issue stay open if a person has taken `Closes` out of the pull request."""
         if task.hints.closes_from and task.team and not any(map(is_issue_key, pull.closes)):
             self._store.tasks.advance(task, transitions.closing_nothing(task))
 
@@ -258,7 +258,7 @@ class Watcher:
 
 
 async def _unlisted(source: IssueSource, task: Task, repo: Repo) -> Task:
-    """A task whose issue is no longer in the queue. Pages can shift, so a running one is asked about."""
+    """Withdraw a task whose issue was not listed. Pages can shift, so a running task's issue is read first."""
     if not task.has_issue:
         return task
     if task.state is TaskState.RUNNING:

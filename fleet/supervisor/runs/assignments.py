@@ -94,9 +94,10 @@ def _with_earlier_runs(work: Assignment, store: Store, state: StateFolder, snaps
     if opinion := task.hints.pending_opinion:
         first = _awaiting_opinion(store, task)
         return replace(work, start=first.commit_id, objections=opinion.objections or (), earlier_report=first.report)
-    runs = _runs_since_reset(task, store.runs.of_task(task))
-    work = replace(work, questions=_questions(store.runs.of_task(task)))
-    splits = [run.report for run in store.runs.of_task(task) if run.outcome is Outcome.SPLIT]
+    history = store.runs.of_task(task)
+    runs = _runs_since_reset(task, history)
+    work = replace(work, questions=_questions(history))
+    splits = [run.report for run in history if run.outcome is Outcome.SPLIT]
     work = replace(work, earlier_split=splits[-1] if splits else None)
     failed = next((run for run in runs if run.outcome in ESCALATING), None)
     witnesses = [task] if task.may_fix_base else snapshot.tasks_of(task.repo)

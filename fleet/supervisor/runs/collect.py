@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fleet.model.folders import RunFolder
+from fleet.model.routes import ParkCause
 from fleet.model.runs import FAILURES, PROVIDER_FAULTS, PUBLISHED, Outcome, Progress, Result, Run, RunKind
 from fleet.model.tasks import TaskState
 from fleet.observe.runs import locate_logs
@@ -67,7 +68,7 @@ def set_aside(store: Store, run: Run, folder: RunFolder, why: str, now: float) -
         task = store.tasks.of_run(run)
         if task and (task.state, task.run_id) == (TaskState.RUNNING, run.id):
             reason = f"{result.detail} `autospec-fleet retry {task.name}` starts the task again."
-            store.tasks.advance(task, transitions.parked(task, reason))
+            store.tasks.advance(task, transitions.parked(task, ParkCause.WORK_LOST, reason))
         store.notify_nodes()
     log.warning("%s: %s", run.subject, result.detail, extra={"event": "error", "repo": run.repo, "run": run.id})
 

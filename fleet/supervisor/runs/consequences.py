@@ -11,7 +11,7 @@ from fleet.harness.adapter import adapter_for
 from fleet.model.holds import INTERRUPTED, NO_PROGRESS, Hold, Scope, fingerprint
 from fleet.model.routes import Tier
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Run, RunKind
-from fleet.model.settings import HarnessKind
+from fleet.model.settings import HarnessKind, Profile
 from fleet.model.tasks import Task
 from fleet.model.text import count
 from fleet.model.units import DAY, HOUR, MINUTE, back_off
@@ -23,7 +23,7 @@ from fleet.store.store import Store
 log = logging.getLogger(__name__)
 
 SAME_CRASHES = 3
-"""On so many different tasks, and the fault is the profile's."""
+"""When an agent crashes alike on this many different tasks, the fault is taken to be its profile's."""
 
 _LONGEST_STATED_HOLD = 32 * DAY
 _INTERRUPTING = {
@@ -78,10 +78,7 @@ def update_holds(store: Store, assignment: Assignment, result: Result, started_a
             until = result.resets_at and min(result.resets_at, now + _LONGEST_STATED_HOLD)
             _record_failure(store, replace(hold, scope=Scope.ACCOUNT, name=profile.account, settings=None, until=until))
         case Outcome.AUTH_FAILED:
-            has_login = not (profile.base_url or profile.command)
-            log_in = f", or run `{adapter_for(profile.harness).LOGIN_COMMAND}` as the fleet's user" if has_login else ""
-            remedy = f"Name a valid key in the profile's pass_env{log_in}."
-            _record_failure(store, replace(hold, detail=f"{result.detail} {remedy}"))
+            _record_failure(store, replace(hold, detail=f"{result.detail} {_login_remedy(profile)}"))
         case Outcome.UNAVAILABLE:
             _record_failure(store, replace(hold, lacking=result.lacking))
         case Outcome.SETUP_FAILED | Outcome.BASE_RED if (
@@ -91,8 +88,8 @@ def update_holds(store: Store, assignment: Assignment, result: Result, started_a
         case Outcome.SETUP_FAILED:
             _record_failure(store, replace(on_repo, base=assignment.base, lacking=result.lacking))
         case Outcome.BASE_RED if task and not assignment.objections:
-            _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
-            _forget(store, tried_at, (Scope.REPO, repo.name))
+            _lift_expired(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
+            _lift_expired(store, tried_at, (Scope.REPO, repo.name))
             fix = "Otherwise fix the tests on the base" if result.blocked_hosts else "Fix the tests there"
             detail = f"{result.detail} {fix}, or change the `verify` setting."
             on_task = Hold(Scope.TASK, task.name, hold.cause, detail, now, base=assignment.base)
@@ -103,10 +100,10 @@ def update_holds(store: Store, assignment: Assignment, result: Result, started_a
             if result.signalled and not task:
                 _record_failure(store, on_repo)
         case _:
-            _forget(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
+            _lift_expired(store, now, (Scope.PROFILE, profile.name), (Scope.ACCOUNT, profile.account))
             if task:
-                _forget(store, tried_at, (Scope.REPO, repo.name))
-                _forget(store, now, (Scope.TASK, task.name))
+                _lift_expired(store, tried_at, (Scope.REPO, repo.name))
+                _lift_expired(store, now, (Scope.TASK, task.name))
             elif not result.asked_to_stop:
                 # The suite exits 0 having done nothing in several ways, so every run is doubted until the queue moves.
                 detail = (
@@ -127,8 +124,19 @@ def count_interruption(store: Store, task: Task, how: str, allowed: int, now: fl
         log.warning("%s", describe_hold(hold, now), extra={"event": "held", "task": task.name})
 
 
+def _login_remedy(profile: Profile) -> str:
+    """The ways to renew a refused login. Only the agent's own settings say which kind of login it used."""
+    remedy = "Name a valid key in the profile's pass_env"
+    if profile.base_url or profile.command:
+        return f"{remedy}."
+    return (
+        f"{remedy}, or run `{adapter_for(profile.harness).LOGIN_COMMAND}` as the fleet's user. "
+        "If the model is served by a cloud, such as Bedrock or Vertex, renew that cloud's credentials instead."
+    )
+
+
 def _interruption(result: Result) -> str | None:
-    """Why a run is free though its agent may have been paid, where the task itself could be the cause."""
+    """Why the run ended early at no cost in attempts, if its task could be the cause and its agent may be paid."""
     if result.signalled:
         return "its worker was sent a signal"
     if result.outcome is Outcome.SETUP_FAILED:
@@ -142,14 +150,14 @@ def _record_failure(store: Store, hold: Hold) -> None:
         log.warning("%s", describe_hold(placed, hold.since), extra={"event": "held"})
 
 
-def _forget(store: Store, now: float, *keys: tuple[Scope, str]) -> None:
+def _lift_expired(store: Store, now: float, *keys: tuple[Scope, str]) -> None:
     """Lift the holds that a run has got past. One that is still in force is newer than the run, and stays."""
     for hold in (hold for key in keys for hold in store.holds.on(*key) if not hold.in_force(now)):
         store.holds.lift(hold.scope, hold.name, hold.cause)
 
 
 def _refund_same_crashes(store: Store, assignment: Assignment, result: Result) -> bool:
-    """If the profile's latest runs all died as this one did, on enough different tasks, none was a task's fault."""
+    """Give the attempts back if the profile's latest runs all crashed alike, and return whether they did."""
     if not result.early_death:
         return False
     # A campaign's command is the task itself. Were it never charged, the repos that it fails in would never be parked.

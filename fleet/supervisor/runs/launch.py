@@ -123,7 +123,7 @@ def worker_environment(assignment: Assignment, config: Config, ours: Mapping[str
 
 
 def _may_have_token(assignment: Assignment, config: Config, kind: TrackerKind, name: str) -> bool:
-    """The suite pushes by itself. A builtin run can be passed only a GitLab or Linear token that no repo uses."""
+    """Whether the run gets the token. The suite pushes by itself; others get only an unused GitLab or Linear one."""
     if assignment.kind is RunKind.SUITE:
         return kind in FORGES or name in assignment.pass_env
     if name not in assignment.pass_env or kind in (TrackerKind.GITHUB, TrackerKind.GITEA):

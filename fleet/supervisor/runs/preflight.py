@@ -62,8 +62,8 @@ class Preflight:
         so that only one agent is at stake.
         """
         is_alone = not repo.is_parallel or all(run.repo != repo.name for run in self._store.runs.live())
-        is_wanted = (task.hints.was_retried and is_alone) or task.hints.pending_opinion
-        if is_wanted or tail(self._state.push_check(repo.name)) == _push_settings(repo):
+        skips_trial = (task.hints.was_retried and is_alone) or task.hints.pending_opinion
+        if skips_trial or tail(self._state.push_check(repo.name)) == _push_settings(repo):
             return None
         if missing := await self._missing_right(config, repo):  # First, since a refused push would not name it.
             return f"no agent was started, because {missing.problem} {missing.remedy}"

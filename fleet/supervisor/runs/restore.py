@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fleet.model.config import Config
 from fleet.model.folders import RunFolder, StateFolder
+from fleet.model.routes import ParkCause
 from fleet.model.runs import Outcome, Progress, Result, Run, RunKind, run_id_time
 from fleet.model.tasks import Task, TaskState
 from fleet.model.text import count
@@ -79,7 +80,7 @@ def _restore_runs(store: Store, folders: list[RunFolder], config: Config) -> lis
                 f"{_PARKED} {task.reason} `autospec-fleet retry {task.name}` starts it again, "
                 "with a fresh count of attempts."
             )
-            store.tasks.advance(task, transitions.parked(task, reason))
+            store.tasks.advance(task, transitions.parked(task, ParkCause.WORK_LOST, reason))
     return ready
 
 

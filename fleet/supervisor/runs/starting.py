@@ -35,14 +35,12 @@ from fleet.supervisor.runs.branch_head import head_to_build_on, still_due, with_
 from fleet.supervisor.runs.launch import Launcher
 from fleet.supervisor.runs.preflight import Preflight
 from fleet.trackers.connections import Connections
-from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
+from fleet.trackers.protocols import TRANSIENT_FAULTS, PullState, TrackerError, TrackerFault
 from fleet.trackers.remotes import remote_of
 from fleet.trackers.rewriting import text_digest
 from fleet.workspace.sync import synced
 
 log = logging.getLogger(__name__)
-
-_PASSING_FAULTS = (TrackerFault.RATE_LIMITED, TrackerFault.UNREACHABLE)
 
 
 class Starter:
@@ -113,7 +111,7 @@ class Starter:
                     return task, None
                 pull = await host.find_pull(repo.name, task.branch_in(repo), issue=task.key)
         except TrackerError as error:
-            if task.is_from_former_source(repo) and error.fault not in _PASSING_FAULTS:
+            if task.is_from_former_source(repo) and error.fault not in TRANSIENT_FAULTS:
                 self._store.tasks.save_issue(former_source.unreadable(task, error), self._store.now())
                 return task, None
             self._prober.watcher.fail(repo, error)

@@ -7,7 +7,7 @@ from fleet.trackers.gitea import responses
 from fleet.trackers.gitea.session import Session
 from fleet.trackers.labels import is_ours
 from fleet.trackers.parsing import string, timestamp
-from fleet.trackers.protocols import IssueComment
+from fleet.trackers.protocols import IssueComment, IssueEvent
 
 
 async def read_comments(session: Session, repo: str, key: str) -> list[IssueComment]:
@@ -24,16 +24,23 @@ async def read_comments(session: Session, repo: str, key: str) -> list[IssueComm
     ]
 
 
+async def read_revisions(session: Session, repo: str, number: int, comment: int = 0) -> list[IssueEvent] | None:
+    """Return the edits of a comment, or else of the issue's body. Return None if Gitea will not show them.
+
+    Only the web page's "edited" menu has them. It takes no token, so it answers only where anyone may read.
+    """
+    address = f"{session.site}/{repo}/issues/{number}/content-history/list?comment_id={comment}"
+    response = await session.api.send("GET", address)
+    if response.is_server_error:
+        raise session.api.failure(response)
+    return responses.revisions(response) if response.is_success else None
+
+
 async def _editors(session: Session, repo: str, number: int, item: Any) -> tuple[str | None, ...]:
-    """Return who edited the comment. Only the web page tells, and only where anyone may read."""
+    """Return who edited the comment. None stands for someone whom Gitea does not name."""
     if item["updated_at"] == item["created_at"]:
         return ()
     if is_ours(item["body"]):  # It is never obeyed, so it is not worth a request.
         return (None,)
-    site = session.api.root.removesuffix("/api/v1")
-    address = f"{site}/{repo}/issues/{number}/content-history/list?comment_id={int(item['id'])}"
-    response = await session.api.send("GET", address)
-    if response.is_server_error:
-        raise session.api.failure(response)
-    edits = responses.revisions(response) if response.is_success else None
+    edits = await read_revisions(session, repo, number, int(item["id"]))
     return (None,) if edits is None else tuple(edit.actor for edit in edits)

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-import anyio
-
 from fleet.model.units import show_time
 from fleet.trackers.api import MOST_PAGES, issue_number, number_in
+from fleet.trackers.batches import ask_each
 from fleet.trackers.gitea import responses
-from fleet.trackers.gitea.comments import read_comments
+from fleet.trackers.gitea.comments import read_comments, read_revisions
 from fleet.trackers.gitea.session import QueueContents, Session, not_found_as_forbidden
 from fleet.trackers.parsing import digest, parses_responses, string, timestamp
 from fleet.trackers.protocols import (
@@ -23,7 +22,6 @@ from fleet.trackers.protocols import (
     TrackerFault,
 )
 
-_REPOS_AT_ONCE = 4
 _WRITES = ("write", "admin", "owner")
 
 
@@ -34,20 +32,7 @@ class GiteaIssues:
         self._login: str | None = None
 
     async def queue_versions(self, repos: Mapping[str, Sequence[str]]) -> dict[str, QueueVersion | TrackerError]:
-        found: dict[str, QueueVersion | TrackerError] = {}
-        waiting = iter(repos)
-
-        async def work() -> None:
-            for repo in waiting:
-                try:
-                    found[repo] = await self._queue_version(repo, repos[repo])
-                except TrackerError as error:
-                    found[repo] = error
-
-        async with anyio.create_task_group() as group:
-            for _ in range(_REPOS_AT_ONCE):
-                group.start_soon(work)
-        return {repo: found[repo] for repo in repos}
+        return await ask_each(repos, lambda repo: self._queue_version(repo, repos[repo]))
 
     @parses_responses
     async def queued_issues(self, repo: str, labels: Sequence[str]) -> list[Issue]:
@@ -142,11 +127,8 @@ class GiteaIssues:
             ids = []
             for name in absent:
                 new = {"name": name, "color": "#ededed"}
-                ids.append(
-                    (responses.named(known, [name]) or [await self.session.call("POST", repo, "/labels", json=new)])[0][
-                        "id"
-                    ]
-                )
+                found = responses.named(known, [name]) or [await self.session.call("POST", repo, "/labels", json=new)]
+                ids.append(found[0]["id"])
             await self.session.call("POST", repo, f"/issues/{number}/labels", json={"labels": ids})
         for label in responses.named(present, remove):
             await self.session.call("DELETE", repo, f"/issues/{number}/labels/{label['id']}")
@@ -244,16 +226,8 @@ class GiteaIssues:
         ]
 
     async def _body_edits(self, repo: str, number: int) -> list[IssueEvent]:
-        """Return the edits of the issue's body.
-
-        The API has no trace of them but `updated_at`, which every later comment and label overwrites.
-        The web page's "edited" menu has them all, but takes no token, so it answers only where anyone may read.
-        """
-        site = self._api.root.removesuffix("/api/v1")
-        response = await self._api.send("GET", f"{site}/{repo}/issues/{number}/content-history/list?comment_id=0")
-        if response.is_server_error:
-            raise self._api.failure(response)
-        if response.is_success and (edits := responses.revisions(response)) is not None:
+        """Return the edits of the issue's body. Where those are hidden, its last change of any kind counts as one."""
+        if (edits := await read_revisions(self.session, repo, number)) is not None:
             return edits
         return [IssueEvent(None, timestamp((await self.session.call("GET", repo, f"/issues/{number}"))["updated_at"]))]
 

@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import anyio
-
 from fleet.model.follow_up import CiState, ReviewState
 from fleet.trackers.api import MOST_PAGES
+from fleet.trackers.batches import ask_each
 from fleet.trackers.gitea import responses
 from fleet.trackers.gitea.session import PAGE_SIZE, Session
 from fleet.trackers.parsing import digest, parses_responses, string, timestamp
 from fleet.trackers.protocols import PullState, TrackerError
 from fleet.trackers.pull_reader import Check, CheckState, PullKey, PullSummary, Remark, Review
 
-_PULLS_AT_ONCE = 4
 _VERDICTS = {
     "APPROVED": ReviewState.APPROVED,
     "REQUEST_CHANGES": ReviewState.CHANGES_REQUESTED,
@@ -35,20 +33,7 @@ class GiteaPullReader:
         self.session = session
 
     async def summaries(self, pulls: Sequence[PullKey]) -> dict[PullKey, PullSummary | TrackerError]:
-        found: dict[PullKey, PullSummary | TrackerError] = {}
-        waiting = iter(pulls)
-
-        async def work() -> None:
-            for key in waiting:
-                try:
-                    found[key] = await self._summary(*key)
-                except TrackerError as error:
-                    found[key] = error
-
-        async with anyio.create_task_group() as group:
-            for _ in range(_PULLS_AT_ONCE):
-                group.start_soon(work)
-        return found
+        return await ask_each(pulls, lambda key: self._summary(*key))
 
     @parses_responses
     async def reviews(self, repo: str, number: int) -> list[Review]:
@@ -83,7 +68,7 @@ class GiteaPullReader:
 
     async def log(self, repo: str, check: Check) -> str:
         # The API wants the job's id, which only an owner can list. The web page's log is there if anyone may read.
-        site = self.session.api.root.removesuffix("/api/v1")
+        site = self.session.site
         return await self.session.api.tail_without_token(f"{site}/{repo}{check.job}/logs") if check.job else ""
 
     async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:

@@ -58,13 +58,14 @@ class GiteaPulls:
         return responses.pull(await self.session.call("POST", repo, "/pulls", json=wanted))
 
     @parses_responses
-    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
+    async def update_pull(self, repo: str, number: int, proposal: Proposal, *, keeps_body: bool = False) -> None:
+        body = {} if keeps_body else {"body": proposal.body}
         await self.session.call(
-            "PATCH", repo, f"/pulls/{number}", json={"title": responses.pull_title(proposal), "body": proposal.body}
+            "PATCH", repo, f"/pulls/{number}", json={"title": responses.pull_title(proposal), **body}
         )
 
     async def label_pull(self, repo: str, number: int, label: str) -> None:
-        await GiteaIssues(self.session).relabel(repo, str(number), add=[label], remove=[])
+        await self.threads.relabel(repo, str(number), add=[label], remove=[])
 
     @parses_responses
     async def ask_review(self, repo: str, number: int, reviewer: str) -> None:

@@ -57,8 +57,10 @@ def pull(item: Any) -> Pull:
     # The label outlives the branch, while `ref` turns into refs/pull/N/head. It is empty for a push to refs/for/*,
     # by which any reader can open a pull request within the repo itself.
     branch = string(item["head"]["label"]) if item["head"]["repo_id"] == item["base"]["repo_id"] else None
-    closes = closed_issues(string(item["title"]), string(item["body"]))
-    return Pull(int(item["number"]), string(item["html_url"]), state, branch or None, author(item), closes)
+    title, body = string(item["title"]), string(item["body"])
+    title = title[draft.end() :].strip() if (draft := _DRAFT.match(title)) else title
+    number, url = int(item["number"]), string(item["html_url"])
+    return Pull(number, url, state, branch or None, author(item), closed_issues(title, body), title, body)
 
 
 def pull_title(proposal: Proposal) -> str:

@@ -9,8 +9,8 @@ import httpx2
 
 from fleet.model.frozen import frozen
 from fleet.trackers.api import MOST_PAGES, Api
-from fleet.trackers.gitea import responses
-from fleet.trackers.protocols import Issue, Pull, RenamedError, TrackerError, TrackerFault
+from fleet.trackers.gitea import responses, site_of
+from fleet.trackers.protocols import ArchivedError, Issue, Pull, RenamedError, TrackerError, TrackerFault
 
 PAGE_SIZE = 50
 _CACHED_FOR = 30.0
@@ -37,6 +37,7 @@ class Session:
     def __init__(self, api: Api) -> None:
         """Use the API, whose root ends in `/api/v1`."""
         self.api = api
+        self.site = site_of(api.root)
         self._cache: dict[str, dict[QueuePart, QueueContents]] = {}
 
     def cache(self, repo: str, queue: QueueContents, *parts: QueuePart) -> None:
@@ -67,7 +68,7 @@ class Session:
             )
         about = self.api.json(response)
         if about["archived"]:
-            raise _archived(repo)
+            raise ArchivedError(repo)
         return about
 
     async def labels(self, repo: str) -> list[Any]:
@@ -139,7 +140,7 @@ class Session:
                 )
             raise RenamedError(f"{repo} is now {moved[1]}. Change its url in the fleet file.", moved[1])
         if response.status_code == 423:
-            raise _archived(repo)
+            raise ArchivedError(repo)
         if response.status_code == 403:
             remedy = f"Give the token's user write access to {repo}, and the token the scopes {SCOPES}."
             raise TrackerError(TrackerFault.FORBIDDEN, f"{self.api.failure(response)} {remedy}")
@@ -156,7 +157,3 @@ def not_found_as_forbidden(repo: str) -> Iterator[None]:
             raise
         message = f"The token's user may not read the issues or pull requests of {repo}. Give it write access."
         raise TrackerError(TrackerFault.FORBIDDEN, message) from None
-
-
-def _archived(repo: str) -> TrackerError:
-    return TrackerError(TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or remove it from the fleet file.")

@@ -11,22 +11,22 @@ import httpx2
 
 from fleet.model.units import HOUR, MINUTE
 from fleet.process.clock import Clock
-from fleet.trackers.api import Api, new_client
+from fleet.trackers.api import Api, new_client, server_time
 from fleet.trackers.apps import Visit
 from fleet.trackers.connections import Connection
-from fleet.trackers.github import responses
 from fleet.trackers.github.app_key import CLOCK_TOLERANCE, read_key, sign
-from fleet.trackers.github.installation import RECHECK_AFTER, Grant, connect_installation
+from fleet.trackers.github.installation import RECHECK_AFTER, InstallationToken, connect_installation
 from fleet.trackers.github.responses import typed
-from fleet.trackers.github.transport import HEADERS, parsing, path_segment, server_time
+from fleet.trackers.github.transport import HEADERS, parsing, path_segment
 from fleet.trackers.known_repos import KnownRepos
-from fleet.trackers.protocols import TrackerError, TrackerFault
+from fleet.trackers.parsing import timestamp
+from fleet.trackers.protocols import TRANSIENT_FAULTS, TrackerError, TrackerFault
 from fleet.trackers.tokens import bearer
 
 _RENEW_AT = 2 / 3
-"""The part of its life after which a token is renewed. The rest is left for a long push that has just begun."""
+"""The fraction of its lifetime after which a token is renewed. The rest is left for a long push that has just begun."""
 _GIVE_UP_AT = 0.95
-"""The part of its life for which a token is still used, if it cannot be renewed."""
+"""The fraction of its lifetime for which a token is still used, if it cannot be renewed."""
 _LEAST_GAP = MINUTE
 """How long a token that replaced a refused one is kept, even if it is refused too."""
 _REDACTED_AFTER_EXPIRY = HOUR
@@ -43,7 +43,7 @@ class GitHubApp:
         self.clock = clock
         self._id = app_id
         self._lock = anyio.Lock()
-        self._grants: dict[str, Grant] = {}
+        self._grants: dict[str, InstallationToken] = {}
         self._expiries: dict[str, float] = {}
         self._failures: dict[str, tuple[float, float, TrackerError]] = {}
         """The last failure of each owner and of `_WHOLE_APP`, with the times between which it is given again."""
@@ -61,7 +61,7 @@ class GitHubApp:
     ) -> Connection:
         return connect_installation(self, owner, client, clock, repos, visit)
 
-    async def grant(self, owner: str, refused: str | None = None) -> Grant:
+    async def grant(self, owner: str, refused: str | None = None) -> InstallationToken:
         """Return the owner's token with what it allows. `refused` means what it does for `token`."""
         if grant := self._current(owner, refused):
             return grant
@@ -72,20 +72,20 @@ class GitHubApp:
                 self._grants[owner] = await self._renew(owner, is_replacement=bool(refused))
             except TrackerError as error:
                 old = self._grants.pop(owner, None)
-                is_passing = error.fault in (TrackerFault.UNREACHABLE, TrackerFault.RATE_LIMITED)
-                if not (old and is_passing and old.token != refused and old.is_within(_GIVE_UP_AT, self.clock())):
+                is_transient = error.fault in TRANSIENT_FAULTS
+                if not (old and is_transient and old.token != refused and old.is_within(_GIVE_UP_AT, self.clock())):
                     raise
                 self._grants[owner] = old
             return self._grants[owner]
 
-    def _current(self, owner: str, refused: str | None) -> Grant | None:
+    def _current(self, owner: str, refused: str | None) -> InstallationToken | None:
         grant, now = self._grants.get(owner), self.clock()
         if not (grant and grant.is_within(_RENEW_AT, now)):
             return None
         is_worth_replacing = not grant.is_replacement or now - grant.issued_at >= _LEAST_GAP
         return None if grant.token == refused and is_worth_replacing else grant
 
-    async def _renew(self, owner: str, *, is_replacement: bool) -> Grant:
+    async def _renew(self, owner: str, *, is_replacement: bool) -> InstallationToken:
         """Ask for a new token, unless that has failed a short while ago."""
         now = self.clock()
         self._failures = {name: last for name, last in self._failures.items() if last[0] <= now < last[1]}
@@ -104,7 +104,7 @@ class GitHubApp:
         self._expiries[grant.token] = grant.issued_at + grant.life
         return grant
 
-    async def _mint(self, api: Api, owner: str, is_replacement: bool) -> Grant:
+    async def _mint(self, api: Api, owner: str, is_replacement: bool) -> InstallationToken:
         with parsing(api):
             installation = await self._find_installation(api, owner)
             if installation.get("suspended_at"):
@@ -113,11 +113,11 @@ class GitHubApp:
             path, asked_at = f"/app/installations/{typed(installation['id'], int)}/access_tokens", self.clock()
             response = await api.send("POST", path, headers=HEADERS)
             answer = api.json(response)
-            return Grant(
+            return InstallationToken(
                 typed(answer["token"], str),
                 asked_at,
                 # Both by the server's clock, so that it does not matter how far ours is off.
-                responses.timestamp(answer["expires_at"]) - (server_time(response) or asked_at),
+                timestamp(answer["expires_at"]) - (server_time(response) or asked_at),
                 typed(answer["permissions"], dict),
                 covers_all_repos=answer.get("repository_selection") == "all",
                 is_replacement=is_replacement,

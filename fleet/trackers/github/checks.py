@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from fleet.trackers.api import MOST_PAGES
-from fleet.trackers.github import responses
 from fleet.trackers.github.conditional import ConditionalReader
 from fleet.trackers.github.responses import typed
 from fleet.trackers.github.transport import Transport, path_segment, repo_path
+from fleet.trackers.parsing import timestamp
 from fleet.trackers.pull_reader import Check, CheckState
 
 _REFUSALS = (403, 404, 410)
@@ -99,7 +99,7 @@ def _check(run: Any, *, is_job: bool) -> Check:
     return Check(
         typed(run["name"], str),
         _STATES.get(run["conclusion"], CheckState.INCONCLUSIVE) if has_ended else CheckState.PENDING,
-        responses.timestamp(run["completed_at"]) if run["completed_at"] else 0.0,
+        timestamp(run["completed_at"]) if run["completed_at"] else 0.0,
         "\n".join(filter(None, (output.get("title"), output.get("summary"), output.get("text")))),
         str(typed(run["id"], int)) if is_job else None,
     )
@@ -108,4 +108,4 @@ def _check(run: Any, *, is_job: bool) -> Check:
 def _status(status: Any) -> Check:
     summary = "\n".join(filter(None, (status["description"], status["target_url"])))
     state = _STATES.get(status["state"], CheckState.INCONCLUSIVE)
-    return Check(typed(status["context"], str), state, responses.timestamp(status["updated_at"]), summary)
+    return Check(typed(status["context"], str), state, timestamp(status["updated_at"]), summary)

@@ -1,12 +1,12 @@
 """Reads the comments on a GitHub issue or pull request, each with everyone who has edited it."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import datetime
 from typing import Any
 
 from fleet.trackers.api import issue_number
 from fleet.trackers.github import queries, responses
 from fleet.trackers.github.transport import Transport
+from fleet.trackers.parsing import timestamp
 from fleet.trackers.protocols import IssueComment
 
 # One point for a page: its 100 comments make 101 connection fetches.
@@ -49,7 +49,7 @@ def _comment(node: Any, own_login: str | None) -> IssueComment:
     return IssueComment(
         responses.typed(node["id"], str),
         own_login if responses.login_of(node["author"]) == own_login else _name(node["author"]),
-        datetime.fromisoformat(node["createdAt"]).timestamp(),
+        timestamp(node["createdAt"]),
         responses.typed(node["body"], str),
         (*editors, None) if edits["totalCount"] > len(editors) else tuple(editors),
     )

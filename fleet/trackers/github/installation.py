@@ -34,7 +34,7 @@ _UNSEEN = (TrackerFault.NOT_FOUND, TrackerFault.FORBIDDEN)
 
 
 @frozen
-class Grant:
+class InstallationToken:
     """An installation token, and what it allows."""
 
     token: str = field(repr=False)
@@ -58,7 +58,7 @@ class InstallationApi(Api):
         self._app = app
         self._owner = owner
 
-    async def grant(self, refused: str | None = None) -> Grant:
+    async def grant(self, refused: str | None = None) -> InstallationToken:
         self.obey_rate_limit()
         try:
             grant = await self._app.grant(self._owner, refused)

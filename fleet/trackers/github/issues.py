@@ -7,11 +7,11 @@ from typing import Any
 
 from fleet.model.units import show_time
 from fleet.trackers.api import issue_number, number_in
+from fleet.trackers.batches import TooHeavyError
 from fleet.trackers.github import queries, responses
 from fleet.trackers.github.comments import read_comments
 from fleet.trackers.github.transport import (
     GraphqlResponse,
-    TooHeavyError,
     Transport,
     UnknownFieldError,
     path_segment,

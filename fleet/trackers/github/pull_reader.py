@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from fleet.model.follow_up import CiState, ReviewState
+from fleet.trackers.batches import TooHeavyError
 from fleet.trackers.github import pull_queries, queries, responses
 from fleet.trackers.github.checks import GitHubChecks
 from fleet.trackers.github.responses import typed
-from fleet.trackers.github.transport import GraphqlResponse, TooHeavyError
+from fleet.trackers.github.transport import GraphqlResponse
+from fleet.trackers.parsing import timestamp
 from fleet.trackers.protocols import Pull, PullState, TrackerError
 from fleet.trackers.pull_reader import PullKey, PullSummary, Remark, Review
 
@@ -119,6 +121,6 @@ def _review(node: Any, inline: Sequence[tuple[Any, Any]]) -> Review:
 
 def _remark(node: Any, submitted: str) -> Remark:
     edited = node["lastEditedAt"]
-    at = max(responses.timestamp(submitted), responses.timestamp(edited or submitted))
+    at = max(timestamp(submitted), timestamp(edited or submitted))
     author = responses.login_of(node["author"])
     return Remark(typed(node["id"], str), author, at, typed(node["body"], str), was_edited=bool(edited))

@@ -11,9 +11,6 @@ from fleet.trackers.github.pull_reader import GitHubPullReader
 from fleet.trackers.github.transport import GraphqlResponse, Transport, repo_path
 from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
 
-DRAFT_PREFIX = "[Draft] "
-"""The start of the title of what should be a draft, where the repo's plan has none."""
-
 
 class GitHubPulls:
     def __init__(
@@ -63,7 +60,7 @@ class GitHubPulls:
                 raise TrackerError(TrackerFault.REFUSED, f"{self._api.failure(response)} {details}".strip())
             return responses.rest_pull(self._transport.json(response))
 
-    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
+    async def update_pull(self, repo: str, number: int, proposal: Proposal, *, keeps_body: bool = False) -> None:
         path = f"{repo_path(repo)}/pulls/{number}"
         with self._transport.parsing():
             pull, title = await self._transport.call("GET", path), proposal.title
@@ -77,8 +74,9 @@ class GitHubPulls:
                     if not proposal.is_draft or error.fault not in (TrackerFault.FORBIDDEN, TrackerFault.REFUSED):
                         raise
                     title = _as_draft(title)
-            if (pull["title"], pull["body"] or "") != (title, proposal.body):
-                await self._transport.call("PATCH", path, json={"title": title, "body": proposal.body})
+            wanted = {"title": title} if keeps_body else {"title": title, "body": proposal.body}
+            if any((pull[name] or "") != text for name, text in wanted.items()):
+                await self._transport.call("PATCH", path, json=wanted)
 
     async def label_pull(self, repo: str, number: int, label: str) -> None:
         await self._transport.call("POST", f"{repo_path(repo)}/issues/{number}/labels", json={"labels": [label]})
@@ -96,7 +94,7 @@ class GitHubPulls:
 
 
 def _as_draft(title: str) -> str:
-    return (DRAFT_PREFIX + title)[:256]
+    return (responses.DRAFT_PREFIX + title)[:256]
 
 
 def _detail(error: Any) -> str:

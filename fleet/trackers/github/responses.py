@@ -4,11 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, TypeVar
 
 from fleet.trackers.closing import closed_issues
+from fleet.trackers.parsing import timestamp
 from fleet.trackers.protocols import (
+    ArchivedError,
     Issue,
     IssueEvent,
     IssueHistory,
@@ -23,6 +24,8 @@ from fleet.trackers.protocols import (
 
 _T = TypeVar("_T")
 EDITS_KEPT = 100
+DRAFT_PREFIX = "[Draft] "
+"""The start of the title of what should be a draft, where the repo's plan has none."""
 _NO_ISSUES = "{} has issues turned off. Turn them on in its settings."
 
 
@@ -48,9 +51,7 @@ def _check_is_usable(repo: str, node: Any) -> None:
             TrackerFault.FORBIDDEN, f"GitHub has disabled {repo}. Ask its owner, or remove it from the fleet file."
         )
     if node["isArchived"]:
-        raise TrackerError(
-            TrackerFault.ARCHIVED, f"{repo} is archived. Unarchive it, or remove it from the fleet file."
-        )
+        raise ArchivedError(repo)
 
 
 def check_has_issues(repo: str, node: Any) -> None:
@@ -100,7 +101,8 @@ def rest_pull(item: Any) -> Pull:
     is_ours = head["repo"] is not None and head["repo"]["id"] == item["base"]["repo"]["id"]
     state = PullState.MERGED if item["merged_at"] else PullState(item["state"])
     branch = typed(head["ref"], str) if is_ours else None
-    return Pull(typed(item["number"], int), typed(item["html_url"], str), state, branch)
+    title, body = typed(item["title"], str).removeprefix(DRAFT_PREFIX), typed(item["body"] or "", str)
+    return Pull(typed(item["number"], int), typed(item["html_url"], str), state, branch, title=title, body=body)
 
 
 def history(node: Any, events: Sequence[Any], edits: Sequence[Any], comments: Sequence[Any]) -> IssueHistory:
@@ -152,10 +154,6 @@ def login_of(actor: Any) -> str | None:
 
 def bot_login(name: str) -> str:
     return name.removesuffix("[bot]") + "[bot]"
-
-
-def timestamp(text: str) -> float:
-    return datetime.fromisoformat(text).timestamp()
 
 
 def _oldest_first(events: Sequence[IssueEvent]) -> tuple[IssueEvent, ...]:

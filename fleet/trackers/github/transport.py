@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -12,8 +11,10 @@ import httpx2
 
 from fleet.model.frozen import frozen
 from fleet.model.units import MINUTE
-from fleet.trackers.api import MOST_PAGES, Api
+from fleet.trackers.api import MOST_PAGES, Api, server_time
+from fleet.trackers.batches import TooHeavyError
 from fleet.trackers.github import queries, responses
+from fleet.trackers.parsing import MALFORMED
 from fleet.trackers.protocols import Pull, TrackerError, TrackerFault
 
 Sleep = Callable[[float], Awaitable[None]]
@@ -33,10 +34,6 @@ _FAULTS = {
     "SERVICE_UNAVAILABLE": TrackerFault.UNREACHABLE,
     "INTERNAL": TrackerFault.UNREACHABLE,
 }
-
-
-class TooHeavyError(TrackerError):
-    """The query ran out of time or resources. A smaller one may not."""
 
 
 class UnknownFieldError(TrackerError):
@@ -258,14 +255,9 @@ def parsing(api: Api) -> Iterator[None]:
     """Turn an answer of the wrong shape into a TrackerError. Whatever reads an answer does so in here."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except MALFORMED as error:
         message = f"{api.host} gave an answer that is not GitHub's ({type(error).__name__}). Check api_url."
         raise TrackerError(TrackerFault.REFUSED, message) from None
-
-
-def server_time(response: httpx2.Response) -> float | None:
-    """Return when the server answered, by its own clock."""
-    return parsedate_to_datetime(date).timestamp() if (date := response.headers.get("date")) else None
 
 
 def repo_path(repo: str) -> str:

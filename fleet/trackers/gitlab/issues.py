@@ -75,7 +75,6 @@ class GitLabIssues(GitLabThreads):
             labellings=tuple(labellings),
             edits=tuple(sorted(edits + _unrecorded_edits(project.node, login), key=lambda event: event.at)),
             comments=tuple(self._comment(repo, note) for note in notes if note.action is None),
-            outsiders_may_edit=True,  # A Planner can, and so can a Guest who is assigned to it.
         )
 
     @parses_responses

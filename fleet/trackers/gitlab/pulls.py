@@ -1,11 +1,14 @@
 """Finds, opens and updates GitLab's merge requests."""
 
 import re
+from dataclasses import replace
+from typing import Any
 
 from fleet.trackers.gitlab import queries, responses
 from fleet.trackers.gitlab.admin import GitLabAdmin
 from fleet.trackers.gitlab.pull_reader import GitLabPullReader
 from fleet.trackers.gitlab.queues import Queues
+from fleet.trackers.gitlab.quick_actions import as_written
 from fleet.trackers.gitlab.threads import GitLabThreads
 from fleet.trackers.parsing import parses_responses, string
 from fleet.trackers.protocols import Proposal, Pull, PullState, TrackerError, TrackerFault
@@ -27,7 +30,7 @@ class GitLabPulls:
     @parses_responses
     async def find_pull(self, repo: str, branch: str, *, issue: str | None = None) -> Pull | None:
         _, nodes = await self.session.whole(queries.BRANCH_PULLS, repo, "mergeRequests", branch=branch)
-        pulls = (pull for pull in map(responses.pull, nodes) if pull.branch == branch)
+        pulls = (pull for pull in map(_with_text, nodes) if pull.branch == branch)
         return max(pulls, key=lambda pull: (pull.state is PullState.OPEN, pull.number), default=None)
 
     @parses_responses
@@ -37,8 +40,11 @@ class GitLabPulls:
         return Pull(int(opened["iid"]), string(opened["web_url"]), PullState.OPEN, proposal.branch)
 
     @parses_responses
-    async def update_pull(self, repo: str, number: int, proposal: Proposal) -> None:
-        await self.session.write("PUT", repo, f"/merge_requests/{number}", **_text(proposal))
+    async def update_pull(self, repo: str, number: int, proposal: Proposal, *, keeps_body: bool = False) -> None:
+        text = _text(proposal)
+        await self.session.write(
+            "PUT", repo, f"/merge_requests/{number}", **({"title": text["title"]} if keeps_body else text)
+        )
 
     async def label_pull(self, repo: str, number: int, label: str) -> None:
         await self.threads.relabel(repo, str(number), add=[label], remove=[])
@@ -58,6 +64,12 @@ class GitLabPulls:
                 "GitLab did not add that reviewer. They may lack access, or its free tier may allow only one reviewer."
             )
             raise TrackerError(TrackerFault.REFUSED, message)
+
+
+def _with_text(node: Any) -> Pull:
+    title = string(node["title"])
+    title = title[draft.end() :].strip() if (draft := _DRAFT.match(title)) else title
+    return replace(responses.pull(node), title=title, body=as_written(string(node["description"] or "")))
 
 
 def _text(proposal: Proposal) -> dict[str, str]:

@@ -11,7 +11,7 @@ from fleet.trackers.gitlab.roster import FRESH_FOR
 from fleet.trackers.gitlab.session import Project, Session
 from fleet.trackers.labels import spellings
 from fleet.trackers.parsing import digest, parses_responses
-from fleet.trackers.protocols import Issue, NoIssuesError, Pull, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.protocols import ArchivedError, Issue, NoIssuesError, Pull, QueueVersion, TrackerError, TrackerFault
 
 _READ_TOGETHER = 20
 
@@ -108,8 +108,7 @@ def check_has_issues(project: Project) -> None:
 
 def _check_usable(project: Project) -> None:
     if project.node["archived"]:
-        message = f"{project.repo} is archived. Unarchive it, or remove it from the fleet file."
-        raise TrackerError(TrackerFault.ARCHIVED, message)
+        raise ArchivedError(project.repo)
 
 
 def _version(project: Project) -> QueueVersion | TrackerError:

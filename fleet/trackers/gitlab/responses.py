@@ -14,7 +14,7 @@ from fleet.trackers.closing import closed_on_gitlab, closed_on_tracker
 from fleet.trackers.gitlab.quick_actions import as_written
 from fleet.trackers.gitlab.session import Project, Session
 from fleet.trackers.parsing import digest, string, timestamp
-from fleet.trackers.protocols import Issue, Pull, PullState
+from fleet.trackers.protocols import Issue, OutsiderAccess, Pull, PullState
 
 _STATES = {"opened": PullState.OPEN, "locked": PullState.OPEN, "merged": PullState.MERGED, "closed": PullState.CLOSED}
 _CONFIDENTIAL = "it is confidential, and more people could read its merge request. Make the issue visible to queue it."
@@ -46,6 +46,7 @@ def issue(session: Session, project: Project, node: Any) -> Issue:
         assignees=tuple(string(user["username"]) for user in node["assignees"]["nodes"]),
         attachments=uploads(session, project.repo, body),
         obstacle=_CONFIDENTIAL if node["confidential"] else None,
+        outsider_access=OutsiderAccess.EDIT,  # A Planner can edit it, and so can a Guest who is assigned to it.
     )
 
 

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
 
 from fleet.model.frozen import frozen
 from fleet.model.units import MINUTE
-from fleet.trackers.api import MOST_PAGES, Api
+from fleet.trackers.api import MOST_PAGES, Api, server_time
+from fleet.trackers.batches import TooHeavyError
 from fleet.trackers.gitlab.paths import ProjectPaths, awaits_deletion, encoded
 from fleet.trackers.gitlab.queries import PAID_FIELDS, Query
 from fleet.trackers.gitlab.quick_actions import inert
@@ -27,10 +27,6 @@ _SIGNS_OF_AGE = ("undefinedField", "argumentNotAccepted", "argumentLiteralsIncom
 _SUCCESSES_BEFORE_GROWING = 3
 _MOVES_KEPT_FOR = 15 * MINUTE
 _RIGHTS = "Give the token the scope `api`, and its account the role Developer"
-
-
-class TooHeavyError(TrackerError):
-    """The query ran out of time. A smaller one may not."""
 
 
 class PaidFieldError(TrackerError):
@@ -150,8 +146,8 @@ class Session:
     ) -> dict[str, Project | TrackerError]:
         paths, began = {repo: self.paths.path_of(repo) for repo in repos}, self.api.clock()
         response, data = await self._graphql(query.text, {**query.variables_for(list(paths.values())), **variables})
-        date = response.headers.get("date")
-        read_after = parsedate_to_datetime(date).timestamp() - (self.api.clock() - began) if date else began
+        answered_at = server_time(response)
+        read_after = answered_at - (self.api.clock() - began) if answered_at else began
         nodes = {node["fullPath"].casefold(): node for name in query.lists for node in data[name]["nodes"]}
         found: dict[str, Project | TrackerError] = {}
         for repo, path in paths.items():

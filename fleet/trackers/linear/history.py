@@ -33,7 +33,6 @@ def history_of(reading: Reading, team: Team, choosing_labels: Collection[str], *
         labellings=tuple(labellings),
         edits=tuple(sorted(edits, key=lambda event: event.at)),
         comments=tuple(IssueEvent(comment.author, comment.at, comment.text) for comment in record.comments),
-        outsiders_may_edit=True,
         priorities=(first, *(PriorityChange(actor, after) for actor, (_, after) in changes)),
         may_lag=is_exposed,
         unrecorded_until=_unrecorded_until(record, is_new=is_new) if is_exposed else None,

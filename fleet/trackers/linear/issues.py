@@ -18,7 +18,15 @@ from fleet.trackers.linear.records import Place
 from fleet.trackers.linear.teams import RECENT, Teams
 from fleet.trackers.linear.transport import Transport
 from fleet.trackers.parsing import parses_responses, string
-from fleet.trackers.protocols import Issue, IssueComment, IssueHistory, QueueVersion, TrackerError, TrackerFault
+from fleet.trackers.protocols import (
+    Issue,
+    IssueComment,
+    IssueHistory,
+    OutsiderAccess,
+    QueueVersion,
+    TrackerError,
+    TrackerFault,
+)
 
 
 class LinearIssues:
@@ -167,7 +175,7 @@ class LinearIssues:
             repos=repos,
             priority=record.priority,
             stage=record.stage,
-            is_protected=False,
+            outsider_access=OutsiderAccess.FULL,
         )
 
     async def _place(self, key: str) -> Place:

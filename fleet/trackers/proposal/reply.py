@@ -26,10 +26,13 @@ def write_reply(round_: Round, run: Run, words: str, secrets: Sequence[str]) -> 
         )
     elif run.outcome is Outcome.VERIFIED:
         outcome = (
-            f"It pushed {run.commit_id}, which passes `verify` in a fresh clone. The description has the evidence."
+            f"It pushed {run.commit_id}, which passes `verify` in a fresh clone. "
+            "The fleet's description has the evidence."
         )
     else:
-        outcome = f"It pushed {run.commit_id}, which is **not verified** (`{run.outcome}`). The description says why."
+        outcome = (
+            f"It pushed {run.commit_id}, which is **not verified** (`{run.outcome}`). The fleet's description says why."
+        )
     parts = [f"autospec-fleet followed up on {subject}.", outcome, *blocked_hosts(run.blocked_hosts, secrets)]
     if words.strip():
         parts.append("*The agent's own words. These are its claims, and were not checked.*")

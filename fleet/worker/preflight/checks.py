@@ -48,7 +48,7 @@ class AgentChecks:
             return None
         if self._is_suite:  # Every run of the suite has this prompt, and the profile's other runs do not.
             return Result(Outcome.UNAVAILABLE, problem, lacking=MissingResource.SKILL)
-        return Result(Outcome.AGENT_FAILED, problem, usage=Usage(0.0, 0, 0))
+        return Result(Outcome.AGENT_FAILED, problem, usage=Usage(0.0, 0, 0), is_prompt_too_long=True)
 
     def _harness_problem(self) -> str | None:
         harness, env = self._profile.harness, self._commands.env
