@@ -7,7 +7,7 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from fleet.model import codec
 from fleet.process.clock import boot_time
@@ -87,6 +87,15 @@ def read_record(path: Path, kind: type[T]) -> T | None:
         return codec.loads(kind, path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Open a file that untrusted code could have replaced. Raises OSError for a link, a FIFO or a device."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError("not a regular file")
+    return os.fdopen(descriptor, "rb")
 
 
 def stamp(path: Path) -> str:

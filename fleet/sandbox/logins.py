@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fleet.model.logins import LoginSharing
+from fleet.process.files import open_regular
 from fleet.process.locks import Lock
 
 LOGIN_FOLDER = "autospec-fleet-login"
@@ -147,14 +148,9 @@ def _is_file(path: Path) -> bool:
 
 
 def _read(path: Path) -> str:
-    with suppress(OSError), open(path, "rb", opener=_open_without_following) as file:
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            return file.read(_LARGEST_LOGIN).decode(errors="replace")
+    with suppress(OSError), open_regular(path) as file:
+        return file.read(_LARGEST_LOGIN).decode(errors="replace")
     return ""
-
-
-def _open_without_following(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 def _sync(folder: Path) -> None:

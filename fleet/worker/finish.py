@@ -10,7 +10,7 @@ from fleet.model.errors import FleetError, disk_full, explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import CHARGED, PUBLISHED, Assignment, MissingResource, Outcome, Result
 from fleet.model.sandbox import describe_blocked
-from fleet.model.text import one_line
+from fleet.model.text import first_few, one_line
 from fleet.process.files import disk_is_full, sync_paths, write_record
 from fleet.process.suiteflag import forward_stop
 from fleet.sandbox.base import SandboxError
@@ -104,7 +104,7 @@ def _remarks(result: Result) -> str:
 
 
 def _some(paths: tuple[str, ...]) -> str:
-    return ", ".join(paths[:_MOST_NAMED]) + (" and more" if len(paths) > _MOST_NAMED else "")
+    return first_few(paths, _MOST_NAMED)
 
 
 def _write_result(folder: RunFolder, result: Result) -> None:

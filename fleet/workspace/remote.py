@@ -185,5 +185,7 @@ def _refuse_unsafe_settings(config: Path) -> None:
     if config.is_file() and (found := _UNSAFE_SETTINGS.search(config.read_text(errors="replace"))):
         setting = found[0].strip("[] \t\n")
         raise GitError(
-            f'{config} sets "{setting}", which an agent may have planted. Remove it; yours go in ~/.gitconfig', config
+            f'{config} sets "{setting}", which an agent may have planted. '
+            "Remove it, and keep your own settings in ~/.gitconfig",
+            config,
         )

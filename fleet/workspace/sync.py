@@ -72,7 +72,7 @@ async def synced(
                 if cloned and result.state in (SyncState.CURRENT, SyncState.UPDATED):
                     result = replace(result, state=SyncState.CLONED)
             else:
-                result = Synced(SyncState.BUSY, f"a run or another sync is at work in {repo.checkout}.")
+                result = Synced(SyncState.BUSY, f"a run or another sync is using {repo.checkout}.")
         except (GitError, OSError) as error:
             result = _failure(error, repo)
         yield result, lock

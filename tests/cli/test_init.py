@@ -69,7 +69,7 @@ def test_dry_run_plans_and_creates_nothing(fleet):
     [
         ("ftp://127.0.0.1/org/web", "not supported"),
         ("https://me:hunter2@127.0.0.1/org/web", "credential"),
-        ("/elsewhere/org/api.git", "would both be org/api"),
+        ("/elsewhere/org/api.git", "would both be named org/api"),
     ],
 )
 def test_one_bad_url_changes_nothing(fleet, url, says):

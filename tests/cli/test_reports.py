@@ -5,9 +5,10 @@ import re
 import subprocess
 from importlib.metadata import version
 
+import click
 import pytest
 
-from fleet.cli.main import COMMANDS
+from fleet.cli.main import COMMANDS, cli
 from fleet.model.folders import RunFolder
 from fleet.process.locks import Lock
 from fleet.reporting.runlog import RunLog
@@ -139,6 +140,14 @@ def test_missing_git_is_said_plainly(fleet):
     fleet.with_repo()
     fleet.env["PATH"] = fleet.env["PATH"].partition(":")[0]
     assert "git is not on PATH" in fleet.run("sync", code=1).stderr
+
+
+def test_no_summary_of_a_command_is_cut_short_in_the_help():
+    root = click.Context(cli)
+    commands = [cli.get_command(root, name) for name in COMMANDS]
+    commands += [each for group in commands for each in getattr(group, "commands", {}).values()]
+    summaries = [command.get_short_help_str(limit=64) for command in commands]
+    assert [text for text in summaries if text.endswith("...")] == []
 
 
 def test_version_and_help(fleet):

@@ -91,7 +91,7 @@ def add(
 @json_option
 @config_options
 def list_campaigns(sources: Sources, as_json: bool) -> None:
-    """List the campaigns, the oldest first, and when each schedule is next due."""
+    """List the campaigns, and when each schedule is next due."""
     with open_view(sources) as view:
         fleet_status, schedules, now = view.status(), view.config.schedules, view.store.now()
         reports = [build_campaign_report(view.store, fleet_status, each) for each in view.store.campaigns.all()]
@@ -114,7 +114,7 @@ def list_campaigns(sources: Sources, as_json: bool) -> None:
 @json_option
 @config_options
 def status(sources: Sources, name: str, as_json: bool) -> None:
-    """Show each repo's state, outcome, pull request and cost, and the total."""
+    """Show each repo's state, outcome, pull request and cost."""
     with open_view(sources) as view:
         report = build_campaign_report(view.store, view.status(), view.campaign(name))
         now = view.store.now()

@@ -32,7 +32,7 @@ _CONTENTS = {
 @json_option
 @config_options
 def checkout(sources: Sources, name: str, folder: Path | None, as_json: bool) -> None:
-    """Make an ordinary clone with a task's latest work, to finish it by hand.
+    """Clone a task's latest work, to finish it by hand.
 
     DIR must be new or empty. For org/api#7 it defaults to api-7.
     """

@@ -27,7 +27,7 @@ from fleet.policy.config_warnings import warnings_about
 @json_option
 @config_options
 def doctor(sources: Sources, rehearse: bool, as_json: bool) -> None:
-    """Check this machine, the remotes and the trackers, both from this shell and from the service's environment."""
+    """Check this machine, the remotes and the trackers. It does so in this shell and in the service's environment."""
     from fleet.host.doctor.cluster import fleet_time
     from fleet.host.doctor.next_step import next_step
     from fleet.host.doctor.service import check_lease, check_services, differences, environment, node_file_of

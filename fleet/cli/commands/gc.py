@@ -34,9 +34,10 @@ _SIZES = {
 @json_option
 @config_options
 def gc(sources: Sources, dry_run: bool, delete_unpushed: bool, as_json: bool) -> None:
-    """Show each repo's disk use, and delete finished clones, old logs, unneeded caches and old history.
+    """Show each repo's disk use, and reclaim space.
 
-    Unpushed work is listed and kept. Checkouts are never deleted.
+    It deletes finished clones, old logs, unneeded caches and old history. Unpushed work is listed and kept.
+    Checkouts are never deleted.
     """
     with open_view(sources, write=not dry_run) as view:
         if not dry_run and (halt := check_integrity(view.store, view.state, view.config)):

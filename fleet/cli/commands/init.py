@@ -48,7 +48,7 @@ def init(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Clone repos, and add them to the fleet file with the commands that set up and test them.
+    """Add repos to the fleet. Each is cloned, and gets the commands that set it up and test it.
 
     A URL can be `owner/name`, for a repo on github.com. --org takes a name there, or an address on any forge.
     """

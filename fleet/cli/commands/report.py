@@ -47,7 +47,7 @@ def _period(_: click.Context, __: click.Parameter, text: str) -> float:
 @json_option
 @config_options
 def report(sources: Sources, period: float, markdown: bool, notify: bool, as_json: bool) -> None:
-    """Summarise recent work: tasks, test results, spending and downtime."""
+    """Summarise recent tasks, test results, spending and downtime."""
     if markdown and as_json:
         raise UsageError("--markdown and --json cannot be used together. Choose one.")
     with open_view(sources) as view:

@@ -14,7 +14,7 @@ from fleet.operations import nodes
     "--profile", metavar="NAME", help="Let this profile and its account run again, instead of undoing `stop`."
 )
 @click.option("--all-nodes", is_flag=True, help="Resume every node that shares the database.")
-@click.option("--node", metavar="NAME", help="Resume this node instead of the local one.")
+@click.option("--node", metavar="NAME", help="Resume the named node instead of this one.")
 @config_options
 def resume(sources: Sources, profile: str | None, all_nodes: bool, node: str | None) -> None:
     """Let work start again after `stop` or `pause`.

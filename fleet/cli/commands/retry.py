@@ -20,7 +20,7 @@ from fleet.operations import retries
 )
 @config_options
 def retry(sources: Sources, names: tuple[str, ...], everything: bool) -> None:
-    """Try tasks again, with a fresh count of attempts, and lift the holds on them and their repos.
+    """Try tasks again. Each gets all its attempts back, and the holds on it and its repo are lifted.
 
     Given a repo, it only lifts that repo's hold. If one name is wrong, nothing is retried.
     """

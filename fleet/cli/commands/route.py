@@ -34,7 +34,7 @@ class _TextFirst(click.Group):
 
 @click.group(cls=_TextFirst, subcommand_metavar="TEXT | --batch FILE | COMMAND ...")
 def route() -> None:
-    """Show how a task would be worked on and why, and teach the router.
+    """Show or correct how a task would be worked on.
 
     `route TEXT` is short for `route show TEXT`, and `route help` lists the workflows.
     """

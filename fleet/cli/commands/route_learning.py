@@ -104,7 +104,7 @@ def _correct_text(sources: Sources, text: str, right: dict[str, str]) -> None:
 @json_option
 @config_options
 def stats(sources: Sources, as_json: bool) -> None:
-    """Show outcomes, cost and merges for each workflow, role, tier and profile."""
+    """Show outcomes and costs by workflow, role, tier and profile."""
     with open_routing(sources) as (_, store):
         runs, corrections = store.runs.history(), store.learning.corrections()
     groups = {group: tallies(runs, group) for group in GROUPS}

@@ -26,7 +26,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would c
 
 @click.group()
 def skill() -> None:
-    """Manage the /autospec-fleet skill of Claude Code, Codex and OpenCode."""
+    """Manage the /autospec-fleet skill. It lets Claude Code, Codex and OpenCode operate the fleet."""
 
 
 @skill.command()
@@ -48,7 +48,7 @@ def install(sources: Sources, harness: str, dry_run: bool) -> None:
 @_dry_run_option
 @config_options
 def uninstall(sources: Sources, harness: str, dry_run: bool) -> None:
-    """Remove the copies that `skill install` wrote, and restore the files that they replaced."""
+    """Remove the skill, and restore the files that it replaced."""
     paths, problems = host.copies(os.environ, _chosen(harness)), []
     if not paths:
         say("The skill is not installed.")

@@ -17,7 +17,7 @@ from fleet.store.transfer import export_to_shared, load_in_memory
 
 @click.group()
 def store() -> None:
-    """Move this node's history into a database that several nodes share."""
+    """Move this node's history into a shared database."""
 
 
 @store.command()

@@ -26,7 +26,7 @@ Results = list[tuple[Repo, Synced]]
 @json_option
 @config_options
 def sync(sources: Sources, config_repo: str | None, as_json: bool) -> None:
-    """Update the control repo, if there is one, then every enabled checkout.
+    """Update every enabled checkout. The control repo, if there is one, is updated first.
 
     A checkout with local changes or commits of its own is reported and left alone.
     """

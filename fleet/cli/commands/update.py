@@ -33,7 +33,7 @@ _NO_COPY = "Self-update: no installed copy of autospec-fleet found; run `autospe
 )
 @config_options
 def update(sources: Sources, with_suite: bool, yes: bool, installer_url: str) -> None:
-    """Refresh every installed copy of the /autospec-fleet skill, and show the diff."""
+    """Update the installed /autospec-fleet skill, and show the diff."""
     if with_suite:
         _update_suite(installer_url, ask=not yes)
     elif click.get_current_context().get_parameter_source("installer_url") is ParameterSource.COMMANDLINE:

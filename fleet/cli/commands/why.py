@@ -26,7 +26,7 @@ from fleet.reporting.view import open_view
 @json_option
 @config_options
 def why(sources: Sources, name: str, as_json: bool) -> None:
-    """Explain why a task or a repo is waiting, and what would let it go on."""
+    """Explain why a task or a repo is waiting. It also says what would let it go on."""
     with open_view(sources) as view:
         task = view.task(name) if view.means_a_task(name) else None
         repo = task.repo if task else view.repo_name(name)

@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fleet.evidence.reports.tally import NoReportError
-from fleet.evidence.reports.untrusted import open_regular
 from fleet.model.settings import Command
+from fleet.process.files import open_regular
 
 # Read on import, so that an upgrade during a run cannot mix two releases.
 _HOOKS = {path.name: path.read_bytes() for path in Path(__file__).with_name("hooks").glob("*.*") if path.is_file()}

@@ -1,25 +1,16 @@
 """Reading the files that a repo's own code could have written or replaced."""
 
 import os
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from fleet.evidence.reports.tally import NoReportError
+from fleet.process.files import open_regular
 
 MAX_BYTES = 200_000_000
 MAX_FILES = 20_000
 MAX_LINE = 16_384
-
-
-def open_regular(path: Path) -> BinaryIO:
-    """Open a file to read. Raises OSError for a link, a FIFO or a device, and never waits."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        raise OSError("not a regular file")
-    return os.fdopen(descriptor, "rb")
 
 
 class BoundedReader:
