@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fleet.model.logins import LoginSharing
-from fleet.process.files import open_regular
+from fleet.process.files import open_regular, sync_paths
 from fleet.process.locks import Lock
 
 LOGIN_FOLDER = "autospec-fleet-login"
@@ -95,8 +95,7 @@ class LoginFile:
         moved = draft.lstat()
         draft.replace(self._stored)
         draft.unlink(missing_ok=True)  # A rename between two names of one file leaves both.
-        for folder in (self._stored.parent, self._place.parent):
-            _sync(folder)
+        sync_paths(self._stored.parent, self._place.parent)
         draft.symlink_to(self._stored.relative_to(self._place.parent))
         with suppress(FileNotFoundError):
             if os.path.samestat(moved, self._place.lstat()):  # The user's harness does not take our lock.
@@ -151,11 +150,3 @@ def _read(path: Path) -> str:
     with suppress(OSError), open_regular(path) as file:
         return file.read(_LARGEST_LOGIN).decode(errors="replace")
     return ""
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -20,7 +20,7 @@ from fleet.supervisor.cluster.broadcasts import wait_for_peers
 @click.option("--immediate", is_flag=True, help="End the live runs, and save their work.")
 @click.option("--no-wait", is_flag=True, help="Return at once, instead of when the runs are gone.")
 @click.option("--all-nodes", is_flag=True, help="Stop every node that shares the database.")
-@click.option("--node", metavar="NAME", help="Stop this node instead of the local one, without waiting for it.")
+@click.option("--node", metavar="NAME", help="Stop the named node instead of this one, without waiting for it.")
 @config_options
 def stop(sources: Sources, graceful: bool, immediate: bool, no_wait: bool, all_nodes: bool, node: str | None) -> None:
     """Start nothing more until `resume`. It needs no supervisor, and no valid config."""
