@@ -1,3 +1,4 @@
+import gc
 import signal
 import zlib
 from contextlib import ExitStack
@@ -33,6 +34,10 @@ def _warm_server_on_the_usual_network():
 def pytest_addoption(parser):
     parser.addoption("--no-forks", action="store_true", help="Start the installed command for every `Fleet.run`.")
     parser.addoption("--trackers", help="Run the shared tracker tests on `all` setups, or on these: `gitea,gitlab`.")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every search for garbage would go through all the modules and tests again.
 
 
 @pytest.fixture(autouse=True)

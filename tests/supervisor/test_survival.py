@@ -20,6 +20,17 @@ echo edited >> README
 echo untracked > untracked
 """
 
+# The worker looks at the disk each time it has reaped an orphan, so once it has reaped two, it has seen the disk full.
+FILLS_THE_DISK_AND_FAILS = """
+cp /dev/zero scratch
+for _ in 1 2; do
+    orphan=$(sleep 600 >/dev/null & echo $!)
+    while kill $orphan 2>/dev/null; do sleep 0.02; done
+done
+rm scratch
+exit 1
+"""
+
 
 def assert_all_three_are_rescued(remote, run):
     ref = run["rescue_ref"]
@@ -159,7 +170,7 @@ def test_full_disk_is_named_and_earlier_state_still_loads(small_disk):
 
 def test_task_that_fills_the_disk_every_time_is_held(small_disk):
     fleet = small_disk
-    task = fleet.add(fleet.with_repo(max_attempts=1), "cat /dev/zero > large; sleep 2; rm large; exit 1")
+    task = fleet.add(fleet.with_repo(max_attempts=1), FILLS_THE_DISK_AND_FAILS)
     for _ in range(3):
         fleet.run("run", "--once")
         until(lambda: not fleet.status()["workers"])
@@ -199,9 +210,8 @@ def test_database_opens_on_a_disk_that_was_full_a_moment_ago(small_disk, monkeyp
 @pytest.mark.parametrize("step", ["agent", "verify"])
 def test_disk_that_has_room_again_when_a_step_fails_of_it_is_still_to_blame(small_disk, step):
     fleet = small_disk
-    runs_out = "cp /dev/zero scratch; sleep 3; rm scratch; exit 1"  # Nothing shows when the worker has looked.
-    remote = fleet.with_repo(verify=runs_out)
-    task = fleet.add(remote, runs_out if step == "agent" else "echo done > work")
+    remote = fleet.with_repo(verify=FILLS_THE_DISK_AND_FAILS)
+    task = fleet.add(remote, FILLS_THE_DISK_AND_FAILS if step == "agent" else "echo done > work")
     fleet.run("run", "--once")
     until(lambda: not fleet.status()["workers"])
     (run,) = fleet.drain()
