@@ -31,6 +31,7 @@ QUESTIONS = {
     "tasks": ("task", "list"),
     "report": ("report",),
     "stats": ("route", "stats"),
+    "campaigns": ("campaign", "list"),
 }
 CORRECTED = "Tidy the quarterly ledger"
 SENTENCES = {"reason", "reasons", "detail", "headline", "clears_when", "command"}
@@ -41,11 +42,12 @@ _EPOCH_TIME = re.compile(r"\b(\d{10}\.\d+|\d\.\d+e\+09)\b")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
 # Snapshots are named after a hash of absolute paths, so no other folder would read them.
 _STATE_FILES = ("stop", "supervisor.json", "runs/*/*", "bases/*/*")
+_VERIFY = """echo '<testsuite><testcase name="totals"/></testsuite>' > results.xml; test ! -e broken"""
 
 
 def record(folder):
     with tempfile.TemporaryDirectory() as root, Fleet(Path(root)) as fleet:
-        remote = _live_a_night(fleet)
+        remote = _do_some_work(fleet)
         texts = {name: text.replace(str(fleet.root), _ROOT) for name, text in _as_text(fleet, remote)}
     for name, text in texts.items():
         for private in (root, sys.prefix, str(RELEASES.parents[2]), f"@{socket.gethostname()}\n"):
@@ -73,6 +75,10 @@ class Restored:
         _import(fleet, remote.path, folder / "remote.fast-export")
         fleet.git(fleet.root, "clone", "-q", remote.path, remote.checkout)
         _import(fleet, remote.checkout, folder / "checkout.fast-export")
+
+    def questions(self):
+        """Those that the release could be asked."""
+        return {path.stem: QUESTIONS[path.stem] for path in self._folder.glob("answers/*.json")}
 
     def answer(self, question):
         """What the release itself printed."""
@@ -102,21 +108,27 @@ def migration_digests():
     return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(MIGRATIONS.glob("*.sql"))}
 
 
-def _live_a_night(fleet):
+def _do_some_work(fleet):
     agent = {"harness": "command", "command": r"""eval "$(sed -n '/^#!/,$p' | sed '$d')" """}
     remote = fleet.with_repo(
-        verify="test ! -e broken",
+        setup="echo Installing",
+        verify=_VERIFY,
+        test_reports=["results.xml"],
+        accounts={"team": {"daily_usd": 100}},
         max_attempts=1,
         default_profile="script",
-        model_profiles={"script": agent, "spare": dict(agent)},
+        model_profiles={"script": agent | {"account": "team"}, "spare": dict(agent)},
     )
     remote.git("branch", "fleet/task-3", remote.push({"theirs": "x\n"}, branch="aside"))
-    fleet.add(remote, "echo Adding the totals; echo done > totals", title="Fix the totals")
+    fleet.add(remote, "echo Adding the totals; echo done >> totals; exit", title="Fix the totals")
     fleet.add(remote, "echo oops > broken", title="Add an export")
     fleet.add(remote, "echo done > taken", title="Fix the dates")
     fleet.run("task", "cancel", fleet.add(remote, title=CORRECTED))
     fleet.run("route", "correct", "org/api#4", "--workflow", "tdd")
+    fleet.run("campaign", "add", "licence", "Add a licence", "--body-file", "-", stdin="#!\necho MIT > LICENSE\n")
     fleet.drain(code=1)
+    fleet.run("task", "follow-up", "org/api#1", "Add the taxes too.")
+    fleet.drain()
 
     late = 'while [ ! -e "$HOME/late.gate" ]; do sleep 0.05; done; echo Ending late; echo done > late'
     fleet.add(remote, late, title="Fix the footer")

@@ -7,13 +7,14 @@ import pytest
 
 from fleet.model.follow_up import PullStatus, Signal, Trigger
 from fleet.store.store import Store
-from tests.compatibility.releases import CORRECTED, QUESTIONS, RELEASES, Restored, assert_kept, migration_digests
+from tests.compatibility.releases import CORRECTED, RELEASES, Restored, assert_kept, migration_digests
 
 each_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
 
 
 def states(fleet):
-    return [task["state"] for task in json.loads(fleet.ask("task", "list", "--json"))["tasks"]]
+    """Those of the six tasks that every recording has."""
+    return [fleet.task(f"org/api#{number}")["state"] for number in range(1, 7)]
 
 
 def test_this_version_has_been_recorded():
@@ -29,7 +30,7 @@ def test_released_migrations_are_unchanged(release):
 @each_release
 def test_state_reads_as_it_did(release, fleet):
     restored = Restored(release, fleet)
-    for question, arguments in QUESTIONS.items():
+    for question, arguments in restored.questions().items():
         assert_kept(restored.answer(question), json.loads(fleet.ask(*arguments, "--json")), question)
 
     status = fleet.status()
@@ -44,7 +45,7 @@ def test_state_reads_as_it_did(release, fleet):
 def test_waiting_result_is_collected_and_published_and_work_goes_on(release, fleet):
     restored = Restored(release, fleet)
     remote = restored.remote
-    waiting = restored.answer("runs")["runs"][-1]
+    *earlier, waiting = restored.answer("runs")["runs"]
     assert "fleet/task-5" not in remote.branches()
 
     assert "user@host" in fleet.run("run", "--once").stderr
@@ -52,7 +53,7 @@ def test_waiting_result_is_collected_and_published_and_work_goes_on(release, fle
     assert states(fleet) == ["published", "parked", "held", "cancelled", "published", "ready"]
 
     runs = fleet.drain("--resume")
-    assert [run["outcome"] for run in runs] == ["verified", "verify_failed", "verified", "verified", "verified"]
+    assert [run["outcome"] for run in runs] == [*(run["outcome"] for run in earlier), "verified", "verified"]
     assert states(fleet) == ["published", "parked", "held", "cancelled", "published", "published"]
     assert "broken" in remote.local("ls-tree", "--name-only", runs[1]["rescue_ref"])
 
