@@ -1,19 +1,23 @@
 """Running a helper program to its end without blocking the loop, and without leaving its children behind."""
 
 import os
+import selectors
 import signal
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
-from anyio.abc import ByteReceiveStream, Process
+from anyio.to_thread import run_sync
 
 from fleet.model.units import HOUR
 
 _LONGEST = 2 * HOUR
 _MOST_OUTPUT = 64_000_000
+_CHUNK = 65536
+_EXIT_CHECK_INTERVAL = 0.25
 
 
 async def capture(
@@ -28,47 +32,61 @@ async def capture(
 
     Raises TimeoutError once it has printed nothing for `silence` seconds. `env` is laid over ours, if inherited.
     """
-    process = await anyio.open_process(
+    process = subprocess.Popen(
         argv,
         stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
         cwd=cwd,
         env={**(os.environ if inherit else {}), **(env or {})},
         start_new_session=True,  # No terminal to ask on, and one group for us to end.
     )
+    # A thread reads it, which costs far less than the event loop's subprocesses. It takes no place in the shared
+    # pool of threads, which slow remotes could otherwise fill.
+    own_thread = anyio.CapacityLimiter(1)
     try:
-        stdout, stderr = await _output(process, silence)
+        stdout, stderr = await run_sync(_output, process, silence, abandon_on_cancel=True, limiter=own_thread)
     finally:
-        await _end(process)
-    return subprocess.CompletedProcess(argv, process.returncode or 0, stdout, stderr)
+        if process.returncode is None:
+            with anyio.CancelScope(shield=True):
+                await run_sync(_end, process, limiter=own_thread)
+    return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
 
 
-async def _output(process: Process, silence: float) -> tuple[bytes, bytes]:
+def _output(process: "subprocess.Popen[bytes]", silence: float) -> tuple[bytes, bytes]:
+    """Read both pipes until the process has exited, and close them."""
+    assert process.stdout
+    assert process.stderr
     stdout, stderr = bytearray(), bytearray()
-    with anyio.fail_after(_LONGEST), anyio.fail_after(silence) as quiet:
-
-        async def read(stream: ByteReceiveStream | None, into: bytearray) -> None:
-            assert stream
-            async for chunk in stream:
-                if len(into) < _MOST_OUTPUT:
-                    into += chunk
-                    quiet.deadline = anyio.current_time() + silence
-
-        async with anyio.create_task_group() as readers:
-            readers.start_soon(read, process.stdout, stdout)
-            readers.start_soon(read, process.stderr, stderr)
-            await process.wait()
-            # A helper that lives on, such as a shared ssh connection, may keep the pipes open.
-            readers.cancel_scope.deadline = anyio.current_time() + 1
+    now = time.monotonic()
+    give_up, quiet_at = now + _LONGEST, now + silence
+    with process.stdout, process.stderr, selectors.PollSelector() as pipes:
+        pipes.register(process.stdout, selectors.EVENT_READ, stdout)
+        pipes.register(process.stderr, selectors.EVENT_READ, stderr)
+        while pipes.get_map() and now < min(give_up, quiet_at):
+            now = time.monotonic()  # Before the pipes are looked at, so that being frozen cannot cut the output short.
+            if process.poll() is not None:
+                # A helper that lives on, such as a shared ssh connection, may keep the pipes open.
+                give_up = min(give_up, now + 1)
+            for pipe, _ in pipes.select(min(silence, _EXIT_CHECK_INTERVAL)):
+                if not (chunk := os.read(pipe.fd, _CHUNK)):
+                    pipes.unregister(pipe.fileobj)
+                elif len(pipe.data) < _MOST_OUTPUT:
+                    pipe.data.extend(chunk)
+                    quiet_at = time.monotonic() + silence
+    try:
+        process.wait(min(give_up, quiet_at) - now)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None
     return bytes(stdout), bytes(stderr)
 
 
-async def _end(process: Process) -> None:
+def _end(process: "subprocess.Popen[bytes]") -> None:
     """End the process's group. TERM comes before KILL, so that git removes its lock files."""
-    with anyio.CancelScope(shield=True):
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, number)
-                with anyio.move_on_after(2):
-                    await process.wait()
-        await process.aclose()
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2)
