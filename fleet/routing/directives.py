@@ -11,6 +11,7 @@ from fleet.model.routes import Question, Source, Thinking, Tier, Workflow
 from fleet.model.routing import FIELDS, TaskText, allowed
 from fleet.model.subtasks import EPIC_LABEL, is_epic, origin_of
 from fleet.routing.kind import kind_of_labels
+from fleet.routing.markdown import Markup, spans_in, without
 
 _NAMES = {"t": "thinking", "think": "thinking"} | {
     name: name for name in ("kind", "workflow", "role", "tier", "thinking")
@@ -57,7 +58,10 @@ def stated(task_text: TaskText) -> Iterator[FieldChoice]:
 
 def choice_in(reply: str, question: Question) -> str | None:
     """The choice that a reply begins with or sets in backticks, or None. Elsewhere "plan" is just a word."""
-    text = reply[:2000].lower().strip().removeprefix("/answer")
+    text = reply[:2000].lower()
+    # A reply often quotes the question, which lists every choice.
+    text = without(text, (span for span in spans_in(text) if span.markup is Markup.QUOTATION))
+    text = text.strip().removeprefix("/answer")
     for word in (*re.findall(r"\w[\w-]*", text)[:1], *re.findall(r"`([\w-]+)`", text)):
         if re.fullmatch("[0-9]{1,2}", word) and 0 < int(word) <= len(question.choices):
             return question.choices[int(word) - 1]
@@ -76,15 +80,18 @@ def label_warnings(labels: Iterable[str]) -> Iterator[str]:
 
 def _directives(text: str, where: str) -> Iterator[FieldChoice]:
     text = f"\n{text}"
-    spans = [(0, len(text))] if len(text) <= 2 * _EDGE else [(0, _EDGE), (len(text) - _EDGE, len(text))]
+    edges = [(0, len(text))] if len(text) <= 2 * _EDGE else [(0, _EDGE), (len(text) - _EDGE, len(text))]
     found = chain.from_iterable(
-        pattern.finditer(text, *span) for span in spans for pattern in (_SLASH_DIRECTIVE, _LINE_DIRECTIVE)
+        pattern.finditer(text, *edge) for edge in edges for pattern in (_SLASH_DIRECTIVE, _LINE_DIRECTIVE)
     )
-    for match in sorted(islice(found, _MAX_DIRECTIVES), key=re.Match.start, reverse=True):
+    matches = sorted(islice(found, _MAX_DIRECTIVES), key=re.Match.start, reverse=True)
+    quoted = spans_in(text) if matches else []
+    for match in matches:
         name = _NAMES[match[1].lower()] if match[1].isascii() else ""
         if match.re is _LINE_DIRECTIVE and not _is_only_directives(_paragraph_at(text, match.start(1))):
             continue  # A line of some pasted YAML.
-        if name and (value := allowed(name, match[2])) and not _is_quoted(text, match.start(1)):
+        is_quoted = any(span.start <= match.start(1) < span.end for span in quoted)
+        if name and (value := allowed(name, match[2])) and not is_quoted:
             yield FieldChoice(name, value, Source.DIRECTIVE, f"{where} has a directive for {value}")
 
 
@@ -95,15 +102,6 @@ def _is_only_directives(text: str) -> bool:
 def _paragraph_at(text: str, position: int) -> str:
     before, after = text[max(position - 500, 0) : position], text[position : position + 500]
     return _BLANK_LINE.split(before)[-1] + _BLANK_LINE.split(after)[0]
-
-
-def _is_quoted(text: str, position: int) -> bool:
-    line = text[text.rfind("\n", 0, position) + 1 : position]
-    if line.count("`") % 2 or line.startswith((">", "    ", "\t")):
-        return True
-    if text.count("```", 0, position) % 2 or text.count("~~~", 0, position) % 2:
-        return True
-    return text.rfind("<!--", 0, position) > text.rfind("-->", 0, position)
 
 
 def _labels(labels: Iterable[str]) -> Iterator[FieldChoice]:

@@ -2,10 +2,10 @@
 
 import re
 
+from fleet.routing.markdown import without_code
 from fleet.trackers.issue_keys import closed_keys
 from fleet.trackers.proposal.references import CLOSING_WORD
 
-_HIDDEN = re.compile(r"(?s)```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|`[^`\n]*`")
 _NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
 _CLOSES = re.compile(
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]{1,9}"
@@ -23,22 +23,27 @@ _CLOSES_ON_GITLAB = re.compile(rf"{CLOSING_WORD}:? ")
 
 def closed_issues(title: str, body: str) -> tuple[str, ...]:
     """Return each as `#7`, `ENG-7` or, in lower case, `owner/name#7`. A template's example in a comment is none."""
-    found = _CLOSES.finditer(f"{title}\n{_HIDDEN.sub(' ', body)}")
+    text = _text(title, body)
+    found = _CLOSES.finditer(text)
     numbered = (f"{(match['repo'] or match['linked'] or '').casefold()}#{int(match['number'])}" for match in found)
-    return (*numbered, *closed_on_tracker(title, body))
+    return (*numbered, *closed_keys(text))
 
 
 def closed_on_tracker(title: str, body: str) -> list[str]:
     """Return the keys, such as `ENG-7`, of those that are on an issue tracker."""
-    return closed_keys(f"{title}\n{_HIDDEN.sub(' ', body)}")
+    return closed_keys(_text(title, body))
 
 
 def closed_on_gitlab(title: str, body: str) -> list[tuple[str, int]]:
     """Return the path, or "" for the project's own, and the number of each. There, one word can close a whole list."""
-    text, found = f"{title}\n{_HIDDEN.sub(' ', body)}", []
+    text, found = _text(title, body), []
     for word in _CLOSES_ON_GITLAB.finditer(text):
         position = word.end()
         while match := _ON_GITLAB.match(text, position):
             found.append((match["path"] or match["linked"] or "", int(match["number"])))
             position = match.end()
     return found
+
+
+def _text(title: str, body: str) -> str:
+    return f"{title}\n{without_code(body)}"

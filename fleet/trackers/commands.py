@@ -5,9 +5,11 @@ from enum import StrEnum
 
 from fleet.model.frozen import frozen
 
+_START = r"(?:\s*\n)? {0,3}"
+"""What may stand before a command. With a deeper indent, Markdown shows it as code."""
 # GitLab takes a bare `/approve` for a quick action of its own, and drops it from the comment.
-APPROVAL = re.compile(r"(?i)\s*/(?:fleet[ \t]+)?approve[ \t]*(\r?\n|\Z)")
-_COMMAND = re.compile(r"(?is)\s*/fleet(?:\s+(.*))?")
+APPROVAL = re.compile(rf"(?i){_START}/(?:fleet[ \t]+)?approve[ \t]*(\r?\n|\Z)")
+_COMMAND = re.compile(rf"(?is){_START}/fleet(?:\s+(.*))?")
 
 
 class Verb(StrEnum):

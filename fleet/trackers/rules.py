@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fleet.model.tasks import Gate, as_reference
+from fleet.routing.markdown import without_code
 from fleet.trackers.issue_keys import KEY, LINK_TO_KEY
 from fleet.trackers.labels import CLAIM_LABEL
 from fleet.trackers.protocols import Issue
@@ -36,7 +37,6 @@ _REFERENCE_OR_KEY = re.compile(
     rf"(?i){_JOINT}(?:\[[^\[\]\n]{{1,300}}\]\(|\\)?"
     rf"(?:{_NUMBERED}|(?P<link>{LINK_TO_KEY})?(?P<key>{KEY}))(?:[/#?][^\s),]{{0,300}})?\)?"
 )
-_QUOTED = re.compile(r"(?s)```.*?(?:```|\Z)|(?m:^) {0,3}~~~.*?(?:\n {0,3}~~~|\Z)|<!--.*?(?:-->|\Z)|`[^`\n]*`")
 
 
 def has_label(labels: Iterable[str], name: str) -> bool:
@@ -125,10 +125,12 @@ def _section(body: str, titles: str) -> str:
 
 def _references(body: str, reference: re.Pattern[str]) -> Iterator[re.Match[str]]:
     """Yield the references that follow a phrase such as "depends on", or start a line of that section."""
-    text, listed = _QUOTED.sub(" ", body), _QUOTED.sub(" ", _section(body, "dependencies"))
+    if not (_PHRASE.search(body) or _section(body, "dependencies")):  # Most issues need not be parsed.
+        return
+    text = without_code(body)
     starts = [
         *((text, phrase.end()) for phrase in _PHRASE.finditer(text)),
-        *((line, 0) for line in listed.splitlines()),
+        *((line, 0) for line in _section(text, "dependencies").splitlines()),
     ]
     for searched, start in starts:
         position = start
