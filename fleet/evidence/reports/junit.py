@@ -30,7 +30,7 @@ def read_junit(chunks: Iterable[bytes], tally: Tally) -> None:
             if size - parser.CurrentByteIndex > MAX_TAG or len(words) > _MAX_WORDS:
                 raise NoReportError("a test report has a tag that is too large, or too many kinds of tag")
         parser.Parse(b"", True)
-    except expat.ExpatError:
+    except (expat.ExpatError, LookupError, ValueError):  # The last two are for an encoding that Expat cannot read.
         tally.has_runner, tally.is_complete = True, False
 
 
@@ -45,7 +45,7 @@ class _Document:
         self._suites: list[str] = []  # The name of the nearest suite, for each open element.
         self._name = self._message = ""
         self._verdict = Verdict.PASSED
-        self._wants_text = self._is_unloadable = False
+        self._wants_text = self._is_unloadable = self._is_in_test = False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if len(self._suites) >= MAX_DEPTH:
@@ -55,6 +55,9 @@ class _Document:
             self._tally.has_runner = True
             suite = attributes.get("name", "")[:_KEPT] if tag == "testsuite" else ""
         elif tag == "testcase":
+            if self._is_in_test:
+                raise NoReportError("a test report has a test inside another")
+            self._is_in_test = True
             owner = attributes.get("classname", suite)[:_KEPT]
             name = attributes.get("name", "")[:_KEPT]
             self._name = "::".join(filter(None, (owner, name)))
@@ -62,6 +65,8 @@ class _Document:
             self._verdict, self._message = Verdict.SKIPPED if is_disabled else Verdict.PASSED, ""
             # So Surefire and Gradle name the failure of a whole class.
             self._is_unloadable = name in ("", "initializationError", "classMethod")
+        elif tag in ("failure", "error") and not self._is_in_test:
+            self._tally.add_unloadable(suite, attributes.get("message", ""))
         elif tag in ("failure", "error") and self._verdict is not Verdict.FAILED:
             self._verdict, self._message = Verdict.FAILED, attributes.get("message", "")[:_KEPT]
             self._wants_text = not self._message
@@ -79,6 +84,7 @@ class _Document:
         self._suites.pop()
         self._wants_text = False
         if tag == "testcase":
+            self._is_in_test = False
             self._tally.add(self._name, self._verdict, " ".join(self._message.strip().splitlines()[:2]))
             if self._is_unloadable and self._verdict is Verdict.FAILED:
                 self._tally.is_complete = False
