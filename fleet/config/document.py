@@ -59,7 +59,7 @@ class Document:
             return  # Any other complaint about this line might quote the secret.
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in location)
         text = ": ".join(filter(None, (f"{self.label}:{line}", key.removeprefix("."), message)))
-        self._problems.append((line, one_line(redact(text))))
+        self._problems.append((line, redact(one_line(text))))
 
     def refuse_credential(self, line: int) -> None:
         keys = [location for location, start in self.lines.items() if start == line]

@@ -17,6 +17,8 @@ FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
+_THOUSANDS = r"[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}"
+"""Digits in groups. Any other comma may be a decimal one, and 0,500 must not become 500."""
 _NOT_A_REF = re.compile(r"^[-/.+]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock(/|$)")
 _SECRET_NAME = re.compile(r"(?i)(^|_)(TOKEN|SECRET|API_?KEY)(_|$)|PASSW(OR)?D")
 
@@ -87,17 +89,18 @@ def parse_retention(text: str) -> float:
 
 
 def parse_dollars(text: str) -> float:
-    match = re.fullmatch(r"(?i)\$? ?((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]{0,9})(?:\.[0-9]{1,6})?) ?(?:usd|\$)?", text)
+    match = re.fullmatch(rf"(?i)\$? ?((?:{_THOUSANDS}|[0-9]{{0,9}})(?:\.[0-9]{{1,6}})?) ?(?:usd|\$)?", text)
     if not match or not match[1]:
         raise ValueError("is not an amount of dollars. Write it like 20 or 2.50.")
     return float(match[1].replace(",", ""))
 
 
 def parse_tokens(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmb]?)", re.sub("[,_](?=[0-9]{3})", "", text.lower()))
+    digits = re.sub("_(?=[0-9]{3})", "", text.lower())
+    match = re.fullmatch(rf"((?:{_THOUSANDS}|[0-9]{{1,15}})(?:\.[0-9]+)?) ?([kmb]?)", digits)
     if not match:
         raise ValueError("is not a number of tokens. Write it like 500k, 2M or 2000000.")
-    return int(float(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]])
+    return int(float(match[1].replace(",", "")) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[match[2]])
 
 
 def parse_share(text: str) -> float:

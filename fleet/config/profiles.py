@@ -1,6 +1,7 @@
 """Completing profiles: the built-in ones, and the harness, server and account of those that name none."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -46,7 +47,8 @@ def complete_profile(
     `preferred` is the node file's `harness`, and `passed` holds the names in every repo's `pass_env`.
     """
     command = entry.command or ()
-    if command and "/" in command[0] and (program := absolute(command[0], base)).exists():
+    # `Path.exists` would raise for a name that is too long, or in a folder that we may not read.
+    if command and "/" in command[0] and os.path.exists(program := absolute(command[0], base)):  # noqa: PTH110
         command = (str(program), *command[1:])
     harness, base_url = HarnessKind.COMMAND if command else entry.harness, entry.base_url
     model = (entry.model or "").lower()

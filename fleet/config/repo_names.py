@@ -4,6 +4,7 @@ A name is the last two parts of the repo's path. GitLab's groups nest, so two of
 its whole path for a name.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import filterfalse
@@ -51,7 +52,8 @@ def name_repos(locations: Sequence[Location], workspace: Path, recorded: Mapping
     A name belongs to the repo whose URL is `recorded` under it, which all nodes agree on, or else to the one that its
     checkout is a clone of. That holds after the repo has left the list. A free one goes to the first that wants it.
     """
-    folders = {entry.name.lower(): entry for entry in workspace.iterdir()} if workspace.is_dir() else {}
+    has_folders = os.path.isdir(workspace)  # noqa: PTH112 (`Path.is_dir` raises for a long name.)
+    folders = {entry.name.lower(): entry for entry in workspace.iterdir()} if has_folders else {}
     urls = {slug(name).lower(): url for name, url in recorded.items()}
 
     def holder(name: str) -> Address | None:

@@ -16,6 +16,7 @@ from fleet.model.errors import UsageError
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+_COMMENT = re.compile(r"[ \t]?#[^\r\n]*")
 _PLAIN = re.compile(r"(?!(?i:null|yes|no|on|off|y|n)$)(?:[\w/$]|[.~][\w./])(?:[\w./@+~%-]|:(?=[\w/~]))*")
 
 _Splice = tuple[int, int, str]
@@ -86,8 +87,10 @@ class _Splicer:
             written = _flow(new, style)
             if isinstance(new, dict) and new.get("url") == old and style in (None, "", '"', "'"):
                 written = written.replace(_flow(old), _flow(old, style), 1)
-            ending = self._newline if node.is_multiline else ""
-            yield node.start, node.end, " " * (node.start == node.end) + written + ending
+            ending = self._newline if self._ends_line(node) else ""
+            # An empty value touches its colon, and a list's dashes may stand right below its key.
+            needs_space = node.start == node.end or (isinstance(old, list) and bool(old) and not node.is_flow)
+            yield node.start, node.end, " " * needs_space + written + self._header_comment(node) + ending
 
     def _change_mapping(self, node: _YamlNode, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Splice]:
         keys, values = node.children[::2], node.children[1::2]
@@ -132,9 +135,21 @@ class _Splicer:
     def _remove(self, key: _YamlNode, value: _YamlNode) -> _Splice:
         """The splice that removes a key and its value. It takes the whole line, unless a dash or comment is there."""
         start, end = self._line_start(key.start), self._line_end(value.end)
-        if (self._text[start : key.start] + self._text[value.end : end]).strip():
-            return key.start, end - len(self._text[value.end : end].lstrip(" \t")), ""
-        return start, end, ""
+        comments = _COMMENT.findall(self._text[key.end : value.start] + self._header_comment(value))
+        kept = "".join(comment.lstrip() + self._newline for comment in comments)
+        rest = self._text[value.end : end].lstrip(" \t")
+        if self._text[start : key.start].strip() or rest.strip():
+            return key.start, end - len(rest), kept + self._newline * self._ends_line(value)
+        return key.start if kept else start, end, kept
+
+    def _header_comment(self, node: _YamlNode) -> str:
+        """The comment that follows a value's `|` or `>`, with the space before it."""
+        found = node.is_multiline and _COMMENT.search(self._text, node.start, self._line_end(node.start + 1))
+        return found[0] if found else ""
+
+    def _ends_line(self, node: _YamlNode) -> bool:
+        """Whether it takes in its last line's end, as a `|` value does, and so a block that ends with one."""
+        return node.start < node.end and self._text[node.end - 1] in "\r\n"
 
     def _lines_after(self, offset: int, lines: list[str]) -> _Splice:
         end = self._line_end(offset)
@@ -181,4 +196,6 @@ def _flow(value: Any, style: str | None = None) -> str:
         return "'" + str(value).replace("'", "''") + "'"
     if style != '"' and _PLAIN.fullmatch(value):
         return str(value)
-    return json.dumps(value, ensure_ascii=not value.isprintable())
+    # JSON's own escapes for characters beyond 16 bits come in pairs, which YAML refuses.
+    quoted = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in quoted)
