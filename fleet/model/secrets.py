@@ -8,12 +8,13 @@ HIDDEN = "[redacted]"
 
 # No shape takes in a quote or ends on a backslash, so a redacted line of JSON is still JSON.
 _SHAPES = (
-    r"(?:\b|(?<=\\[nt]))(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    # A token starts a word, or follows one of JSON's escapes or a colour code.
+    r"(?:\b|(?<=\\[nt])|(?<=[0-9\[][mK]))(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
     r"|sk-ant-[\w-]{10,}|sk-(?:proj-[\w-]{20,}|[A-Za-z0-9]{20,})"
     # A long run without a hyphen tells these from a name, such as a repo called sk-admin-dashboard-and-reports.
     r"|sk-(?:or-v1|svcacct|admin)-(?=[\w-]{0,200}[A-Za-z0-9]{20})[\w-]{20,}"
     r"|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|(?:hf|npm)_[A-Za-z0-9]{30,})",
-    r"ghs_[0-9]{1,20}_[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",  # A GitHub App's token in its longer form, with a JWT.
+    r"ghs_[0-9]{1,20}_[\w-]{10,500}\.[\w-]{10,}\.[\w-]{10,}",  # A GitHub App's token in its longer form, with a JWT.
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]{4,})*",
     r"(?<=TOKEN=|ECRET=|I_KEY=|SWORD=)[A-Za-z0-9_+-]{20,}",  # ..._TOKEN, SECRET, API_KEY or PASSWORD
     # In a URL: a password that is not a $VARIABLE, a token in the user's place, or a token as a parameter.

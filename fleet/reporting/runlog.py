@@ -55,7 +55,7 @@ class RunLog:
             return
         is_event = self._adapter and log == Step.AGENT
         for text in self._adapter.transcript(line) if self._adapter and is_event else [line.decode(errors="replace")]:
-            yield from printable(redact(text)).split("\n")
+            yield from redact(printable(text)).split("\n")
 
 
 def _find(path: Path) -> os.stat_result | None:

@@ -57,7 +57,7 @@ def describe_item_error(error: Exception) -> str:
         error = error.exceptions[0]
     if isinstance(error, StoreError | GitMissingError) or getattr(error, "errno", None) in _OUT_OF_RESOURCES:
         raise error
-    words = one_line(redact(explain(error)))[:1000].rstrip(".")
+    words = redact(one_line(explain(error)))[:1000].rstrip(".")
     if isinstance(error, FleetError | OSError):
         return f"{words}."
     log.error("unexpected %s: %s", type(error).__name__, words, exc_info=error, extra={"event": "error"})

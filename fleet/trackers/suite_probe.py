@@ -34,7 +34,7 @@ async def probe(program: str, repo: Repo, timeout: float, clock: Clock, route: C
             answer = json.loads(done.stdout)
             queue = _queue(repo.name, answer, asked_at)
             return replace(queue, thinking=most_thinking(map(route, _task_texts(repo.name, answer))))
-        problem = f"exited {done.returncode}: {one_line(redact(done.stderr.decode(errors='replace')))[-300:]}"
+        problem = f"exited {done.returncode}: {redact(one_line(done.stderr.decode(errors='replace')))[-300:]}"
     except TimeoutError:
         problem = f"gave no answer in {show_duration(timeout)}"
     except OSError as error:

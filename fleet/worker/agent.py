@@ -14,7 +14,7 @@ from fleet.harness.versions import show_version, usage_error
 from fleet.model.errors import explain
 from fleet.model.folders import RunFolder
 from fleet.model.runs import PROVIDER_FAULTS, Assignment, MissingResource, Outcome, Result, RunKind, Step, Usage
-from fleet.model.text import one_line
+from fleet.model.text import one_line, printable
 from fleet.process.files import last_line, remove_tree, tail, write_atomically
 from fleet.worker.agent_access import AgentAccess
 from fleet.worker.agent_report import read_report
@@ -206,4 +206,4 @@ class Agent:
         return f'{self._profile.harness} reported "{words}".' if words else None
 
     def _quote(self, text: str) -> str:
-        return one_line(self._commands.redactor.text(text[:10_000]))[:300]
+        return one_line(self._commands.redactor.text(printable(text[:10_000])))[:300]

@@ -18,6 +18,7 @@ _LONGEST_TITLE = 120
 _LONGEST_TEXT = 8000
 _MOST_OBJECTIONS = 10
 _LONGEST_OBJECTION = 1000
+_LONGEST_NOTHING = 100
 _NOTHING = re.compile(r"(?i)\W*(none|no|n/?a|nothing|null|false|no \w* ?changes?)?\W*")
 """What a model writes in a field when it means to leave that out."""
 _DENIAL = re.compile(
@@ -40,8 +41,8 @@ def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
 
     def texts(name: str) -> list[str]:
         items = value if isinstance(value := fields.get(name), list) else [value]
-        written = (item for item in items if isinstance(item, str) and not _NOTHING.fullmatch(item[:100]))
-        return [printable(redactor.text(item)).strip() for item in written]
+        written = (redactor.text(printable(item)).strip() for item in items if isinstance(item, str))
+        return [text for text in written if len(text) > _LONGEST_NOTHING or not _NOTHING.fullmatch(text)]
 
     objections = tuple(text[:_LONGEST_OBJECTION] for text in texts("objections")[:_MOST_OBJECTIONS])
     subtasks, problem = tuple[Subtask, ...](), None

@@ -8,7 +8,7 @@ from fleet.model.secrets import PrivateKeyFilter, Redactor
 # is nearly a hundred times as fast as searching for the shapes themselves.
 _CLUES = (
     rb"(gh[pousr]|github_pat|hf|npm)_\w{20}|ghs_[0-9]",
-    rb"(\bsk|\\[nt]sk|glpat|xox[abprs])-[\w-]{10}",
+    rb"(\bsk|\\[nt]sk|[0-9\[][mK]sk|glpat|xox[abprs])-[\w-]{10}",
     rb"AKIA|ASIA|AIza|PRIVATE KEY",
     rb"(TOKEN|ECRET|I_KEY|SWORD)=[\w+-]{20}",
     rb"[?&](?i:\w*token|password|api_?key)=",

@@ -45,7 +45,7 @@ def test_name_that_starts_like_a_key_is_not_a_credential():
 def test_looking_for_clues_first_misses_no_shape(shape, data):
     body = re.sub(r"^\(\?:\\b.*?\)\)|^\(\?<=.*?\)|\(\?=@\)$", "", shape)  # Hypothesis is poor at lookarounds.
     secret = data.draw(st.from_regex(f"(?a){body}", fullmatch=True))
-    for before in ("", " ", "\\n", "://", "?", "&", "A_TOKEN=", "SECRET=", "API_KEY=", "PASSWORD="):
+    for before in ("", " ", "\\n", "\x1b[1m", "://", "?", "&", "A_TOKEN=", "SECRET=", "API_KEY=", "PASSWORD="):
         for text in (f"{before}{secret}", f"{before}{secret}@"):
             assert LogRedactor(Redactor()).hide_credentials(text.encode()) == Redactor().text(text).encode()
 
