@@ -27,7 +27,7 @@ def test_each_check_is_shown_but_no_path_of_the_nodes():
         "make test",
         "| c0ffee | 0 | 12.3s |",
         "| ba5e | 1 |",
-        "s, from an earlier run |",
+        "s, checked earlier |",
         "tests fail without",
     ):
         assert stated in shown.body

@@ -81,4 +81,4 @@ def _row(name: str, check: Check) -> str:
     code = (
         "did not finish" if check.exit_code is None else f"{check.exit_code}{', on a second try' * check.was_repeated}"
     )
-    return f"| {name} | {check.commit} | {code} | {check.seconds:.1f}s{', from an earlier run' * check.is_cached} |"
+    return f"| {name} | {check.commit} | {code} | {check.seconds:.1f}s{', checked earlier' * check.is_cached} |"
