@@ -1,7 +1,7 @@
 """Dataclasses to JSON and back, for the processes that cannot afford pydantic.
 
 Unknown fields are dropped and absent ones take their defaults, so a record crosses an
-upgrade in either direction as long as every new field has a default. No field's type may be written as a string.
+upgrade in either direction as long as every new field has a default.
 """
 
 import dataclasses
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import PurePath
 from types import NoneType, UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 
@@ -71,7 +71,8 @@ def _builder(kind: Any) -> Callable[[Any], Any]:
 
 
 def _record_builder(kind: Any) -> Callable[[Any], Any]:
-    fields = [(each.name, each.default, _builder(cast("Any", each.type))) for each in dataclasses.fields(kind)]
+    hints = get_type_hints(kind)
+    fields = [(each.name, each.default, _builder(hints[each.name])) for each in dataclasses.fields(kind)]
 
     def build_record(values: dict[str, Any]) -> Any:
         given = {}
