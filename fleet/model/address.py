@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from fleet.model.frozen import frozen
 
+_LONGEST = 4096
 _SCHEMES = ("https", "http", "ssh", "git", "file")
 # Each matches the end of a page's path, from just after the repo's name.
 _PAGE = (
@@ -62,7 +63,7 @@ def parse_address(text: str, base: Path, *, may_be_page: bool = False) -> Addres
     A forge's page gives its repo. With `may_be_page`, so does an address that could be either.
     """
     text = text.strip()
-    if not text or text.startswith("-") or not text.isprintable():
+    if not 0 < len(text) <= _LONGEST or text.startswith("-") or not text.isprintable():
         raise ValueError(f"is not a git URL. {_EXAMPLE}")
     if re.match(_BARE_HOST, text):
         text = f"https://{text}"
@@ -142,6 +143,8 @@ def _without_page(host: str, parts: list[str], may_be_page: bool) -> list[str]:
 
 def _name(parts: list[str]) -> str:
     *folders, last = [part for part in parts if part not in ("", ".git")] or [""]
+    if last.endswith(" "):  # Its URL would lose the space when it is read again, and then name another repo.
+        raise ValueError("has a name that ends in a space. Remove the space, or rename the folder.")
     names = [_safe(part) for part in (*folders[-1:], last)]
     names[-1] = re.sub(r"(?i)\.git$", "", names[-1])
     if len(names) < 2 or not all(name.strip(".") and len(name.encode()) <= 100 for name in names):

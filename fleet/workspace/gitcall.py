@@ -143,7 +143,7 @@ def _error_summary(stderr: str) -> str:
     shown = (
         re.sub("^(fatal|error): ", "", line).rstrip(".") for line in kept if line.startswith("remote:") or line in own
     )
-    text = one_line(redact("; ".join(shown)))
+    text = redact(one_line("; ".join(shown)))
     if len(text) > _LONGEST_MESSAGE:
         text = f"{text[: _LONGEST_MESSAGE // 2]} [...] {text[-_LONGEST_MESSAGE // 2 :]}"
     return text or "git failed without a message"

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet.model.address import parse_address, slug
@@ -64,6 +64,7 @@ PIECES = st.sampled_from(
 
 
 @given(st.lists(PIECES | st.text(max_size=3), max_size=10).map("".join))
+@example("0 /")
 def test_any_accepted_address_is_stable_and_names_one_folder_in_the_workspace(text):
     try:
         address = parse_address(text, BASE)

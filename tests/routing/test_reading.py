@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.routing.reading import INTENT_LENGTH, read
@@ -112,7 +112,6 @@ PIECES = ["```", "`", "<!--", "-->", "<details>", "- [x] ", "**", "# ", "\n", "\
 MARKUP = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join)
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
 @given(MARKUP, MARKUP)
 def test_any_text_can_be_read(title, body):
     reading = read(title, body)

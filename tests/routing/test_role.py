@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.routes import Kind, Role
@@ -47,7 +47,6 @@ def test_incidental_words_do_not_take_a_feature_from_its_builder():
     assert choose_role(reading, Kind.FEATURE).role is Role.BACKEND
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.sampled_from(["review", "research", "test", "deploy", "and", "add", "css", "full-stack", ":"])))
 def test_a_task_that_needs_an_edit_gets_a_role_that_makes_one(parts):
     reading = read(" ".join(parts))

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.routes import Kind, Tier
@@ -69,7 +69,6 @@ def test_signals_name_the_matched_groups():
     assert choose_tier(read("Fix a typo and add validation"), None).signals == {"content", "behaviour"}
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(
     st.lists(st.sampled_from(["vault init", "wrong tier", "add", "auth", "typo", "and", "set", "config", "to", ":"]))
 )

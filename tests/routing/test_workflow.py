@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.routes import Confidence, Kind, Workflow
@@ -96,7 +96,6 @@ def test_the_menu_has_every_workflow_once():
     assert sorted(workflow for group in MENU.values() for workflow in group) == sorted(Workflow)
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.sampled_from([*", ".join(KEYWORDS.values()).split(", "), ":", "?", "or", "it"]), max_size=5))
 def test_candidates_follow_confidence(parts):
     for kind in (None, *Kind):
