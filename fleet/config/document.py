@@ -192,7 +192,7 @@ class _DocumentBuilder:
         own: dict[str, Any] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
-                raise _InvalidDocumentError("has a key that is not text. Quote the value.", _line(event), location)
+                raise _InvalidDocumentError("has a key that is not text. Put it in quotes.", _line(event), location)
             here = (*location, event.value)
             if event.value in own:
                 message = f"is set twice, first on line {self._document.lines[here]}. Keep one."
@@ -202,7 +202,7 @@ class _DocumentBuilder:
         merged = own.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):
-                self._document.add_problem((*location, "<<"), "merges no mapping. Write it like <<: *anchor.")
+                self._document.add_problem((*location, "<<"), "does not refer to a mapping. Write it like <<: *anchor.")
                 continue
             own = defaults | own
         return own

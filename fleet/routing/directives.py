@@ -75,7 +75,10 @@ def label_warnings(labels: Iterable[str]) -> Iterator[str]:
     for label in labels:
         key, colon, text = (part.strip() for part in label.lower().partition(":"))
         if colon and key in _NAMES.keys() - {"t", "kind"} and not allowed(_NAMES[key], text):
-            yield f'the label "{label}" chooses nothing. A {key} is one of {", ".join(FIELDS[_NAMES[key]])}.'
+            yield (
+                f'the label "{label}" is ignored, because its value is unknown. '
+                f"A {key} is one of {', '.join(FIELDS[_NAMES[key]])}."
+            )
 
 
 def _directives(text: str, where: str) -> Iterator[FieldChoice]:

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import stat
 from pathlib import Path
 
 from fleet.model.agent_report import AgentReport, ReportStatus
 from fleet.model.secrets import Redactor
 from fleet.model.subtasks import Subtask
 from fleet.model.text import one_line, printable
+from fleet.process.files import open_regular
 from fleet.worker.subtasks import BadListError, read_subtasks
 
 LARGEST_REPORT = 1_000_000
@@ -30,9 +30,8 @@ _DENIAL = re.compile(
 def read_report(path: Path, redactor: Redactor) -> AgentReport | None:
     try:
         # Whatever else stands there, such as a link to a private file or a pipe that never ends, is no report.
-        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_REPORT:
+        with open_regular(path) as file:
+            if os.fstat(file.fileno()).st_size > LARGEST_REPORT:
                 return None
             fields = json.loads(file.read(LARGEST_REPORT))
         said = ReportStatus(re.sub("[ -]", "_", (fields.get("status") or ReportStatus.DONE).strip().lower()))
