@@ -94,7 +94,7 @@ def test_epic_is_split_once_on_approval_and_is_left_for_a_person_to_close(fleet,
     fleet.drain()
     _, first, second, third = repo.issues()
     assert (filed(repo), len(proxy.seen(CREATING))) == (IN_ORDER, 3)
-    assert [reply.split()[:2] for reply in replies(repo, number)] == [["will", "file"], ["filed", "nothing"]]
+    assert [reply.split()[:2] for reply in replies(repo, number)] == [["will", "create"], ["created", "no"]]
     assert fleet.journal() == [task, f"{repo.name}#{first}"]
     assert f"#{second}" in fleet.task(f"{repo.name}#{third}")["reason"]
     assert re.findall(r"(?m)^[-*] \[?([#\w-]+)", comments_with(repo, number, "status")[0]) == [
