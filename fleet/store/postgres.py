@@ -23,8 +23,12 @@ _CLOCK_LIFE = 60.0
 _STATEMENT_DEADLINE = 10.0
 # So that a pulled cable is an error within seconds. The URL can set each of them otherwise.
 _DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
-# A node that freezes with the writers' lock in hand is cut off, instead of holding up all the others.
-_SESSION = f"SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s'; LISTEN {_CHANNEL}"
+# The server drops a node that freezes or vanishes with the writers' lock in hand, before the others give up waiting.
+# In the middle of a statement a session is not idle, and only TCP can tell that the node has gone.
+_SESSION = f"""
+    SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s'; SET tcp_user_timeout = '5s';
+    SET tcp_keepalives_idle = 3; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 2; LISTEN {_CHANNEL}
+"""
 
 
 class _Connection(psycopg.Connection[Row]):

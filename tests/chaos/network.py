@@ -46,6 +46,15 @@ class Network(ExitStack):
             self.push(stack.pop_all())
         return self
 
+    def host(self, name, server):
+        """Enter a server's context in the servers' namespace, and return it. Call this before `add_node`.
+
+        With no relay in between, its own TCP timeouts meet the partition. Only the nodes can reach its `port`.
+        """
+        entered = self._servers.call(self.enter_context, server)
+        self._ports[name] = [entered.port]
+        return entered
+
     def add_node(self):
         """Make a namespace for one node, and return its link to the servers."""
         self._nodes += 1
@@ -73,6 +82,8 @@ class Link:
         self._servers, self._address, self._ports = servers, address, ports
         self.prefix = [shutil.which("nsenter", path=_PATH), f"--net={node.path}"]
         """The words that go before a command to run it on the node. The command keeps their process id."""
+        self.call = node.call
+        """Calls a function with these arguments on the node, so that the connections it opens cross this link."""
 
     @contextmanager
     def cut(self, *services):
@@ -120,13 +131,17 @@ class _Namespace(ThreadPoolExecutor):
 def _relaying(listeners):
     """Hand each connection to a listener on to the same port of the host's loopback."""
 
+    def accept(*streams):
+        relays.add(relay := asyncio.create_task(_relay(*streams)))  # The loop keeps only a weak reference.
+        relay.add_done_callback(relays.discard)
+
     async def serve():
-        servers = [await asyncio.start_server(_relay, sock=listener) for listener in listeners]
+        servers = [await asyncio.start_server(accept, sock=listener) for listener in listeners]
         await asyncio.to_thread(is_done.wait)
         for server in servers:
             server.close()
 
-    is_done = threading.Event()
+    relays, is_done = set(), threading.Event()
     thread = threading.Thread(target=asyncio.run, args=[serve()])
     thread.start()
     try:
@@ -137,7 +152,7 @@ def _relaying(listeners):
 
 
 async def _relay(from_node, to_node):
-    with ExitStack() as stack, suppress(OSError, asyncio.CancelledError):
+    with ExitStack() as stack, suppress(OSError):
         stack.callback(to_node.close)
         from_server, to_server = await asyncio.open_connection(*to_node.get_extra_info("sockname"))
         stack.callback(to_server.close)

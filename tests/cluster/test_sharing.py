@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from fleet.model.holds import Scope
-from tests.cluster.nodes import GATED, finish
+from tests.cluster.nodes import GATED, await_log, finish
 from tests.support.agents import refused_by_claude
 from tests.support.clock import WallClock
 from tests.support.fleet import SCRIPTED_AGENT
@@ -160,6 +160,23 @@ def test_node_with_no_login_hands_the_polling_on_and_one_that_does_not_poll_stil
         (third.state / "cleaned").touch()  # So that no other job brings a second tick.
         third.run("run", "--drain")
         assert cluster.history() == [("c", "verified")]
+
+
+def test_node_that_cannot_reach_the_forge_does_not_keep_the_polling_while_it_tries_again(cluster):
+    with github_hub(cluster.root / "github") as hub, proxy_to(hub.api_url) as proxy:
+        repo = hub.repo()
+        repo.open_issue(body="#!\ntouch work")
+        nodes = []
+        for name, api_url in (("a", proxy.url), ("b", hub.api_url)):
+            cluster.configure(repo.url, tracker=hub.kind, api_url=api_url, poll_interval="1s")
+            nodes.append(cluster.node(name))
+            nodes[-1].env |= hub.env
+        proxy.fail("", times=999)
+        await_log(nodes[0].daemon(), "could not be read")
+        with proxy.delayed("") as is_trying_again:
+            until(is_trying_again)
+            nodes[1].run("run", "--once")
+            assert cluster.history() == [("b", None)]
 
 
 def test_stop_and_resume_reach_all_nodes(cluster):

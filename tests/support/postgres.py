@@ -20,6 +20,8 @@ class Server:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self._run("initdb", "--username=fleet", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        # It listens only on loopback, which a node in a network namespace reaches from an address of its own.
+        (folder / "data" / "pg_hba.conf").write_text("host all all all trust\n")
 
     def start(self):
         options = f"-F -h 127.0.0.1 -p {self.port} -c unix_socket_directories= -c shared_buffers=16MB"

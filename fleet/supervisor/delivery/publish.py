@@ -93,7 +93,8 @@ class Publisher:
                 forget_push(self._state, work.repo)
             if self._is_still_to_publish(run):  # Otherwise the hold would fall on whichever run has the task now.
                 saved = f" Its work is in {run.rescue_ref}." if run.rescue_ref else ""
-                detail = f"publishing {task.branch_in(work.repo)} failed: {explain(error).rstrip('.')}.{saved}"
+                where = f" on node {self._store.node}" if self._store.node else ""
+                detail = f"publishing {task.branch_in(work.repo)} failed{where}: {explain(error).rstrip('.')}.{saved}"
                 if cause == CHANGE_REFUSED:
                     detail += " To have an agent do the work differently, cancel the task and then retry it."
                 until = error.retry_at if isinstance(error, TrackerError) else None

@@ -46,6 +46,8 @@ class Poller:
         self._remotes = remotes
         self._isolation = isolation
         self._unread = {poll_group(repo) for repo in config.watched() if repo.polled_at}
+        self._failed: set[tuple[str, str]] = set()
+        """Each kind of job and repo for which this node's last try failed. The fault may be its login or network."""
 
     def is_unread(self, repo: Repo) -> bool:
         """Whether we know its queue only from an earlier supervisor, and so must choose no task from it."""
@@ -109,25 +111,47 @@ class Poller:
         yield from self._claim("sync", [repo for repo in repos if repo.name not in held_here], config)
 
     def _claim(self, what: str, repos: list[Repo], config: Config) -> Iterator[Repo]:
-        """Claim the job for these repos, and yield those that no other node is polling."""
+        """Claim the job for these repos, and yield those that no other node is polling.
+
+        A job that failed here is tried again without a claim. Waiting for a timeout takes up most of an interval, so
+        a node that can do the job would otherwise seldom find it free.
+        """
+        claims = self._store.job_claims
         for name, group in _groups(what, repos).items():
-            if self._store.job_claims.claim(name, _POLLS_CLAIMED * config.poll_interval):
+            if self._has_failed(what, group):
+                is_ours = name not in claims.of_others()
+                claims.give_up(name)
+            else:
+                is_ours = claims.claim(name, _POLLS_CLAIMED * config.poll_interval)
+            if is_ours:
                 yield from group
+
+    def _has_failed(self, what: str, repos: list[Repo]) -> bool:
+        return all((what, repo.name) in self._failed for repo in repos)
+
+    def _note_try(self, what: str, repo: Repo, *, has_failed: bool) -> None:
+        if has_failed and self._store.node:
+            self._failed.add((what, repo.name))
+        else:
+            self._failed.discard((what, repo.name))
 
     async def _read(self, server: str, repos: list[Repo], config: Config) -> None:
         await self._prober.read(config, repos)
+        if repos and self._store.node:
+            self._hand_on_if_unreadable(repos)  # At once, since reading the comments would only time out too.
         await self._listener.poll(config, repos)
         self._unread.discard(server)
         if repos and self._store.node:
-            self._hand_on_if_unreadable(repos)
             self._store.notify_nodes()
         await self._prober.requeue_stale_claims(config, repos)
 
     def _hand_on_if_unreadable(self, repos: list[Repo]) -> None:
-        """Let another node poll the repos that this one cannot read. The fault may be this node's login or network."""
+        """Let another node poll the repos that this one cannot read."""
         queues = self._store.queues.all()
+        for repo in repos:
+            self._note_try("poll", repo, has_failed=repo.name in queues and bool(queues[repo.name].error))
         for name, group in _groups("poll", repos).items():
-            if all(repo.name in queues and queues[repo.name].error for repo in group):
+            if self._has_failed("poll", group):
                 self._store.job_claims.give_up(name)
 
     async def _reroute(self, task: Task, config: Config) -> None:
@@ -137,6 +161,7 @@ class Poller:
         async with self._remotes:
             published = self._store.tasks.published_without_pull(repo.name)
             async with synced(repo, remote_of(config, repo)) as (result, _):
+                self._note_try("sync", repo, has_failed=not result.base and result.state is not SyncState.BUSY)
                 if result.base:
                     await apply_sync(self._store, repo, result, published)
                 elif result.state is not SyncState.BUSY:
