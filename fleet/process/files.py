@@ -109,7 +109,10 @@ def stamp(path: Path) -> str:
 
 def free_space(path: Path) -> int:
     """The bytes that can still be written to the disk under `path`, which need not exist."""
-    disk = os.statvfs(next(folder for folder in (path, *path.parents) if folder.exists()))
+    try:
+        disk = os.statvfs(path)
+    except OSError:
+        disk = os.statvfs(next(folder for folder in path.parents if folder.exists()))
     no_inodes = disk.f_files > 0 and disk.f_favail == 0
     return 0 if no_inodes else disk.f_bavail * disk.f_frsize
 

@@ -14,6 +14,8 @@ from typing import Protocol
 
 from fleet.model.frozen import frozen
 
+_CHUNK = 4096
+
 
 @frozen
 class Process:
@@ -89,9 +91,16 @@ class ProcTable:
         return int(rest.split()[0]) * 1024 if found else process.memory
 
     def _read(self, pid: int, name: str) -> bytes:
+        """Read one of the process's files. A sweep reads thousands, and a file object would double what each costs."""
         try:
-            with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:  # noqa: PTH123  A sweep reads thousands.
-                return file.readall()
+            fd = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)
+            try:
+                data = chunk = os.read(fd, _CHUNK)
+                while len(chunk) == _CHUNK:
+                    data += (chunk := os.read(fd, _CHUNK))
+                return data
+            finally:
+                os.close(fd)
         except OSError:
             return b""
 

@@ -70,8 +70,13 @@ class Tree:
         tag = self.tag and self.tag.resolve()
         children: dict[int, list[Process]] = {}
         members = set()
+        # When the worker itself looks, most of the table is older than it, and so cannot have inherited its mark.
+        # Only Linux has start times that can be compared after the clock was set.
+        worker = self.table.get(os.getpid()) if self.root == os.getpid() and sys.platform == "linux" else None
         for process in self._all_processes():
             children.setdefault(process.parent, []).append(process)
+            if worker and process.started < worker.started:
+                continue
             is_marked = self.table.has_variable(process.pid, RUN_ID_VARIABLE, self.run_id)
             if is_marked or (tag and tag in self.table.written_files(process.pid, tag.name)):
                 members.add(process)

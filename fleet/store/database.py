@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -132,9 +133,10 @@ def _check_sqlite_version() -> None:
         )
 
 
+@lru_cache(maxsize=256)
 def from_json(column: str | None) -> Any:
-    """The value in a JSON column. Most hold none, and those need no parser."""
-    return json.loads(column) if column and column != "null" else None
+    """The value in a JSON column. Many rows hold the same, and they share it, so it must not be changed."""
+    return json.loads(column or "null")
 
 
 def storable(value: object) -> object:

@@ -4,12 +4,11 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
-from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -114,8 +113,10 @@ class Supervisor:
                     await self._handle_error(error)
                 if self._is_finished():
                     return self._exit_code()
-                locks = [self._state.run(run.id).lock for run in self._awaited(self._plan.snapshot.here)]
-                await self.wakeup.sleep(self._time_to_next_tick(), unless=partial(self._something_changed, locks))
+                workers = list(
+                    map(self._actions.starter.launcher.liveness_check, self._awaited(self._plan.snapshot.here))
+                )
+                await self.wakeup.sleep(self._time_to_next_tick(), unless=partial(self._something_changed, workers))
             return 0
         finally:
             self._membership.leave()
@@ -259,11 +260,11 @@ class Supervisor:
             for repo, decision in self._plan.repos.items()
         )
 
-    def _something_changed(self, locks: Sequence[Path]) -> bool:
+    def _something_changed(self, workers: Sequence[Callable[[], bool]]) -> bool:
         """Whether something happened that wakes nobody: another node wrote, a file was edited, or a worker died."""
         try:
             is_outdated = self._control.is_outdated() or self._open_files.replaced() is not None
-            return self._store.was_notified() or is_outdated or not all(map(is_held, locks))
+            return self._store.was_notified() or is_outdated or not all(is_alive() for is_alive in workers)
         except OSError:
             return True  # The tick runs into it too, and reports it.
 

@@ -28,9 +28,10 @@ class CappedLog:
         self._why = "max_log_size was reached"
 
     def write(self, data: bytes) -> None:
-        data = self._redactor.hide_keys(data)
-        if self._room > 0:
-            data = self._redactor.hide_credentials(data)
+        if self._room <= 0:
+            data = self._redactor.hide_only_keys(data)
+        else:
+            data = self._redactor.redact(data)
             written = self._append(data[: self._room])
             self._room = self._room - written if written == len(data) else 0
             data = data[written:]
@@ -43,7 +44,7 @@ class CappedLog:
 
     def close(self) -> None:
         # The tail is redacted only now, because most of what passes through it is dropped.
-        held = self._redactor.hide_credentials(b"".join(self._tail))
+        held = self._redactor.redact(b"".join(self._tail))
         tail = held[-self._tail_size :]
         if dropped := self._overflow - self._in_tail + len(held) - len(tail):
             self._append(f"\n[autospec-fleet: {dropped} bytes dropped here: {self._why}]\n".encode())

@@ -28,15 +28,15 @@ class LogRedactor:
         self._clues = re2.compile(b"|".join(_CLUES), options)
         self._values = [_encoded(value) for value in redactor.values]
 
-    def hide_keys(self, data: bytes) -> bytes:
-        """Hide the bodies of private keys. It must see all of the stream, since only their first lines mark them."""
-        if self._keys.is_in_key or b"PRIVATE KEY" in data:
-            return _encoded(self._keys.hide(_decoded(data)))
+    def redact(self, data: bytes) -> bytes:
+        if self._keys.is_in_key or self._clues.search(data) or any(value in data for value in self._values):
+            return _encoded(self._redactor.text(self._keys.hide(_decoded(data))))
         return data
 
-    def hide_credentials(self, data: bytes) -> bytes:
-        if self._clues.search(data) or any(value in data for value in self._values):
-            return _encoded(self._redactor.text(_decoded(data)))
+    def hide_only_keys(self, data: bytes) -> bytes:
+        """Hide the bodies of private keys in output that is redacted later, when their first lines may be gone."""
+        if self._keys.is_in_key or b"PRIVATE KEY" in data:
+            return _encoded(self._keys.hide(_decoded(data)))
         return data
 
 

@@ -61,9 +61,10 @@ async def synced(
         try:
             cloned = not repo.checkout.exists() and not repo.checkout.is_symlink()
             fresh = await _clone(remote, repo.checkout) if cloned else None
-            if conflict := await run_sync(_path_conflict, checkout, repo):
+            conflict, lock = await run_sync(_inspect_and_lock, checkout, repo, lock_timeout)
+            if conflict:
                 result = Synced(SyncState.PATH_OCCUPIED, f"{repo.checkout} {conflict}. Move it away.")
-            elif lock := await run_sync(_repair_and_lock, checkout, lock_timeout):
+            elif lock:
                 stack.enter_context(lock)
                 if fresh and repo.branch in (None, fresh.branch):
                     result = fresh
@@ -87,9 +88,12 @@ def login_remedy(url: str, repo: Repo | None) -> str:
     )
 
 
-def _repair_and_lock(checkout: Checkout, timeout: float) -> Lock | None:
+def _inspect_and_lock(checkout: Checkout, repo: Repo, timeout: float) -> tuple[str | None, Lock | None]:
+    """What is in the checkout's way, or else its lock if that is free."""
+    if conflict := _path_conflict(checkout, repo):
+        return conflict, None
     repair_after_restart(checkout.path)
-    return checkout.lock(lock_timeout=timeout)
+    return None, checkout.lock(lock_timeout=timeout)
 
 
 def _failure(error: GitError | OSError, repo: Repo) -> Synced:

@@ -28,7 +28,7 @@ BODY = "a1B2c3D4" * 5
 def test_secret_is_hidden_in_text_and_inside_json_which_stays_json(secret):
     redactor = Redactor(['known "value"'])
     text = f'one\n{secret} "two"'
-    for hidden in (redactor.text(text), json.loads(LogRedactor(redactor).hide_credentials(json.dumps(text).encode()))):
+    for hidden in (redactor.text(text), json.loads(LogRedactor(redactor).redact(json.dumps(text).encode()))):
         assert BODY[:16] not in hidden
         assert "value" not in hidden
         assert hidden.startswith("one\n")
@@ -47,7 +47,7 @@ def test_looking_for_clues_first_misses_no_shape(shape, data):
     secret = data.draw(st.from_regex(f"(?a){body}", fullmatch=True))
     for before in ("", " ", "\\n", "\x1b[1m", "://", "?", "&", "A_TOKEN=", "SECRET=", "API_KEY=", "PASSWORD="):
         for text in (f"{before}{secret}", f"{before}{secret}@"):
-            assert LogRedactor(Redactor()).hide_credentials(text.encode()) == Redactor().text(text).encode()
+            assert LogRedactor(Redactor()).redact(text.encode()) == Redactor().text(text).encode()
 
 
 @given(st.integers(0, 4000), st.integers(0, 1000), st.integers(1, 50))

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from fleet.model.config import Config
 from fleet.model.errors import explain
@@ -19,7 +20,7 @@ from fleet.process.awake import keep_awake
 from fleet.process.clock import uptime
 from fleet.process.files import sync_paths, write_atomically, write_record
 from fleet.process.lease import copy_lease
-from fleet.process.locks import Lock
+from fleet.process.locks import Lock, is_held
 from fleet.process.tree import RUN_ID_VARIABLE
 from fleet.routing.prompt import suite_arguments, write_prompt
 from fleet.store.store import Store
@@ -80,6 +81,11 @@ class Launcher:
             if waker := keep_awake(worker.pid, folder.lock, env.get("PATH", os.defpath)):
                 self._workers.append(waker)  # To be reaped like one.
         return replace(run, pid=worker.pid)
+
+    def liveness_check(self, run: Run) -> Callable[[], bool]:
+        """A test of whether the run's worker is alive. If it is our child, that is cheaper than probing its lock."""
+        child = next((worker for worker in self._workers if worker.pid == run.pid), None)
+        return (lambda: child.poll() is None) if child else partial(is_held, self._state.run(run.id).lock)
 
     def reap(self) -> None:
         self._workers = [worker for worker in self._workers if worker.poll() is None]
