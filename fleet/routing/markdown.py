@@ -44,7 +44,7 @@ def spans_in(text: str) -> list[Span]:
     if not _MARKS.search(text):
         return []
     spans = sorted(_in_blocks(text), key=lambda span: span.start)
-    return sorted([*spans, *_elements(text, spans)], key=lambda span: span.start)
+    return sorted([*_with_open_comments_extended(text, spans), *_elements(text, spans)], key=lambda span: span.start)
 
 
 def without(text: str, spans: Iterable[Span], filler: str = "") -> str:
@@ -117,6 +117,15 @@ def _in_paragraph(text: str, start: int, end: int) -> Iterator[Span]:
         elif (closers := runs.get(found[0])) and closers[-1] >= start:
             start = closers[bisect_left(closers, start)] + len(found[0])
             yield Span(found.start(), start, Markup.CODE)
+
+
+def _with_open_comments_extended(text: str, spans: list[Span]) -> Iterator[Span]:
+    """A comment that an HTML block leaves open hides the blocks after it too, until a later comment closes."""
+    next_end = len(text)
+    for span in reversed(spans):
+        if span.markup is Markup.COMMENT and text.endswith("-->", span.start, span.end):
+            next_end = span.end
+        yield span._replace(end=next_end) if span.markup is Markup.COMMENT else span
 
 
 def _elements(text: str, spans: list[Span]) -> Iterator[Span]:

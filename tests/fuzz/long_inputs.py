@@ -54,6 +54,7 @@ def agent_report(text):
 def issue(text):
     read("Title", text)
     list(stated(TaskText("Title", f"{text} /tier heavy")))
+    references(f"{text} depends on #1")
 
 
 def references(text):

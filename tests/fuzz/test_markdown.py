@@ -1,5 +1,6 @@
 """What people write in issues and comments counts where a forge shows it as their own words, and nowhere else."""
 
+import re
 from html.parser import HTMLParser
 
 from hypothesis import example, given
@@ -127,7 +128,9 @@ class Page(HTMLParser):
     def __init__(self, markdown):
         super().__init__()
         self.comments = []
-        self.feed(MarkdownIt("commonmark").enable("table").render(markdown))
+        html = MarkdownIt("commonmark").enable("table").render(markdown)
+        # A browser closes a comment at `<!-->` and at the page's end, which some versions of this parser do not.
+        self.feed(re.sub("<!---?>", "<!-- -->", html) + "-->")
 
     def handle_comment(self, data):
         self.comments.append(data)
@@ -142,11 +145,12 @@ MARKUP = joined(
 )
 
 
-@given(MARKUP, MARKUP)
-@example("<a title='`'>", "`")
-@example("[a](`)", "`")
-@example("a|b|c\n-|-|-\n`|", "|`")
-def test_comment_that_a_forge_hides_is_never_given_to_an_agent(before, after):
-    text = f"{before}<!-- {HERE} -->{after}"
+@given(MARKUP, st.sampled_from(["<!-- HERE -->", "<!-- HERE", HERE]), MARKUP)
+@example("<a title='`'>", "<!-- HERE -->", "`")
+@example("[a](`)", "<!-- HERE -->", "`")
+@example("a|b|c\n-|-|-\n`|", "<!-- HERE -->", "|`")
+@example("<div><!--\n\n", HERE, "")
+def test_comment_that_a_forge_hides_is_never_given_to_an_agent(before, words, after):
+    text = before + words + after
     if any(HERE in comment for comment in Page(text).comments):
         assert HERE not in without_html_comments(text)
