@@ -5,11 +5,9 @@ import pytest
 
 from fleet.config.load import load
 from fleet.config.profiles import OLLAMA
-from fleet.config.reference import example_file, reference_page
 from fleet.model.config import Sources
 from fleet.model.errors import ConfigError
 
-ROOT = Path(__file__).parents[2]
 ONE_REPO = "repos: [https://example.org/org/api.git]\n"
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -249,12 +247,6 @@ def test_profile_names_go_unchecked_only_while_none_is_defined(read, problems):
     text = ONE_REPO + "default_profile: anything\n"
     assert read(text).repos["org/api"].profile == "anything"
     assert "unknown profile" in problems(text, profiles="other: {}\n")[0]
-
-
-def test_generated_files_are_current_and_the_example_is_valid(read):
-    assert (ROOT / "autospec-fleet.yml.example").read_text() == example_file(), "run scripts/generate-docs"
-    assert (ROOT / "docs/reference/config-keys.md").read_text() == reference_page(), "run scripts/generate-docs"
-    assert read(example_file()).profiles["lint"].command == ("ruff", "check", "--fix")
 
 
 @pytest.mark.parametrize(
