@@ -99,15 +99,16 @@ class Disk(ExitStack):
         """Do some of the kernel's background writing: all of a file or a part, and then perhaps the names and sizes."""
         write = ctypes.CDLL(None).sync_file_range
         write.argtypes = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint)
+        commits_journal = dice.random() < 0.8  # Drawn first, so that it does not depend on the number of files.
         for path, data in contents.items():
             if dice.random() < share:
                 middle = len(data) // _BLOCK // 2 * _BLOCK
                 start, length = dice.choice(((0, 0), (0, middle), (middle, 0)))  # A length of 0 goes to the end.
                 with path.open("rb") as file:
                     write(file.fileno(), start, length, _WRITE_AND_WAIT)
-        if dice.random() < 0.8:
+        if commits_journal:
             with suppress(OSError), tempfile.TemporaryFile(dir=self.folder) as file:  # The disk may be full.
-                os.fsync(file.fileno())  # This commits the journal.
+                os.fsync(file.fileno())
 
     def _keep_some_sizes(self, before, dice):
         """Fill some files that lost their data with zeros, as a file system does that has recorded only their size."""

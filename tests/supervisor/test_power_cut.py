@@ -19,7 +19,7 @@ def disk(fleet):
 
 
 def cut_power(disk, *pids):
-    """The worst cut: the kernel has written nothing by itself, and git has left every lock."""
+    """The worst cut: the kernel has written the names of new files but none of their data, and git left every lock."""
     return disk.cut_power(lambda: pids, random.Random(1), written=0, locks=1)
 
 
@@ -40,7 +40,7 @@ def test_new_checkout_finished_work_and_a_stop_all_outlast_a_power_cut(fleet, di
     remote.push({"README": "newer\n"})
     assert fleet.sync()["org/api"]["state"] == "updated"
     fleet.run("stop")
-    disk.cut_power(list, random.Random(0), written=0)
+    disk.cut_power(list, random.Random(0), written=0)  # With this seed, not even the names are written.
     assert fleet.sync()["org/api"]["state"] == "current"
     assert "stopped (graceful)" in fleet.run("status").stdout
 
@@ -73,7 +73,7 @@ def test_update_that_the_power_cut_short_is_undone_and_made_again(fleet, disk, i
     configure_git(fleet, {"filter.slow.smudge": "echo $$ > ~/w; mv ~/w ~/git.mark; exec sleep 600"})
     sync = fleet.start("sync")
     fleet.marked("git")
-    assert remote.checkout / "a" in cut_power(disk, sync.pid)
+    assert cut_power(disk, sync.pid)[remote.checkout / "a"] in ("empty", "zero-filled")
     configure_git(fleet, {"filter.slow.smudge": "cat"})
 
     if is_edited:
