@@ -158,7 +158,7 @@ class Route:
 
 
 @frozen
-class RouteHints:
+class TaskHints:
     """What the fleet has learned about a task from its runs and from people, beyond what its text says."""
 
     answer: str | None = None

@@ -8,7 +8,7 @@ from enum import IntEnum, StrEnum
 from fleet.model.codec import added
 from fleet.model.follow_up import FollowUp, PullStatus, Round, Signal
 from fleet.model.frozen import frozen
-from fleet.model.routes import Route, RouteHints
+from fleet.model.routes import Route, TaskHints
 from fleet.model.settings import Repo, Server, TrackerKind
 from fleet.model.subtasks import Split
 
@@ -138,7 +138,7 @@ class Task:
     """The route as it was last worked out. A launch works it out again."""
     spent_usd: float = 0.0
     """What its runs have cost since it was added or last retried, estimates included."""
-    hints: RouteHints = field(default_factory=RouteHints)
+    hints: TaskHints = field(default_factory=TaskHints)
     tracker: TrackerKind | None = None
     """The tracker that its repo had when it was added. None means its source."""
     campaign: str | None = None

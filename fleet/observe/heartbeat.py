@@ -8,7 +8,7 @@ from fleet.model.config import Sources
 from fleet.model.folders import StateFolder
 from fleet.model.frozen import frozen
 from fleet.model.units import show_duration
-from fleet.observe.starts import Invocation
+from fleet.observe.starts import RunInvocation
 from fleet.process.files import read_record
 from fleet.process.locks import is_held
 from fleet.process.table import TABLE
@@ -35,7 +35,7 @@ class Heartbeat:
     error: str | None = None
     store_format: int = 1
     """The database format that this supervisor's release uses."""
-    invocation: Invocation | None = None
+    invocation: RunInvocation | None = None
     """How it was started. 0.1.0 does not say."""
 
 

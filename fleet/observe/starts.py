@@ -21,7 +21,7 @@ _CRON_PROGRAMS = frozenset({"cron", "crond"})
 
 
 @frozen
-class Invocation:
+class RunInvocation:
     options: tuple[str, ...]
     """The names of the options that `run` was given."""
     has_terminal: bool
@@ -30,8 +30,8 @@ class Invocation:
 
 
 @frozen
-class Start:
-    invocation: Invocation
+class SupervisorStart:
+    invocation: RunInvocation
     at: float
     """By this machine's clock."""
 
@@ -41,9 +41,9 @@ def option_names(argv: Iterable[str]) -> tuple[str, ...]:
 
 
 @cache
-def this_invocation() -> Invocation:
+def this_invocation() -> RunInvocation:
     """It is remembered, since a daemon may outlive its terminal and its ancestors."""
-    return Invocation(option_names(sys.argv[1:]), _has_terminal(), _is_under_cron())
+    return RunInvocation(option_names(sys.argv[1:]), _has_terminal(), _is_under_cron())
 
 
 def record_start(state: StateFolder) -> None:
@@ -51,11 +51,13 @@ def record_start(state: StateFolder) -> None:
     invocation = this_invocation()
     with suppress(OSError):  # A full disk is for the supervisor to report.
         state.starts.mkdir(exist_ok=True)
-        write_record(state.starts / f"{fingerprint(invocation)}.json", Start(invocation, time.time()), durable=False)
+        write_record(
+            state.starts / f"{fingerprint(invocation)}.json", SupervisorStart(invocation, time.time()), durable=False
+        )
 
 
-def read_starts(state: StateFolder) -> list[Start]:
-    return [start for path in state.starts.glob("*.json") if (start := read_record(path, Start))]
+def read_starts(state: StateFolder) -> list[SupervisorStart]:
+    return [start for path in state.starts.glob("*.json") if (start := read_record(path, SupervisorStart))]
 
 
 def _has_terminal() -> bool:

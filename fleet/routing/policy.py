@@ -13,8 +13,8 @@ from fleet.model.routes import (
     Question,
     Role,
     Route,
-    RouteHints,
     Source,
+    TaskHints,
     Thinking,
     Tier,
     Workflow,
@@ -52,7 +52,7 @@ class Router:
     def route(self, task_text: TaskText, task: Task | None = None) -> Route:
         """Decide every field of the route. Pass `task` if the text is queued for work, and not only asked about."""
         body = as_proposed(task_text.body) if origin_of(task_text.body) else task_text.body
-        reading, hints = read(task_text.title, body), task.hints if task else RouteHints()
+        reading, hints = read(task_text.title, body), task.hints if task else TaskHints()
         choices = [
             *stated(task_text),
             *self._rules(reading),
@@ -77,7 +77,7 @@ class Router:
                         yield FieldChoice(name, value, Source.RULE, reason, is_general=True)
 
 
-def _advice(hints: RouteHints) -> Iterator[FieldChoice]:
+def _advice(hints: TaskHints) -> Iterator[FieldChoice]:
     for name, text in (hints.advice or {}).items():
         if name in FIELDS and (value := allowed(name, text)):
             yield FieldChoice(name, value, Source.ROUTER, "a router run chose it")

@@ -65,7 +65,7 @@ class CheckState(Enum):
 
 
 @frozen
-class Check:
+class CiCheck:
     name: str
     state: CheckState
     at: float
@@ -90,13 +90,13 @@ class PullReader(Protocol):
     async def editors(self, remark: Remark) -> set[str | None]:
         """Return everyone who has edited a remark that `was_edited`. None stands for someone unknown."""
 
-    async def checks(self, repo: str, commit: str) -> list[Check]:
+    async def checks(self, repo: str, commit: str) -> list[CiCheck]:
         """Return the latest result of each check on the commit that the token may see."""
 
-    async def log(self, repo: str, check: Check) -> str:
+    async def log(self, repo: str, check: CiCheck) -> str:
         """Return the end of the check's log, not yet redacted, or "" if the forge has none for us."""
 
-    async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:
+    async def rerun_once(self, repo: str, check: CiCheck, *, dry_run: bool) -> bool:
         """Run a failed check again, unless that was done before or cannot be. Return whether a new result is due."""
 
 

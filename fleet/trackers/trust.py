@@ -18,7 +18,7 @@ from fleet.trackers.protocols import Issue, IssueHistory, OutsiderAccess
 
 
 @frozen
-class Verdict:
+class TrustDecision:
     objection: str | None = None
     """Why the issue may not be run, or None if it may."""
     approved_digest: str | None = None
@@ -38,11 +38,11 @@ def participants(issue: Issue, history: IssueHistory) -> set[str]:
 
 def check_approval(
     issue: Issue, history: IssueHistory, trusted: Set[str], queue_label: str, last_digest: str | None
-) -> Verdict:
+) -> TrustDecision:
     """Decide whether a trusted person wrote the issue, or approved its text as it now stands."""
     is_open_to_outsiders = issue.outsider_access is OutsiderAccess.FULL
     if not is_open_to_outsiders and _is_by_trusted(issue, history, trusted):
-        return Verdict()
+        return TrustDecision()
     remedy = f"Someone with triage access can comment /fleet approve, or remove and add the label {queue_label}."
     if is_open_to_outsiders:  # Its history merges changes, so a label that is taken off and put back may not show.
         remedy = "A full member of the workspace can comment /fleet approve."
@@ -58,12 +58,12 @@ def check_approval(
     # Where outsiders can change any issue, an insider's is checked as one that they approved by writing it.
     is_self_approved = is_open_to_outsiders and issue.author in trusted
     if not (approvals or is_self_approved):
-        return Verdict(f"{origin}, and it has not been approved. {remedy}")
+        return TrustDecision(f"{origin}, and it has not been approved. {remedy}")
     approved_at = max(approvals, default=0.0)
     # A text that passed before did so after that time, and its digest shows any change since.
     if history.unrecorded_until and approved_at <= history.unrecorded_until and not last_digest:
         why = "an outsider could have changed it in its first three minutes, of which no record is kept."
-        return Verdict(f"{why} {remedy}")
+        return TrustDecision(f"{why} {remedy}")
     # Forges count in seconds, so an edit in the approval's own second may have come after it.
     editors = {event.actor for event in history.edits if event.at >= approved_at}
     text = f"{issue.title}\0{issue.body}".encode(errors="replace")
@@ -76,13 +76,13 @@ def check_approval(
     )
     if None in editors:
         remedy = "If a new approval does not help, file it again under your own name."
-        return Verdict(f"{origin}, and the forge cannot say whether it was edited. {remedy}", last_digest)
+        return TrustDecision(f"{origin}, and the forge cannot say whether it was edited. {remedy}", last_digest)
     if editors - trusted or changed_unrecorded:
         what = (
             "an outsider may have changed or queued it since" if is_open_to_outsiders else "its text was changed since"
         )
-        return Verdict(f"{what} it was {'approved' if approvals else 'written'}. {remedy}", last_digest)
-    return Verdict(approved_digest=digest)
+        return TrustDecision(f"{what} it was {'approved' if approvals else 'written'}. {remedy}", last_digest)
+    return TrustDecision(approved_digest=digest)
 
 
 def trusted_labels(issue: Issue, history: IssueHistory, trusted: Set[str]) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ from fleet.model.settings import Server, TrackerKind
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.model.units import HOUR
 from fleet.store.store import Store
-from fleet.supervisor.intake.watch import Watcher
+from fleet.supervisor.intake.watch import QueueWatcher
 from fleet.trackers.connections import Connection, Connections
 from fleet.trackers.github.pulls import GitHubPulls
 from fleet.trackers.github.transport import Transport
@@ -97,7 +97,7 @@ async def watch(store: Store, config: Config, service: Service, people: People) 
     due = clock()
     end = due + HOUR
     async with SimulatedConnections(store, clock) as connections:
-        watcher = Watcher(store, connections, clock)
+        watcher = QueueWatcher(store, connections, clock)
         while due < end + 2 * max(POLLS_TARGETS.values()) * POLL_SECONDS:
             clock.now = due
             people.catch_up()

@@ -12,14 +12,14 @@ from fleet.model.config import Sources
 from fleet.model.folders import StateFolder
 from fleet.model.units import DAY, HOUR
 from fleet.observe.heartbeat import Heartbeat
-from fleet.observe.starts import Invocation, Start
+from fleet.observe.starts import RunInvocation, SupervisorStart
 from fleet.process.files import write_record
 from tests.support.managers import stand_in_managers
 from tests.support.terminal import on_terminal
 
 CRON = Service(ServiceKind.CRON, ("/bin/sh", "run", "--once", "--quiet"), {}, 300, "a line")
-BY_CRON = Invocation(("--once", "--quiet"), has_terminal=False, is_under_cron=True)
-BY_A_PERSON = Invocation(("--once",), has_terminal=True, is_under_cron=False)
+BY_CRON = RunInvocation(("--once", "--quiet"), has_terminal=False, is_under_cron=True)
+BY_A_PERSON = RunInvocation(("--once",), has_terminal=True, is_under_cron=False)
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def level_of(service, folder, tick_age, invocation):
 @pytest.mark.parametrize(("start_age", "level"), [(60, "ok"), (HOUR, "fail")])
 def test_fresh_tick_by_a_person_does_not_hide_that_cron_has_stopped(tmp_path, start_age, level):
     (tmp_path / "starts").mkdir()
-    write_record(tmp_path / "starts" / "cron.json", Start(BY_CRON, time.time() - start_age))
+    write_record(tmp_path / "starts" / "cron.json", SupervisorStart(BY_CRON, time.time() - start_age))
     assert level_of(CRON, tmp_path, 1, BY_A_PERSON) == level
 
 

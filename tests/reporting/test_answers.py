@@ -11,7 +11,7 @@ from fleet.model.agent_report import AgentReport
 from fleet.model.evidence import Check, Evidence, FileStat, Results
 from fleet.model.folders import StateFolder
 from fleet.model.holds import Hold, Scope
-from fleet.model.routes import RouteHints
+from fleet.model.routes import TaskHints
 from fleet.model.runs import Outcome, Result, Usage
 from fleet.model.spending import Account
 from fleet.model.tasks import Change, Gate, TaskState
@@ -98,7 +98,7 @@ def test_each_task_of_a_repo_gets_its_own_obstacle(world):
     running = world.task(None, state=TaskState.RUNNING)
     behind = world.task()
     waiting = world.task(not_before=NOW + 90, attempts=1)
-    escalated = world.task(hints=RouteHints(failed_with=("p",)))
+    escalated = world.task(hints=TaskHints(failed_with=("p",)))
     blocked = world.task(gate=Gate.WAITING, gate_reason="it waits for #1.")
     spent = world.task(attempts=3)
     world.hold(Scope.ACCOUNT, "dear", "usage_limit", until=NOW + HOUR)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from fleet.model.routes import RouteHints
+from fleet.model.routes import TaskHints
 from fleet.model.routing import Routing, TaskText
 from fleet.model.tasks import Task
 from fleet.routing.policy import Router
@@ -26,4 +26,4 @@ def test_route_has_no_question_and_yields_code(title):
 @pytest.mark.parametrize(("escalate_to", "expected"), [(None, "bump"), ("p", "p")])
 def test_only_its_own_profile_leads_to_another(escalate_to, expected):
     config = a_config([a_repo()], [a_profile(), a_profile("bump", escalate_to=escalate_to)])
-    assert config.profile_for(replace(TASK, hints=RouteHints(failed_with=("bump",)))).name == expected
+    assert config.profile_for(replace(TASK, hints=TaskHints(failed_with=("bump",)))).name == expected

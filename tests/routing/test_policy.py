@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleet.model.routes import RouteHints, Thinking, Tier
+from fleet.model.routes import TaskHints, Thinking, Tier
 from fleet.model.routing import FIELDS, AutoThink, OnDoubt, Routing, Rule, TaskText
 from fleet.model.tasks import Task
 from fleet.model.units import DAY
@@ -45,7 +45,7 @@ def test_each_source_outranks_the_next():
         "labels": ("workflow:security",),
         "routing": Routing(rules=(Rule("export", {"workflow": "embrace"}),)),
         "corrections": [correction(BUG, "workflow", "multi")],
-        "task": replace(TASK, hints=RouteHints(advice={"workflow": "parallel"})),
+        "task": replace(TASK, hints=TaskHints(advice={"workflow": "parallel"})),
     }
     found = []
     for dropped in [*given, None]:
@@ -186,7 +186,7 @@ def test_one_reply_ends_the_doubt_and_an_unclear_one_leaves_the_lighter_tier(rep
 
 
 def test_failed_quick_task_is_standard_whatever_its_label_says():
-    task = replace(TASK, hints=RouteHints(least_tier=Tier.STANDARD))
+    task = replace(TASK, hints=TaskHints(least_tier=Tier.STANDARD))
     assert [route(labels=(f"tier:{tier}",), task=task).tier for tier in ("quick", "heavy")] == ["standard", "heavy"]
 
 

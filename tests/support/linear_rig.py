@@ -8,7 +8,7 @@ import httpx2
 from fleet.config.load import load
 from fleet.model.config import Sources
 from fleet.store.store import Store
-from fleet.supervisor.intake.watch import Watcher
+from fleet.supervisor.intake.watch import QueueWatcher
 from fleet.trackers.connections import Connections
 from tests.support.fake_forge import SimulatedClock
 from tests.support.linear import Linear
@@ -38,7 +38,7 @@ class Rig(Connections):
         super().__init__(store, self.clock)
         self.linear = Linear(self.clock)
         self.linear.add_team("ENG")
-        self._watcher = Watcher(store, self, self.clock)
+        self._watcher = QueueWatcher(store, self, self.clock)
         self.configure({API: {}})
 
     async def _http_client(self, config, server):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from markdown_it import MarkdownIt
 
 from fleet.model.evidence import Check, Evidence
-from fleet.model.routes import RouteHints
+from fleet.model.routes import TaskHints
 from fleet.model.runs import Assignment, Outcome
 from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Task
@@ -19,7 +19,7 @@ FORGE = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 def proposal(*, opinion=None, settings=None, background=None, **fields):
     repo = a_repo(verify=("make", "test"), pull_request=settings)
-    task = Task(repo.name, "1", "Do it", source=TrackerKind.GITHUB, hints=RouteHints(second_opinion=opinion))
+    task = Task(repo.name, "1", "Do it", source=TrackerKind.GITHUB, hints=TaskHints(second_opinion=opinion))
     run = replace(a_run("r", task, outcome=Outcome.VERIFIED, evidence=EVIDENCE), **fields)
     return propose(task, run, Assignment("r", repo, a_profile(), task, "ba5e", "main"), background or Background())
 

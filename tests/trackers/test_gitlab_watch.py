@@ -10,7 +10,7 @@ from fleet.config.load import load
 from fleet.model.config import Sources
 from fleet.model.tasks import Change, TaskState
 from fleet.store.store import Store
-from fleet.supervisor.intake.watch import Watcher
+from fleet.supervisor.intake.watch import QueueWatcher
 from fleet.trackers.connections import Connections
 from tests.support.fake_forge import SimulatedClock
 from tests.support.gitlab import gitlab_hub
@@ -50,7 +50,7 @@ async def watching(hub, store, *repos):
     (file := hub.folder / "autospec-fleet.yml").write_text(json.dumps(settings))
     config = load(Sources(file, hub.folder / "no-node.yml", hub.folder / "no-profiles.yml"))
     async with Connections(store, hub.clock) as connections:
-        watcher = Watcher(store, connections, hub.clock)
+        watcher = QueueWatcher(store, connections, hub.clock)
 
         async def poll(after):
             hub.clock.now += after

@@ -15,7 +15,7 @@ from fleet.model.settings import TrackerKind
 from fleet.model.tasks import Change, Task, TaskState
 from fleet.store.conversations import pull_thread
 from fleet.store.store import Store
-from fleet.supervisor.intake.watch import Watcher
+from fleet.supervisor.intake.watch import QueueWatcher
 from fleet.trackers.connections import Connections
 from tests.support.github_actions import STORAGE
 
@@ -64,7 +64,7 @@ class Rig:
         self.store.tasks.advance(self.task, replace(self.task, change=change))
 
     def restart(self):
-        self._watcher = Watcher(self.store, self.connections, self.clock)
+        self._watcher = QueueWatcher(self.store, self.connections, self.clock)
 
     async def poll(self, **options):
         self.ahead += 0.01

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from fleet.model.routes import RouteHints
+from fleet.model.routes import TaskHints
 from fleet.model.secrets import Redactor
 from fleet.model.subtasks import Subtask
 from fleet.model.tasks import Task, TaskState
@@ -73,7 +73,7 @@ def test_local_subtasks_wait_for_each_other_and_stop_at_the_limit_of_depth(fleet
 
 @pytest.mark.parametrize(("outcome", "state"), [("split", "parked"), ("asked", "parked"), ("agent_failed", "ready")])
 def test_refund_of_an_earlier_attempt_leaves_a_task_that_waits_for_a_person(outcome, state):
-    task = Task("org/api", "1", "Do it", state=TaskState.PARKED, attempts=1, hints=RouteHints(last_outcome=outcome))
+    task = Task("org/api", "1", "Do it", state=TaskState.PARKED, attempts=1, hints=TaskHints(last_outcome=outcome))
     after = transitions.refunded(task, "Its harness was broken.")
     assert (after.state, after.attempts) == (state, 0)
 

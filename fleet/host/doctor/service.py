@@ -17,7 +17,7 @@ from fleet.model.folders import StateFolder
 from fleet.model.schedules import wall_clock
 from fleet.model.units import DAY, MINUTE, show_duration
 from fleet.observe.heartbeat import MISSED_TICKS, Health, Heartbeat, SupervisorHealth, check_supervisor
-from fleet.observe.starts import Start, read_starts
+from fleet.observe.starts import SupervisorStart, read_starts
 from fleet.process.stopfile import read_stop
 
 _REINSTALL = "Run `autospec-fleet service install` again."
@@ -49,7 +49,7 @@ def check_services(services: Sequence[Service], state: StateFolder, now: float) 
             yield _check_last_start(service, starts, supervisor, state)
 
 
-def _check_without_service(starts: Iterable[Start]) -> Finding:
+def _check_without_service(starts: Iterable[SupervisorStart]) -> Finding:
     by_cron = (start.at for start in starts if start.invocation.is_under_cron and not start.invocation.has_terminal)
     if (age := time.time() - max(by_cron, default=0)) < DAY:
         detail = (
@@ -72,7 +72,7 @@ def _check_last_tick(service: Service, beat: Heartbeat, health: Health, state: S
 
 
 def _check_last_start(
-    service: Service, starts: Iterable[Start], supervisor: SupervisorHealth, state: StateFolder
+    service: Service, starts: Iterable[SupervisorStart], supervisor: SupervisorHealth, state: StateFolder
 ) -> Finding:
     """Judge a service that has not ticked, or whose last tick was followed by another supervisor's."""
     check, remedy = _check_name(service), _look_at(service, state)

@@ -11,7 +11,7 @@ from pathlib import Path
 from fleet.model.config import Sources
 from fleet.model.errors import FleetError, explain
 from fleet.model.frozen import frozen
-from fleet.observe.starts import Invocation, option_names
+from fleet.observe.starts import RunInvocation, option_names
 
 
 class ServiceKind(StrEnum):
@@ -40,7 +40,7 @@ class Service:
     hand_written: HandWritten | None = None
     """For a crontab line that `install` did not write, and that we never change."""
 
-    def started(self, invocation: Invocation) -> bool:
+    def started(self, invocation: RunInvocation) -> bool:
         """Whether a supervisor that was invoked in this way is this service's."""
         line = self.hand_written
         if invocation.options != option_names(self.argv[self.argv.index("run") :] if line else self.argv):

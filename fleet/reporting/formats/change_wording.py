@@ -7,7 +7,7 @@ from fleet.model.evidence import Check, Evidence, Results
 from fleet.model.runs import Outcome, Run
 from fleet.model.sandbox import describe_blocked
 from fleet.model.tasks import Task
-from fleet.model.text import count, one_line
+from fleet.model.text import count, first_few, one_line
 from fleet.model.units import show_duration
 
 _MOST_NAMES = 3
@@ -92,9 +92,7 @@ def _tests(label: str, results: Results | None, name: str) -> Iterator[str]:
 
 
 def _some(names: Sequence[str], total: int = 0, *, joint: str = ", ") -> str:
-    shown = names[:_MOST_NAMES]
-    more = max(total, len(names)) - len(shown)
-    return joint.join(shown) + (f" and {more:,} more" if more else "")
+    return first_few(names, _MOST_NAMES, total=max(total, len(names)), separator=joint)
 
 
 def _excerpt(text: str) -> str:

@@ -23,7 +23,7 @@ from fleet.model.holds import (
 from fleet.model.routes import ParkCause
 from fleet.model.runs import Assignment, Run
 from fleet.model.tasks import Task, TaskState
-from fleet.model.text import one_line
+from fleet.model.text import first_few, one_line
 from fleet.observe.runs import current_assignment
 from fleet.policy import follow_up, transitions
 from fleet.policy.holds import describe_hold
@@ -316,5 +316,4 @@ def _new_findings(search: _Search, work: Assignment, commit: str, terms: Sequenc
 
 
 def _some(findings: Sequence[str]) -> str:
-    more = f"; and {len(findings) - _MOST_NAMED} more" if len(findings) > _MOST_NAMED else ""
-    return "; ".join(map(one_line, findings[:_MOST_NAMED])) + more
+    return first_few([*map(one_line, findings)], _MOST_NAMED, separator="; ")

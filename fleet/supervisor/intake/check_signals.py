@@ -9,7 +9,7 @@ from fleet.model.settings import Repo
 from fleet.model.tasks import Change
 from fleet.model.text import one_line, printable
 from fleet.model.units import HOUR
-from fleet.trackers.pull_reader import Check, CheckState, PullReader, PullSummary
+from fleet.trackers.pull_reader import CheckState, CiCheck, PullReader, PullSummary
 
 _LOG_LENGTH = 8000
 _LONGEST_NAME = 200
@@ -50,17 +50,17 @@ class CheckReader:
                 return CiState.PENDING, []
         return CiState.FAILING, [known.get(key) or await self._signal(key, failed[key], now) for key in wanted]
 
-    async def _signal(self, key: str, check: Check, now: float) -> Signal:
+    async def _signal(self, key: str, check: CiCheck, now: float) -> Signal:
         text = await self._reader.log(self._repo.name, check) or check.summary
         # In this order, since a colour code or the cut could otherwise split a secret and so disguise it.
         return Signal(key, Trigger.CI, now, _name(check), self._redactor.text(printable(text))[-_LOG_LENGTH:])
 
 
-def _name(check: Check) -> str:
+def _name(check: CiCheck) -> str:
     return one_line(check.name)[:_LONGEST_NAME]
 
 
-def _may_be_the_bases(check: Check, on_base: Sequence[Check], now: float, is_known: bool) -> bool:
+def _may_be_the_bases(check: CiCheck, on_base: Sequence[CiCheck], now: float, is_known: bool) -> bool:
     """Whether the check fails on the base too, or its result there is still worth waiting for."""
     states = {each.state for each in on_base if _EVENT.sub("", each.name) == _EVENT.sub("", check.name)}
     is_awaited = CheckState.PENDING in states and not is_known and now - check.at < _WAIT_FOR_BASE

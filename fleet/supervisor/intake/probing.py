@@ -13,7 +13,7 @@ from fleet.model.settings import Repo
 from fleet.model.units import MINUTE
 from fleet.process.clock import Clock
 from fleet.store.store import Store
-from fleet.supervisor.intake.watch import Watcher
+from fleet.supervisor.intake.watch import QueueWatcher
 from fleet.supervisor.isolation import describe_item_error
 from fleet.trackers.connections import Connections, by_server
 from fleet.trackers.suite_probe import probe
@@ -29,7 +29,7 @@ class Prober:
         self._store = store
         self._clock = clock
         self._offered_at: dict[str, float] = {}
-        self.watcher = Watcher(store, connections, clock)
+        self.watcher = QueueWatcher(store, connections, clock)
 
     async def read(self, config: Config, repos: Sequence[Repo], *, refresh: bool = False) -> None:
         async with anyio.create_task_group() as group:

@@ -52,7 +52,7 @@ SMALL_FLEET = 250
 """Up to so many repos on one server are all checked in every poll."""
 
 
-class Watcher:
+class QueueWatcher:
     def __init__(self, store: Store, connections: Connections, clock: Clock) -> None:
         self._store = store
         self._connections = connections

@@ -13,7 +13,7 @@ from fleet.trackers.gitea import responses
 from fleet.trackers.gitea.session import PAGE_SIZE, Session
 from fleet.trackers.parsing import digest, parses_responses, string, timestamp
 from fleet.trackers.protocols import PullState, TrackerError
-from fleet.trackers.pull_reader import Check, CheckState, PullKey, PullSummary, Remark, Review
+from fleet.trackers.pull_reader import CheckState, CiCheck, PullKey, PullSummary, Remark, Review
 
 _VERDICTS = {
     "APPROVED": ReviewState.APPROVED,
@@ -54,8 +54,8 @@ class GiteaPullReader:
         return set()
 
     @parses_responses
-    async def checks(self, repo: str, commit: str) -> list[Check]:
-        checks: dict[str, Check] = {}
+    async def checks(self, repo: str, commit: str) -> list[CiCheck]:
+        checks: dict[str, CiCheck] = {}
         for page in range(1, MOST_PAGES + 1):
             # Its `total_count` counts only the page, and its `state` is `failure` while other checks are pending.
             query = {"limit": PAGE_SIZE, "page": page}
@@ -66,12 +66,12 @@ class GiteaPullReader:
             checks |= found
         raise self.session.api.too_many_pages()
 
-    async def log(self, repo: str, check: Check) -> str:
+    async def log(self, repo: str, check: CiCheck) -> str:
         # The API wants the job's id, which only an owner can list. The web page's log is there if anyone may read.
         site = self.session.site
         return await self.session.api.tail_without_token(f"{site}/{repo}{check.job}/logs") if check.job else ""
 
-    async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:
+    async def rerun_once(self, repo: str, check: CiCheck, *, dry_run: bool) -> bool:
         """Return False, since Gitea has no route that runs a job again."""
         return False
 
@@ -118,11 +118,11 @@ def _comment(item: Any, review: Remark) -> Remark:
     )
 
 
-def _check(item: Any) -> Check:
+def _check(item: Any) -> CiCheck:
     job = _JOB.search(item["target_url"] or "")
     # Actions reports a cancelled job as a failure, and only these words tell them apart.
     was_cancelled = job and item["description"] == "Has been cancelled"
-    return Check(
+    return CiCheck(
         string(item["context"]),
         CheckState.INCONCLUSIVE if was_cancelled else _STATES.get(item["status"], CheckState.INCONCLUSIVE),
         timestamp(item["updated_at"]),

@@ -8,7 +8,7 @@ from fleet.trackers.github.conditional import ConditionalReader
 from fleet.trackers.github.responses import typed
 from fleet.trackers.github.transport import Transport, path_segment, repo_path
 from fleet.trackers.parsing import timestamp
-from fleet.trackers.pull_reader import Check, CheckState
+from fleet.trackers.pull_reader import CheckState, CiCheck
 
 _REFUSALS = (403, 404, 410)
 _PAGE_SIZE = 100
@@ -25,7 +25,7 @@ class GitHubChecks:
         self._transport = transport
         self._conditional = ConditionalReader(transport)
 
-    async def checks(self, repo: str, commit: str) -> list[Check]:
+    async def checks(self, repo: str, commit: str) -> list[CiCheck]:
         path = f"{repo_path(repo)}/commits/{path_segment(commit)}"
         with self._transport.parsing():
             if (runs := await self._list(f"{path}/check-runs", "check_runs")) is None:
@@ -34,7 +34,7 @@ class GitHubChecks:
                 checks = [_check(run, is_job=(run.get("app") or {}).get("slug") == "github-actions") for run in runs]
             return checks + [_status(status) for status in await self._list(f"{path}/status", "statuses") or ()]
 
-    async def log(self, repo: str, check: Check) -> str:
+    async def log(self, repo: str, check: CiCheck) -> str:
         if not check.job:
             return ""
         response = await self._transport.send("GET", f"{repo_path(repo)}/actions/jobs/{check.job}/logs")
@@ -47,7 +47,7 @@ class GitHubChecks:
         before, mark, after = text.rpartition("##[error]")
         return before + mark + after.partition("\n")[0] if mark else text
 
-    async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:
+    async def rerun_once(self, repo: str, check: CiCheck, *, dry_run: bool) -> bool:
         actions = f"{repo_path(repo)}/actions"
         with self._transport.parsing():
             if not check.job or not (job := await self._if_allowed(f"{actions}/jobs/{check.job}")):
@@ -67,7 +67,7 @@ class GitHubChecks:
                 raise self._transport.api.failure(response)
             return response.is_success
 
-    async def _jobs(self, repo: str, commit: str) -> list[Check]:
+    async def _jobs(self, repo: str, commit: str) -> list[CiCheck]:
         """Return the commit's checks as Actions lists them, for a token that is refused check runs."""
         path, checks = f"{repo_path(repo)}/actions/runs", []
         runs = sorted(await self._list(path, "workflow_runs", head_sha=commit) or (), key=lambda run: run["id"])
@@ -75,7 +75,7 @@ class GitHubChecks:
             jobs = await self._list(f"{path}/{typed(run['id'], int)}/jobs", "jobs") or ()
             checks += [_check(job, is_job=True) for job in jobs]
             if run["status"] != "completed":  # It may have jobs that are not listed yet.
-                checks.append(Check(str(run["name"]), CheckState.PENDING, 0.0))
+                checks.append(CiCheck(str(run["name"]), CheckState.PENDING, 0.0))
         return checks
 
     async def _list(self, path: str, field: str, **params: str) -> list[Any] | None:
@@ -94,9 +94,9 @@ class GitHubChecks:
         return None if response.status_code in _REFUSALS else self._transport.json(response)
 
 
-def _check(run: Any, *, is_job: bool) -> Check:
+def _check(run: Any, *, is_job: bool) -> CiCheck:
     has_ended, output = run["status"] == "completed", run.get("output") or {}
-    return Check(
+    return CiCheck(
         typed(run["name"], str),
         _STATES.get(run["conclusion"], CheckState.INCONCLUSIVE) if has_ended else CheckState.PENDING,
         timestamp(run["completed_at"]) if run["completed_at"] else 0.0,
@@ -105,7 +105,7 @@ def _check(run: Any, *, is_job: bool) -> Check:
     )
 
 
-def _status(status: Any) -> Check:
+def _status(status: Any) -> CiCheck:
     summary = "\n".join(filter(None, (status["description"], status["target_url"])))
     state = _STATES.get(status["state"], CheckState.INCONCLUSIVE)
-    return Check(typed(status["context"], str), state, timestamp(status["updated_at"]), summary)
+    return CiCheck(typed(status["context"], str), state, timestamp(status["updated_at"]), summary)

@@ -52,8 +52,8 @@ def login_programs(worker: WorkerKind, env: Mapping[str, str]) -> dict[str, str]
 def connect(api: "Api", repos: KnownRepos) -> tuple[RemoteIssueSource, RemoteCodeHost]:
     from fleet.trackers.gitlab.issues import GitLabIssues
     from fleet.trackers.gitlab.pulls import GitLabPulls
-    from fleet.trackers.gitlab.queues import Queues
+    from fleet.trackers.gitlab.queues import QueueReader
     from fleet.trackers.gitlab.session import Session
 
-    queues = Queues(Session(api, repos))
+    queues = QueueReader(Session(api, repos))
     return GitLabIssues(queues), GitLabPulls(queues)

@@ -9,7 +9,7 @@ from fleet.model.units import show_time
 from fleet.trackers.api import issue_number, number_in
 from fleet.trackers.gitlab import queries, responses
 from fleet.trackers.gitlab.notes import Note, notes_in, person
-from fleet.trackers.gitlab.queues import Queues, check_has_issues
+from fleet.trackers.gitlab.queues import QueueReader, check_has_issues
 from fleet.trackers.gitlab.quick_actions import as_written
 from fleet.trackers.gitlab.session import PaidFieldError
 from fleet.trackers.gitlab.threads import GitLabThreads
@@ -22,7 +22,7 @@ _HIDDEN_BLOCKER = "an issue that the token cannot see"
 
 
 class GitLabIssues(GitLabThreads):
-    def __init__(self, queues: Queues) -> None:
+    def __init__(self, queues: QueueReader) -> None:
         super().__init__(queues.session, "issues")
         self._queues = queues
 

@@ -11,7 +11,7 @@ from fleet.trackers.gitlab import queries, responses
 from fleet.trackers.gitlab.session import Project, Session
 from fleet.trackers.parsing import digest, parses_responses, string, timestamp
 from fleet.trackers.protocols import TrackerError, TrackerFault
-from fleet.trackers.pull_reader import Check, CheckState
+from fleet.trackers.pull_reader import CheckState, CiCheck
 
 _ENDED = {"SUCCESS": CheckState.PASSED, "FAILED": CheckState.FAILED, "CANCELED": CheckState.INCONCLUSIVE}
 # One that waits for a person or a timer may have failed jobs, which only its list of jobs shows.
@@ -38,7 +38,7 @@ class Pipeline:
 
 
 @frozen
-class JobCheck(Check):
+class JobCheck(CiCheck):
     is_first_try: bool = False
 
 
@@ -60,7 +60,7 @@ class Pipelines:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._latest: dict[tuple[str, str], Pipeline | None] = {}
-        self._ended: dict[Pipeline, tuple[float, list[Check]]] = {}
+        self._ended: dict[Pipeline, tuple[float, list[CiCheck]]] = {}
 
     def expect(self, latest: dict[tuple[str, str], Pipeline | None]) -> None:
         """Take each commit's pipeline, by repo and commit, as a poll found it. An unchanged one is not read again."""
@@ -69,7 +69,7 @@ class Pipelines:
         self._ended = {key: read for key, read in self._ended.items() if key in current and 0 <= now - read[0] < HOUR}
 
     @parses_responses
-    async def checks(self, repo: str, commit: str) -> list[Check]:
+    async def checks(self, repo: str, commit: str) -> list[CiCheck]:
         if (repo, commit) in self._latest:
             pipeline = self._latest[repo, commit]
         else:
@@ -83,7 +83,7 @@ class Pipelines:
             self._ended[pipeline] = self.session.api.clock(), checks
         return checks
 
-    async def log(self, repo: str, check: Check) -> str:
+    async def log(self, repo: str, check: CiCheck) -> str:
         if not check.job:
             return ""
         response = await self.session.send("GET", self.session.address(repo, f"/jobs/{check.job}/trace"))
@@ -96,7 +96,7 @@ class Pipelines:
             tail = tail.partition(b"\n")[2]
         return _SECTION.sub("", _LINE_START.sub("", tail.decode(errors="replace")))
 
-    async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:
+    async def rerun_once(self, repo: str, check: CiCheck, *, dry_run: bool) -> bool:
         # GitLab lists the earlier tries and retries a job only once, so no restart or other node can cause a third.
         if not (isinstance(check, JobCheck) and check.job and check.is_first_try):
             return False
@@ -110,11 +110,11 @@ class Pipelines:
                 return False
         return True
 
-    async def _jobs(self, repo: str, iid: str, above: tuple[str, ...] = ()) -> list[Check]:
+    async def _jobs(self, repo: str, iid: str, above: tuple[str, ...] = ()) -> list[CiCheck]:
         """Return a check for each job that counts. `above` names the jobs that started this pipeline."""
         project, jobs = await self.session.whole(queries.JOBS, repo, "pipeline", "jobs", iid=iid)
         pipeline, repeated = project.node["pipeline"], {job["name"] for job in jobs if job["retried"]}
-        checks: list[Check] = []
+        checks: list[CiCheck] = []
         for job in jobs:
             is_due = pipeline["status"] not in _VERDICTS and job["status"] not in ("SKIPPED", "MANUAL")
             if job["retried"] or job["allowFailure"] or not (is_due or job["status"] in _ENDED):
@@ -130,7 +130,7 @@ class Pipelines:
         return checks + _of_the_pipeline(" / ".join((*above, "pipeline")), pipeline, checks)
 
 
-def _check(name: str, job: Any, *, is_first_try: bool) -> Check:
+def _check(name: str, job: Any, *, is_first_try: bool) -> CiCheck:
     # Other CI posts its results as jobs too. It has a description and a link, and no log.
     is_build, status = "/Ci::Build/" in job["id"], job["detailedStatus"] or {}
     summary = "\n".join(filter(None, (status.get("label"), status.get("detailsPath"))))
@@ -139,13 +139,13 @@ def _check(name: str, job: Any, *, is_first_try: bool) -> Check:
     return JobCheck(name, state, _end_of(job), summary, number, is_first_try)
 
 
-def _of_the_pipeline(name: str, pipeline: Any, jobs: list[Check]) -> list[Check]:
+def _of_the_pipeline(name: str, pipeline: Any, jobs: list[CiCheck]) -> list[CiCheck]:
     """Return a check for what the jobs do not show: that more will run, or that none could."""
     status = pipeline["status"]
     has_verdict = any(job.state is not CheckState.PASSED for job in jobs)
     if status in ("SUCCESS", "SKIPPED") or (status in _VERDICTS and has_verdict):
         return []
-    return [Check(name, _ENDED.get(status, CheckState.PENDING), _end_of(pipeline), pipeline["failureReason"] or "")]
+    return [CiCheck(name, _ENDED.get(status, CheckState.PENDING), _end_of(pipeline), pipeline["failureReason"] or "")]
 
 
 def _end_of(node: Any) -> float:

@@ -12,7 +12,7 @@ from fleet.trackers.gitlab.reviews import NoteRemark, reviews_in
 from fleet.trackers.gitlab.session import Project, Session
 from fleet.trackers.parsing import digest, parses_responses, string
 from fleet.trackers.protocols import PullState, TrackerError, TrackerFault
-from fleet.trackers.pull_reader import Check, PullKey, PullSummary, Remark, Review
+from fleet.trackers.pull_reader import CiCheck, PullKey, PullSummary, Remark, Review
 
 _BY_NUMBER_AT_ONCE = 20
 """The size of the page that `SUMMARIES` asks for."""
@@ -61,13 +61,13 @@ class GitLabPullReader:
     async def editors(self, remark: Remark) -> set[str | None]:
         return set(remark.editors) if isinstance(remark, NoteRemark) else {None}
 
-    async def checks(self, repo: str, commit: str) -> list[Check]:
+    async def checks(self, repo: str, commit: str) -> list[CiCheck]:
         return await self._pipelines.checks(repo, commit)
 
-    async def log(self, repo: str, check: Check) -> str:
+    async def log(self, repo: str, check: CiCheck) -> str:
         return await self._pipelines.log(repo, check)
 
-    async def rerun_once(self, repo: str, check: Check, *, dry_run: bool) -> bool:
+    async def rerun_once(self, repo: str, check: CiCheck, *, dry_run: bool) -> bool:
         return await self._pipelines.rerun_once(repo, check, dry_run=dry_run)
 
     async def _merge_requests(self, pulls: Sequence[PullKey], projects: dict[str, Project | TrackerError]) -> _Found:

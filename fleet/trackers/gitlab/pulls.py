@@ -7,7 +7,7 @@ from typing import Any
 from fleet.trackers.gitlab import queries, responses
 from fleet.trackers.gitlab.admin import GitLabAdmin
 from fleet.trackers.gitlab.pull_reader import GitLabPullReader
-from fleet.trackers.gitlab.queues import Queues
+from fleet.trackers.gitlab.queues import QueueReader
 from fleet.trackers.gitlab.quick_actions import as_written
 from fleet.trackers.gitlab.threads import GitLabThreads
 from fleet.trackers.parsing import parses_responses, string
@@ -17,7 +17,7 @@ _DRAFT = re.compile(r"(?i)draft:|\[draft\]|\(draft\)")
 
 
 class GitLabPulls:
-    def __init__(self, queues: Queues) -> None:
+    def __init__(self, queues: QueueReader) -> None:
         self.session = queues.session
         self.threads = GitLabThreads(self.session, "merge_requests")
         self.reader = GitLabPullReader(self.session)

@@ -24,7 +24,7 @@ class _Contents:
     writes: int
 
 
-class Queues:
+class QueueReader:
     """A poll asks for the changed queues one by one. The first request reads the next ones too, to be served once."""
 
     def __init__(self, session: Session) -> None:

@@ -12,7 +12,7 @@ from fleet.model.frozen import frozen
 from fleet.model.tasks import is_issue_key
 from fleet.model.units import HOUR, MINUTE
 from fleet.trackers.linear import queries
-from fleet.trackers.linear.people import People
+from fleet.trackers.linear.people import LinearPeople
 from fleet.trackers.linear.records import Listed, Place, Record, listed_of, record_of
 from fleet.trackers.linear.teams import Teams
 from fleet.trackers.linear.transport import Transport, paged_connections
@@ -34,7 +34,7 @@ class Reading:
 
 
 class Backlog:
-    def __init__(self, transport: Transport, teams: Teams, people: People) -> None:
+    def __init__(self, transport: Transport, teams: Teams, people: LinearPeople) -> None:
         self._transport = transport
         self._teams = teams
         self._people = people

@@ -7,7 +7,7 @@ from typing import Any
 
 from fleet.trackers.linear import queries
 from fleet.trackers.linear.markdown import from_linear, is_current, to_linear
-from fleet.trackers.linear.people import People
+from fleet.trackers.linear.people import LinearPeople
 from fleet.trackers.linear.records import comment_of, oldest_first
 from fleet.trackers.linear.transport import IdTakenError, Transport
 from fleet.trackers.protocols import IssueComment, TrackerError, TrackerFault
@@ -15,7 +15,7 @@ from fleet.trackers.protocols import IssueComment, TrackerError, TrackerFault
 _DERIVED_IDS = 2
 
 
-async def read_comments(transport: Transport, people: People, key: str) -> list[IssueComment]:
+async def read_comments(transport: Transport, people: LinearPeople, key: str) -> list[IssueComment]:
     data = await transport.read(queries.COMMENTS, key=key)
     return [comment_of(node, people) for node in oldest_first(data["issue"]["comments"])]
 

@@ -13,7 +13,7 @@ from fleet.trackers.linear.backlog import Backlog, Reading
 from fleet.trackers.linear.history import history_of
 from fleet.trackers.linear.mappings import Mappings
 from fleet.trackers.linear.markdown import to_linear
-from fleet.trackers.linear.people import People
+from fleet.trackers.linear.people import LinearPeople
 from fleet.trackers.linear.records import Place
 from fleet.trackers.linear.teams import RECENT, Teams
 from fleet.trackers.linear.transport import Transport
@@ -32,7 +32,7 @@ from fleet.trackers.protocols import (
 class LinearIssues:
     def __init__(self, api: Api, repos: KnownRepos) -> None:
         self.session = Transport(api)
-        self._people = People()
+        self._people = LinearPeople()
         self._teams = Teams(self.session)
         self._backlog = Backlog(self.session, self._teams, self._people)
         self._mappings = Mappings(self.session, repos, self._teams, self._backlog)

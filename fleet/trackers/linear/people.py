@@ -8,7 +8,7 @@ INTEGRATION = "(an integration)"
 """Stands for whoever acted through an integration or an automation, or has no account any more."""
 
 
-class People:
+class LinearPeople:
     """Every answer says what kind of account each of its people has, so no request is needed to judge one."""
 
     def __init__(self) -> None:

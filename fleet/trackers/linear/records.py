@@ -5,7 +5,7 @@ from typing import Any
 from fleet.model.frozen import frozen
 from fleet.model.tasks import Priority
 from fleet.trackers.linear.markdown import from_linear
-from fleet.trackers.linear.people import INTEGRATION, People
+from fleet.trackers.linear.people import INTEGRATION, LinearPeople
 from fleet.trackers.parsing import string, timestamp
 from fleet.trackers.protocols import IssueComment
 
@@ -94,7 +94,7 @@ def body_of(node: Any) -> str:
     return from_linear(node["description"] or "")
 
 
-def record_of(node: Any, people: People) -> Record:
+def record_of(node: Any, people: LinearPeople) -> Record:
     relations = node["inverseRelations"]["nodes"]
     return Record(
         place=place_of(node),
@@ -121,7 +121,7 @@ def oldest_first(connection: Any) -> list[Any]:
     return sorted(connection["nodes"], key=lambda node: timestamp(node["createdAt"]))
 
 
-def comment_of(node: Any, people: People) -> IssueComment:
+def comment_of(node: Any, people: LinearPeople) -> IssueComment:
     author = people.actor(node["user"], node["botActor"], node["externalUser"], node["syncedWith"])
     editors = (author,) if node["editedAt"] else ()  # Only its author can edit a comment.
     at = timestamp(node["createdAt"])
@@ -129,7 +129,7 @@ def comment_of(node: Any, people: People) -> IssueComment:
     return IssueComment(f"{round(at * 1000)}-{string(node['id'])[:8]}", author, at, from_linear(node["body"]), editors)
 
 
-def _author(node: Any, people: People) -> str | None:
+def _author(node: Any, people: LinearPeople) -> str | None:
     """Return the creator, unless the text came from elsewhere. `creator` then names whoever filed or forwarded it."""
     outside = (
         *("botActor", "integrationSourceType", "syncedWith", "sourceComment"),
@@ -138,7 +138,7 @@ def _author(node: Any, people: People) -> str | None:
     return people.actor(node["creator"], *(node[name] for name in outside))
 
 
-def _entry(node: Any, people: People) -> Entry:
+def _entry(node: Any, people: LinearPeople) -> Entry:
     actor = people.actor(node["actor"], node["botActor"]) or INTEGRATION
     editors = [people.name(user) for user in node["descriptionUpdatedBy"] or ()]
     is_moved = node["fromProjectId"] or node["toProjectId"] or node["toTeamId"]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fleet.model.agent_report import SecondOpinion
 from fleet.model.evidence import Evidence, Results
 from fleet.model.runs import Outcome, Result, Run
-from fleet.model.text import count
+from fleet.model.text import count, first_few
 from fleet.trackers.proposal.escaping import Escaper, as_line, bullets
 from fleet.trackers.proposal.quoting import quoted
 
@@ -32,9 +32,8 @@ def cautions(
         items = ("- " + objection.strip().replace("\n", "\n  ") for objection in opinion.objections)
         yield quoted("\n".join(items), escaper, _OBJECTIONS_BYTES)
     if also_closed:
-        shown = ", ".join(escaper.words(reference, 80) for reference in sorted(also_closed)[:_MOST_CLOSED])
-        more = f" and {len(also_closed) - _MOST_CLOSED} more" if len(also_closed) > _MOST_CLOSED else ""
-        yield f"**Because of its commit messages, merging this would also close** {shown}{more}."
+        shown = first_few([escaper.words(reference, 80) for reference in sorted(also_closed)], _MOST_CLOSED)
+        yield f"**Because of its commit messages, merging this would also close** {shown}."
 
 
 def attachments_not_given(missing: Sequence[tuple[str, str]], escaper: Escaper) -> Iterator[str]:
