@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import h11
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet.sandbox.network.exchange import Exchange
@@ -43,6 +43,7 @@ def allowed(target, *, allows_public, addresses=(PUBLIC,)):
 
 
 @given(TARGETS)
+@example("GET http://bad.test#@good.test/")
 def test_only_a_listed_host_is_looked_up_or_reached_and_it_is_the_one_that_urlsplit_reads(target):
     destination, asked = allowed(target, allows_public=False)
     assert asked == ([destination.host] if destination else [])

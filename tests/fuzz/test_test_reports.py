@@ -92,10 +92,11 @@ def test_whole_report_is_read_exactly(runner, results, data):
     assert read(runner, *data.draw(in_pieces(written(runner, results)))) == (results, True)
 
 
-@given(RUNNERS, RESULTS, st.sampled_from(FORGERIES))
-def test_nothing_that_a_failing_test_prints_hides_its_failure(runner, results, said):
-    verdicts, is_complete = read(runner, written(runner, results, said))
-    assert failures(verdicts) >= failures(results) or not (verdicts or is_complete)
+@given(RUNNERS, RESULTS)
+def test_nothing_that_a_failing_test_prints_hides_its_failure(runner, results):
+    for said in FORGERIES:
+        verdicts, is_complete = read(runner, written(runner, results, said))
+        assert failures(verdicts) >= failures(results) or not (verdicts or is_complete)
 
 
 def assert_hides_no_failure(runner, results, content):
