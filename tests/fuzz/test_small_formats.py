@@ -93,4 +93,4 @@ COLOURS = joined(["\x1b[0m", "\x1b[01;31m", "\x1b[K", "\x1b[m"], 2)
 @example(SECRETS[0], "\x1b[31m", "")
 def test_coloured_token_does_not_reach_a_log(token, before, after):
     line = f"Using {before}{token}{after}\n".encode()
-    assert token.encode() not in LogRedactor(Redactor()).hide_credentials(line)
+    assert token.encode() not in LogRedactor(Redactor()).redact(line)

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet.model.routes import Kind, Role
@@ -48,6 +48,7 @@ def test_incidental_words_do_not_take_a_feature_from_its_builder():
 
 
 @given(st.lists(st.sampled_from(["review", "research", "test", "deploy", "and", "add", "css", "full-stack", ":"])))
+@example(["review", "and", "test"])  # The reviewer comes first, and cannot lead.
 def test_a_task_that_needs_an_edit_gets_a_role_that_makes_one(parts):
     reading = read(" ".join(parts))
     bug = choose_role(reading, Kind.BUG)
@@ -58,4 +59,4 @@ def test_a_task_that_needs_an_edit_gets_a_role_that_makes_one(parts):
         assert choice.band == ("high" if choice.score >= 80 else "medium" if choice.score >= 50 else "low")
         assert 0 <= choice.score <= 100
         assert choice.reason
-        assert not choice.steps or (len(choice.steps) > 1 and choice.steps[0] is choice.role)
+        assert not choice.steps or (len(choice.steps) > 1 and choice.role in choice.steps)

@@ -1,7 +1,7 @@
 import tempfile
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.model.text import one_line
@@ -17,7 +17,6 @@ PIECES = [
 GARBAGE = st.lists(st.sampled_from(PIECES) | st.binary(max_size=8), max_size=25).map(b"".join)
 
 
-@settings(max_examples=100)
 @given(output=GARBAGE, events=GARBAGE, log=GARBAGE, xml=GARBAGE)
 def test_garbage_never_raises(output, events, log, xml):
     with tempfile.TemporaryDirectory() as root:
