@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -43,41 +43,36 @@ class Database(Protocol):
 
 
 class Sqlite:
-    def __init__(self, path: Path | None) -> None:
-        """Open the file or, with no path, an empty database in memory."""
+    def __init__(self, path: Path | None, *, is_read_only: bool = False) -> None:
+        """Open the file or, with no path, an empty database in memory.
+
+        Closing a connection that is not read-only folds the log of a killed writer into the file.
+        """
         _check_sqlite_version()
         self._path = path or Path()
-        self._connection = self._connect(path)
-        try:
-            self.query("PRAGMA synchronous = FULL")
-            self.tables()
-        except FleetError as error:
-            self._connection.close()
-            is_io_error = getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_IOERR")
-            if not (is_io_error or disk_is_full(self._path)):  # The disk may have room again by now.
-                raise
-            # Even a reader needs a shared-memory file, unless it has the database to itself.
-            self._connection = self._connect(path)
-            self.query("PRAGMA locking_mode = EXCLUSIVE")
+        self._uri = f"{path.absolute().as_uri()}?mode={'ro' if is_read_only else 'rwc'}" if path else ":memory:"
+        self._connection: sqlite3.Connection | None = None
+        self.tables()
 
     def query(self, sql: str, *parameters: object) -> list[Row]:
-        with self._explained():
-            cursor = self._connection.execute(sql, [*map(storable, parameters)])
+        with self._connected() as connection:
+            cursor = connection.execute(sql, [*map(storable, parameters)])
             names = [column[0] for column in cursor.description or ()]
             return [dict(zip(names, row, strict=True)) for row in cursor]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        if self._connection.in_transaction:
-            yield
-            return
-        self.query("BEGIN IMMEDIATE")
-        try:
-            yield
-            self.query("COMMIT")
-        except BaseException:
-            self._connection.rollback()
-            raise
+        with self._connected() as connection:
+            if connection.in_transaction:
+                yield
+                return
+            self.query("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.query("COMMIT")
+            except BaseException:
+                connection.rollback()
+                raise
 
     def tables(self) -> list[str]:
         return [row["name"] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")]
@@ -94,34 +89,62 @@ class Sqlite:
     def copy(self) -> "Sqlite":
         """A copy of the database in memory."""
         copy = Sqlite(None)
-        with self._explained():
-            self._connection.backup(copy._connection)
+        with self._connected() as source, copy._connected() as target:
+            source.backup(target)
         return copy
 
     def close(self) -> None:
-        self._connection.close()
-
-    def _connect(self, path: Path | None) -> sqlite3.Connection:
-        with self._explained():
-            return sqlite3.connect(path or ":memory:", timeout=10, isolation_level=None)
+        if self._connection:
+            self._connection.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        """The connection, with SQLite's errors explained.
+
+        Even a reader needs a shared-memory file, unless it has the database to itself. So on a full disk the connection
+        is exclusive. That locks every other process out, so it lasts only for one statement or transaction.
+        """
+        is_exclusive = False
         try:
-            yield
-        except (sqlite3.IntegrityError, sqlite3.DataError) as error:
-            raise FleetError(f"{self._path} refused a value: {error}.") from error
+            if self._connection is None:
+                try:
+                    self._connection = self._connect("NORMAL")
+                except sqlite3.DatabaseError as error:
+                    is_io_error = getattr(error, "sqlite_errorname", "").startswith("SQLITE_IOERR")
+                    if not (is_io_error or disk_is_full(self._path)):  # The disk may have room again by now.
+                        raise
+                    self._connection, is_exclusive = self._connect("EXCLUSIVE"), True
+            yield self._connection
         except sqlite3.DatabaseError as error:
-            if disk_is_full(self._path):
-                raise StoreError(disk_full(self._path)) from error
-            remedy = {
-                "SQLITE_BUSY": (
-                    "Another process is stuck while writing to it. `autospec-fleet status` may name that process."
-                ),
-                "SQLITE_NOTADB": "Restore it from a backup, or move it aside to start with no history.",
-                "SQLITE_CORRUPT": "Restore it from a backup, or move it aside to start with no history.",
-            }.get(getattr(error, "sqlite_errorname", ""), "Check the file and its folder's permissions.")
-            raise StoreError(f"{self._path}: {error}. {remedy}") from error
+            raise self._explain(error) from error
+        finally:
+            if is_exclusive:
+                self.close()
+                self._connection = None
+
+    def _connect(self, locking_mode: str) -> sqlite3.Connection:
+        with ExitStack() as stack:
+            connection = sqlite3.connect(self._uri, timeout=10, isolation_level=None, uri=True)
+            stack.callback(connection.close)
+            connection.execute(f"PRAGMA locking_mode = {locking_mode}")
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()  # Only a read opens the files.
+            stack.pop_all()
+        return connection
+
+    def _explain(self, error: sqlite3.DatabaseError) -> FleetError:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError):
+            return FleetError(f"{self._path} refused a value: {error}.")
+        if disk_is_full(self._path):
+            return StoreError(disk_full(self._path))
+        remedy = {
+            "SQLITE_BUSY": (
+                "Another process is stuck while writing to it. `autospec-fleet status` may name that process."
+            ),
+            "SQLITE_NOTADB": "Restore it from a backup, or move it aside to start with no history.",
+            "SQLITE_CORRUPT": "Restore it from a backup, or move it aside to start with no history.",
+        }.get(getattr(error, "sqlite_errorname", ""), "Check the file and its folder's permissions.")
+        return StoreError(f"{self._path}: {error}. {remedy}")
 
 
 def _check_sqlite_version() -> None:

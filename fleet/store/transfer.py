@@ -1,6 +1,5 @@
 """Copying a store's rows into another database with the same schema."""
 
-import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -54,7 +53,7 @@ def export_to_shared(source: Database, target: Database, name: str, node: str) -
 
 def load_in_memory(path: Path) -> Database:
     """The file's contents in memory, in this release's format."""
-    with closing(_ReadOnly(path)) as original:
+    with closing(Sqlite(path, is_read_only=True)) as original:
         copy = original.copy()
     migrate(copy, str(path))
     return copy
@@ -63,17 +62,6 @@ def load_in_memory(path: Path) -> Database:
 def has_history(path: Path) -> bool:
     """Whether the SQLite file has any task or run. A file that cannot be read has none."""
     if path.exists():
-        with suppress(FleetError), closing(_ReadOnly(path)) as database:
+        with suppress(FleetError), closing(Sqlite(path, is_read_only=True)) as database:
             return not Retention(database).is_empty()
     return False
-
-
-class _ReadOnly(Sqlite):
-    """A read-only connection. Closing an ordinary one would fold the log of a killed writer into the file."""
-
-    def _connect(self, path: Path | None) -> sqlite3.Connection:
-        assert path
-        with self._explained():
-            connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", timeout=10, uri=True)
-        connection.row_factory = sqlite3.Row
-        return connection

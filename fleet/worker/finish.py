@@ -67,7 +67,8 @@ def save_work(assignment: Assignment, place: WorkArea, result: Result) -> Result
 
 def finish_run(folder: RunFolder, place: WorkArea, result: Result) -> None:
     """Write the result and then clean up, in that order so that a half-deleted clone is never taken for work."""
-    if result.outcome in CHARGED and (folder.out_of_space.exists() or disk_is_full(folder.path)):
+    blames_task_or_repo = result.outcome in CHARGED or result.outcome is Outcome.SETUP_FAILED
+    if blames_task_or_repo and (folder.out_of_space.exists() or disk_is_full(folder.path)):
         result = replace(
             result,
             outcome=Outcome.UNAVAILABLE,

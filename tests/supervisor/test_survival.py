@@ -168,6 +168,28 @@ def test_full_disk_is_named_and_earlier_state_still_loads(small_disk):
     assert [run["outcome"] for run in fleet.drain("--resume")] == ["verified", "verified"]
 
 
+def test_store_that_was_opened_on_a_full_disk_does_not_lock_commands_out(small_disk):
+    fleet = small_disk
+    remote = fleet.with_repo()
+    fleet.add(remote)
+    filler = fill(fleet)
+    with Store.open(StateFolder(fleet.state).database) as store:  # As a supervisor that starts now keeps it open.
+        assert fleet.task("org/api#1")["state"] == "ready"
+        filler.unlink()
+        assert fleet.add(remote) == "org/api#2"
+        assert store.tasks.find(remote.name, "2")
+
+
+def test_setup_that_fails_on_a_full_disk_is_not_blamed_on_the_repo(small_disk):
+    fleet = small_disk
+    fleet.add(fleet.with_repo(setup="cp /dev/zero ../../../filler"))
+    fleet.run("run", "--once")
+    until(lambda: list(fleet.state.glob("runs/*/result.json")))
+    (fleet.folder / "filler").unlink()
+    (run,) = fleet.drain()
+    assert (run["outcome"], "the disk that holds" in run["detail"]) == ("unavailable", True)
+
+
 def test_task_that_fills_the_disk_every_time_is_held(small_disk):
     fleet = small_disk
     task = fleet.add(fleet.with_repo(max_attempts=1), FILLS_THE_DISK_AND_FAILS)
