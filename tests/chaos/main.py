@@ -1,4 +1,4 @@
-"""Drain a queue under faults, and check the six promises from outside. See docs/design/chaos.md."""
+"""Give a fleet work while faults are injected, and check its six promises from outside. See docs/design/chaos.md."""
 
 import argparse
 import random
@@ -10,64 +10,67 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.chaos.faults import Faults
-from tests.chaos.promises import PROMISES, published
-from tests.chaos.sabotage import FLAWS, install_flawed
-from tests.chaos.stage import ODD_PARTS, Stage
-from tests.chaos.storm import drain
-from tests.chaos.tampering import TAMPERINGS
+from tests.chaos.checks.coverage import coverage
+from tests.chaos.checks.doubles import no_doubles_and_no_strays
+from tests.chaos.checks.false_success import no_false_success
+from tests.chaos.checks.leaks import no_leaks
+from tests.chaos.checks.lost_work import no_lost_work
+from tests.chaos.checks.silence import no_silence
+from tests.chaos.checks.spending import no_runaway_spending
+from tests.chaos.driver import Driver
+from tests.chaos.repo_kinds import KINDS
+from tests.chaos.sabotage import FLAWS, install_broken_fleet
+from tests.chaos.testbed import Testbed
+from tests.chaos.workload import Workload
+from tests.support.warm import warm_server
 
+PROMISES = (no_lost_work, no_doubles_and_no_strays, no_false_success, no_runaway_spending, no_silence, no_leaks)
 _MOST_SHOWN = 10
 
 
-def chaos(root, seed, database, tasks, repos, faults, flaw=None):
+def run_chaos(root, seed, database, tasks, repos, faults, flaw=None):
     """Print the account of one run, and return what was wrong."""
-    dice, began = random.Random(seed), time.monotonic()
-    with Stage(root) as stage:
-        stage.build(dice, database, repos, tasks)
+    rng, began = random.Random(seed), time.monotonic()
+    with Testbed(root) as bed:
+        bed.build(database, KINDS[:repos], seed)
+        workload = Workload(bed, rng, tasks)
+        bed.sync()
         if flaw:
-            install_flawed(stage, FLAWS[flaw])
-        injector = Faults(stage)
-        drain(stage, injector, dice, faults, _progress)
-        agents = len(stage.events("start"))
-        outcomes = Counter(run["outcome"] for run in stage.nodes[0].report("runs")["runs"])
-        print(f"Seed {seed} on {database}: {tasks} tasks, {repos} repos, {time.monotonic() - began:.0f} s")
-        print(f"{agents} agents started, {len(published(stage))} branches pushed")
-        print(f"{outcomes.total()} runs, by the fleet's account: {_listed(outcomes)}")
-        print(f"{len(injector.landed)} faults: {_listed(Counter(injector.landed))}")
+            install_broken_fleet(bed, FLAWS[flaw])
+        driver = Driver(bed, workload, rng, _progress)
+        try:
+            driver.inject(faults)
+            seen = driver.finish()
+            print(f"Seed {seed} on {database}, in {time.monotonic() - began:.0f} s")
+            _summarise(seen)
+            wrong = [breach for promise in PROMISES for breach in _check(promise, seen)]
+        finally:
+            bed.keep_folders()
+        wrong += [f"This kind of fault never landed: {fault.__name__}" for fault in driver.missing_kinds()]
+        if seen.log.landed.total() < faults:
+            wrong.append(f"Only {seen.log.landed.total()} faults landed")
+        if not any(push.is_ours for push in seen.pushes):
+            wrong.append("Nothing was published, so there was nothing to judge")
+        return wrong
 
-        wrong = [breach for promise in PROMISES for breach in _check(promise, stage, injector)]
-        if len(injector.landed) < faults:
-            wrong.append(f"only {len(injector.landed)} faults landed")
-        if wrong:
-            for node in stage.nodes:  # Its disk is about to be unmounted.
-                shutil.copytree(node.folder, node.root / "kept", ignore=shutil.ignore_patterns("doorbell"))
-        return wrong or _tamper(stage, injector)
+
+def _summarise(seen):
+    outcomes = Counter(run["outcome"] for run in seen.runs.values())
+    print(f"{seen.log.landed.total()} faults: {_listed(seen.log.landed)}")
+    print(f"{len(seen.claims.tasks)} tasks: {_listed(Counter(task['state'] for task in seen.claims.tasks.values()))}")
+    print(f"{outcomes.total()} runs, by the fleet's account: {_listed(outcomes)}")
+    print(f"{len(seen.journal.entries('started'))} agents started: {_listed(Counter(coverage(seen)))}")
 
 
-def _check(promise, stage, faults):
-    findings = list(promise(stage, faults))
-    breaches = [f"{_title(promise)}: not among the {what}: {which}" for what, which, is_so in findings if not is_so]
-    print(f"{_title(promise)}: {'BROKEN' if breaches else 'kept'}")
-    good = Counter(what for what, _, is_so in findings if is_so)
-    for what, total in Counter(what for what, _, _ in findings).items():
+def _check(promise, seen):
+    """Print what the check found, and return the first breaches."""
+    title, findings = promise.__name__.replace("_", " ").capitalize(), list(promise(seen))
+    breaches = [f"{title}: not among the {what}: {which}" for what, which, is_so in findings if not is_so]
+    print(f"{title}: {'BROKEN' if breaches else 'kept'}")
+    good = Counter(finding.what for finding in findings if finding.is_as_promised)
+    for what, total in Counter(finding.what for finding in findings).items():
         print(f"  {good[what]} of {total} {what}")
     return breaches[:_MOST_SHOWN]
-
-
-def _tamper(stage, faults):
-    missed = []
-    for promise, tamper in TAMPERINGS.items():
-        tamper(stage)
-        is_caught = not all(is_so for _, _, is_so in promise(stage, faults))
-        print(f"On purpose, {_title(tamper).lower()}: {'caught' if is_caught else 'MISSED'} by {_title(promise)}")
-        if not is_caught:
-            missed.append(f"{_title(promise)}: its check cannot fail")
-    return missed
-
-
-def _title(function):
-    return function.__name__.replace("_", " ").capitalize()
 
 
 def _listed(counts):
@@ -80,19 +83,19 @@ def _progress(line):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__)
-    parser.add_argument("--seed", type=int, required=True, help="chooses the agents' parts and the faults")
+    parser.add_argument("--seed", type=int, required=True, help="chooses the tasks and the faults")
     parser.add_argument("--database", choices=("sqlite", "postgres"), default="sqlite", help="postgres has 3 nodes")
-    for name, default in (("tasks", 500), ("repos", 40), ("faults", 200)):
+    for name, default in (("tasks", 70), ("repos", len(KINDS)), ("faults", 250)):
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help="default: %(default)s")
-    parser.add_argument(
-        "--break", dest="flaw", choices=FLAWS, help="run a copy of the fleet with this flaw, and so fail"
-    )
+    parser.add_argument("--break", dest="flaw", choices=FLAWS, help="run a copy of the fleet with this flaw, and fail")
     options = parser.parse_args()
-    if options.tasks <= len(ODD_PARTS) or options.repos < 1:
-        parser.error(f"it takes at least {len(ODD_PARTS) + 1} tasks, one for each part, and a repo")
+    if not 1 <= options.repos <= min(len(KINDS), options.tasks) or options.faults < 1:
+        parser.error(f"it takes 1 to {len(KINDS)} repos, a task for each, and a fault")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it still unmounts, and ends its processes.
     root = Path(tempfile.mkdtemp(prefix="fleet-chaos-"))
-    if wrong := chaos(root, **vars(options)):
+    with warm_server():
+        wrong = run_chaos(root, **vars(options))
+    if wrong:
         sys.exit("\n".join([*wrong, f"The journal, logs and state are in {root}."]))
     shutil.rmtree(root)
 

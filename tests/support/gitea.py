@@ -154,6 +154,10 @@ class Repo:
     def comments(self, number):
         return [comment["body"] for comment in self.call("GET", f"/issues/{number}/comments")]
 
+    def all_comments(self):
+        """Every comment on the repo's issues and pull requests, as the API gives it."""
+        return self._all("/issues/comments")
+
     def issues(self):
         """The title and the body of each issue, by its number."""
         found = self.call("GET", "/issues?state=all&type=issues&limit=50")
@@ -324,6 +328,12 @@ class Hub:
         wanted = {"name": secrets.token_hex(4), "scopes": scopes}
         response = self._client.post(f"{self.api_url}/users/{login}/tokens", auth=(login, self._password), json=wanted)
         return response.raise_for_status().json()["sha1"]
+
+    def revoke_token(self, login, token):
+        tokens, auth = f"{self.api_url}/users/{login}/tokens", (login, self._password)
+        listed = self._client.get(tokens, auth=auth).raise_for_status().json()
+        (number,) = (each["id"] for each in listed if token.endswith(each["token_last_eight"]))
+        self._client.delete(f"{tokens}/{number}", auth=auth).raise_for_status()
 
     def repo(self, files={"README": "hello\n"}, *, private=False, owner=_OWNER):  # noqa: B006 (only read)
         name = f"repo{next(self._numbers)}"

@@ -38,24 +38,20 @@ class Proxy:
         return self.seen(r"^(?!GET)(?!POST \S*(graphql|/access_tokens) )|mutation")
 
 
-class _Handler(QuietHandler):
-    proxy: Proxy
+class RelayHandler(QuietHandler):
+    """The steps of passing a request on. A subclass joins them in `relay`."""
 
-    def relay(self):
-        proxy, body = self.proxy, self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        proxy.requests.append(request := f"{self.command} {self.path} {body.decode()}")
-        fault = next((fault for fault in proxy.faults if re.search(fault[0], request)), None)
-        if not fault or fault[3]:
-            with closing(HTTPConnection(proxy.upstream.netloc)) as upstream:
-                upstream.request(self.command, self.path, body, proxy.rewrite_headers(self.path, dict(self.headers)))
-                answer = upstream.getresponse()
-                status, headers, data = answer.status, dict(answer.getheaders()), answer.read()
-        for pattern in list(proxy.delays):
-            if re.search(pattern, request) and (release := proxy.delays.pop(pattern, None)):
-                release.wait()
-        if fault:
-            proxy.faults.remove(fault)
-            status, headers, data = fault[1], fault[2], b'{"message": "Broken on purpose"}'
+    def read_body(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+    def forward_to(self, url, headers):
+        """Return the server's status, headers and body."""
+        with closing(HTTPConnection(urlsplit(url).netloc)) as upstream:
+            upstream.request(self.command, self.path, self.body, headers)
+            answer = upstream.getresponse()
+            return answer.status, dict(answer.getheaders()), answer.read()
+
+    def reply(self, status, headers, data=b'{"message": "Broken on purpose"}'):
         self.send_response_only(status)
         for name, value in headers.items():
             if name.lower() not in ("content-length", "transfer-encoding", "connection"):
@@ -64,7 +60,29 @@ class _Handler(QuietHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay  # noqa: N815
+    def do_GET(self):  # noqa: N802
+        self.relay()
+
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET  # noqa: N815
+
+
+class _Handler(RelayHandler):
+    proxy: Proxy
+
+    def relay(self):
+        proxy = self.proxy
+        self.read_body()
+        proxy.requests.append(request := f"{self.command} {self.path} {self.body.decode()}")
+        fault = next((fault for fault in proxy.faults if re.search(fault[0], request)), None)
+        if not fault or fault[3]:
+            answer = self.forward_to(proxy.upstream.geturl(), proxy.rewrite_headers(self.path, dict(self.headers)))
+        for pattern in list(proxy.delays):
+            if re.search(pattern, request) and (release := proxy.delays.pop(pattern, None)):
+                release.wait()
+        if fault:
+            proxy.faults.remove(fault)
+            answer = fault[1:3]
+        self.reply(*answer)
 
 
 @contextmanager

@@ -1,0 +1,91 @@
+"""No silence: whatever is not moving has a reason that is true, and every command and issue gives the same one."""
+
+from tests.chaos.checks.observation import CHARGED, SUCCESSFUL, Finding
+from tests.chaos.checks.spending import was_interrupted
+from tests.chaos.testbed import MAX_ATTEMPTS
+
+_LABELS = {"published": {"fleet:published"}, "parked": {"fleet:parked"}}
+
+
+def no_silence(seen):
+    yield from _standstill(seen, seen.claims.answers)
+    for name, answer in seen.claims.answers.items():
+        reported = seen.claims.reported.get(name) or {}
+        yield Finding("tasks of which `why` and `report` say the same", name, answer["code"] == reported.get("code"))
+    for task, starts in seen.starts.items():
+        is_recorded = all(seen.runs.get(entry.run, {}).get("outcome") for entry in starts)
+        yield Finding("tasks with every agent's run on record", task, is_recorded)
+    for what, is_right in seen.log.answers:
+        yield Finding("right answers from `status` during a fault", what, is_right)
+    for node in seen.bed.nodes:
+        for path in node.logs():
+            yield Finding("logs without a traceback", path, b"Traceback" not in path.read_bytes())
+
+
+def is_at_rest(seen):
+    """Whether nothing more is to be expected of the fleet. `report` is asked first, since that takes one command."""
+    return all(
+        finding.is_as_promised
+        for source in ("reported", "answers")
+        for finding in _standstill(seen, getattr(seen.claims, source))
+    )
+
+
+def _standstill(seen, answers):
+    tasks = seen.claims.tasks
+    for name in seen.workload.tasks:
+        yield Finding("accepted tasks that the fleet lists", name, name in tasks)
+    unfinished = {name: answers.get(name) for name, task in tasks.items() if task["state"] != "done"}
+    for name, why in unfinished.items():
+        which = f"{name}: {why and (why['code'], why['reason'])}"
+        yield Finding("unfinished tasks with a true reason", which, why and why["reason"] and _is_true(seen, name, why))
+    if remote := seen.bed.of_kind("suite"):
+        yield Finding(
+            "queues that the suite emptied", remote.name, not any((seen.bed.shared / "suite-queue").iterdir())
+        )
+
+    for name in unfinished:
+        remote, number = seen.bed.remote_of(name), name.partition("#")[2]
+        if remote.kind.is_on_forge and number.isdigit() and seen.runs_of(name):
+            labels = remote.forge.labels(number) - {"auto-implement"}
+            is_shown = labels == _LABELS.get(tasks[name]["state"], set()) and name in seen.comments
+            yield Finding("issues that show their task's state", f"{name} {tasks[name]['state']} {labels}", is_shown)
+    for word, name in seen.log.reviews.items():
+        if tasks[name]["state"] == "published":
+            yield Finding(
+                "reviews that got a round, or a reason why not",
+                f"{name} {word}",
+                _is_answered(seen, name, word, answers[name]),
+            )
+
+
+def _is_true(seen, name, why):
+    """Whether the reason is one that only a person can clear, and the facts bear it out."""
+    runs, pulls = seen.runs_of(name), seen.pull_states(name)
+    match why["code"]:
+        case "published" | "rounds_used":
+            return seen.pushes_of(name, ours=True) and pulls in ([], ["open"])
+        case "parked" | "max_usd":
+            max_usd = seen.bed.remote_of(name).settings.get("max_usd")
+            is_leaky = any(entry.detail == "leaky" for entry in seen.starts.get(name, ())) and seen.runs_of(
+                name, SUCCESSFUL
+            )
+            is_spent = len(seen.runs_of(name, CHARGED)) >= MAX_ATTEMPTS or (max_usd and len(runs) >= max_usd)
+            return is_spent or pulls == ["closed"] or (is_leaky and ".env" in why["reason"])
+        case "budget":
+            return sum(run["profile"] == "metered" for run in seen.runs.values()) >= seen.bed.daily_usd
+        case "branch_taken":
+            return seen.pushes_of(name, ours=False)
+        case "interrupted":
+            return sum(was_interrupted(seen, run["id"]) for run in runs) > MAX_ATTEMPTS
+    return False
+
+
+def _is_answered(seen, name, word, why):
+    if any(entry.detail == word for entry in seen.journal.entries("read")) or why["code"] == "rounds_used":
+        return True
+    rounds = [run for run in seen.runs_of(name) if run["kind"] == "follow_up"]
+    has_failed_unread = any(
+        run["outcome"] not in SUCCESSFUL and run["id"] not in seen.journal.runs("read") for run in rounds
+    )
+    return has_failed_unread or (seen.pushes_of(name, ours=False) and "only on request" in why["reason"])
