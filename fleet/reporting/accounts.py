@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
+from fleet.model.config import Config
 from fleet.model.frozen import frozen
 from fleet.model.runs import Run
-from fleet.model.spending import WINDOW, Account
+from fleet.model.spending import Account
 from fleet.reporting.costs import Cost, cost_of
-from fleet.reporting.status import Status
-from fleet.store.store import Store
 
 
 @frozen
@@ -32,11 +31,10 @@ class AccountReport:
         return self.spent_usd + self.assumed_usd + self.granted_usd
 
 
-def account_reports(store: Store, status: Status, runs: Sequence[Run]) -> list[AccountReport]:
-    """A report on each account that had one of the period's `runs`, or has limits and a run in the last 24 hours."""
-    day = [*map(status.run, store.runs.between(status.now - WINDOW, status.now))]
-    names = {run.account for run in runs} | {run.account for run in day} & status.config.accounts.keys()
-    return [_report(name, status.config.account(name), runs, day) for name in sorted(names)]
+def account_reports(config: Config, runs: Sequence[Run], day: Sequence[Run]) -> list[AccountReport]:
+    """A report on each account that had one of the period's `runs`, or has limits and a run in the last `day`."""
+    names = {run.account for run in runs} | {run.account for run in day} & config.accounts.keys()
+    return [_report(name, config.account(name), runs, day) for name in sorted(names)]
 
 
 def _report(name: str, limits: Account, period: Sequence[Run], day: Sequence[Run]) -> AccountReport:

@@ -9,6 +9,7 @@ from fleet.model.campaigns import Campaign
 from fleet.model.frozen import frozen
 from fleet.model.runs import Run, RunKind
 from fleet.model.settings import WorkerKind
+from fleet.model.spending import WINDOW
 from fleet.model.tasks import Gate, Task, TaskState
 from fleet.policy.decisions import Waiting
 from fleet.policy.explain import why_repo
@@ -92,8 +93,8 @@ class Report:
 
 
 def build_report(store: Store, status: Status, since: float) -> Report:
-    recorded = store.runs.between(since, status.now)
-    runs = list(map(status.run, recorded))
+    recorded = store.runs.between(min(since, status.now - WINDOW), status.now)
+    runs, last_day = (_live_since(status, recorded, moment) for moment in (since, status.now - WINDOW))
     tasks = _tasks_of_the_period(store, status, runs, since)
     names = {task.campaign for task in tasks}
     found = (build_campaign_report(store, status, each) for each in store.campaigns.all() if each.name in names)
@@ -110,7 +111,7 @@ def build_report(store: Store, status: Status, since: float) -> Report:
         suites=tuple(_suites(store, status, runs)),
         runs=tuple(runs),
         cost=cost_of(runs),
-        accounts=tuple(account_reports(store, status, runs)),
+        accounts=tuple(account_reports(status.config, runs, last_day)),
         merged_cost=cost_of([run for row in rows if row.group is Group.MERGED for run in row.history]),
         coverage=read_coverage(store, status.snapshot, since, status.now),
         nodes=tuple(status.nodes),
@@ -126,6 +127,10 @@ def build_campaign_report(store: Store, status: Status, campaign: Campaign) -> C
         rows.append(replace(row, cost=cost_of([*row.history, *of_subtasks])) if of_subtasks else row)
         runs += [*row.history, *of_subtasks]
     return CampaignReport(campaign, tuple(rows), cost_of(runs))
+
+
+def _live_since(status: Status, recorded: Sequence[Run], since: float) -> list[Run]:
+    return [status.run(run) for run in recorded if run.ended_at is None or run.ended_at >= since]
 
 
 def _with_details_if_open(store: Store, status: Status, rows: Sequence[TaskReport]) -> tuple[TaskReport, ...]:

@@ -22,6 +22,8 @@ _DETAILS = ("route", "evidence", "report", "changes")
 _BRIEF = ", ".join([*(each.name for each in fields(Run) if each.name not in (*_DETAILS, "usage")), *_USAGE])
 """The columns of a run in brief. Its details are most of its size, and a list of thousands shows none of them."""
 
+_REPEATED = ("repo", "node", "profile", "account", "task_id", "task_key")
+"""The columns whose few values recur in thousands of runs, which can share one copy of each."""
 _IDS_AT_ONCE = 1000
 
 
@@ -191,9 +193,10 @@ class Runs:
 
     def between(self, since: float, until: float) -> list[Run]:
         """The runs that were live at any time from `since` to `until`, in brief and oldest first."""
-        rows = self._db.query(f"SELECT {_BRIEF} FROM runs WHERE ended_at >= ? OR ended_at IS NULL", since)
-        found = map(_run_from, rows)
-        return sorted((run for run in found if run.started_at <= until), key=lambda run: run.started_at)
+        # The ids come first, so that the rows are read in batches. All at once, they take more memory than their runs.
+        sql = "SELECT id FROM runs WHERE (ended_at >= ? OR ended_at IS NULL) AND started_at <= ?"
+        rows = self._rows_where_in("id", [row["id"] for row in self._db.query(sql, since, until)], _BRIEF)
+        return sorted(map(_run_from, rows), key=lambda run: run.started_at)
 
     def spent(self, now: float) -> list[LedgerEntry]:
         """The runs that count against a daily budget now, the earliest first.
@@ -241,9 +244,11 @@ class Runs:
 
     def _rows_where_in(self, column: str, values: Collection[str], columns: str) -> Iterator[Row]:
         listed = list(values)
+        names: dict[str, str] = {}
         for batch in (listed[start : start + _IDS_AT_ONCE] for start in range(0, len(listed), _IDS_AT_ONCE)):
             where = f"{column} IN ({', '.join('?' * len(batch))})"
-            yield from self._db.query(f"SELECT {columns} FROM runs WHERE {where} ORDER BY position", *batch)
+            for row in self._db.query(f"SELECT {columns} FROM runs WHERE {where} ORDER BY position", *batch):
+                yield row | {name: names.setdefault(row[name], row[name]) for name in _REPEATED if name in row}
 
     def _select(self, where: str, *parameters: object) -> list[Run]:
         return list(map(_run_from, self._db.query(f"SELECT * FROM runs WHERE {where}", *parameters)))

@@ -239,7 +239,9 @@ class Tasks:
 
     def ended(self, since: float) -> list[Task]:
         """The tasks that became done or cancelled after `since`, or after the last tick."""
-        return self._select("state IN ('done', 'cancelled') AND (ended_at IS NULL OR ended_at >= ?)", since)
+        where = "state IN ('done', 'cancelled') AND (ended_at IS NULL OR ended_at >= ?)"
+        rows = self._db.query(f"SELECT id FROM tasks WHERE {where} ORDER BY repo, length(key), key", since)
+        return self.get_all([row["id"] for row in rows])  # In batches, since there may be many thousands.
 
     def merged_heads(self, before: float) -> dict[str, list[str]]:
         """For each repo, the last commit that we pushed for each task that was merged before that time."""

@@ -54,4 +54,4 @@ def _junit() -> Iterator[str]:
 def _events() -> Iterator[str]:
     for file, name, fails in _tests():
         yield f"failed\t{file}::{name}\t{_WHY}\n" if fails else f"passed\t{file}::{name}\t\n"
-    yield "complete\n"
+    yield "complete\t\t\n"

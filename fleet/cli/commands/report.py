@@ -57,7 +57,8 @@ def report(sources: Sources, period: float, markdown: bool, notify: bool, as_jso
         if as_json:
             say_json(**report_json(summary, view.store, status))
     if markdown:
-        say(*as_markdown(outline_of(summary)))
+        for line in as_markdown(outline_of(summary)):
+            say(line)
     elif not as_json:
         say_outline(outline_of(summary))
     if urls:
