@@ -84,7 +84,10 @@ class ControlState:
             message = (
                 "ending the live runs."
                 if self.end_runs
-                else "starting nothing new, and exiting when the live runs have finished. Signal again to end them now."
+                else (
+                    "draining: starting nothing new, and exiting when the live runs have finished. "
+                    "Signal again to end them now."
+                )
             )
             log.info("%s: %s", number.name, message, extra={"event": "signal"})
 

@@ -197,7 +197,10 @@ def test_budget_explains_what_it_counts_beyond_the_spending(fleet, serve, page):
         database.execute("UPDATE runs SET cost_usd = 6.19, counted_usd = 6.19 WHERE id = ?", (paid["id"],))
     page.goto(f"{serve('dashboard').url}#/activity")
     expect(page.locator(".tile", has_text="Spent in 12h")).to_contain_text("$6.19 plus 1 run of unknown cost")
-    explained = "$7.19 counts for the last 24 hours: $6.19 spent, plus $1.00 assumed for runs that gave no final cost."
+    explained = (
+        "$7.19 counts against its daily_usd of $40.00 for the last 24 hours: $6.19 spent, "
+        "plus $1.00 assumed for runs that gave no final cost."
+    )
     expect(region(page, "Accounts")).to_contain_text(explained)
     assert explained in fleet.ask("report")
 

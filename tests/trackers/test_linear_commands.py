@@ -127,6 +127,19 @@ def test_number_means_the_forges_and_a_merge_completes_only_what_says_that_it_cl
 
 
 @on_github
+def test_round_does_not_bring_back_the_closing_that_a_person_took_out(fleet, repo):
+    key, task = queue(fleet, repo, "#!\necho more >> work")
+    fleet.drain()
+    (pull,) = repo.pulls()
+    repo.edit(pull["number"], body=f"Part of {key}.")
+    fleet.run("task", "follow-up", task, "Add more.")
+    assert [run["outcome"] for run in fleet.drain()] == ["verified", "verified"]
+    repo.merge(pull["number"])
+    fleet.drain()
+    assert (fleet.task(task)["state"], repo.is_open(key)) == ("done", True)
+
+
+@on_github
 def test_document_holds_nothing_by_which_linear_would_close_its_issue(fleet, use, repo):
     script = """#!\necho plan > plan.md; git add -A; git commit -qm 'Plan it' -m 'Completes ENG-1'
     echo '{"title": "eng-1 and OPS-2", "summary": "**Implements** ENG-1"}' > "$FLEET_REPORT" """
