@@ -74,7 +74,7 @@ def waiting(task: Task, repo: Repo | None, now: float) -> Waiting | None:
         return Waiting(TaskState.PUBLISHED, reason, clears_when=ending, needs_you=not is_being_checked)
     if change and not _is_automatic(change):
         reason += (
-            " The fleet works on it again only when asked, "
+            " The fleet works on it again only on request, "
             "since a person has pushed to it or an earlier release opened it."
         )
     return Waiting(TaskState.PUBLISHED, reason, None, ending, request_command(task), needs_you=True)
