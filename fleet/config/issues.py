@@ -16,7 +16,7 @@ _NEEDED = {"source": "linear", "team": "ENG"}
 
 
 class IssuesBlock(ConfigSection):
-    """`issues`, among the settings. A repo's block adds to the one at the top. See [Linear](trackers.md#linear)."""
+    """`issues`, among the settings. A repo's block adds to the fleet's. See [Linear](../how-to/trackers.md#linear)."""
 
     source: values.IssueTracker | None = key("The tracker that has the issues. Required.", example="linear")
     team: values.TeamKey | None = key("The team's key, as in the names of its issues. Required.", example="ENG")

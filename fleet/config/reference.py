@@ -1,5 +1,7 @@
 """The example file and the key reference, generated from the schema so that they cannot drift from it."""
 
+import posixpath
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args, get_origin, get_type_hints
@@ -28,6 +30,7 @@ from fleet.config.validate import section_in
 from fleet.config.values import TypeName
 
 _NOTICE = "Generated from the schema in fleet/config/ by scripts/generate-docs."
+_LINK = re.compile(r"\[([^]]+)]\(([^)]+)\)")
 _SECTIONS: dict[str, type[ConfigSection]] = {
     "Fleet file": FleetFile,
     "Settings": Settings,
@@ -76,22 +79,26 @@ def example_file() -> str:
 
 
 def reference_page() -> str:
-    lines = [f"<!-- {_NOTICE} -->", "", "# Config reference", ""]
-    lines += ["[Configuration](configuration.md) explains how the files fit together and how values are written."]
+    lines = [f"<!-- {_NOTICE} -->", "", "# Config keys", ""]
+    lines += [
+        "[Configuration](configuration.md) explains how the files fit together and how values are written.",
+        'A key that is marked "Builtin only" applies to repos with `worker: builtin`.',
+        "The globs of `setup_inputs` and `protected_paths` are read as in `.gitignore`.",
+    ]
     for title, section in _SECTIONS.items():
         hints = get_type_hints(section, include_extras=True)
         lines += ["", f"## {title}", "", str(section.__doc__), "", "| Key | Value | Default | Meaning |"]
         lines += ["|---|---|---|---|"]
         for name, field in _own_keys(section).items():
-            default = "required" if field.is_required() else f"`{field.default}`" if field.default else ""
-            lines.append(f"| `{name}` | {_type_name(hints[name])} | {default} | {field.description} |")
+            lines.append(f"| `{name}` | {_type_name(hints[name])} | {_default(field)} | {field.description} |")
     unused = ", ".join(f"`{name}`" for name in sorted(SUITE_PROFILE_KEYS - set(ProfileEntry.model_fields)))
     lines += [
         "",
         "## The suite's profile keys",
         "",
-        f"Accepted in any profile and not used: {unused}.",
-        "In `model-profiles.yml`, so is every other key.",
+        "Any profile may have the keys that the autospec suite reads, and the fleet ignores them:",
+        f"{unused}.",
+        "In `model-profiles.yml`, it ignores every other unknown key too.",
         "",
         "## Limits",
         "",
@@ -109,6 +116,21 @@ def _own_keys(section: type[ConfigSection]) -> dict[str, FieldInfo]:
     return {name: field for name, field in section.model_fields.items() if name in section.__annotations__}
 
 
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if not field.default:
+        return ""
+    return f"`[{', '.join(field.default)}]`" if isinstance(field.default, list) else f"`{field.default}`"
+
+
+def _as_comment(description: str) -> list[str]:
+    """Wrap a description for the example file. Its links become a sentence that names the page from the repo's root."""
+    pages = [posixpath.normpath(f"docs/reference/{target}") for _, target in _LINK.findall(description)]
+    text = " ".join([_LINK.sub(r"\1", description), *(f"See {page}." for page in pages)])
+    return [f"# {line}" for line in textwrap.wrap(text, 100, break_on_hyphens=False)]
+
+
 def _sample(field: FieldInfo) -> Any:
     if field.examples:
         return field.examples[0]
@@ -119,7 +141,7 @@ def _example(fields: dict[str, FieldInfo], samples: dict[str, str] | None = None
     lines = []
     for name, field in fields.items():
         if (value := (samples or {}).get(name, _sample(field))) is not None:
-            lines += [f"# {line}" for line in textwrap.wrap(str(field.description), 100)]
+            lines += _as_comment(str(field.description))
             lines.append(yaml.safe_dump({name: value}, default_flow_style=True).strip()[1:-1])
     return lines
 

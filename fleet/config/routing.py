@@ -24,10 +24,12 @@ class ThinkingRule(ConfigSection):
 class AutoThinkBlock(ConfigSection):
     """`routing.auto_think`, or `agents.defaults.autoThink`."""
 
-    enabled: values.Flag = key("Choose the thinking level from the task's text.", default="true")
-    floor: values.Thinking = key("The least that is chosen. A directive or a label can go lower.", default="off")
-    ceiling: values.Thinking = key("The most that is chosen. A directive or a label can go higher.", default="high")
-    rules: list[ThinkingRule] = key("The first that matches wins.", default=[])
+    enabled: values.Flag = key("Chooses the thinking level from the task's text.", default="true")
+    floor: values.Thinking = key("The lowest level that is chosen. A directive or a label can go lower.", default="off")
+    ceiling: values.Thinking = key(
+        "The highest level that is chosen. A directive or a label can go higher.", default="high"
+    )
+    rules: list[ThinkingRule] = key("Your own rules. The first that matches wins.", default=[])
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -40,10 +42,10 @@ class RouteRule(ConfigSection):
     """One item of `routing.rules`."""
 
     match: values.Text = key(_MATCH, required=True)
-    kind: values.Kind | None = key("For a task that matches.")
-    workflow: values.Workflow | None = key("Likewise.")
-    role: values.Role | None = key("Likewise.")
-    tier: values.Tier | None = key("Likewise.")
+    kind: values.Kind | None = key("The kind of a task that matches.")
+    workflow: values.Workflow | None = key("The workflow of a task that matches.")
+    role: values.Role | None = key("The role of a task that matches.")
+    tier: values.Tier | None = key("The tier of a task that matches.")
 
     @model_validator(mode="after")
     def _sets_something(self) -> Self:
@@ -55,21 +57,21 @@ class RouteRule(ConfigSection):
 class PromptsBlock(ConfigSection):
     """`routing.prompts`: your own text in place of a part of the prompt."""
 
-    workflow: dict[values.Workflow, values.Text] = key("By workflow.", default={})
-    role: dict[values.Role, values.Text] = key("By role.", default={})
-    tier: dict[values.Tier, values.Text] = key("By tier.", default={})
+    workflow: dict[values.Workflow, values.Text] = key("Your text for each workflow.", default={})
+    role: dict[values.Role, values.Text] = key("Your text for each role.", default={})
+    tier: dict[values.Tier, values.Text] = key("Your text for each tier.", default={})
 
 
 class RoutingBlock(ConfigSection):
     """`routing` in the fleet file."""
 
-    on_doubt: values.OnDoubt = key("What a doubtful route leads to.", default="proceed")
-    router_profile: values.ProfileName | None = key("For `on_doubt: router`.")
-    tiers: dict[values.Tier, values.ProfileName] = key("A tier's profile, in place of the repo's.", default={})
-    thinking_default: values.Thinking | None = key("If nothing else decides. Default: `medium`.")
+    on_doubt: values.OnDoubt = key("What to do when a route is [doubtful](routing.md#doubt).", default="proceed")
+    router_profile: values.ProfileName | None = key("The profile that advises under `on_doubt: router`.")
+    tiers: dict[values.Tier, values.ProfileName] = key("The profile for each tier, in place of the repo's.", default={})
+    thinking_default: values.Thinking | None = key("The level when nothing else decides. Default: `medium`.")
     auto_think: AutoThinkBlock | None = key("How the thinking level is chosen.")
-    rules: list[RouteRule] = key("For each field, the first that matches wins.", default=[])
-    prompts: PromptsBlock | None = key("Replace parts of the prompt.")
+    rules: list[RouteRule] = key("Your own rules. For each field, the first that matches wins.", default=[])
+    prompts: PromptsBlock | None = key("Replaces parts of the prompt.")
     commands: dict[values.Workflow, values.SlashCommand] = key(
         "An installed command that takes a workflow's tasks, such as `debug: /octo:debug`.", default={}
     )

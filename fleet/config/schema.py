@@ -41,14 +41,14 @@ class PullRequestBlock(ConfigSection):
 
     labels: list[values.Label] = key("Labels to put on each pull request.", default=[])
     reviewers: list[values.Login] = key("People, or teams as `org/team`, to ask for a review.", default=[])
-    draft: values.Flag = key("Open even verified work as a draft.", default="false")
+    draft: values.Flag = key("Opens even verified work as a draft.", default="false")
 
 
 class Settings(ConfigSection):
-    """At the top of the fleet file for every repo, or inside one repo's entry."""
+    """A setting at the top of the fleet file applies to every repo. In a repo's entry, it applies to that repo."""
 
     worker: values.Worker = key(
-        "What works on the repo. `autospec-run` is the suite's skill; `builtin` gives each run one task.",
+        "`builtin` gives each run one task and tests the result. `autospec-run` leaves the queue to the suite's skill.",
         default="autospec-run",
         example="builtin",
     )
@@ -62,40 +62,44 @@ class Settings(ConfigSection):
     )
     label: values.Label = key("The label that queues an issue.", default="auto-implement")
     max_open_prs: values.Count = key(
-        "Builtin only. Nothing starts while so many of our pull requests are open.", default="5"
+        "Builtin only. No task starts while this many of the fleet's pull requests are open.", default="5"
     )
     parallel_tasks: values.Count = key("Builtin only. The most runs at once in the repo, on all nodes.", default="1")
     branch: values.Ref | None = key("The base branch. Default: whatever the remote's HEAD names now.")
-    setup: values.Command | None = key("Builtin only. Runs in a fresh clone, before the agent and before each check.")
+    setup: values.Command | None = key(
+        "Builtin only. The command that prepares a fresh clone, before the agent and before each check."
+    )
     setup_inputs: values.PathGlobs | None = key(
-        "Builtin only. As in `.gitignore`. What `setup` made is reused while the files that match are unchanged."
+        "Builtin only. What `setup` made is [reused](git.md#reusing-setup) while these files are unchanged."
     )
     verify: values.Command | None = key(
-        "Builtin only. Must exit 0 on the agent's commit. Without it, work is published as `unverified`."
+        "Builtin only. The command that tests a change, and must exit 0. Without it, work is `unverified`."
     )
     env: values.Environment | None = key(
-        "Values to set for setup, agent and verify; no secrets. A repo's add to those at the top of the file."
+        "Variables to set for `setup`, the agent and `verify`, but no secrets. A repo's are added to the fleet's."
     )
     pass_env: list[values.Variable] | None = key(
-        "Variables to pass on to them, beside the [usual ones](runs.md#environment). A repo's add likewise."
+        "Your variables to [pass on](runs.md#environment) to those commands. A repo's are added to the fleet's."
     )
     branch_prefix: values.BranchPrefix = key(
-        "Builtin only. A task's branch is this, then `task-` and its key.", default=DEFAULT_BRANCH_PREFIX
+        "Builtin only. A task's branch is named by this, `task-` and the task's key.", default=DEFAULT_BRANCH_PREFIX
     )
     sign_off: values.Flag = key("Builtin only. Adds `Signed-off-by` to every pushed commit.", default="false")
     protected_paths: values.PathGlobs | None = key(
-        "Builtin only. As in `.gitignore`. A change that touches one is not pushed until `publish` releases it."
+        "Builtin only. A change that touches [these files](git.md#protected-paths) waits until you run `publish`."
     )
     require_proof: values.Flag = key(
         "Builtin only. A bug fix fails unless it has a test that fails without it.", default="false"
     )
-    test_files: values.Arguments | None = key("Globs of test files, beside the [usual ones](evidence.md).")
-    test_config: values.Arguments | None = key("Likewise, of files that decide which tests run, and how.")
+    test_files: values.Arguments | None = key(
+        "Globs of test files, beside the [usual ones](evidence.md#weakened-tests)."
+    )
+    test_config: values.Arguments | None = key("Globs of more files that decide which tests run, and how.")
     test_reports: values.Arguments | None = key(
         "Globs of the JUnit XML that `verify` writes. The [usual runners](evidence.md#test-results) need none."
     )
     on_red_base: values.OnRedBase = key(
-        "Builtin only. What becomes of a change that is no worse than its failing base.", default="publish"
+        "Builtin only. Whether to publish a change that is no worse than its failing base.", default="publish"
     )
     instructions: values.Text | None = key("Builtin only. Text that is added to each of the repo's prompts.")
     pull_request: PullRequestBlock | None = key("Builtin only. Labels, reviewers and drafts.")
@@ -103,30 +107,32 @@ class Settings(ConfigSection):
         "Builtin only. A second model that [reads each change](evidence.md#a-second-opinion) before it is published."
     )
     follow_up: list[values.Trigger] = key(
-        "Builtin only. What starts a [round](../how-to/review.md) without being asked. `[]` leaves only requests.",
+        "Builtin only. What starts a [round](../how-to/review.md#ask-for-changes) by itself. With `[]`, you must ask.",
         default=["review", "ci", "conflict"],
     )
     max_rounds: values.Count = key("Builtin only. The most automatic rounds for one pull request.", default="3")
     follow_up_delay: values.Wait = key(
-        "Builtin only. The quiet time after the last feedback, so that a review arrives whole.", default="60s"
+        "Builtin only. How long to wait after the last feedback, so that a review arrives whole.", default="60s"
     )
     trusted_bots: list[values.BotLogin] = key("Builtin only. The bots whose reviews count.", default=[])
     sandbox: Sandbox = key(
-        "Builtin only. `true`, or a block, runs setup, agent and verify in a sandbox.", default="false"
+        "Builtin only. `true` or a block runs `setup`, the agent and `verify` in a sandbox.", default="false"
     )
     max_usd: values.Dollars | None = key("Builtin only. A task whose runs have cost this much is parked.")
     run_timeout: values.Duration | None = key(
-        "The limit for setup, agent and verify together. Default: 2h; none for autospec-run.", example="2h"
+        "The time limit for all of a run's steps together. Default: 2h, or none for autospec-run.", example="2h"
     )
     stall_timeout: values.Duration = key("An agent that prints nothing for this long is ended.", default="15m")
     stop_grace: values.Wait | None = key(
-        "The time that a run gets to stop before it is killed. Default: 10s; 5m for autospec-run.", example="10s"
+        "The time that a run gets to stop before it is killed. Default: 10s, or 5m for autospec-run.", example="10s"
     )
-    max_attempts: values.Count = key("Failed runs before a task is parked.", default="3")
+    max_attempts: values.Count = key("A task is parked after this many failed runs.", default="3")
     retry_backoff: values.Wait = key(
         "The wait after a task's first failed run. It doubles each time, up to a day.", default="1m"
     )
-    max_memory: values.Size | None = key("A run whose processes together pass this is ended, with its work saved.")
+    max_memory: values.Size | None = key(
+        "A run whose processes together use more than this is ended, and its work is saved."
+    )
     max_log_size: values.Size = key(
         "The cap on each of a run's logs. A longer one keeps its start and its end.", default="20MB"
     )
@@ -136,11 +142,13 @@ class RepoEntry(Settings):
     """One item of `repos`. It also takes every setting, and a bare URL is short for `url: URL`."""
 
     url: values.RepoUrl = key("The repository.", example="https://github.com/org/api.git", required=True)
-    profile: values.ProfileName | None = key("Default: `default_profile`.", example="lint")
+    profile: values.ProfileName | None = key(
+        "The profile that works on it. Default: `default_profile`.", example="lint"
+    )
     nodes: list[values.Name] | None = key("The `node_id` of each node that may run it. Default: all.")
     enabled: values.Flag = key("A disabled repo is listed, but neither synced nor run.", default="true")
     guessed: list[values.Name] = key(
-        "Written by `init`: digests of the commands that it [guessed](configuration.md#adding-repos).", default=[]
+        "`init` writes digests of the commands that it [guessed](configuration.md#adding-repos) here.", default=[]
     )
 
     @classmethod
@@ -161,29 +169,31 @@ class ProfileEntry(ConfigSection):
         example="command",
     )
     command: values.Command | None = key(
-        "For the `command` harness. It runs in the run's clone with the prompt on stdin.",
+        "What the `command` harness runs, in the run's clone and with the prompt on stdin.",
         example=["ruff", "check", "--fix"],
     )
-    model: values.Model | None = key("Default: whatever the harness is set to use.")
-    thinking: values.Thinking | None = key("Mapped to the harness's nearest level. Default: the harness's own.")
+    model: values.Model | None = key("The model to ask for. Default: whatever the harness is set to use.")
+    thinking: values.Thinking | None = key(
+        "How hard the model thinks. The harness's nearest level is used. Default: the harness's own."
+    )
     ctx: values.Ctx | None = key(
-        "The largest `ctx:` label that it takes, such as `64k`. With `base_url`, also the harness's context size."
+        "The largest `ctx:` label that it takes, such as `64k`. With `base_url`, it is also the context size."
     )
     reasoning: values.Reasoning | None = key("The deepest `reasoning:` label that it takes. Default: any.")
     base_url: values.Server | None = key(
-        "An Ollama or other compatible server. Default for `ollama/` models: Ollama's."
+        "The address of Ollama or another compatible server. Default for an `ollama/` model: Ollama's usual one."
     )
     free: values.Flag | None = key("Whether its runs cost nothing. Default: guessed from `base_url` and `model`.")
     permissions: values.Permissions = key("`full` lifts the harness's own restrictions.", default="narrow")
-    repo_hooks: values.Flag = key("Let a repo's own agent hooks, plugins and settings take effect.", default="false")
+    repo_hooks: values.Flag = key("Lets a repo's own agent hooks, plugins and settings take effect.", default="false")
     args: values.Arguments | None = key("More arguments for the harness.")
     account: values.Name | None = key(
-        "Shared by profiles with one login or bill. Default: the harness; with `command` or `base_url`, the profile."
+        "The login or bill that it uses. Default: the harness's name or, with `command` or `base_url`, the profile's."
     )
-    fallback_to: values.ProfileName | None = key("Stands in while a fault of the provider holds this profile.")
-    escalate_to: values.ProfileName | None = key("Takes a task's next attempt after this profile fell short.")
+    fallback_to: values.ProfileName | None = key("The profile to use while a fault of the provider holds this one.")
+    escalate_to: values.ProfileName | None = key("The profile for a task's next attempt, after this one fell short.")
     pass_env: list[values.Variable] = key(
-        "Variables that setup, agent and verify get beside the allow-list.",
+        "More of your variables to pass on to its runs. In a sandbox, only the agent gets them.",
         default=[],
         example=["RUFF_CACHE_DIR"],
     )
@@ -212,7 +222,7 @@ class AccountEntry(ConfigSection):
     daily_usd: values.Dollars | None = key("The most to spend in any 24 hours.")
     daily_tokens: values.Tokens | None = key("The most tokens in any 24 hours, cached ones included.")
     max_parallel: values.Count | None = key("The most runs of its profiles at once.")
-    reserve: values.Share | None = key("The share of a subscription's week to leave for its owner.")
+    reserve: values.Share | None = key("The share of a subscription's weekly quota to leave for you.")
 
 
 class SyncBlock(ConfigSection):
@@ -223,13 +233,13 @@ class SyncBlock(ConfigSection):
 
 
 class FleetFile(Settings):
-    """`autospec-fleet.yml`. It also takes every setting."""
+    """`autospec-fleet.yml`. It also takes every [setting](#settings)."""
 
     version: values.Version = key("The format of this file.", default="1", example=1)
     workspace: values.Folder = key("Where the checkouts live.", default=DEFAULT_WORKSPACE)
     work_dir: values.Folder = key("Where each run's clone goes.", default=DEFAULT_WORK_DIR)
     default_profile: values.ProfileName | None = key(
-        "For repos that name none. Default: the only profile, the `default` of model-profiles.yml, or `tier-b`.",
+        "The profile of repos that name none. Default: your only one, model-profiles.yml's `default`, or `tier-b`.",
         example="lint",
     )
     parallel_repos: values.Count = key("The most runs at once on each node.", default="1", example=2)
@@ -246,8 +256,8 @@ class FleetFile(Settings):
     max_setup_cache: values.SizeOrZero = key(
         "The space on each node for [saved results of `setup`](git.md#reusing-setup). 0 saves none.", default="10GB"
     )
-    sync: SyncBlock | None = key("Take the config from a control repo.")
-    repos: list[RepoEntry] = key("At least one, unless `sync` names a control repo.", default=[])
+    sync: SyncBlock | None = key("Takes the config from a control repo.")
+    repos: list[RepoEntry] = key("The repos. List at least one, unless `sync` names a control repo.", default=[])
     model_profiles: dict[values.Name, ProfileEntry] = key("Profiles by name.", default={})
     accounts: dict[values.Name, AccountEntry] = key("Limits by account.", default={})
     schedules: list[ScheduleEntry] = key("Campaigns that the clock starts.", default=[])
@@ -272,23 +282,25 @@ class FleetFile(Settings):
 
 
 class NodeFile(ConfigSection):
-    """`~/.autospec/fleet-node.yml`, or `--node-config`. Optional, and kept out of source control."""
+    """`~/.autospec/fleet-node.yml`, or the file that `--node-config` names. Keep it out of source control."""
 
     node_id: values.Name = key("This machine's name in history and status.", default="local")
-    workspace: values.Folder | None = key("Replaces the fleet file's.")
-    work_dir: values.Folder | None = key("Replaces the fleet file's.")
+    workspace: values.Folder | None = key("Replaces the fleet file's `workspace` on this node.")
+    work_dir: values.Folder | None = key("Replaces the fleet file's `work_dir` on this node.")
     max_parallel_repos: values.Count | None = key("The most runs at once on this node.")
     profiles: list[values.ProfileName] | None = key("The profiles that this node may run. Default: all.")
-    active_hours: values.Hours | None = key("Runs start only then, by the local clock: `22:00-07:00`. Default: always.")
-    database: values.Database | None = key(
-        "A PostgreSQL to [share](../how-to/cluster.md), with no password. Default: SQLite."
+    active_hours: values.Hours | None = key(
+        "When runs may start, by the local clock, such as `22:00-07:00`. Default: always."
     )
-    lease: values.Lease = key("With `database`: how long a silent node keeps its runs.", default="15m")
+    database: values.Database | None = key(
+        "The URL of a [shared](../how-to/cluster.md) PostgreSQL database, without its password. Default: SQLite."
+    )
+    lease: values.Lease = key("How long a silent node keeps its runs, in a shared database.", default="15m")
     min_free_disk: values.SizeOrZero = key("With less free space than this, no run starts.", default="2GB")
-    max_memory: values.Size | None = key("For every run on this node, where it is lower than the repo's.")
+    max_memory: values.Size | None = key("The memory limit of each run on this node, unless its repo's is lower.")
     notify_env: values.Variable | None = key("The variable that holds Apprise URLs, for notifications.")
     harness: values.AgentHarness | None = key(
-        "For the built-in profiles, and for those whose model does not tell. Default: the first one installed."
+        "The harness of the built-in profiles, and of any whose model implies none. Default: the first one installed."
     )
     model_profiles: dict[values.Name, ProfileEntry] = key("Profiles by name.", default={})
 
