@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import time
@@ -50,9 +51,8 @@ class Fleet(Scratch):
         self.urls = [f"{base_url or self.root}/{name}.git" for name in self.names]
         if not base_url:
             seed = self.remote("seed/seed", {"README": "seed\n"})
-            (self.root / "bench").mkdir()
-            for url in self.urls:
-                Path(url).symlink_to(seed)
+            for url in self.urls:  # Copies, since trial pushes to one shared remote would collide.
+                shutil.copytree(seed, url, ignore=shutil.ignore_patterns("*.sample"))
         config = {
             "version": 1,
             "worker": "builtin",
