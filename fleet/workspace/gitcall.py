@@ -13,6 +13,9 @@ from fleet.model.units import show_duration
 from fleet.process.files import disk_is_full
 from fleet.sandbox.base import NO_SANDBOX, SHORT_COMMAND_TIMEOUT, Runner
 
+SYNCED = "objects,reference"
+"""What git must sync. Left to itself it syncs only packs, and an emptied ref or object breaks the repository."""
+
 GIT = (
     "git",
     # Hooks and monitors are for people, and an agent could plant either for us to run.
@@ -26,8 +29,7 @@ GIT = (
     *("-c", "core.packedRefsTimeout=5000"),
     # A push sends the real objects, whatever `git replace` shows in their place.
     *("-c", "core.useReplaceRefs=false"),
-    # Left to itself git syncs only packs, and a ref or an object that a power cut has emptied breaks the repository.
-    *("-c", "core.fsync=objects,reference"),
+    *("-c", f"core.fsync={SYNCED}"),
 )
 
 LOCAL_TRANSPORT = ("-c", "protocol.file.allow=always")

@@ -5,10 +5,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from fleet.process.files import predates_boot
+from fleet.process.files import predates_boot, write_atomically
 from fleet.process.locks import Lock
 from fleet.workspace.gitcall import GitError
 from fleet.workspace.index_lock import IndexLock
+from fleet.workspace.repository import Repository
 
 _LOCK_TIMEOUT = 10.0
 _GITS_LOCKS = ("*.lock", "refs/**/*.lock", "reftable/*.lock")
@@ -33,7 +34,16 @@ def repair_after_restart(checkout: Path) -> None:
             with suppress(GitError):  # The next sync then says what is wrong with the checkout.
                 index_lock.undo_lost_update()
             _remove_stale({index_lock.path})
+        if predates_boot(index := git_dir / "index") and Repository(checkout).ask("ls-files", "--unmerged") is None:
+            index.unlink()  # Git cannot read it, and syncs none. The files that it listed are not touched.
+            Repository(checkout).ask("read-tree", "HEAD")
         os.utime(path, (time.time(), time.time()))  # By our own clock, in case the file system has another.
+
+
+def restore_head(checkout: Path, branch: str) -> None:
+    """Point HEAD at the branch if a power cut has emptied it. Git never syncs HEAD, and cannot work without it."""
+    if _lost_its_data(head := checkout / ".git" / "HEAD"):
+        write_atomically(head, f"ref: refs/heads/{branch}\n")
 
 
 def _remove_stale(files: set[Path]) -> None:
@@ -41,8 +51,8 @@ def _remove_stale(files: set[Path]) -> None:
         file.unlink(missing_ok=True)
 
 
-def _lost_its_data(loose_object: Path) -> bool:
-    """Whether the file is empty or begins with zeros, as no compressed object does."""
-    with suppress(OSError), loose_object.open("rb") as file:
+def _lost_its_data(path: Path) -> bool:
+    """Whether the file is empty or begins with zeros, as no ref or compressed object does."""
+    with suppress(OSError), path.open("rb") as file:
         return file.read(1) in (b"", b"\0")
     return False

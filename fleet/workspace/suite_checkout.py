@@ -5,8 +5,9 @@ from pathlib import Path
 
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
-from fleet.process.files import read_record, remove_tree, write_record
-from fleet.workspace.gitcall import GitError, split
+from fleet.process.files import read_record, remove_tree, sync_disk, sync_paths, write_record
+from fleet.workspace.gitcall import SYNCED, GitError, split
+from fleet.workspace.repair import restore_head
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import Saved, rescue_ref
 from fleet.workspace.staging import Index
@@ -34,6 +35,9 @@ class SuiteCheckout:
 
     def note_start(self) -> None:
         repository = self._repository
+        if repository.ask("config", "--local", "core.fsync") is None:  # The agent's own git writes here too.
+            repository.git("config", "core.fsync", SYNCED)
+            sync_paths(self.git_dir / "config", self.git_dir)
         entries = split(repository.git("status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching"))
         ignored = tuple(entry[3:] for entry in entries if entry.startswith("!! "))
         # A worktree that an earlier run left inside is never touched, so it does not count as a change.
@@ -47,6 +51,8 @@ class SuiteCheckout:
     def save(self, message: str) -> Saved:
         """Keep what is uncommitted, and commits that the remote lacks. Nothing in the checkout changes."""
         repository, start = self._repository, read_record(self._record, _CheckoutStart)
+        if start and start.branch:
+            restore_head(self.path, start.branch)
         head = repository.git("rev-parse", "HEAD")
         self._index.path.unlink(missing_ok=True)
         self._index.stage_everything(head, spare=set(start.ignored if start else ()))
@@ -87,6 +93,7 @@ class SuiteCheckout:
         else:
             repository.git("update-ref", "--no-deref", "HEAD", tip)
         repository.git("reset", "-q")
+        sync_disk(self.git_dir)  # A file that a power cut had emptied would look like a person's edit.
 
     def _unpushed(self, *commits: str) -> bool:
         return bool(self._repository.git("rev-list", "-1", *commits, "--not", "--remotes"))

@@ -85,6 +85,26 @@ def test_update_that_the_power_cut_short_is_undone_and_made_again(fleet, disk, i
         assert (remote.local("status", "--porcelain"), (remote.checkout / "a").read_text()) == ("", "new\n")
 
 
+@pytest.mark.usefixtures("each_git")
+@pytest.mark.parametrize("switch", ["true", "git checkout -qb issue"], ids=["on the base", "on a branch"])
+def test_checkout_in_which_a_suite_agent_was_committing_outlasts_a_power_cut(fleet, disk, switch):
+    commit = "echo work > work; git add work; git -c user.name=a -c user.email=a@localhost commit -qm Work"
+    script = f"{switch}; {commit}; echo $$ > ~/pid; mv ~/pid ~/agent.mark; exec sleep 600"
+    remote = fleet.with_repo(worker=None, model_profiles={"script": {"command": script}})
+    disk.sync()
+    fleet.add(remote)
+    fleet.run("run", "--once")
+    fleet.marked("agent")
+    assert remote.checkout / ".git" / "index" in cut_power(disk, fleet.runs()[0]["pid"])
+
+    fleet.run("stop")
+    assert fleet.outcomes() == ["lost"]
+    assert "+work" in remote.local("log", "--all", "--patch")
+    remote.push({"README": "newer\n"})
+    assert fleet.sync()["org/api"]["state"] == "updated"
+    assert (remote.local("fsck", "--no-dangling"), remote.local("status", "--porcelain")) == ("", "")
+
+
 def test_control_repo_is_still_followed_after_a_power_cut(fleet, disk):
     fleet.with_repo()
     control = fleet.remote("org/control", {"autospec-fleet.yml": fleet.file.read_text()})
