@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fleet.cli.output import warn
-from fleet.model.errors import FleetError, explain
+from fleet.model.errors import FleetError, explain, unwrapped
 from fleet.model.text import suggest
 
 COMMANDS = (
@@ -49,9 +49,7 @@ class _LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except (FleetError, OSError, ExceptionGroup) as raised:
-            error: BaseException = raised
-            while isinstance(error, ExceptionGroup):  # Task groups wrap what their tasks raise.
-                error = error.exceptions[0]
+            error = unwrapped(raised)
             if isinstance(error, BrokenPipeError) or not isinstance(error, FleetError | OSError):
                 raise
             warn(*explain(error).splitlines())

@@ -42,6 +42,13 @@ def is_out_of_space(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
+def unwrapped(error: Exception) -> Exception:
+    """The error itself or, since a task group wraps what its tasks raise, the first one inside it."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def explain(error: Exception) -> str:
     """A sentence for an exception, without Python's `[Errno 28]` decoration."""
     if not isinstance(error, OSError) or not error.strerror:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from fleet.model.config import Config
-from fleet.model.errors import FleetError, StoreError, explain
+from fleet.model.errors import FleetError, StoreError, explain, unwrapped
 from fleet.model.holds import ERROR, Hold, Scope
 from fleet.model.secrets import redact
 from fleet.model.text import one_line
@@ -53,8 +53,7 @@ def describe_item_error(error: Exception) -> str:
 
     An error that we did not expect is a bug, so its traceback goes to the log.
     """
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = unwrapped(error)
     if isinstance(error, StoreError | GitMissingError) or getattr(error, "errno", None) in _OUT_OF_RESOURCES:
         raise error
     words = redact(one_line(explain(error)))[:1000].rstrip(".")

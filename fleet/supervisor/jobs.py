@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 from anyio.abc import TaskGroup
 
+from fleet.model.errors import unwrapped
+
 
 class JobKind(Enum):
     START = auto()
@@ -43,7 +45,8 @@ class Jobs:
         try:
             await work()
         except Exception as error:
-            await self._on_error(error)  # The key stays taken meanwhile, so a failing job cannot spin.
+            # The key stays taken meanwhile, so a failing job cannot spin.
+            await self._on_error(unwrapped(error))
         finally:
             self._running.discard(key)
             self._on_end()

@@ -6,11 +6,13 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
+import anyio
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from fleet.config.snapshot import ConfigSnapshot
+from fleet.model.errors import DatabaseDownError
 from fleet.model.evidence import Check, Evidence
 from fleet.model.folders import StateFolder
 from fleet.model.runs import Assignment, MissingResource, Outcome, Result, Usage, new_run_id
@@ -25,6 +27,7 @@ from fleet.reporting.formats.status_json import status_json
 from fleet.reporting.report import build_report
 from fleet.reporting.status import Status
 from fleet.store.store import Store
+from fleet.supervisor.jobs import JobKind, Jobs
 from fleet.supervisor.runs.admission import admit
 from fleet.supervisor.runs.collect import record
 from fleet.worker.run_files import read_result, write_assignment
@@ -194,3 +197,25 @@ def test_any_result_can_be_recorded_and_shown(database, request, tmp_path, caplo
 
     with Store.connect(url, "node") if url else Store.open(state.database, create=False) as store:
         check()
+
+
+def test_error_inside_a_jobs_task_group_is_reported_as_itself():
+    """The loop would take the group for a bug, and would not wait for a database that is down."""
+    error, reported = DatabaseDownError("the database is down."), []
+
+    async def fail():
+        raise error
+
+    async def work():
+        async with anyio.create_task_group() as group:
+            group.start_soon(fail)
+
+    async def report(error):
+        reported.append(error)
+
+    async def supervise():
+        async with anyio.create_task_group() as group:
+            Jobs(group, on_end=list, on_error=report).start(JobKind.PROBE, "forge", work)
+
+    anyio.run(supervise)
+    assert reported == [error]
