@@ -37,9 +37,9 @@ def run_chaos(root, seed, database, tasks, repos, faults, flaw=None):
         bed.sync()
         if flaw:
             install_broken_fleet(bed, FLAWS[flaw])
-        driver = Driver(bed, workload, rng, _progress)
+        driver = Driver(bed, workload, rng, faults, _progress)
         try:
-            driver.inject(faults)
+            driver.inject()
             seen = driver.finish()
             print(f"Seed {seed} on {database}, in {time.monotonic() - began:.0f} s")
             _summarise(seen)
@@ -47,7 +47,7 @@ def run_chaos(root, seed, database, tasks, repos, faults, flaw=None):
         finally:
             bed.keep_folders()
         wrong += [f"This kind of fault never landed: {fault.__name__}" for fault in driver.missing_kinds()]
-        if seen.log.landed.total() < faults:
+        if seen.log.landed.total() < driver.wanted:
             wrong.append(f"Only {seen.log.landed.total()} faults landed")
         if not any(push.is_ours for push in seen.pushes):
             wrong.append("Nothing was published, so there was nothing to judge")

@@ -22,6 +22,7 @@ from tests.support.waiting import missing
 MAX_ATTEMPTS = 3
 MAX_ROUNDS = 2
 MAX_OPEN_PULLS = 3
+"""With this many pull requests open in a repo, its maintainers merge one."""
 LEASE = 20
 GIT_TIMEOUT = 8
 MODEL_KEY = "canary-model-0e47aa91"
@@ -128,7 +129,7 @@ class Testbed(ExitStack):
             if kind.is_on_forge:
                 remote = ForgeRemote(self.people, kind, self.hub, self.proxy)
                 remote.forge.git("config", "core.logAllRefUpdates", "always")
-                remote.settings["max_open_prs"] = MAX_OPEN_PULLS
+                remote.settings["max_open_prs"] = MAX_OPEN_PULLS + 1
             else:
                 remote = PlainRemote(self.people, kind)
                 remote.git("config", "core.logAllRefUpdates", "always")
