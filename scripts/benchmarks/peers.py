@@ -2,8 +2,11 @@
 
 import os
 import platform
+import re
+import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.campaign import campaign
@@ -37,12 +40,23 @@ def cells(row: Row) -> list[str]:
     return [row.measure, amount(row.ours), peer, ratio, f"{row.target}x", verdict]
 
 
+def conditions() -> str:
+    """The machine and the peers, as two lines to stand above the table."""
+    git = subprocess.check_output(("git", "--version"), text=True).split()[2]
+    disk = subprocess.check_output(("stat", "--file-system", "--format=%T", tempfile.gettempdir()), text=True).strip()
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"Measured on Linux with {os.cpu_count()} cores ({model[1] if model else platform.machine()}), with files on "
+        f"{disk}, at a load average of {os.getloadavg()[0]:.1f} at the start.\n"
+        f"The programs were Python {platform.python_version()}, git {git} and supervisor {version('supervisor')}."
+    )
+
+
 def main(names: list[str]) -> int:
     if unknown := [name for name in names if name not in COMPARISONS]:
         print(f'unknown name "{unknown[0]}". `scripts/bench --help` lists the names.', file=sys.stderr)
         return 2
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
-    print(f"{machine}, load average {os.getloadavg()[0]:.1f} at the start.\n")
+    print(f"{conditions()}\n")
     print("| Measure | Ours | Against | Ratio | Target, at most | |\n|---|---|---|---|---|---|", flush=True)
     missed = False
     for name in names or COMPARISONS:

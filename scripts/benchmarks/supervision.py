@@ -14,6 +14,7 @@ from benchmarks.rig import (
     Fleet,
     Row,
     cpu_so_far,
+    high_water_mark,
     interleaved,
     supervisord,
     wait_until,
@@ -120,4 +121,4 @@ def _output(root: Path, *, keeps_all: bool) -> Iterator[Row]:
 
 
 def _peak_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return high_water_mark(Path(f"/proc/{pid}/status").read_text())
