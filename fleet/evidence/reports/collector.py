@@ -77,7 +77,7 @@ class ReportCollector:
         self._files = ReportFiles(self._clone, JVM_REPORTS if is_jvm else repo.test_reports)
         if self._is_automatic:
             self.env = inject(self.command, self._clone, self._scratch, env)
-            self.command = keep_python_hook(self.command, self._scratch)
+            self.command = keep_python_hook(self.command, self._clone, self._scratch)
             self._readers = [self._go, self._cargo] if has_crate(self._clone) else [self._go]
         if is_jvm:
             self._readers.append(JvmOutput(self._tally, " ".join(repo.verify or ())))

@@ -22,9 +22,11 @@ _HOOKS = {path.name: path.read_bytes() for path in Path(__file__).with_name("hoo
 _PROGRAMS = {"PYTHONPATH": ("python", "python3", "pytest"), "NODE_OPTIONS": ("node",)}
 _USUAL_SCRIPTS = ("GNUmakefile", "Makefile", "makefile", "package.json", "justfile")
 _MAX_SCRIPTS, _MAX_SCRIPT_SIZE = 30, 100_000
+# After the hooks, an empty value would put the working folder on Python's path, so only these values get them.
+_NEVER_EMPTY = r"""["']?(?:[\w./~]|\$\{?PWD\b|\$\(pwd\))"""
 # The start of a value that a command gives PYTHONPATH. Quoted text is matched only so that it is passed over.
 _SETS_PYTHONPATH = re.compile(
-    r"""(?P<assignment>(?:^|[;&|(\n])\s*(?:(?:env|export) +)?(?:\w+=[^\s'"]* +)*PYTHONPATH=(?=[^\s;&|)]))"""
+    rf"""(?P<assignment>(?:^|[;&|(\n])\s*(?:(?:env|export) +)?(?:\w+=[^\s'"]* +)*PYTHONPATH=(?={_NEVER_EMPTY}))"""
     r"""|\\.|'[^']*'|"(?:\\.|[^"\\])*"|<<[\s\S]*"""
 )
 
@@ -63,12 +65,12 @@ def inject(verify: Command, clone: Path, scratch: Path, env: Mapping[str, str]) 
     return overlay
 
 
-def keep_python_hook(verify: Command, scratch: Path) -> Command:
-    """Return the command with the hooks put first in each PYTHONPATH that it sets.
+def keep_python_hook(verify: Command, clone: Path, scratch: Path) -> Command:
+    """Return the command with the hooks put first in each PYTHONPATH that it sets, unless a script reads that.
 
     The shims on PATH do that for `python`, but not for a program named by its path, such as `.venv/bin/pytest`.
     """
-    if verify[:2] != ("sh", "-c") or len(verify) != 3:
+    if verify[:2] != ("sh", "-c") or len(verify) != 3 or _is_read("PYTHONPATH", _scripts_of(verify, clone)):
         return verify
     hooks = f"{shlex.quote(str(scratch / 'hooks'))}:"
     return (*verify[:2], _SETS_PYTHONPATH.sub(lambda found: found[0] + hooks * bool(found["assignment"]), verify[2]))

@@ -88,6 +88,22 @@ def test_pytest_is_found_however_it_is_started(project, verify, files):
     assert project.status == 0
 
 
+@pytest.mark.parametrize(
+    "verify",
+    [
+        'PYTHONPATH="" {python} -P -c "import at_the_top"',
+        'PYTHONPATH=$UNSET {python} -P -c "import at_the_top"',
+        'export PYTHONPATH=src; ! grep -r TODO "$PYTHONPATH"',
+        "PYTHONPATH=src sh check.sh",
+    ],
+)
+def test_verify_that_sets_pythonpath_fails_as_it_does_by_hand(project, verify):
+    project.write({"at_the_top.py": "", "src/cart.py": "# TODO"})
+    project.write({"check.sh": '! grep -r TODO "$PYTHONPATH"'})
+    project.check(verify.format(python=sys.executable))
+    assert project.status == 1
+
+
 def test_tox_keeps_its_own_variables(project):
     ini = f"""
         [testenv]
