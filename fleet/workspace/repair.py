@@ -34,8 +34,8 @@ def repair_after_restart(checkout: Path) -> None:
             with suppress(GitError):  # The next sync then says what is wrong with the checkout.
                 index_lock.undo_lost_update()
             _remove_stale({index_lock.path})
-        if predates_boot(index := git_dir / "index") and Repository(checkout).ask("ls-files", "--unmerged") is None:
-            index.unlink()  # Git cannot read it, and syncs none. The files that it listed are not touched.
+        if predates_boot(index := git_dir / "index") and _is_damaged(index, Repository(checkout)):
+            index.unlink()  # Git syncs no index. The files that it listed are not touched.
             Repository(checkout).ask("read-tree", "HEAD")
         os.utime(path, (time.time(), time.time()))  # By our own clock, in case the file system has another.
 
@@ -51,8 +51,15 @@ def _remove_stale(files: set[Path]) -> None:
         file.unlink(missing_ok=True)
 
 
+def _is_damaged(index: Path, repository: Repository) -> bool:
+    """Whether the index itself is unreadable. Git also fails on a sound one, for example if its config has a typo."""
+    if repository.ask("rev-parse", "--git-dir") is None:
+        return _lost_its_data(index)
+    return repository.ask("ls-files", "--unmerged") is None
+
+
 def _lost_its_data(path: Path) -> bool:
-    """Whether the file is empty or begins with zeros, as no ref or compressed object does."""
+    """Whether the file is empty or begins with zeros, as no ref, index or compressed object does."""
     with suppress(OSError), path.open("rb") as file:
         return file.read(1) in (b"", b"\0")
     return False
