@@ -123,7 +123,7 @@ def after_run(task: Task, run: Run, result: Result, first_wait: float, now: floa
     if result.outcome in ESCALATING:
         task = _escalated(task, run)
     attempts = task.attempts + 1
-    if result.is_prompt_too_long:
+    if result.is_prompt_too_long and not run.fallback_from:  # Its own profile may have room for the prompt.
         remedy = f"Shorten the task or give the model more context, and then run `autospec-fleet retry {task.name}`."
         return parked(replace(task, attempts=attempts), ParkCause.PROMPT_TOO_LONG, f"{result.detail} {remedy}")
     return replace(task, attempts=attempts, not_before=min(now, result.ended_at) + back_off(first_wait, attempts, DAY))

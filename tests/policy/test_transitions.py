@@ -95,6 +95,13 @@ def test_prompt_that_is_too_long_parks_its_task_at_once():
     assert (task.state, task.attempts, why_parked(task)) == (TaskState.PARKED, 1, "its text is too long for the model")
 
 
+def test_prompt_that_is_too_long_only_for_a_fallback_leaves_the_task_its_other_attempts():
+    task = transitions.started(TASK, "run")
+    result = Result(Outcome.AGENT_FAILED, "it does not fit.", is_prompt_too_long=True)
+    task = transitions.after_run(task, a_run("run", task, fallback_from="large"), result, 60, now=0)
+    assert (task.state, task.attempts) == (TaskState.READY, 1)
+
+
 def test_public_reason_for_parking_does_not_depend_on_the_stored_words():
     closed = transitions.with_pull(TASK, pull(PullState.CLOSED))
     from_old_release = replace(closed, reason="Other words.", hints=TASK.hints)
