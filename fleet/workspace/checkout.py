@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from fleet.workspace.gitcall import GIT, UNATTENDED, GitError, GitMissingError, 
 from fleet.workspace.index_lock import IndexLock, Update
 from fleet.workspace.repair import lock_of
 
+_COARSEST_FILE_TIME = 2.0
 _ORIGIN_AS_CLONED = re.compile(r'^\[remote "origin"\]\n\turl = ([\w/:@.~+-]+)$', re.MULTILINE)
 
 
@@ -75,9 +77,24 @@ class Checkout:
     def is_current(self, branch: str, tip: str) -> bool:
         """Whether there is nothing to fetch, to follow or to report. It is the usual case, and takes one git call."""
         current = _GitStatus(branch, tip, 0, f"origin/{branch}")
+        began = time.time()
         with suppress(GitError):
-            return not self._index_lock.path.exists() and self._status() == current
+            if not self._index_lock.path.exists() and self._status() == current:
+                self._postdate_index(clean_at=began)
+                return True
         return False
+
+    def _postdate_index(self, *, clean_at: float) -> None:
+        """Spare the next status from reading the files that this one has found unchanged.
+
+        Git reads every file that is as new as the index, in case it was edited within that second, and after a checkout
+        that may be all of them. It would then write the index again, but we forbid it to take the lock. Dating the
+        index a little later does as much. An edit since `clean_at` is later still, and shows in the file's own time.
+        """
+        index = self._git_dir / "index"
+        with suppress(OSError):
+            if (later := index.stat().st_mtime + _COARSEST_FILE_TIME) + _COARSEST_FILE_TIME < clean_at:
+                os.utime(index, (later, later))
 
     def follow(self, branch: str, tip: str, lock: Lock) -> tuple[SyncState, str | None]:
         """Put the checkout on `branch` at `tip`, unless that would disturb anything that a person made."""

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import time
 from contextlib import suppress
 
 import psutil
@@ -235,3 +236,27 @@ def test_no_remote_is_called_with_settings_that_an_agent_could_have_planted(flee
         assert "may have planted" in fleet.sync(code=1)["org/api"]["detail"]
         remote.local("config", "--unset", name)
     assert fleet.sync()["org/api"]["state"] == "current"
+
+
+def test_files_as_new_as_the_index_are_read_until_they_are_found_unchanged_and_not_after(fleet):
+    def write_at_the_checkouts_moment(text):
+        file.write_text(text)
+        os.utime(file, (then, then))
+
+    remote = fleet.remote(files={".gitattributes": "file filter=noted\n", "file": "old\n"})
+    fleet.configure(remote)
+    assert state(fleet) == "cloned"
+    file, reads, then = remote.checkout / "file", fleet.home / "reads", time.time() - 60
+    (fleet.home / ".gitconfig").write_text(f'[core]\ntrustCtime = false\n[filter "noted"]\nclean = tee -a {reads}\n')
+    write_at_the_checkouts_moment("old\n")
+    remote.local("update-index", "--refresh")
+    os.utime(remote.checkout / ".git" / "index", (then, then))
+
+    write_at_the_checkouts_moment("new\n")
+    assert [state(fleet) for _ in range(2)] == ["dirty_checkout"] * 2
+    write_at_the_checkouts_moment("old\n")
+    assert state(fleet) == "current"
+    reads.unlink()
+    assert (state(fleet), reads.exists()) == ("current", False)
+    file.write_text("new\n")
+    assert state(fleet) == "dirty_checkout"
