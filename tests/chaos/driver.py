@@ -15,7 +15,7 @@ from tests.chaos.nodes import exit_code
 from tests.chaos.testbed import MAX_ATTEMPTS
 from tests.chaos.upkeep import Upkeep
 
-_FAULTS_AT_ONCE = 6
+_FAULTS_AT_ONCE = 7
 _HEAD_START = 6
 """How many steps of the workload come before their share of the faults."""
 _IDLE = 8

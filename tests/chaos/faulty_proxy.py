@@ -2,10 +2,14 @@
 
 import re
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 from tests.support.proxy import RelayHandler
 from tests.support.servers import serving
+
+_RESPITE = 4
+"""The seconds after one interception before the next can begin. Without them no work would get through."""
 
 
 class Interception:
@@ -19,6 +23,7 @@ class FaultyProxy:
         self.hub = hub
         self.origin = self.url = ""
         self._interceptions = []
+        self._respite_until = 0
         self._lock = threading.Lock()
 
     @contextmanager
@@ -31,10 +36,13 @@ class FaultyProxy:
         finally:
             with self._lock:
                 self._interceptions.remove(interception)
+                if interception.began.is_set():
+                    self._respite_until = time.monotonic() + _RESPITE
 
     def take_interception(self, request):
         with self._lock:
-            for interception in self._interceptions:
+            under_way = [each for each in self._interceptions if each.began.is_set()]
+            for interception in under_way or (self._interceptions if time.monotonic() > self._respite_until else ()):
                 if interception.left and re.search(interception.pattern, request):
                     interception.left -= 1
                     interception.began.set()

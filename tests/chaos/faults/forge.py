@@ -15,7 +15,7 @@ _ANY = "."
 
 def server_error(bed, log, rng):
     status = rng.choice([500, 502, 503, 504])
-    _intercept(bed, rng.choice([_ANY, _WRITE]), lambda request: request.reply(status, {}), times=rng.randint(1, 4))
+    _intercept(bed, rng.choice([_ANY, _WRITE, _WRITE]), lambda request: request.reply(status, {}), rng.randint(1, 3))
 
 
 def rate_limit(bed, log, rng):
@@ -78,7 +78,7 @@ def revoke_token(bed, log, rng):
         hub.revoke_token("bot", revoked)
         for node in bed.nodes:
             mending.callback(_change_token, node, hub.token)
-        _intercept(bed, "/api/", lambda request: request.reply(*request.forward()))
+        _intercept(bed, "/api/", lambda request: request.reply(*request.forward()))  # Gitea itself refuses it.
         time.sleep(rng.uniform(0, 4))
 
 

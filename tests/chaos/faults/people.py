@@ -24,7 +24,7 @@ def push_to_published_branch(bed, log, rng):
         branches = list(remote.task_branches().values())
         if not branches:
             raise NoTargetError
-        _push(remote, branches[-1] if rng.random() < 0.5 else rng.choice(branches))
+        _push(remote, rng.choice(branches))
 
 
 def take_branch(bed, log, rng):
@@ -65,7 +65,7 @@ def request_round(bed, log, rng):
 
 
 def end_pull_request(bed, log, rng):
-    remote, pull = _open_pull(bed, rng)
+    remote, pull = _open_pull(bed, rng, choose=min)
     remote.end_pull(pull)
 
 
@@ -75,10 +75,11 @@ def _push(remote, branch, path=None, *, is_new=False):
             raise NoTargetError
 
 
-def _open_pull(bed, rng):
+def _open_pull(bed, rng, choose=max):
+    """A repo and one of its open pull requests. The newest is the last to be merged, so its round has time to run."""
     for remote in rng.sample(bed.forge_remotes, len(bed.forge_remotes)):
         if pulls := remote.open_pulls():
-            return remote, rng.choice(pulls)
+            return remote, choose(pulls, key=lambda pull: pull["number"])
     raise NoTargetError
 
 
