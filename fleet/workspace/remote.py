@@ -15,6 +15,7 @@ from fleet.process.capture import capture
 from fleet.process.files import sync_disk
 from fleet.workspace import lfs
 from fleet.workspace.gitcall import GIT, SKIP_VANISHED_REFS, UNATTENDED, GitError, GitMissingError
+from fleet.workspace.repair import back_up_config
 
 _REFUSED_LOGIN = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied \(|Host key verification"
@@ -132,6 +133,7 @@ class Remote:
 
     async def _lfs(self, repository: Path, *arguments: str) -> None:
         settings = ("-c", f"remote.{_LFS_REMOTE}.url={self.url}", "-c", "lfs.forceprogress=true")
+        await run_sync(back_up_config, repository)
         await self._git(repository, *settings, "lfs", *arguments)
 
     async def _git(self, folder: Path, *arguments: str, env: dict[str, str] | None = None) -> str:

@@ -12,12 +12,20 @@ from fleet.workspace.index_lock import IndexLock
 from fleet.workspace.repository import Repository
 
 _LOCK_TIMEOUT = 10.0
+_CONFIG_BACKUP = "fleet-config.backup"
 _GITS_LOCKS = ("*.lock", "refs/**/*.lock", "reftable/*.lock")
 
 
 def lock_of(checkout: Path) -> Path:
     """The repo's lock file. Its time is that of the last repair."""
     return checkout / ".git" / "fleet.lock"
+
+
+def back_up_config(checkout: Path) -> None:
+    """Keep a durable copy of the config. Call it before a program runs that may rewrite that without syncing it."""
+    config, backup = (checkout / ".git" / "config").read_bytes(), checkout / ".git" / _CONFIG_BACKUP
+    if not backup.exists() or backup.read_bytes() != config:
+        write_atomically(backup, config)
 
 
 def repair_after_restart(checkout: Path) -> None:
@@ -28,6 +36,8 @@ def repair_after_restart(checkout: Path) -> None:
     with lock:
         index_lock, git_dir = IndexLock(checkout), path.parent
         _remove_stale({found for pattern in _GITS_LOCKS for found in git_dir.glob(pattern)} - {path, index_lock.path})
+        if _lost_its_data(git_dir / "config") and (backup := git_dir / _CONFIG_BACKUP).exists():
+            write_atomically(git_dir / "config", backup.read_bytes())
         # Git would take such a file for the object, and never write it again.
         _remove_stale(set(filter(_lost_its_data, git_dir.glob("objects/[0-9a-f][0-9a-f]/*"))))
         if predates_boot(index_lock.path):
@@ -59,7 +69,7 @@ def _is_damaged(index: Path, repository: Repository) -> bool:
 
 
 def _lost_its_data(path: Path) -> bool:
-    """Whether the file is empty or begins with zeros, as no ref, index or compressed object does."""
+    """Whether the file is empty or begins with zeros, as no config, ref, index or compressed object does."""
     with suppress(OSError), path.open("rb") as file:
         return file.read(1) in (b"", b"\0")
     return False

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from fleet.model.folders import RunFolder
 from fleet.model.frozen import frozen
-from fleet.process.files import read_record, remove_tree, sync_disk, sync_paths, write_record
+from fleet.process.files import read_record, remove_tree, sync_disk, write_record
 from fleet.workspace.gitcall import SYNCED, GitError, split
-from fleet.workspace.repair import restore_head
+from fleet.workspace.repair import back_up_config, restore_head
 from fleet.workspace.repository import Repository
 from fleet.workspace.rescue import Saved, rescue_ref
 from fleet.workspace.staging import Index
@@ -35,9 +35,9 @@ class SuiteCheckout:
 
     def note_start(self) -> None:
         repository = self._repository
+        back_up_config(self.path)
         if repository.ask("config", "--local", "core.fsync") is None:  # The agent's own git writes here too.
             repository.git("config", "core.fsync", SYNCED)
-            sync_paths(self.git_dir / "config", self.git_dir)
         entries = split(repository.git("status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching"))
         ignored = tuple(entry[3:] for entry in entries if entry.startswith("!! "))
         # A worktree that an earlier run left inside is never touched, so it does not count as a change.

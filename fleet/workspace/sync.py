@@ -90,9 +90,9 @@ def login_remedy(url: str, repo: Repo | None) -> str:
 
 def _inspect_and_lock(checkout: Checkout, repo: Repo, timeout: float) -> tuple[str | None, Lock | None]:
     """What is in the checkout's way, or else its lock if that is free."""
+    repair_after_restart(checkout.path)
     if conflict := _path_conflict(checkout, repo):
         return conflict, None
-    repair_after_restart(checkout.path)
     return None, checkout.lock(lock_timeout=timeout)
 
 

@@ -1,6 +1,7 @@
 """After a real power cut the fleet goes on by itself, and has all that it had counted on."""
 
 import random
+import shutil
 
 import pytest
 
@@ -103,6 +104,22 @@ def test_checkout_in_which_a_suite_agent_was_committing_outlasts_a_power_cut(fle
     remote.push({"README": "newer\n"})
     assert fleet.sync()["org/api"]["state"] == "updated"
     assert (remote.local("fsck", "--no-dangling"), remote.local("status", "--porcelain")) == ("", "")
+
+
+def test_config_that_git_lfs_had_just_rewritten_outlasts_a_power_cut(fleet, disk):
+    remote = fleet.remote()
+    fleet.git(remote.clone, "lfs", "install", "--local")
+    remote.push({".gitattributes": "*.bin filter=lfs -text\n", "model.bin": "first\n"})
+    objects = (remote.path / "lfs").rename(fleet.root / "objects")  # The fetch fails, so no sync follows it.
+    fleet.configure(remote)
+    disk.sync()
+    fleet.add(remote)
+    assert fleet.drain() == []
+    assert remote.checkout / ".git" / "config" in cut_power(disk)
+
+    shutil.copytree(objects, remote.path / "lfs", dirs_exist_ok=True)
+    fleet.run("retry", remote.name)
+    assert [run["outcome"] for run in fleet.drain()] == ["verified"]
 
 
 def test_control_repo_is_still_followed_after_a_power_cut(fleet, disk):
