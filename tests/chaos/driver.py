@@ -18,6 +18,7 @@ from tests.chaos.upkeep import Upkeep
 _FAULTS_AT_ONCE = 7
 _HEAD_START = 6
 """How many steps of the workload come before their share of the faults."""
+_MOST_EXTRA_ISSUES = 40
 _IDLE = 8
 """The seconds without news from an agent after which faults no longer wait for the work to catch up."""
 _STUCK = 180
@@ -30,6 +31,7 @@ class Driver:
         self._upkeep = Upkeep(bed)
         self._weights = weights(bed)
         self._all_steps = len(workload.steps)
+        self._extra_issues = 0
         self._injecting = {}
         """The fault of each future that has not been collected."""
         self.wanted = max(faults, len(self._weights))
@@ -51,7 +53,7 @@ class Driver:
                 if fault := self._draw_fault():
                     self._injecting[pool.submit(fault, self._bed, self.log, random.Random(self._rng.random()))] = fault
 
-                if (now := (len(self._workload.steps), self.log.landed.total())) != progress:
+                if (now := (len(self._workload.steps), self.log.landed.total(), self._extra_issues)) != progress:
                     progress, progress_at = now, time.monotonic()
                 if time.monotonic() - progress_at > _STUCK or self._is_running_away():
                     break
@@ -104,7 +106,8 @@ class Driver:
         """Open one more issue if the fleet has run out of them. Any kind of fault can hit its task."""
         issues = {task for task in self._workload.tasks if self._bed.remote_of(task).kind.is_on_forge}
         waiting = issues - {entry.task for entry in self._starts()}
-        if self._upkeep.silence > _IDLE and len(waiting) < 2:
+        if self._upkeep.silence > _IDLE and len(waiting) < 2 and self._extra_issues < _MOST_EXTRA_ISSUES:
+            self._extra_issues += 1
             self._workload.add(self._rng.choice(self._bed.forge_remotes))
 
     def _wait_until_at_rest(self):

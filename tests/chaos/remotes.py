@@ -42,6 +42,9 @@ class PlainRemote(Remote):
         made = people.remote(f"org/{kind.name}", FILES | kind.files)
         super().__init__(people, kind, made.name, made.path)
         self.settings["url"] = str(made.path)
+        if kind.name == "lfs":  # Under `safe.bareRepository=explicit`, Git LFS reads only a folder named `.git`.
+            (folder := people.root / "lfs-remote").mkdir()
+            made.path.symlink_to(made.path.rename(folder / ".git"))
         if kind.history:
             subprocess.run(["sh", "-c", kind.history], cwd=made.clone, env=people.env, check=True, capture_output=True)
             people.git(made.clone, "add", "-A")

@@ -4,7 +4,13 @@ from tests.chaos.checks.observation import CHARGED, SUCCESSFUL, Finding
 from tests.chaos.checks.spending import was_interrupted
 from tests.chaos.testbed import MAX_ATTEMPTS
 
-_LABELS = {"published": {"fleet:published"}, "parked": {"fleet:parked"}}
+_LABELS = {
+    "published": {"fleet:published"},
+    "rounds_used": {"fleet:published"},
+    "parked": {"fleet:parked"},
+    "branch_taken": {"in-progress-by-bot"},  # Its work is done and waits to be pushed, so no other worker may take it.
+}
+"""The fleet's labels on an issue, by the code of its task's reason."""
 
 
 def no_silence(seen):
@@ -44,12 +50,12 @@ def _standstill(seen, answers):
             "queues that the suite emptied", remote.name, not any((seen.bed.shared / "suite-queue").iterdir())
         )
 
-    for name in unfinished:
+    for name, why in unfinished.items():
         remote, number = seen.bed.remote_of(name), name.partition("#")[2]
-        if remote.kind.is_on_forge and number.isdigit() and seen.runs_of(name):
+        if why and remote.kind.is_on_forge and number.isdigit() and seen.runs_of(name):
             labels = remote.forge.labels(number) - {"auto-implement"}
-            is_shown = labels == _LABELS.get(tasks[name]["state"], set()) and name in seen.comments
-            yield Finding("issues that show their task's state", f"{name} {tasks[name]['state']} {labels}", is_shown)
+            is_shown = labels == _LABELS.get(why["code"], set()) and name in seen.comments
+            yield Finding("issues that show their task's state", f"{name} {why['code']} {labels}", is_shown)
     for word, name in seen.log.reviews.items():
         if tasks[name]["state"] == "published":
             yield Finding(

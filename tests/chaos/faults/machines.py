@@ -8,7 +8,7 @@ import psutil
 
 from tests.chaos.faults.log import Effect
 from tests.chaos.faults.processes import ask_status
-from tests.chaos.faults.targets import claimed, find, frozen
+from tests.chaos.faults.targets import busy_node, claimed, frozen
 from tests.chaos.testbed import GIT_TIMEOUT, LEASE
 
 
@@ -38,8 +38,7 @@ def fill_disk(bed, log, rng):
 
 
 def cut_power(bed, log, rng):
-    node = rng.choice(bed.nodes)
-    find(node.workers)
+    node = busy_node(bed, rng)
     time.sleep(rng.uniform(0, 2))
     with claimed(node, "stop", "folder", "supervisor", "files"), log.affecting([node], *Effect):
         node.disk.cut_power(node.processes, rng)
@@ -90,6 +89,6 @@ def hide_remote(bed, log, rng):
 def _outage(bed, log, rng):
     """Choose a node that is at work. Only one is out at a time, so that the others can take over."""
     with claimed(bed.nodes[0], "outage"):
-        node = rng.choice(find(lambda: [node for node in bed.nodes if node.workers()]))
+        node = busy_node(bed, rng)
         with log.affecting([node], *Effect):
             yield node

@@ -4,7 +4,7 @@ import time
 from contextlib import contextmanager
 
 from tests.chaos.faults.log import Effect
-from tests.chaos.faults.targets import claimed, find, frozen, kill, supervisor_of
+from tests.chaos.faults.targets import busy_node, claimed, find, frozen, kill, supervisor_of
 from tests.chaos.nodes import ChaosNode, exit_code
 
 
@@ -62,7 +62,7 @@ def stop_gracefully(bed, log, rng):
 
 
 def stop_immediately(bed, log, rng):
-    node = rng.choice(bed.nodes)
+    node = busy_node(bed, rng)
     with claimed(node, "stop"), _agents_hanging(bed, node), log.affecting([node], Effect.INTERRUPTS):
         _stop(node, log, "--immediate")
 

@@ -22,6 +22,11 @@ def find(look):
     return found
 
 
+def busy_node(bed, rng):
+    """Choose a node that has a live run."""
+    return rng.choice(find(lambda: [node for node in bed.nodes if node.workers()]))
+
+
 @contextmanager
 def claimed(owner, *names):
     """Hold those locks of a node or a remote."""
