@@ -21,6 +21,8 @@ from fleet.model.settings import AGENT_HARNESSES, WorkerKind
 Drafts = Mapping[Path, Document]
 """Documents that stand in for files, to try an edit before it is saved."""
 
+_LONGEST_FILE_NAME = 255
+
 
 def load(
     sources: Sources, drafts: Drafts | None = None, *, needs_repos: bool = True, needs_store: bool = True
@@ -49,7 +51,7 @@ def load(
     node_file = validate(node, NodeFile, Context(sources.node_file.parent, known))
     profiles_file = _validate_profiles(profiles, Context(sources.profiles_file.parent, known), nested=nested)
     if not sources.overrides.workspace:
-        _refuse_file_as_workspace((node, sources.node_file.parent), (fleet, base))
+        _refuse_unusable_workspace((node, sources.node_file.parent), (fleet, base))
 
     documents = [local, node, profiles] if fleet is local else [local, fleet, node, profiles]
     problems = [problem for document in documents for problem in document.problems]
@@ -75,16 +77,21 @@ def load(
     return config
 
 
-def _refuse_file_as_workspace(*candidates: tuple[Document, Path]) -> None:
+def _refuse_unusable_workspace(*candidates: tuple[Document, Path]) -> None:
     """Check the first workspace that these documents name, from its folder. The others may be for other machines."""
     for document, base in candidates:
         if isinstance(text := (document.data or {}).get("workspace"), str) and text.isprintable():
-            path = absolute(text.strip(), base)
-            # `Path.is_file` would raise for a folder that we may not read.
-            if file := next(filter(os.path.isfile, (path, *path.parents)), None):
-                problem = f'"{file}" is a file, and checkouts need a folder. Name one; it is created if it is missing.'
-                document.add_problem(("workspace",), problem)
+            if problem := _workspace_problem(absolute(text.strip(), base)):
+                document.add_problem(("workspace",), f"{problem} Name a folder; it is created if it is missing.")
             return
+
+
+def _workspace_problem(path: Path) -> str | None:
+    if any(len(name) > _LONGEST_FILE_NAME for name in path.parts):
+        return f"a name in this path has more than {_LONGEST_FILE_NAME} characters."
+    # `Path.is_file` would raise for a folder that we may not read.
+    file = next(filter(os.path.isfile, (path, *path.parents)), None)
+    return f'"{file}" is a file, which cannot hold checkouts.' if file else None
 
 
 def _refuse_misspelt_accounts(fleet: Document, config: Config) -> None:

@@ -235,7 +235,8 @@ def test_old_nodes_run_is_not_repeated_after_its_lease_and_goes_on_from_its_save
     later = b.add(web)
     b.await_state(later, "published")  # So the new node has planned since then.
     assert history(b) == [(task, "a", None), (later, "b", "verified")]
-    assert ASKS_FOR_UPGRADE in daemon.log.read_text()
+    # If the old daemon had run long enough to prepare its queries, PostgreSQL refuses one before it sees the version.
+    assert any(words in daemon.log.read_text() for words in (ASKS_FOR_UPGRADE, "cached plan must not change"))
 
     b.run("stop")
     daemon.send_signal(signal.SIGUSR2)

@@ -20,8 +20,8 @@ fleet_events=$(mktemp "${fleet_hooks%/*}/events/go-XXXXXXXX" 2>/dev/null) || ret
 fleet_status=0
 FLEET_GOFLAGS=${GOFLAGS-} GOFLAGS="$fleet_exec $fleet_flags" "$fleet_program" "$@" || fleet_status=$?
 case $fleet_status/" $fleet_flags $* " in
-0/*) echo complete >"$fleet_events" ;;
+0/*) printf 'complete\t\t\n' >"$fleet_events" ;;
 *-failfast*) ;;
-1/*) ! grep -qrs '^exit [^0]' "${fleet_hooks%/*}/go" || echo complete >"$fleet_events" ;; # A package says the rest.
+1/*) ! grep -qrs '^exit [^0]' "${fleet_hooks%/*}/go" || printf 'complete\t\t\n' >"$fleet_events" ;; # A package says the rest.
 esac
 exit $fleet_status
