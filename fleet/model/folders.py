@@ -4,6 +4,7 @@ Paths are cached because idle processes look at the same few every second, and j
 """
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +28,9 @@ class StateFolder:
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (self.path / ".gitignore").exists():
+            # A clone into the workspace may have made the folder already, with the usual mode.
+            with suppress(PermissionError):  # Someone else's folder, such as a mounted volume, keeps its mode.
+                self.path.chmod(0o700)
             hide_from_git(self.path)
 
     def relative(self, path: Path) -> Path:

@@ -58,6 +58,11 @@ def test_adding_keeps_the_file_as_it_was_written(fleet, encoding, newline, inden
     assert fleet.file.stat().st_mode & 0o777 == 0o640
 
 
+def test_state_folder_is_private_although_the_first_clone_made_it(fleet):
+    fleet.run("init", fleet.remote("org/api").path)
+    assert (fleet.folder / ".autospec-fleet").stat().st_mode & 0o777 == 0o700
+
+
 def test_dry_run_plans_and_creates_nothing(fleet):
     plan = fleet.run("init", "--dry-run", "--workspace", "ws", "git@github.com:org/api.git").stdout
     assert plan == f"fleet: plan clone org/api -> {fleet.folder}/ws/org__api\n"
