@@ -121,7 +121,7 @@ def _for_the_supervisor(plan: Plan, code: str, reason: str) -> Waiting:
     if plan.snapshot.has_supervisor:
         return Waiting(code, reason)
     reason = f"{reason} No supervisor is running."
-    return Waiting(Code.NO_SUPERVISOR, reason, None, "cron next starts the fleet", "autospec-fleet run", is_shared=True)
+    return Waiting(Code.NO_SUPERVISOR, reason, None, "a supervisor starts", "autospec-fleet run", is_shared=True)
 
 
 def _idle(plan: Plan, name: str, idle: Waiting) -> Waiting:
