@@ -7,15 +7,18 @@ import io
 import re
 import shlex
 from contextlib import redirect_stdout
+from functools import cache
 from itertools import product, takewhile
 from unittest.mock import patch
 
 import click
 
 from fleet.cli.main import COMMANDS, cli
+from tests.docs.pages import ROOT
 
 _PROGRAM = re.compile(r"(?:^|[\s(])(?:\S+/bin/|/path/to/)?autospec-fleet +(?=\S)")
 _END = re.compile(r"#.*|[|&;]+|\d?[<>].*")
+_FLAG = re.compile(r"--[a-z][\w-]*")
 _PLACEHOLDER = re.compile(r"[A-Z][A-Z_]*")
 
 
@@ -28,6 +31,20 @@ def command_problems(page):
             yield line, f"{text}: {error.format_message()}"
         except ValueError as error:
             yield line, f"{text}: {error}"
+
+
+def flag_problems(page):
+    """A flag that is named without its command must be one that the code knows, as its own or as another program's."""
+    for span in page.spans:
+        if (flag := _FLAG.match(span.text)) and flag[0] not in _flags_in_the_code():
+            yield span.line, f"the code has no {flag[0]}. If it is another program's, put that program's name first."
+
+
+@cache
+def _flags_in_the_code():
+    scripts = (path for path in (ROOT / "scripts").iterdir() if path.is_file())
+    modules = (path for folder in ("fleet", "scripts", "tests/chaos") for path in (ROOT / folder).rglob("*.py"))
+    return {flag for path in (*scripts, *modules) for flag in _FLAG.findall(path.read_text())}
 
 
 def _commands(page):

@@ -5,13 +5,13 @@ import pytest
 
 from fleet.cli.main import cli
 from fleet.config.reference import example_file, reference_page
-from tests.docs.command_lines import command_problems
+from tests.docs.command_lines import command_problems, flag_problems
 from tests.docs.examples import example_problems
 from tests.docs.links import link_problems, path_problems, source_problems
 from tests.docs.pages import ROOT, Page, read_page
 
 PAGES = [ROOT / "README.md", ROOT / "fleet/host/skill.md", *sorted((ROOT / "docs").rglob("*.md"))]
-CHECKS = (example_problems, link_problems, path_problems, command_problems)
+CHECKS = (example_problems, link_problems, path_problems, command_problems, flag_problems)
 
 
 def problems_of(page):
@@ -94,6 +94,7 @@ def test_every_command_and_option_is_in_the_reference():
         ("`autospec-fleet task remove TASK`", "No such command"),
         ("`stop [--graceful | --now]`", "No such option"),
         ("`route TEXT --labels L`", "No such option"),
+        ("Give `--canaries N`.", "the code has no --canaries"),
     ],
 )
 def test_mistake_is_found(tmp_path, text, expected):
