@@ -165,6 +165,17 @@ def test_pull_request_whose_reply_was_lost_is_found_and_not_opened_again(fleet, 
     assert len(repo.pulls()) == len(proxy.seen(OPEN_PULL)) == 1
 
 
+def test_pull_request_that_is_merged_before_the_fleet_has_recorded_it_ends_the_task(fleet, repo, proxy):
+    _, task = queue(fleet, repo)
+    proxy.fail(OPEN_PULL, after_acting=True)
+    fleet.drain()
+    (pull,) = repo.pulls()
+    repo.merge(pull["number"])
+    refreshed(fleet)
+    fleet.drain()
+    assert (fleet.task(task)["state"], fleet.journal()) == ("done", [task])
+
+
 def test_oldest_issue_of_four_pages_is_found_and_a_failed_page_closes_nothing(fleet, hub, repo, proxy):
     others = 3 * (50 if hub.kind == "gitea" and not issue_settings(repo) else 100) + 4
     _, task = queue(fleet, repo)

@@ -104,12 +104,13 @@ class Publisher:
         self, issues: IssueSource, host: CodeHost, task: Task, run: Run, work: Assignment, config: Config
     ) -> None:
         repo, branch = work.repo, task.branch_in(work.repo)
-        # Before the issue: had the reply to our last try been lost, a merge may have closed it since.
+        stored, issue = self._store.tasks.get(task.id) or task, await issues.issue(repo.name, task.key)
+        # After the issue is read, and before it is judged: had the reply to our last try been lost, a merge may be
+        # what closed it.
         pull = await host.find_pull(repo.name, branch, issue=task.key)
         if pull and transitions.has_ended_since_retry(task, pull):
             self._settle(task, transitions.with_pull(task, pull))
             return
-        stored, issue = self._store.tasks.get(task.id) or task, await issues.issue(repo.name, task.key)
         current = await OtherWork(self._store, issues, host, repo).with_gate(with_gate(stored, issue, repo), issue)
         if current.gate:
             self._store.tasks.save_issue(current, self._store.now())

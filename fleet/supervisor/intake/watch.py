@@ -215,7 +215,7 @@ class QueueWatcher:
                     task = listed.get(key) or await _unlisted(source, before, repo)
                 if task.state is TaskState.PUBLISHED and task.pull in open_pulls:
                     self._note_what_it_closes(task, open_pulls[task.pull])
-                if task.pull:
+                if task.pull or task.state is TaskState.PUBLISHING:  # A lost reply may hide that it has one.
                     await self._follow_pull(host, repo, task, before, is_listed=task.pull in open_pulls)
             except Exception as error:  # Its gate is not saved, so that the next read finds the same change again.
                 task = intake.set_aside(before, error)
@@ -249,7 +249,7 @@ class QueueWatcher:
         pull = await host.find_pull(task.repo, task.branch_in(repo), issue=task.key)
         if pull and (
             was_reopened
-            or pull.state is PullState.MERGED
+            or (pull.state is PullState.MERGED and (task.pull or transitions.has_ended_since_retry(task, pull)))
             or (was_closed and transitions.has_ended_since_retry(task, pull))
         ):
             followed = transitions.with_pull(task, pull)
