@@ -39,7 +39,8 @@ class PullLimit:
             return Waiting(Code.PR_LIMIT, reason, clears_when=clears_when, needs_you=True, is_shared=True)
         if task.id in self._coming or self._open + len(self._coming) < most:
             return None
-        reason = f"{is_open} and {count(len(self._coming), 'change')} under way, and its max_open_prs is {most}."
+        coming = f"{count(len(self._coming), 'change')} under way or waiting to be pushed"
+        reason = f"{is_open} and {coming}, and its max_open_prs is {most}."
         clears_when = "one of those changes fails, or a pull request is merged or closed"
         return Waiting(Code.PR_LIMIT, reason, clears_when=clears_when, is_shared=True)
 
