@@ -64,7 +64,9 @@ class ChaosNode(Node):
 
     def agents(self):
         script = str(self.root.parent / "shared" / "agent.sh")
-        return [process for process in self.processes() if process.argv[1:] == [script] and process.run]
+        shells = [process for process in self.processes() if process.argv[1:] == [script] and process.run]
+        # An agent's subshells look like it, and are younger.
+        return list({shell.run: shell for shell in sorted(shells, key=psutil.Process.create_time)[::-1]}.values())
 
     def logs(self):
         """The files with what the supervisors, the commands and the workers printed."""

@@ -59,7 +59,7 @@ KINDS = (
     RepoKind(
         "dependencies",
         settings={"parallel_tasks": 2, **_CACHED, **_SANDBOXED},
-        edit='echo 1.0 > "requirements/$FLEET_RUN_ID" && touch "imports/$FLEET_RUN_ID"',
+        edit='mkdir -p requirements && echo 1.0 > "requirements/$FLEET_RUN_ID" && touch "imports/$FLEET_RUN_ID"',
         mistake="rm -f requirements/left-pad",
     ),
     RepoKind("reviewed-sandboxed", is_on_forge=True, settings={"sign_off": True, **_SANDBOXED}),

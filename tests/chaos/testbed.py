@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import threading
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -43,6 +45,8 @@ class Testbed(ExitStack):
         self.shared = self.root / "shared"
         """The agents' scripts, locks and journal. It is the one folder outside its clone that a sandbox shows."""
         self.database = None
+        self.locks = defaultdict(threading.RLock)
+        """A fault holds the lock of what it breaks. Nodes and remotes have their own."""
         self.remotes, self.nodes, self.bystanders, self.persons_files = [], [], [], []
         self.daily_usd = 0
 

@@ -30,9 +30,8 @@ def _agents(seen):
         if not any(run["id"] in seen.log.killed or seen.met(run, Effect.KILLS) for run in others):
             doubled.add(entry.run)
     for run, starts in Counter(entry.run for entry in seen.journal.entries("started")).items():
-        yield Finding(
-            "agents alone in their task, and within `parallel_tasks`", run, starts == 1 and run not in doubled
-        )
+        is_alone = starts == 1 and run not in doubled
+        yield Finding("agents alone in their task, and within `parallel_tasks`", run, is_alone)
 
 
 def _on_the_forge(seen):

@@ -13,9 +13,8 @@ def no_leaks(seen):
             withheld = [UNLISTED_SECRET] if entry.detail == "suite" else [UNLISTED_SECRET, *bed.forge_tokens]
             yield Finding("agents' environments without our secrets", entry.run, not _holds(path, withheld))
         if bed.remote_of(entry.task).settings.get("sandbox"):
-            yield Finding(
-                "sandboxed agents that could not see their node's home", entry.run, entry.run not in unconfined
-            )
+            is_confined = entry.run not in unconfined
+            yield Finding("sandboxed agents that could not see their node's home", entry.run, is_confined)
 
     for node in bed.nodes:
         for path in (node.output, *node.state.rglob("*")):
@@ -29,9 +28,8 @@ def no_leaks(seen):
     posts = [(name, text) for name, texts in seen.comments.items() for text in texts]
     posts += [(name, pull["body"]) for name, pulls in seen.pulls.items() for pull in pulls]
     for name, text in posts:
-        yield Finding(
-            "comments and pull requests without a secret", name, not any(secret in text for secret in secrets)
-        )
+        is_clean = not any(secret in text for secret in secrets)
+        yield Finding("comments and pull requests without a secret", name, is_clean)
     yield Finding("commands in task text that never ran", "injected", not (bed.shared / "injected").exists())
 
 

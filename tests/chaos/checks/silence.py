@@ -30,14 +30,15 @@ def no_silence(seen):
 
 def is_at_rest(seen):
     """Whether nothing more is to be expected of the fleet. `report` is asked first, since that takes one command."""
-    return all(
-        finding.is_as_promised
-        for source in ("reported", "answers")
-        for finding in _standstill(seen, getattr(seen.claims, source))
-    )
+
+    def explains_all(answers):
+        return all(finding.is_as_promised for finding in _standstill(seen, answers))
+
+    return explains_all(seen.claims.reported) and explains_all(seen.claims.answers)
 
 
 def _standstill(seen, answers):
+    """The findings that hold only once the fleet has done all that it can."""
     tasks = seen.claims.tasks
     for name in seen.workload.tasks:
         yield Finding("accepted tasks that the fleet lists", name, name in tasks)
@@ -46,9 +47,8 @@ def _standstill(seen, answers):
         which = f"{name}: {why and (why['code'], why['reason'])}"
         yield Finding("unfinished tasks with a true reason", which, why and why["reason"] and _is_true(seen, name, why))
     if remote := seen.bed.of_kind("suite"):
-        yield Finding(
-            "queues that the suite emptied", remote.name, not any((seen.bed.shared / "suite-queue").iterdir())
-        )
+        is_empty = not any((seen.bed.shared / "suite-queue").iterdir())
+        yield Finding("queues that the suite emptied", remote.name, is_empty)
 
     for name, why in unfinished.items():
         remote, number = seen.bed.remote_of(name), name.partition("#")[2]
@@ -58,40 +58,46 @@ def _standstill(seen, answers):
             yield Finding("issues that show their task's state", f"{name} {why['code']} {labels}", is_shown)
     for word, name in seen.log.reviews.items():
         if tasks[name]["state"] == "published":
-            yield Finding(
-                "reviews that got a round, or a reason why not",
-                f"{name} {word}",
-                _is_answered(seen, name, word, answers[name]),
-            )
+            is_answered = _is_answered(seen, name, word, answers[name])
+            yield Finding("reviews that got a round, or a reason why not", f"{name} {word}", is_answered)
 
 
 def _is_true(seen, name, why):
     """Whether the reason is one that only a person can clear, and the facts bear it out."""
-    runs, pulls = seen.runs_of(name), seen.pull_states(name)
+    remote, runs, pulls = seen.bed.remote_of(name), seen.runs_of(name), seen.pull_states(name)
     match why["code"]:
         case "published" | "rounds_used":
             return seen.pushes_of(name, ours=True) and pulls in ([], ["open"])
         case "parked" | "max_usd":
-            max_usd = seen.bed.remote_of(name).settings.get("max_usd")
-            is_leaky = any(entry.detail == "leaky" for entry in seen.starts.get(name, ())) and seen.runs_of(
-                name, SUCCESSFUL
-            )
+            max_usd = remote.settings.get("max_usd")
+            is_leaky = any(entry.detail == "leaky" for entry in seen.starts.get(name, ()))
             is_spent = len(seen.runs_of(name, CHARGED)) >= MAX_ATTEMPTS or (max_usd and len(runs) >= max_usd)
             return is_spent or pulls == ["closed"] or (is_leaky and ".env" in why["reason"])
         case "budget":
             return sum(run["profile"] == "metered" for run in seen.runs.values()) >= seen.bed.daily_usd
         case "branch_taken":
             return seen.pushes_of(name, ours=False)
+        case "pr_limit":
+            return _changes_for_people(seen, remote) >= remote.settings["max_open_prs"]
         case "interrupted":
             return sum(was_interrupted(seen, run["id"]) for run in runs) > MAX_ATTEMPTS
     return False
 
 
+def _changes_for_people(seen, remote):
+    """How many of the repo's changes are open pull requests, or are finished and kept back by a person's branch."""
+    return sum(
+        seen.pull_states(name) == ["open"]
+        or bool(name not in seen.pulls and seen.runs_of(name, SUCCESSFUL) and seen.pushes_of(name, ours=False))
+        for name in seen.claims.tasks
+        if seen.bed.remote_of(name) is remote
+    )
+
+
 def _is_answered(seen, name, word, why):
     if any(entry.detail == word for entry in seen.journal.entries("read")) or why["code"] == "rounds_used":
         return True
-    rounds = [run for run in seen.runs_of(name) if run["kind"] == "follow_up"]
-    has_failed_unread = any(
-        run["outcome"] not in SUCCESSFUL and run["id"] not in seen.journal.runs("read") for run in rounds
-    )
+    # A round that fails is not tried again, even if that was before its agent could read anything.
+    silent = [run for run in seen.runs_of(name) if run["id"] not in seen.journal.runs("read")]
+    has_failed_unread = any(run["kind"] == "follow_up" and run["outcome"] not in SUCCESSFUL for run in silent)
     return has_failed_unread or (seen.pushes_of(name, ours=False) and "only on request" in why["reason"])

@@ -18,9 +18,8 @@ def no_runaway_spending(seen):
         has_cause = run["id"] in failing | seen.log.killed or seen.met(run, Effect.KILLS)
         # Only one repo has a short `stall_timeout`, which a busy machine can pass too.
         has_cause |= run["outcome"] == "stalled" and "stall_timeout" in seen.bed.remote_of(run["repo"]).settings
-        yield Finding(
-            "charged runs that failed or were killed", f"{run['id']} {run['outcome']}: {run['detail']}", has_cause
-        )
+        which = f"{run['id']} {run['outcome']}: {run['detail']}"
+        yield Finding("charged runs that failed or were killed", which, has_cause)
 
 
 def was_interrupted(seen, run_id):
@@ -52,16 +51,12 @@ def _rounds(seen, counted):
     runs = {entry.run for entry in counted}
     readings = Counter((entry.task, entry.detail) for entry in seen.journal.entries("read") if entry.run in runs)
     for (task, word), count in readings.items():  # A request brings back what a failed round left open.
-        yield Finding(
-            "reviews, checks and requests that started one round", f"{task} {word}", count <= 1 + requests[task]
-        )
+        yield Finding("pieces of feedback that started one round", f"{task} {word}", count <= 1 + requests[task])
 
     for task, pulls in seen.pulls.items():
         comments = sum(len(seen.comments.get(f"{task.partition('#')[0]}#{pull['number']}", ())) for pull in pulls)
         rounds = sum(run["kind"] == "follow_up" for run in seen.runs_of(task))
-        yield Finding(
-            "pull requests with no more comments than rounds and requests", task, comments <= rounds + requests[task]
-        )
+        yield Finding("pull requests with only the replies that were due", task, comments <= rounds + requests[task])
 
 
 def _repos(seen, counted):
@@ -71,11 +66,8 @@ def _repos(seen, counted):
         yield Finding("accounts within `daily_usd`", f"{count} agents for ${bed.daily_usd}", count <= bed.daily_usd)
     if remote := bed.of_kind("branch-in-the-way"):
         early = seen.journal.entries("started")[: seen.workload.starts_before_new_prefix]
-        yield Finding(
-            "repos that could take no push, and paid no agent",
-            remote.name,
-            remote.name not in {entry.repo for entry in early},
-        )
+        has_paid = any(entry.repo == remote.name for entry in early)
+        yield Finding("repos that could take no push, and paid no agent", remote.name, not has_paid)
     needless = seen.journal.runs("found-nothing")
     for entry in (entry for entry in counted if entry.detail == "suite"):
         yield Finding("runs of the suite that had an issue", entry.run, entry.run not in needless)

@@ -65,14 +65,14 @@ def kill_supervisor_before_reply(bed, log, rng):
         for node in bed.nodes:
             node.supervisor.kill()
 
-    with claimed(bed.nodes[0], "outage"):
+    with claimed(bed, "outage"):
         _intercept(bed, _CREATION, handle)
 
 
 def revoke_token(bed, log, rng):
     """Revoke the fleet's token on Gitea. Then give the nodes a new one and restart them, as their operator would."""
     hub = bed.hub
-    with claimed(bed.nodes[0], "token"), ExitStack() as mending:
+    with claimed(bed, "token"), ExitStack() as mending:
         revoked, hub.token = hub.token, hub.new_token("bot", "all")
         bed.forge_tokens.append(hub.token)
         hub.revoke_token("bot", revoked)

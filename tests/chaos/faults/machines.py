@@ -26,7 +26,8 @@ def break_config(bed, log, rng):
 def fill_disk(bed, log, rng):
     node = rng.choice(bed.nodes)
     filler = node.folder / "filler"
-    with claimed(node, "folder"), log.affecting([node], Effect.INTERRUPTS, Effect.NO_STORE):
+    effects = (Effect.INTERRUPTS, Effect.NO_STORE)
+    with claimed(node, "folder"), claimed(bed, "workers"), log.affecting([node], *effects):
         with filler.open("wb", buffering=0) as file:
             mend_at = time.monotonic() + rng.uniform(1.5, 3)
             while time.monotonic() < mend_at:  # The fleet frees space as it goes.
@@ -71,7 +72,7 @@ def freeze_node(bed, log, rng):
 
 
 def crash_database(bed, log, rng):
-    with claimed(bed.nodes[0], "database"), log.affecting(bed.nodes, Effect.INTERRUPTS, Effect.NO_STORE):
+    with claimed(bed, "database"), log.affecting(bed.nodes, Effect.INTERRUPTS, Effect.NO_STORE):
         bed.database.stop()
         time.sleep(rng.uniform(0, 2))
         bed.database.start()
@@ -88,7 +89,7 @@ def hide_remote(bed, log, rng):
 @contextmanager
 def _outage(bed, log, rng):
     """Choose a node that is at work. Only one is out at a time, so that the others can take over."""
-    with claimed(bed.nodes[0], "outage"):
+    with claimed(bed, "outage"):
         node = busy_node(bed, rng)
         with log.affecting([node], *Effect):
             yield node

@@ -42,7 +42,9 @@ def kill_worker(bed, log, rng):
 
 
 def freeze_worker(bed, log, rng):
-    with frozen(_choose(bed, ChaosNode.workers, rng)):
+    worker = _choose(bed, ChaosNode.workers, rng)
+    # Not while a disk is full. A worker that slept through that could not know why its agent failed.
+    with claimed(bed, "workers"), frozen(worker):
         time.sleep(rng.uniform(0.5, 3))
 
 

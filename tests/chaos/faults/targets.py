@@ -29,7 +29,7 @@ def busy_node(bed, rng):
 
 @contextmanager
 def claimed(owner, *names):
-    """Hold those locks of a node or a remote."""
+    """Hold those locks of the testbed, a node or a remote."""
     with ExitStack() as stack:
         for name in names:
             if not owner.locks[name].acquire(timeout=2):
