@@ -176,6 +176,23 @@ def test_pull_request_that_is_merged_before_the_fleet_has_recorded_it_ends_the_t
     assert (fleet.task(task)["state"], fleet.journal()) == ("done", [task])
 
 
+def test_pull_request_that_is_merged_just_as_its_round_finishes_ends_the_task(fleet, repo, use):
+    agent = SCRIPTED_AGENT.rpartition("eval")[0] + "if [ -e work ]; then mark round; gate go; fi"
+    use(repo, follow_up_delay=0, model_profiles={"script": {"command": f"{agent}; date +%N >> work"}})
+    _, task = queue(fleet, repo)
+    fleet.drain()
+    fleet.run("task", "follow-up", task, "One more thing.")
+    fleet.run("run", "--once")
+    fleet.marked("round")
+    repo.merge(repo.pulls()[0]["number"])
+    refreshed(fleet)  # The issue is seen to be closed, and no supervisor is there to stop the round.
+    fleet.open_gate("go")
+    until(lambda: not fleet.status()["workers"])
+    for _ in range(2):
+        fleet.drain()
+    assert (fleet.outcomes(), fleet.task(task)["state"]) == (["verified", "verified"], "done")
+
+
 def test_oldest_issue_of_four_pages_is_found_and_a_failed_page_closes_nothing(fleet, hub, repo, proxy):
     others = 3 * (50 if hub.kind == "gitea" and not issue_settings(repo) else 100) + 4
     _, task = queue(fleet, repo)

@@ -166,13 +166,16 @@ class QueueWatcher:
         changed_at = now if is_changed else before.changed_at if before else 0.0
         queue = _queue_of([task for task in tasks if task.has_issue], repo, config, now)
         former = sum(task.is_from_former_source(repo) and task.gate is not Gate.WITHDRAWN for task in tasks)
+        numbers = {pull.number for pull in pulls or ()}
+        # What failed is read again at the next poll, and so is a pull request that ended while its round was live.
+        is_unfinished = intake.failures or any(_has_withdrawn_round(t) and t.pull not in numbers for t in tasks)
         self._store.queues.save(
             replace(
                 queue,
                 waiting=intake.waiting_on_the_unlisted() + former,
                 open_prs=len(pulls or ()),
-                newest_pr=max((pull.number for pull in pulls or ()), default=0),
-                version="" if intake.failures else version,  # What failed is read again at the next poll.
+                newest_pr=max(numbers, default=0),
+                version="" if is_unfinished else version,
                 changed_at=changed_at,
             )
         )
@@ -235,7 +238,8 @@ class QueueWatcher:
             self._store.tasks.advance(task, transitions.closing_nothing(task))
 
     async def _follow_pull(self, host: CodeHost, repo: Repo, task: Task, before: Task, *, is_listed: bool) -> None:
-        was_closed = task.state is TaskState.PUBLISHED and not is_listed
+        is_stranded = task.state is TaskState.PUBLISHING and _has_withdrawn_round(task)
+        was_closed = (task.state is TaskState.PUBLISHED or is_stranded) and not is_listed
         was_reopened = (
             task.state is TaskState.PARKED and is_listed and task.change and task.pull != task.change.past_pull
         )
@@ -255,6 +259,11 @@ class QueueWatcher:
             followed = transitions.with_pull(task, pull)
             if self._store.tasks.advance(task, followed):
                 log.info("%s: %s", task.name, followed.reason, extra={"event": followed.state, "task": task.name})
+
+
+def _has_withdrawn_round(task: Task) -> bool:
+    """Whether its issue has gone during a round. That is never published, so publishing would not notice a merge."""
+    return bool(task.round) and task.gate is Gate.WITHDRAWN and task.state in (TaskState.RUNNING, TaskState.PUBLISHING)
 
 
 async def _unlisted(source: IssueSource, task: Task, repo: Repo) -> Task:
