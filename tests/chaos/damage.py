@@ -57,15 +57,15 @@ class Disk(ExitStack):
         """Make all that has been written durable, as half a minute of quiet would."""
         _run("sync", "--file-system", self.folder)
 
-    def cut_power(self, find_processes, dice, *, written=None, locks=0.3):
+    def cut_power(self, find_processes, rng, *, written=None, locks=0.3):
         """End the node's processes, lose what was not on the disk yet, and return what happened to each damaged file.
 
-        `written` is the share of the files that the kernel had begun to write by itself; the dice choose it if it is
+        `written` is the share of the files that the kernel had begun to write by itself; `rng` chooses it if it is
         None. `locks` is the chance for each of git's lock files that it is left behind in a repository.
         """
         _kill_at_once(find_processes)
         before = self._contents()
-        self._write_back(before, dice.choice((0, 0.5, 0.9)) if written is None else written, dice)
+        self._write_back(before, rng.choice((0, 0.5, 0.9)) if written is None else written, rng)
         folder = os.open(self.folder, os.O_RDONLY)
         fcntl.ioctl(folder, _SHUT_DOWN, _WITHOUT_FLUSHING)
         os.close(folder)
@@ -75,10 +75,10 @@ class Disk(ExitStack):
         copy.replace(self._image)
         self._mount()
 
-        self._keep_some_sizes(before, dice)
+        self._keep_some_sizes(before, rng)
         after = self._contents()
         damage = {path: _describe(data, after.get(path)) for path, data in before.items() if after.get(path) != data}
-        damage |= dict.fromkeys(self._leave_locks(locks, dice), "stale lock")
+        damage |= dict.fromkeys(self._leave_locks(locks, rng), "stale lock")
         self._backdate()
         self.sync()
         return damage
@@ -95,32 +95,32 @@ class Disk(ExitStack):
     def _contents(self):
         return {path: path.read_bytes() for path in self._files()}
 
-    def _write_back(self, contents, share, dice):
+    def _write_back(self, contents, share, rng):
         """Do some of the kernel's background writing: all of a file or a part, and then perhaps the names and sizes."""
         write = ctypes.CDLL(None).sync_file_range
         write.argtypes = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint)
-        commits_journal = dice.random() < 0.8  # Drawn first, so that it does not depend on the number of files.
+        commits_journal = rng.random() < 0.8  # Drawn first, so that it does not depend on the number of files.
         for path, data in contents.items():
-            if dice.random() < share:
+            if rng.random() < share:
                 middle = len(data) // _BLOCK // 2 * _BLOCK
-                start, length = dice.choice(((0, 0), (0, middle), (middle, 0)))  # A length of 0 goes to the end.
+                start, length = rng.choice(((0, 0), (0, middle), (middle, 0)))  # A length of 0 goes to the end.
                 with path.open("rb") as file:
                     write(file.fileno(), start, length, _WRITE_AND_WAIT)
         if commits_journal:
             with suppress(OSError), tempfile.TemporaryFile(dir=self.folder) as file:  # The disk may be full.
                 os.fsync(file.fileno())
 
-    def _keep_some_sizes(self, before, dice):
+    def _keep_some_sizes(self, before, rng):
         """Fill some files that lost their data with zeros, as a file system does that has recorded only their size."""
         for path in self._files():
-            if path.stat().st_size == 0 and dice.random() < 0.25:
+            if path.stat().st_size == 0 and rng.random() < 0.25:
                 os.truncate(path, len(before.get(path, b"")))
 
-    def _leave_locks(self, chance, dice):
+    def _leave_locks(self, chance, rng):
         """Leave the locks of git commands that were cut short. Git holds them too briefly for a cut to meet many."""
         left = []
         for git_dir in sorted(self.folder.rglob(".git")):
-            for lock in (git_dir / f"{name}.lock" for name in _GIT_LOCKS if dice.random() < chance):
+            for lock in (git_dir / f"{name}.lock" for name in _GIT_LOCKS if rng.random() < chance):
                 with suppress(OSError):
                     lock.touch(exist_ok=False)
                     left.append(lock)

@@ -85,8 +85,8 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__)
     parser.add_argument("--seed", type=int, required=True, help="chooses the tasks and the faults")
     parser.add_argument("--database", choices=("sqlite", "postgres"), default="sqlite", help="postgres has 3 nodes")
-    for name, default in (("tasks", 70), ("repos", len(KINDS)), ("faults", 250)):
-        parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help="default: %(default)s")
+    for flag, default in (("--tasks", 70), ("--repos", len(KINDS)), ("--faults", 250)):
+        parser.add_argument(flag, type=int, default=default, metavar="N", help="default: %(default)s")
     parser.add_argument("--break", dest="flaw", choices=FLAWS, help="run a copy of the fleet with this flaw, and fail")
     options = parser.parse_args()
     if not 1 <= options.repos <= min(len(KINDS), options.tasks) or options.faults < 1:
