@@ -87,8 +87,8 @@ def _refuse_unusable_workspace(*candidates: tuple[Document, Path]) -> None:
 
 
 def _workspace_problem(path: Path) -> str | None:
-    if any(len(name) > _LONGEST_FILE_NAME for name in path.parts):
-        return f"a name in this path has more than {_LONGEST_FILE_NAME} characters."
+    if any(len(os.fsencode(name)) > _LONGEST_FILE_NAME for name in path.parts):
+        return f"a name in this path has more than {_LONGEST_FILE_NAME} bytes."
     # `Path.is_file` would raise for a folder that we may not read.
     file = next(filter(os.path.isfile, (path, *path.parents)), None)
     return f'"{file}" is a file, which cannot hold checkouts.' if file else None

@@ -30,5 +30,5 @@ def test_config_that_cannot_be_read_on_sighup_leaves_the_daemon_at_work(fleet):
     daemon.send_signal(signal.SIGHUP)
     until(lambda: "The last good config stays in force" in daemon.log.read_text())
     fleet.await_state(fleet.add(remote), "published")
-    assert "more than 255 characters" in fleet.status()["problems"][0]
+    assert "more than 255 bytes" in fleet.status()["problems"][0]
     assert daemon.poll() is None
