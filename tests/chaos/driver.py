@@ -10,6 +10,7 @@ from tests.chaos.checks.observation import Claims, Observation
 from tests.chaos.checks.silence import is_at_rest
 from tests.chaos.faults.catalog import weights
 from tests.chaos.faults.log import FaultLog
+from tests.chaos.faults.people import request_changes
 from tests.chaos.faults.targets import NoTargetError
 from tests.chaos.nodes import exit_code
 from tests.chaos.testbed import MAX_ATTEMPTS
@@ -61,7 +62,11 @@ class Driver:
 
     def finish(self):
         """Wait until no task can move, stop the fleet and clean up. Returns what can then be observed."""
-        claims = self._wait_until_at_rest()
+        if claims := self._claims_at_rest():
+            with suppress(NoTargetError):  # Most pull requests that had an earlier review are merged by now.
+                request_changes(self._bed, self.log, self._rng)
+                claims = self._claims_at_rest()
+        claims = claims or Claims(self._bed.nodes[0])
         self._say(f"`why` was asked about {len(claims.answers)} unfinished tasks")
         for node in self._bed.nodes:
             exit_code(node.start("stop"))  # Whatever it leaves, the checks find.
@@ -110,15 +115,15 @@ class Driver:
             self._extra_issues += 1
             self._workload.add(self._rng.choice(self._bed.forge_remotes))
 
-    def _wait_until_at_rest(self):
+    def _claims_at_rest(self):
+        """What the fleet says once no more is to be expected of it, or None if it is stuck or running away."""
         bed, began = self._bed, time.monotonic()
         while min(self._upkeep.silence, time.monotonic() - began) < _STUCK and not self._is_running_away():
-            if self._upkeep.step(is_calm=True) and not any(node.workers() for node in bed.nodes):
-                claims = Claims(bed.nodes[0])
-                if is_at_rest(Observation(bed, self._workload, self.log, claims)):
-                    return claims
+            is_quiet = self._upkeep.step(is_calm=True) and not any(node.workers() for node in bed.nodes)
+            if is_quiet and is_at_rest(seen := Observation(bed, self._workload, self.log, Claims(bed.nodes[0]))):
+                return seen.claims
             time.sleep(0.2)
-        return Claims(bed.nodes[0])
+        return None
 
     def _starts(self):
         return self._bed.journal.entries("started")

@@ -39,6 +39,7 @@ FLAWS = {
         '= Outcome.AGENT_FAILED, f"stopped on',
     ),
     "status": Flaw("no_silence", "reporting/status.py", "problems = list(loaded.problems)", "problems = []"),
+    "reviews": Flaw("no_silence", "policy/follow_up.py", "if signal.trigger in repo.follow_up]", "if False]"),
     "redact": Flaw("no_leaks", "worker/log.py", "LogRedactor(redactor)", "LogRedactor(Redactor(()))"),
 }
 
