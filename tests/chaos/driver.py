@@ -69,10 +69,11 @@ class Driver:
         claims = claims or Claims(self._bed.nodes[0])
         self._say(f"`why` was asked about {len(claims.answers)} unfinished tasks")
         for node in self._bed.nodes:
-            exit_code(node.start("stop"))  # Whatever it leaves, the checks find.
+            self.log.stops.append((f"the last stop on {node.name}", exit_code(node.start("stop")) == 0))
             node.supervisor.terminate()
             exit_code(node.supervisor)
-            node.attempt("gc")  # Work counts as kept only if it outlasts a clean-up.
+            # Work counts as kept only if it outlasts a clean-up.
+            self.log.stops.append((f"gc on {node.name}", node.attempt("gc") is not None))
         return Observation(self._bed, self._workload, self.log, claims)
 
     def missing_kinds(self):

@@ -29,7 +29,7 @@ _MOST_SHOWN = 10
 
 
 def run_chaos(root, seed, database, tasks, repos, faults, flaw=None):
-    """Print the account of one run, and return what was wrong."""
+    """Print the account of one run, and return what was wrong. With a flaw, only a failure to catch it is."""
     rng, began = random.Random(seed), time.monotonic()
     with Testbed(root) as bed:
         bed.build(database, KINDS[:repos], seed)
@@ -43,9 +43,13 @@ def run_chaos(root, seed, database, tasks, repos, faults, flaw=None):
             seen = driver.finish()
             print(f"Seed {seed} on {database}, in {time.monotonic() - began:.0f} s")
             _summarise(seen)
-            wrong = [breach for promise in PROMISES for breach in _check(promise, seen)]
+            breaches = {promise.__name__: _check(promise, seen) for promise in PROMISES}
         finally:
             bed.keep_folders()
+        if flaw:
+            promise = FLAWS[flaw].promise
+            return [] if breaches[promise] else [f"The check {promise} missed the flaw {flaw}"]
+        wrong = [breach for found in breaches.values() for breach in found]
         wrong += [f"This kind of fault never landed: {fault.__name__}" for fault in driver.missing_kinds()]
         if seen.log.landed.total() < driver.wanted:
             wrong.append(f"Only {seen.log.landed.total()} faults landed")
@@ -87,7 +91,7 @@ def main():
     parser.add_argument("--database", choices=("sqlite", "postgres"), default="sqlite", help="postgres has 3 nodes")
     for flag, default in (("--tasks", 70), ("--repos", len(KINDS)), ("--faults", 250)):
         parser.add_argument(flag, type=int, default=default, metavar="N", help="default: %(default)s")
-    parser.add_argument("--break", dest="flaw", choices=FLAWS, help="run a copy of the fleet with this flaw, and fail")
+    parser.add_argument("--break", dest="flaw", choices=FLAWS, help="check that a fleet with this flaw is caught")
     options = parser.parse_args()
     if not 1 <= options.repos <= min(len(KINDS), options.tasks) or options.faults < 1:
         parser.error(f"it takes 1 to {len(KINDS)} repos, a task for each, and a fault")

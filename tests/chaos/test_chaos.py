@@ -6,6 +6,7 @@ from tests.chaos.main import PROMISES, run_chaos
 from tests.chaos.sabotage import FLAWS, SOURCE
 
 
+@pytest.mark.timeout(600)  # Long enough for a run that is stuck to give up, and say why.
 def test_promises_outlast_one_fault_of_each_kind(tmp_path):
     assert run_chaos(tmp_path, seed=1, database="sqlite", tasks=8, repos=4, faults=1) == []
 

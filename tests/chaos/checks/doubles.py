@@ -18,7 +18,7 @@ def no_doubles_and_no_strays(seen):
         is_well = process.poll() is None and psutil.Process(process.pid).status() != psutil.STATUS_STOPPED
         yield Finding("bystanders unharmed", process.pid, is_well)
     for what, has_worked in seen.log.stops:
-        yield Finding("stops and cron passes that ended as they should", what, has_worked)
+        yield Finding("stops, cron passes and clean-ups that ended as they should", what, has_worked)
 
 
 def _agents(seen):

@@ -2,7 +2,7 @@
 
 from tests.chaos.checks.observation import CHARGED, SUCCESSFUL, Finding
 from tests.chaos.checks.spending import was_interrupted
-from tests.chaos.testbed import MAX_ATTEMPTS
+from tests.chaos.testbed import MAX_ATTEMPTS, MAX_ROUNDS
 
 _LABELS = {
     "published": {"fleet:published"},
@@ -66,8 +66,10 @@ def _is_true(seen, name, why):
     """Whether the reason is one that only a person can clear, and the facts bear it out."""
     remote, runs, pulls = seen.bed.remote_of(name), seen.runs_of(name), seen.pull_states(name)
     match why["code"]:
-        case "published" | "rounds_used":
+        case "published":
             return seen.pushes_of(name, ours=True) and pulls in ([], ["open"])
+        case "rounds_used":
+            return pulls == ["open"] and sum(run["kind"] == "follow_up" for run in runs) >= MAX_ROUNDS
         case "parked" | "max_usd":
             max_usd = remote.settings.get("max_usd")
             is_leaky = any(entry.detail == "leaky" for entry in seen.starts.get(name, ()))

@@ -28,7 +28,8 @@ def was_interrupted(seen, run_id):
     if run is None or run["outcome"] in (*CHARGED, *SUCCESSFUL):
         return False
     # A lease can also lapse while one supervisor after another is killed.
-    return seen.met(run, Effect.INTERRUPTS) or bool(seen.bed.database and "lease" in (run["detail"] or ""))
+    has_lapsed = seen.bed.database and "lease" in (run["detail"] or "") and seen.met(run, Effect.NO_SUPERVISOR)
+    return bool(has_lapsed) or seen.met(run, Effect.INTERRUPTS)
 
 
 def _tasks(seen, counted):

@@ -4,6 +4,7 @@ import signal
 import time
 from contextlib import ExitStack, suppress
 
+from tests.chaos.faults.log import Effect
 from tests.chaos.faults.targets import SEARCH_TIME, NoTargetError, claimed
 from tests.chaos.testbed import GIT_TIMEOUT
 
@@ -65,7 +66,7 @@ def kill_supervisor_before_reply(bed, log, rng):
         for node in bed.nodes:
             node.supervisor.kill()
 
-    with claimed(bed, "outage"):
+    with claimed(bed, "outage"), log.affecting(bed.nodes, Effect.NO_SUPERVISOR):
         _intercept(bed, _CREATION, handle)
 
 

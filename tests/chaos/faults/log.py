@@ -17,6 +17,8 @@ class Effect(Enum):
     """They may be lost, which is charged, or be taken over by another node."""
     NO_STORE = auto()
     """The node cannot count on its database, so its commands may fail."""
+    NO_SUPERVISOR = auto()
+    """Nothing renews their leases."""
 
 
 @dataclass
@@ -38,7 +40,7 @@ class FaultLog:
     requests: Counter = field(default_factory=Counter)
     """How many rounds people asked for, by task."""
     stops: list = field(default_factory=list)
-    """Each `stop` that was tried, and whether it worked."""
+    """Each `stop`, cron pass and `gc` that was tried, and whether it worked."""
     answers: list = field(default_factory=list)
     """Each thing that `status` had to say during a fault, and whether it did."""
 

@@ -9,13 +9,13 @@ from tests.chaos.nodes import ChaosNode, exit_code
 
 
 def kill_supervisor(bed, log, rng):
-    with claimed(node := rng.choice(bed.nodes), "supervisor"):
+    with _without_supervisor(bed, log, rng) as node:
         kill(supervisor_of(node))
         time.sleep(rng.uniform(0, 1))
 
 
 def freeze_supervisor(bed, log, rng):
-    with claimed(node := rng.choice(bed.nodes), "supervisor"), frozen(supervisor_of(node)):
+    with _without_supervisor(bed, log, rng) as node, frozen(supervisor_of(node)):
         time.sleep(rng.uniform(0.2, 2))
         if status := ask_status(node, log):
             shown = status["supervisor"]
@@ -26,7 +26,7 @@ def freeze_supervisor(bed, log, rng):
 
 
 def overlap_cron_passes(bed, log, rng):
-    with claimed(node := rng.choice(bed.nodes), "supervisor"):
+    with _without_supervisor(bed, log, rng) as node:
         kill(supervisor_of(node))
         passes = []
         for _ in range(2):
@@ -93,6 +93,12 @@ def _stop(node, log, how):
     if not code or not log.affected(node.name, Effect.NO_STORE, asked_at):  # To hang has no excuse.
         log.stops.append((f"stop {how} on {node.name} (exit code {code})", code == 0 and not node.agents()))
     node.attempt("resume")
+
+
+@contextmanager
+def _without_supervisor(bed, log, rng):
+    with claimed(node := rng.choice(bed.nodes), "supervisor"), log.affecting([node], Effect.NO_SUPERVISOR):
+        yield node
 
 
 @contextmanager
