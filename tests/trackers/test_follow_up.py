@@ -43,7 +43,7 @@ def test_request_for_changes_gets_one_round_with_its_texts_and_a_reply(fleet, re
     assert repo.tip(branch) in repo.pulls()[0]["body"]
 
 
-@pytest.mark.on_every_setup
+@pytest.mark.parametrize("hub", ["gitea", "linear+gitlab"], indirect=True)
 def test_round_keeps_a_title_and_a_description_that_a_person_edited(fleet, repo, publish):
     pull, branch, _ = publish("echo more >> work")
 
